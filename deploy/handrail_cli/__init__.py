@@ -1,0 +1,1 @@
+"""The `handrail` command: how the system is started and operated."""

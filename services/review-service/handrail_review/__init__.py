@@ -1,0 +1,1 @@
+"""review-service: human-in-the-loop reviews in PostgreSQL, behind REST, with an inbox."""

@@ -1,0 +1,1 @@
+"""tool-runner: chat tools behind auth checks and approvals."""

@@ -1,0 +1,1 @@
+"""ws-gateway: events from RabbitMQ to WebSocket subscriptions."""

@@ -1,0 +1,1 @@
+"""The Handrail SDK."""
