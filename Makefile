@@ -1,0 +1,54 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: dev test test-servers lint format bench chaos
+
+# The whole system, with a sample agent that waits for your review.
+dev: .venv/.runtime
+	@exec $(BIN)/handrail dev --demo $(ARGS)
+
+# Every test. For some: make test ARGS="deploy/tests -k doctor"
+test: .venv/.tests
+	$(BIN)/python -m pytest $(or $(ARGS),-n 2 --dist loadfile)
+
+# Keeps PostgreSQL and RabbitMQ running, so that each pytest run need not start its own.
+test-servers: .venv/.tests
+	@exec $(BIN)/python -m tests.harness.infra
+
+lint: .venv/.tests
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.tests
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+# Every benchmark. For one: make bench ARGS=gateway
+bench: .venv/.benchmarks
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Two replicas of each service under load and faults, then an independent check.
+chaos: .venv/.tests
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Handrail needs Python 3.11 or later: make PYTHON=python3.12"; exit 1; }
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/.runtime: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Handrail into .venv"
+	@$(INSTALL) -e .
+	@touch $@
+
+.venv/.tests: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Handrail and its test tools into .venv"
+	@$(INSTALL) -e ".[test]"
+	@touch $@ .venv/.runtime
+
+.venv/.benchmarks: $(wildcard benchmarks/*/requirements.txt) | .venv/.tests
+	$(INSTALL) $(addprefix -r ,$^)
+	@touch $@

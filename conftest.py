@@ -1,0 +1,10 @@
+# Each comes after the ones that it imports, so that pytest can still rewrite their assertions.
+pytest_plugins = [
+    "tests.harness.isolation",
+    "tests.harness.servers",
+    "tests.harness.commands",
+    "tests.harness.services",
+    "tests.harness.proxy",
+    "tests.harness.node",
+    "tests.harness.browser",
+]

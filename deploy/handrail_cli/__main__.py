@@ -1,0 +1,4 @@
+from handrail_cli.main import main
+
+if __name__ == "__main__":
+    main(prog_name="handrail")

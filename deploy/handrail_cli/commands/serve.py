@@ -1,0 +1,25 @@
+import importlib
+import os
+from pathlib import Path
+
+import click
+
+from handrail_cli.services import SERVICES
+from handrail_cli.terminal import config_option
+
+
+@click.command("serve")
+@click.argument("service", type=click.Choice(list(SERVICES)))
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port",
+    type=click.IntRange(1, 65535),
+    help=f"[default: {', '.join(f'{name} {kind.port}' for name, kind in SERVICES.items())}]",
+)
+@config_option
+def command(service: str, host: str, port: int | None, config: Path | None) -> None:
+    """Run one service."""
+    if config:
+        os.environ["HANDRAIL_CONFIG"] = str(config)
+    kind = SERVICES[service]
+    importlib.import_module(f"{kind.package}.main").serve(host, port or kind.port)

@@ -1,0 +1,32 @@
+import click
+
+from handrail import environment
+from handrail.service.settings import IdentitySettings, parse_duration
+from handrail.service.tokens import mint_token
+from handrail_cli.terminal import admin_option, group_option
+
+_LONGEST = 10 * 365 * 86400
+
+
+def _lifetime(text: str) -> float:
+    seconds: float = parse_duration(text)
+    if not 1 <= seconds <= _LONGEST:
+        raise ValueError("must be between one second and ten years")
+    return seconds
+
+
+@click.command("token")
+@click.argument("user")
+@group_option
+@admin_option
+@click.option("--ttl", type=_lifetime, default="1h", metavar="DURATION", show_default=True)
+@click.option(
+    "--for-reviews", is_flag=True, help="Use HANDRAIL_REVIEW_AUDIENCE, where deciding needs it."
+)
+def command(user: str, groups: tuple[str, ...], admin: bool, ttl: float, for_reviews: bool) -> None:
+    """Print a token for USER, signed with HANDRAIL_JWT_SECRET."""
+    environment.require("HANDRAIL_JWT_SECRET")
+    settings = IdentitySettings.from_environment()
+    click.echo(
+        mint_token(settings, user, groups=groups, admin=admin, ttl=ttl, for_reviews=for_reviews)
+    )

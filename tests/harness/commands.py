@@ -1,0 +1,80 @@
+"""Running the `handrail` command and other programs, without blocking the test's loop."""
+
+import asyncio
+import functools
+import json
+import os
+from dataclasses import dataclass
+
+import pytest
+
+from handrail_cli.stack.child import Child
+from tests.harness import HANDRAIL
+
+
+@dataclass
+class Result:
+    returncode: int
+    stdout: str
+    stderr: str
+
+    def json(self):
+        return json.loads(self.stdout)
+
+
+def environment_with(changes):
+    merged = {**os.environ, "PYTHONUNBUFFERED": "1", **changes}
+    return {name: str(value) for name, value in merged.items() if value is not None}
+
+
+async def run_program(*command, input=None, check=True, cwd=None, **extra_env):
+    __tracebackhide__ = True
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(
+        *map(str, command),
+        stdin=pipe,
+        stdout=pipe,
+        stderr=pipe,
+        cwd=cwd,
+        env=environment_with(extra_env),
+    )
+    try:
+        stdout, stderr = await process.communicate((input or "").encode())
+    finally:
+        if process.returncode is None:
+            process.kill()
+    result = Result(process.returncode, stdout.decode(), stderr.decode())
+    if check and result.returncode:
+        pytest.fail(f"{command} exited with {result.returncode}\n{result.stdout}\n{result.stderr}")
+    return result
+
+
+async def stop_and_show(children):
+    """Pytest prints what a fixture printed only if its test failed."""
+    await asyncio.gather(*(child.stop() for child in children))
+    for child in children:
+        print(f"--- {child.log_file}\n{child.log()[-10_000:]}")
+
+
+@pytest.fixture
+def run():
+    return run_program
+
+
+@pytest.fixture
+def handrail():
+    return functools.partial(run_program, *HANDRAIL)
+
+
+@pytest.fixture
+async def launch(tmp_path_factory):
+    children = []
+
+    async def launch(*command, cwd=None, **extra_env):
+        child = Child("program", tmp_path_factory.mktemp("program"))
+        children.append(child)
+        child.launch([str(word) for word in command], environment_with(extra_env), cwd=cwd)
+        return child
+
+    yield launch
+    await stop_and_show(children)

@@ -1,0 +1,80 @@
+"""The servers that tests use: private processes, containers, or a pair that already runs.
+
+`python -m tests.harness.infra` keeps such a pair running until it is interrupted.
+"""
+
+import asyncio
+import os
+import secrets
+import signal
+import tempfile
+from pathlib import Path
+
+import httpx2
+
+from handrail_cli.stack.ports import HOST, free_port
+from handrail_cli.stack.postgres import Postgres
+from handrail_cli.stack.rabbitmq import RabbitMQ
+
+POSTGRES_SETTINGS = {"fsync": "off", "max_connections": "500"}
+
+
+class Management:
+    def api(self, method, path, json=None):
+        url = f"{self.management_url}/api{path}"
+        response = httpx2.request(method, url, json=json, timeout=60, trust_env=False, verify=False)
+        response.raise_for_status()
+        return response.json() if response.content else None
+
+
+class LocalPostgres(Postgres):
+    def __init__(self, folder, **settings):
+        super().__init__(folder, secrets.token_hex(16), settings=POSTGRES_SETTINGS | settings)
+
+    async def kill(self):
+        # Each backend has a process group of its own; SIGQUIT ends them all, unflushed.
+        os.kill(self.child.pid, signal.SIGQUIT)
+        await self.child.wait()
+
+
+class LocalRabbitMQ(RabbitMQ, Management):
+    def __init__(self, folder, password=None, settings=None, **options):
+        password, port = password or secrets.token_hex(16), free_port()
+        self.management_url = f"http://handrail:{password}@{HOST}:{port}"
+        settings = {"management.tcp.ip": HOST, "management.tcp.port": port, **(settings or {})}
+        super().__init__(
+            folder, password, settings=settings, plugins=["rabbitmq_management"], **options
+        )
+
+    async def kill(self):
+        await self.child.kill()
+
+
+class RunningPostgres:
+    def __init__(self):
+        self.url = os.environ["HANDRAIL_TEST_DATABASE_URL"]
+
+
+class RunningRabbitMQ(Management):
+    def __init__(self):
+        self.url = os.environ["HANDRAIL_TEST_AMQP_URL"]
+        self.stream_url = os.environ["HANDRAIL_TEST_STREAM_URL"]
+        self.management_url = os.environ["HANDRAIL_TEST_MANAGEMENT_URL"]
+
+
+async def _keep_running(folder):
+    interrupted = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, interrupted.set)
+    async with LocalPostgres(folder / "pg") as postgres, LocalRabbitMQ(folder / "mq") as rabbitmq:
+        print("# Paste these where you run pytest. Ctrl-C stops the servers.")
+        print(f"export HANDRAIL_TEST_DATABASE_URL={postgres.url}")
+        print(f"export HANDRAIL_TEST_AMQP_URL={rabbitmq.url}")
+        print(f"export HANDRAIL_TEST_STREAM_URL={rabbitmq.stream_url}")
+        print(f"export HANDRAIL_TEST_MANAGEMENT_URL={rabbitmq.management_url}", flush=True)
+        await interrupted.wait()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(prefix="handrail-test-servers-") as temporary:
+        asyncio.run(_keep_running(Path(temporary)))

@@ -1,0 +1,175 @@
+"""PostgreSQL and RabbitMQ for the session, and a fresh database and virtual host for each test."""
+
+import asyncio
+import contextlib
+import os
+import secrets
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from importlib.resources import files
+from urllib.parse import urlsplit
+
+import asyncpg
+import pytest
+
+from handrail_cli.services import PACKAGES_WITH_SCHEMA
+from tests.harness import infra
+
+
+def complete(coroutine):
+    """Run it on a loop of its own, so that session fixtures belong to no test's loop."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, coroutine).result()
+
+
+@contextlib.contextmanager
+def _own_server(tmp_path_factory, local, container):
+    folder = tmp_path_factory.mktemp(local.__name__)
+    match os.environ.get("HANDRAIL_TEST_INFRA", "local"):
+        case "local":
+            server = local(folder)
+        case "containers":
+            from tests.harness import containers
+
+            server = getattr(containers, container)()
+        case other:
+            pytest.exit(f"HANDRAIL_TEST_INFRA is {other!r}; use `local` or `containers`", 4)
+    complete(server.__aenter__())
+    try:
+        yield server
+    finally:
+        complete(server.__aexit__())
+        shutil.rmtree(folder / "data", ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def _own_postgres(tmp_path_factory):
+    with _own_server(tmp_path_factory, infra.LocalPostgres, "PostgresContainer") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def _own_rabbitmq(tmp_path_factory):
+    with _own_server(tmp_path_factory, infra.LocalRabbitMQ, "RabbitMQContainer") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres(request):
+    if "HANDRAIL_TEST_DATABASE_URL" in os.environ:
+        return infra.RunningPostgres()
+    return request.getfixturevalue("_own_postgres")
+
+
+@pytest.fixture(scope="session")
+def rabbitmq(request):
+    if "HANDRAIL_TEST_AMQP_URL" in os.environ:
+        return infra.RunningRabbitMQ()
+    return request.getfixturevalue("_own_rabbitmq")
+
+
+@pytest.fixture
+def restartable_postgres(_own_postgres):
+    yield _own_postgres
+    complete(_own_postgres.start())
+
+
+@pytest.fixture
+def restartable_rabbitmq(_own_rabbitmq):
+    yield _own_rabbitmq
+    complete(_own_rabbitmq.start())
+
+
+def _server_for(request, kind):
+    """Return the test's server, and a function that makes sure that it runs."""
+    if f"restartable_{kind}" in request.fixturenames:
+        server = request.getfixturevalue(f"restartable_{kind}")
+        return server, lambda: complete(server.start())
+    return request.getfixturevalue(kind), lambda: None
+
+
+def _with_path(url, name):
+    return urlsplit(url)._replace(path=f"/{name}").geturl()
+
+
+async def _execute(server, statement):
+    connection = await asyncpg.connect(server.url)
+    try:
+        await connection.execute(statement)
+    finally:
+        await connection.close()
+
+
+@contextlib.contextmanager
+def _database(server, template, revive=lambda: None):
+    name = f"test_{secrets.token_hex(6)}"
+    complete(_execute(server, f"CREATE DATABASE {name} TEMPLATE {template}"))
+    try:
+        yield name
+    finally:
+        revive()
+        complete(_execute(server, f"DROP DATABASE {name} WITH (FORCE)"))
+
+
+@contextlib.contextmanager
+def _migrated(server):
+    with _database(server, "template0") as name:
+        for package in PACKAGES_WITH_SCHEMA:
+            if any((files(package) / "migrations").glob("[!_]*.py")):
+                from handrail.service.migrations import migrate
+
+                complete(migrate(_with_path(server.url, name), package))
+        yield name
+
+
+@pytest.fixture(scope="session")
+def _own_template(_own_postgres):
+    with _migrated(_own_postgres) as name:
+        yield name
+
+
+@pytest.fixture(scope="session")
+def _shared_template(postgres):
+    with _migrated(postgres) as name:
+        yield name
+
+
+@pytest.fixture
+def database_url(request):
+    server, revive = _server_for(request, "postgres")
+    shared = isinstance(server, infra.RunningPostgres)
+    template = request.getfixturevalue("_shared_template" if shared else "_own_template")
+    with _database(server, template, revive) as name:
+        yield _with_path(server.url, name)
+
+
+@pytest.fixture
+def empty_database_url(request):
+    server, revive = _server_for(request, "postgres")
+    with _database(server, "template0", revive) as name:
+        yield _with_path(server.url, name)
+
+
+@pytest.fixture
+def broker(request):
+    return _server_for(request, "rabbitmq")[0]
+
+
+@pytest.fixture
+def vhost(request):
+    server, revive = _server_for(request, "rabbitmq")
+    name = f"test_{secrets.token_hex(6)}"
+    server.api("PUT", f"/vhosts/{name}")
+    yield name
+    revive()
+    server.api("DELETE", f"/vhosts/{name}")
+
+
+@pytest.fixture
+def amqp_url(broker, vhost):
+    return _with_path(broker.url, vhost)
+
+
+@pytest.fixture
+def stream_url(broker, vhost):
+    return _with_path(broker.stream_url, vhost)
