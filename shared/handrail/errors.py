@@ -1,0 +1,67 @@
+"""The errors whose text is written for the person who meets them."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+
+class HandrailError(Exception):
+    """The base of every error that Handrail raises on purpose."""
+
+
+class ConfigurationError(HandrailError):
+    """A setting or `handrail.toml` is missing or wrong."""
+
+
+class InvalidData(HandrailError, ValueError):
+    """A value cannot be stored or sent without changing it."""
+
+
+class Unavailable(HandrailError):
+    """A server cannot be reached. The work may or may not have happened; repeating it is safe."""
+
+    def __init__(self, dependency: str, cause: str) -> None:
+        super().__init__(f"{dependency} is unavailable: {cause}")
+        self.dependency = dependency
+
+
+class ApiError(HandrailError):
+    """A refused request: raised by a service, and again by the client that receives it."""
+
+    def __init__(
+        self,
+        status: int,
+        code: str,
+        detail: str | list[dict[str, Any]],
+        headers: dict[str, str] | None = None,
+    ) -> None:
+        super().__init__(detail if isinstance(detail, str) else summarise(detail))
+        self.status = status
+        self.code = code
+        self.detail = detail
+        self.headers = headers or {}
+
+
+def problems(error: ValidationError, *within: str | int) -> list[dict[str, Any]]:
+    """List what is wrong as `{type, loc, msg}`, without the input, which may be a secret."""
+    return [
+        {
+            "type": problem["type"],
+            "loc": [*within, *problem["loc"]],
+            "msg": problem["msg"].removeprefix("Value error, "),
+        }
+        for problem in error.errors(include_input=False, include_url=False)[:100]
+    ]
+
+
+def summarise(found: list[dict[str, Any]]) -> str:
+    """Put `problems` on one line."""
+    return "; ".join(
+        f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
+        for problem in found
+    )
+
+
+def describe(error: BaseException) -> str:
+    """Name an exception, including those such as time-outs that have no text."""
+    return str(error) or type(error).__name__

@@ -1,0 +1,60 @@
+"""What all wire models share."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, WithJsonSchema
+
+MAX_ID_BYTES = 200
+_CONTROL_CHARACTERS = r"\u0000-\u001f\u007f-\u009f"
+_NOT_IN_IDS = re.compile(rf"[{_CONTROL_CHARACTERS}\ud800-\udfff]")
+
+
+def check_id(value: str) -> str:
+    if _NOT_IN_IDS.search(value):
+        raise ValueError("An id may not hold control characters or lone surrogates")
+    if not 1 <= len(value.encode()) <= MAX_ID_BYTES:
+        raise ValueError(f"An id must be 1 to {MAX_ID_BYTES} bytes long")
+    return value
+
+
+Id = Annotated[
+    str,
+    AfterValidator(check_id),
+    WithJsonSchema(
+        {
+            "type": "string",
+            "minLength": 1,
+            "maxLength": MAX_ID_BYTES,
+            "pattern": f"^[^{_CONTROL_CHARACTERS}]*$",
+        }
+    ),
+]
+GraphVersion = Annotated[StrictInt, Field(ge=0, le=2**31 - 1)]
+
+
+class WireModel(BaseModel):
+    """Something that Handrail sends. Unknown keys are ignored, so old clients read new servers."""
+
+    # NaN must reach `jsontext.plain` to be refused by name; the default turns it into null.
+    model_config = ConfigDict(ser_json_inf_nan="constants", use_attribute_docstrings=True)
+
+
+class RequestModel(WireModel):
+    """Something that Handrail acts on. An unknown key is refused, as it may be a misspelt edit."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Problem(WireModel):
+    type: str
+    loc: list[str | int]
+    msg: str
+
+
+class ErrorBody(WireModel):
+    """The body of every REST error."""
+
+    detail: str | list[Problem]
+    code: str
+    """A stable name for the cause."""

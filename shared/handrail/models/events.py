@@ -1,0 +1,133 @@
+"""The events that executors publish and browsers receive."""
+
+import uuid
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from handrail import jsontext
+from handrail.errors import InvalidData
+from handrail.models.base import GraphVersion, Id, WireModel
+
+MAX_EVENT_BYTES = 4 * 1024**2
+
+
+class ExecutionStatus(StrEnum):
+    INCOMPLETE = "INCOMPLETE"
+    QUEUED = "QUEUED"
+    RUNNING = "RUNNING"
+    REVIEW = "REVIEW"
+    COMPLETED = "COMPLETED"
+    FAILED = "FAILED"
+    TERMINATED = "TERMINATED"
+
+
+class ExecutionEventType(StrEnum):
+    GRAPH_EXEC_UPDATE = "graph_execution_update"
+    NODE_EXEC_UPDATE = "node_execution_update"
+    NOTIFICATION = "notification"
+
+
+class _Event(WireModel):
+    model_config = ConfigDict(extra="allow")
+
+    event_id: Id | None = None
+    """A repeat of one of a user's ids within the replay window is dropped."""
+
+
+class GraphExecutionEvent(_Event):
+    """A full snapshot of a run."""
+
+    event_type: Literal[ExecutionEventType.GRAPH_EXEC_UPDATE] = ExecutionEventType.GRAPH_EXEC_UPDATE
+    id: Id
+    user_id: Id
+    graph_id: Id
+    status: ExecutionStatus
+    graph_version: GraphVersion = 1
+    inputs: dict[str, Any] = {}
+    outputs: dict[str, list[Any]] = {}
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    stats: dict[str, Any] | None = None
+    credential_inputs: dict[str, Any] | None = None
+    nodes_input_masks: dict[str, Any] | None = None
+    preset_id: str | None = None
+    share_token: str | None = None
+    is_shared: bool = False
+
+
+class NodeExecutionEvent(_Event):
+    """A full snapshot of one call of a step."""
+
+    event_type: Literal[ExecutionEventType.NODE_EXEC_UPDATE] = ExecutionEventType.NODE_EXEC_UPDATE
+    user_id: Id
+    graph_id: Id
+    graph_exec_id: Id
+    node_exec_id: Id
+    node_id: Id
+    status: ExecutionStatus
+    graph_version: GraphVersion = 1
+    block_id: str = ""
+    input_data: dict[str, Any] = {}
+    output_data: dict[str, list[Any]] = {}
+    add_time: datetime | None = None
+    queue_time: datetime | None = None
+    start_time: datetime | None = None
+    end_time: datetime | None = None
+
+
+class NotificationPayload(WireModel):
+    """What a `notification` frame carries. Other keys pass through."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str
+    event: str
+
+
+class NotificationEvent(_Event):
+    """A message for every socket of one user, or of one group."""
+
+    event_type: Literal[ExecutionEventType.NOTIFICATION] = ExecutionEventType.NOTIFICATION
+    user_id: Id | None = None
+    group: Id | None = None
+    payload: NotificationPayload
+
+    @model_validator(mode="after")
+    def _one_recipient(self) -> Self:
+        if (self.user_id is None) == (self.group is None):
+            raise ValueError("A notification needs exactly one of user_id and group")
+        return self
+
+
+Event = Annotated[
+    GraphExecutionEvent | NodeExecutionEvent | NotificationEvent,
+    Field(discriminator="event_type"),
+]
+
+
+def encode_event(event: Event, max_bytes: int = MAX_EVENT_BYTES) -> bytes:
+    """One line of JSON with an `event_id`, truncated if it is over `max_bytes`."""
+    # Room for a payload at the depth limit inside the event's own keys.
+    data = jsontext.plain(event, jsontext.MAX_DEPTH + 3)
+    data["event_id"] = event.event_id or uuid.uuid4().hex
+    line = jsontext.dumps(data)
+    if len(line) > max_bytes:
+        line = jsontext.dumps(truncate_event(data))
+    if len(line) > max_bytes:
+        raise InvalidData(f"The event is over {max_bytes} bytes even without inputs and outputs")
+    return line
+
+
+def truncate_event(event: dict[str, Any]) -> dict[str, Any]:
+    """The event without what makes it large, marked as `truncated`."""
+    match event["event_type"]:
+        case ExecutionEventType.GRAPH_EXEC_UPDATE:
+            return event | {"inputs": {}, "outputs": {}, "truncated": True}
+        case ExecutionEventType.NODE_EXEC_UPDATE:
+            return event | {"input_data": {}, "output_data": {}, "truncated": True}
+        case _:
+            kept = {key: event["payload"][key] for key in ("type", "event")}
+            return event | {"payload": kept | {"truncated": True}}

@@ -1,0 +1,200 @@
+"""Reviews, as they are requested, shown and decided."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Any
+
+from pydantic import Field, StrictBool, StrictInt
+
+from handrail.models.base import GraphVersion, Id, RequestModel, WireModel
+
+MAX_WAIT_SECONDS = 60
+
+Seconds = Annotated[float, Field(strict=True, gt=0, le=10 * 365 * 86400)]
+
+
+class ReviewStatus(StrEnum):
+    WAITING = "WAITING"
+    APPROVED = "APPROVED"
+    REJECTED = "REJECTED"
+
+
+class Resolution(StrEnum):
+    """What ended a review."""
+
+    REVIEWER = "reviewer"
+    GRANT = "grant"
+    POLICY = "policy"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+
+
+class OutcomeStatus(StrEnum):
+    DISPATCHED = "dispatched"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    UNKNOWN = "unknown"
+
+
+class Vote(WireModel):
+    user_id: str | None
+    """Null for an owner who may not decide the review."""
+    approved: bool
+    message: str | None = None
+    digest: str
+    """The payload that the voter saw."""
+    voted_at: datetime
+
+
+class OutcomeReport(RequestModel):
+    """What came of an approved action."""
+
+    status: OutcomeStatus
+    message: str | None = None
+    digest: str | None = None
+    """The digest of what ran."""
+
+
+class Outcome(WireModel):
+    status: OutcomeStatus
+    message: str | None = None
+    reported_at: datetime
+
+
+class Review(WireModel):
+    node_exec_id: str
+    node_id: str
+    user_id: str
+    graph_exec_id: str
+    graph_id: str
+    graph_version: int
+    payload: Any
+    """As edited."""
+    instructions: str | None
+    editable: bool
+    status: ReviewStatus
+    review_message: str | None
+    was_edited: bool | None
+    """Null until decided."""
+    processed: bool
+    created_at: datetime
+    updated_at: datetime
+    reviewed_at: datetime | None
+    original_payload: Any
+    digest: str
+    """Opaque; changes with the payload."""
+    edit_schema: dict[str, Any] | None
+    context: Any
+    """The requester's own words; never run."""
+    policy: str | None
+    quorum: int
+    votes: list[Vote]
+    """The votes that count: those on the current payload."""
+    expires_at: datetime | None
+    resolution: Resolution | None
+    outcome: Outcome | None
+    may_decide: bool = False
+    """Whether the policy lets the caller vote."""
+    may_grant: bool = False
+    """Whether the caller's approval may make a standing approval."""
+
+
+class ReviewRequest(RequestModel):
+    user_id: Id
+    node_id: Id
+    node_exec_id: Id
+    graph_exec_id: Id
+    graph_id: Id
+    input_data: Any
+    graph_version: GraphVersion = 1
+    block_name: str = "Block"
+    """Shown to reviewers as `instructions`."""
+    editable: StrictBool = False
+    edit_schema: dict[str, Any] | None = None
+    """A JSON Schema that edits must meet."""
+    context: Any = None
+    expires_in: Seconds | None = None
+    """Can only shorten a policy's deadline."""
+    resume_queue: Id | None = None
+    claim: Id | None = None
+    """Made up by the caller for one attempt; the first to read the decision gets `first_use`."""
+    require_policy: StrictBool = False
+
+
+class ReviewResult(WireModel):
+    data: Any
+    """The payload as decided."""
+    status: ReviewStatus
+    message: str = ""
+    processed: bool
+    node_exec_id: str
+
+
+class Decision(WireModel):
+    should_proceed: bool
+    message: str
+    review_result: ReviewResult
+
+
+class ReviewDecision(Decision):
+    """A decision as the SDK returns it."""
+
+    first_use: bool = False
+    """True for one claim only: act on `should_proceed and first_use` to act at most once."""
+
+
+class ReviewAnswer(WireModel):
+    review: Review
+    decision: Decision | None
+    """Null while the review waits."""
+    first_use: bool
+
+
+class GrantTerms(RequestModel):
+    """The bounds of a standing approval across runs."""
+
+    when: str | None = None
+    """CEL over `data`, `user_id`, `graph_id` and `node_id`."""
+    max_uses: Annotated[StrictInt, Field(ge=1, le=2**31 - 1)]
+    expires_in: Seconds
+
+
+class ActionItem(RequestModel):
+    node_exec_id: Id
+    approved: StrictBool
+    message: str | None = None
+    reviewed_data: Any = None
+    auto_approve_future: StrictBool = False
+    digest: str | None = None
+    grant: GrantTerms | None = None
+
+
+class ActionRequest(RequestModel):
+    reviews: list[ActionItem]
+
+
+class ActionResponse(WireModel):
+    approved_count: int
+    rejected_count: int
+    failed_count: int = 0
+    error: str | None = None
+    reviews: list[Review]
+
+
+class ReviewPage(WireModel):
+    items: list[Review]
+    next_cursor: str | None
+
+
+class ResumeMessage(WireModel):
+    """Put on a resume queue, at least once, when a wait ends."""
+
+    user_id: str
+    graph_id: str
+    graph_version: int
+    graph_exec_id: str
+    node_exec_id: str
+    status: ReviewStatus
+    waiting: int
+    """How many reviews still wait in the run."""

@@ -1,0 +1,79 @@
+"""Tool calls and their results."""
+
+from enum import StrEnum
+from typing import Any, Literal
+
+from pydantic import ConfigDict
+
+from handrail.models.base import Id, RequestModel, WireModel
+
+
+class ChatSession(WireModel):
+    session_id: str
+    user_id: str | None = None
+
+
+class ToolResponseBase(WireModel):
+    """What a tool answers; `output` is this as a JSON string."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str
+    message: str
+    session_id: str | None = None
+
+
+class ErrorResponse(ToolResponseBase):
+    type: str = "error"
+    error: str | None = None
+    details: dict[str, Any] | None = None
+
+
+class NeedLoginResponse(ToolResponseBase):
+    type: str = "need_login"
+
+
+class StreamToolOutputAvailable(WireModel):
+    type: Literal["tool-output-available"] = "tool-output-available"
+    toolCallId: str
+    toolName: str
+    output: str
+    """A JSON string of an object with `type`, `message` and `session_id`."""
+    success: bool = True
+
+
+class ToolCall(RequestModel):
+    session_id: Id
+    tool_call_id: Id
+    name: str
+    arguments: dict[str, Any] | str = {}
+    context: Any = None
+    """Shown to reviewers as the requester's own words."""
+    user_id: Id | None = None
+    """For a service: whom the call is for."""
+    groups: list[Id] | None = None
+
+
+class OperationStatus(StrEnum):
+    AWAITING_REVIEW = "awaiting_review"
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    REJECTED = "rejected"
+    CANCELLED = "cancelled"
+    UNKNOWN = "unknown"
+
+    @property
+    def is_final(self) -> bool:
+        return self not in (self.AWAITING_REVIEW, self.QUEUED, self.RUNNING)
+
+
+class Operation(WireModel):
+    """A stored call."""
+
+    operation_id: str
+    tool_name: str
+    status: OperationStatus
+    progress: dict[str, Any] | None
+    result: StreamToolOutputAvailable | None

@@ -1,0 +1,1 @@
+"""The plumbing that the three services share. Not part of the public interface."""

@@ -1,0 +1,80 @@
+"""Reading `handrail.toml`. Each service checks the sections that it uses."""
+
+import os
+import re
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, TypeAdapter, ValidationError
+
+from handrail import errors
+from handrail.errors import ConfigurationError
+
+DEFAULT_PATH = Path("handrail.toml")
+SECTIONS = ("tools", "policy", "webhook", "mcp")
+MAX_BYTES = 1024**2
+
+T = TypeVar("T")
+
+
+def expand_variables(text: str) -> str:
+    """Replace each `${NAME}` with that environment variable, or the file in `NAME_FILE`."""
+
+    def value_of(match: re.Match[str]) -> str:
+        name = match[1]
+        if value := os.environ.get(name):
+            return value
+        if path := os.environ.get(f"{name}_FILE"):
+            try:
+                return Path(path).read_text(encoding="utf-8-sig").strip()
+            except OSError as error:
+                raise ValueError(f"cannot read the file in {name}_FILE: {error}") from None
+        raise ValueError(f"the environment variable {name} is not set")
+
+    return re.sub(r"\$\{(\w+)\}", value_of, text)
+
+
+Expanded = Annotated[str, AfterValidator(expand_variables)]
+
+
+class Section(BaseModel):
+    """A table of the file. A wrong or unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, hide_input_in_errors=True)
+
+
+@dataclass(frozen=True)
+class ConfigFile:
+    path: Path = DEFAULT_PATH
+    sections: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def read(cls, path: Path | None) -> "ConfigFile":
+        """Read `path`; with none, `./handrail.toml` if it exists."""
+        if path is None and not DEFAULT_PATH.exists():
+            return cls()
+        path = path or DEFAULT_PATH
+        try:
+            if path.stat().st_size > MAX_BYTES:
+                raise ConfigurationError(f"{path} is over {MAX_BYTES} bytes")
+            sections = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except UnicodeDecodeError:
+            raise ConfigurationError(f"{path} is not UTF-8; save it as UTF-8") from None
+        except (OSError, ValueError, RecursionError) as error:
+            raise ConfigurationError(f"Cannot read {path}: {error}") from None
+        if unknown := [name for name in sections if name not in SECTIONS]:
+            raise ConfigurationError(
+                f"{path}: unknown key {unknown[0]!r}; the keys are {', '.join(SECTIONS)}"
+            )
+        return cls(path, sections)
+
+    def section(self, name: str, shape: type[T], default: T) -> T:
+        if name not in self.sections:
+            return default
+        try:
+            return TypeAdapter(shape).validate_python(self.sections[name])
+        except ValidationError as error:
+            found = errors.summarise(errors.problems(error, name))
+            raise ConfigurationError(f"{self.path}: {found}") from None

@@ -1,0 +1,155 @@
+"""The settings that services share. A field `name` is the variable `HANDRAIL_NAME`."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from handrail import environment, jsontext
+from handrail.errors import ConfigurationError, problems
+from handrail.models.events import MAX_EVENT_BYTES
+
+MIN_KEY_LENGTH = 32
+_SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_DURATION_PART = r"(\d+(?:\.\d+)?) *(ms|[smhdw]) *"
+
+
+def parse_duration(value: Any) -> Any:
+    """Seconds from `90`, `"90s"`, `"4h"` or `"1h30m"`."""
+    if not isinstance(value, str):
+        return value
+    text = value.strip()
+    if re.fullmatch(r"\d+(\.\d+)?", text):
+        return float(text)
+    if not re.fullmatch(f"(?:{_DURATION_PART})+", text):
+        raise ValueError(f"{value!r} is not a duration such as 30s, 15m, 4h, 7d or 1h30m")
+    parts = re.findall(_DURATION_PART, text)
+    return sum(float(amount) * _SECONDS_IN[unit] for amount, unit in parts)
+
+
+def _split(value: Any) -> Any:
+    return environment.split_list(value) if isinstance(value, str) else value
+
+
+def url_of(*schemes: str) -> AfterValidator:
+    def check(url: str) -> str:
+        try:
+            scheme = urlsplit(url).scheme
+        except ValueError:
+            # The parser's message may quote a password.
+            raise ValueError("is not a URL") from None
+        if scheme not in schemes:
+            raise ValueError(f"must start with {' or '.join(f'{s}://' for s in schemes)}")
+        return url
+
+    return AfterValidator(check)
+
+
+CommaSeparated = BeforeValidator(_split)
+Duration = Annotated[
+    float, Field(gt=0, le=10 * 365 * 86400, strict=True), BeforeValidator(parse_duration)
+]
+Size = Annotated[ByteSize, Field(gt=0)]
+Key = Annotated[str, Field(min_length=MIN_KEY_LENGTH)]
+HttpUrl = Annotated[str, url_of("http", "https")]
+DatabaseUrl = Annotated[str, url_of("postgresql", "postgres", "postgresql+asyncpg")]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True, use_attribute_docstrings=True)
+
+    @classmethod
+    def from_environment(cls, variables: Mapping[str, str] | None = None) -> Self:
+        """Read this process's environment, or `variables` alone where given."""
+        values = {
+            name.removeprefix(environment.PREFIX).lower(): value
+            for name, value in environment.read(variables).items()
+        }
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise ConfigurationError("\n".join(map(_explain, problems(error)))) from None
+
+    def __repr_args__(self) -> list[tuple[str, Any]]:
+        # Keys and addresses with passwords must not reach a log or a traceback.
+        return []
+
+
+def _explain(problem: dict[str, Any]) -> str:
+    if not problem["loc"]:
+        return str(problem["msg"])
+    name = environment.PREFIX + problem["loc"][0].upper()
+    return f"{name} is not set" if problem["type"] == "missing" else f"{name}: {problem['msg']}"
+
+
+class IdentitySettings(Settings):
+    jwt_secret: Key | None = None
+    """Verifies HS256 user tokens."""
+    jwks_url: HttpUrl | None = None
+    """Verifies asymmetric user tokens; needs an issuer."""
+    jwks_max_age: Duration = 300
+    """How often the keys are fetched again."""
+    jwt_issuer: str | None = None
+    jwt_audience: str = "authenticated"
+    review_audience: str | None = None
+    """The audience that deciding and granting need, and that the tool runner refuses."""
+    jwt_user_claim: str = "sub"
+    jwt_groups_claim: str = "groups"
+    jwt_role_claim: str = "role"
+    service_key: Annotated[list[Key], CommaSeparated] = []
+    """The keys of trusted backends; several while rotating."""
+
+    @model_validator(mode="after")
+    def _one_way_to_verify(self) -> Self:
+        if (self.jwt_secret is None) == (self.jwks_url is None):
+            raise ValueError("Set exactly one of HANDRAIL_JWT_SECRET and HANDRAIL_JWKS_URL")
+        if self.jwks_url and not self.jwt_issuer:
+            raise ValueError("HANDRAIL_JWKS_URL needs HANDRAIL_JWT_ISSUER")
+        if self.review_audience == self.jwt_audience:
+            raise ValueError("HANDRAIL_REVIEW_AUDIENCE must differ from HANDRAIL_JWT_AUDIENCE")
+        if self.jwt_secret in self.service_key:
+            raise ValueError(
+                "HANDRAIL_SERVICE_KEY must differ from HANDRAIL_JWT_SECRET, "
+                "or an agent could sign a reviewer's token"
+            )
+        return self
+
+
+class ServiceSettings(IdentitySettings):
+    amqp_url: Annotated[list[Annotated[str, url_of("amqp", "amqps")]], CommaSeparated]
+    """RabbitMQ; several nodes of one cluster are tried in turn."""
+    allowed_origins: Annotated[list[str], CommaSeparated] = []
+    """The web origins, or `*`, whose pages may call the service."""
+    root_path: Annotated[str, Field(pattern=r"^(/[A-Za-z0-9._~-]+)*$")] = ""
+    """The path prefix that a proxy strips."""
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)
+    ] = "info"
+    max_json_depth: Annotated[int, Field(ge=4, le=200)] = jsontext.MAX_DEPTH
+    max_event_bytes: Size = ByteSize(MAX_EVENT_BYTES)
+    drain_timeout: Duration = 25
+    """How long work in hand may take after SIGTERM."""
+
+
+class RestServiceSettings(ServiceSettings):
+    """For the two services that keep state and serve REST."""
+
+    service_key: Annotated[list[Key], CommaSeparated] = Field(min_length=1)
+    database_url: DatabaseUrl
+    database_pool_size: PositiveInt = 10
+    config: Path | None = None
+    """The path of `handrail.toml`; by default, the one in the working folder, if any."""
+    max_body_bytes: Size = ByteSize(4 * 1024**2)

@@ -1,0 +1,52 @@
+"""Signing user tokens with the shared secret."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import jwt
+
+from handrail.errors import ConfigurationError, InvalidData
+from handrail.models.base import check_id
+from handrail.service.settings import IdentitySettings
+
+
+def mint_token(
+    settings: IdentitySettings,
+    user_id: str,
+    *,
+    groups: Sequence[str] = (),
+    admin: bool = False,
+    ttl: float = 3600,
+    for_reviews: bool = False,
+) -> str:
+    """A token that services with these settings accept; `for_reviews` lets it decide."""
+    if settings.jwt_secret is None:
+        raise ConfigurationError(
+            "Tokens come from your identity provider where HANDRAIL_JWT_SECRET is not set"
+        )
+    for name in (user_id, *groups):
+        try:
+            check_id(name)
+        except ValueError as error:
+            raise InvalidData(f"{name!r}: {error}") from None
+    claims: dict[str, Any] = {
+        "sub": user_id,
+        "aud": (for_reviews and settings.review_audience) or settings.jwt_audience,
+        "exp": int(time.time() + ttl),
+    }
+    if settings.jwt_issuer:
+        claims["iss"] = settings.jwt_issuer
+    _put(claims, settings.jwt_user_claim, user_id)
+    if groups:
+        _put(claims, settings.jwt_groups_claim, list(groups))
+    if admin:
+        _put(claims, settings.jwt_role_claim, "admin")
+    return jwt.encode(claims, settings.jwt_secret, algorithm="HS256")
+
+
+def _put(claims: dict[str, Any], path: str, value: Any) -> None:
+    *parents, name = path.split(".")
+    for parent in parents:
+        claims = claims.setdefault(parent, {})
+    claims[name] = value

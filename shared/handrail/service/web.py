@@ -1,0 +1,71 @@
+"""Assembling a service's Starlette application."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.middleware.opentelemetry import OpenTelemetryMiddleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
+
+from handrail import jsontext, tracing
+from handrail.service.health import Health
+from handrail.service.identity import Authenticator
+from handrail.service.observe import Observe, error_response
+from handrail.service.openapi import build_openapi
+from handrail.service.routes import endpoints_of
+from handrail.service.settings import RestServiceSettings, ServiceSettings
+
+
+def rest_routes(
+    title: str, settings: RestServiceSettings, authenticator: Authenticator, *owners: object
+) -> list[BaseRoute]:
+    """The routes that `owners` declare with `@route`, and their OpenAPI document."""
+    endpoints = endpoints_of(owners)
+    document = jsontext.dumps(build_openapi(title, endpoints, settings.root_path))
+
+    async def openapi(_: Request) -> Response:
+        return Response(document, media_type="application/json")
+
+    return [
+        *(endpoint.as_route(authenticator, settings) for endpoint in endpoints),
+        Route("/openapi.json", openapi),
+    ]
+
+
+def build_app(
+    settings: ServiceSettings,
+    health: Health,
+    routes: Sequence[BaseRoute],
+    lifespan: Callable[[], AbstractAsyncContextManager[None]],
+) -> Starlette:
+    middleware = [Middleware(Observe, health.registry)]
+    if settings.allowed_origins:
+        cors = Middleware(
+            CORSMiddleware,
+            allow_origins=settings.allowed_origins,
+            allow_methods=["GET", "POST", "DELETE"],
+            allow_headers=["*"],
+            expose_headers=["*"],
+        )
+        middleware.insert(0, cors)
+    if tracing.is_on():
+        # A span records the query string, which at sign-in holds an authorisation code.
+        untraced = [r"/(healthz|readyz|metrics)$", r"[?&](code|token)="]
+        middleware.insert(0, Middleware(OpenTelemetryMiddleware, excluded_urls=untraced))
+
+    async def as_json(_: Request, error: Exception) -> Response:
+        return error_response(error)
+
+    app = Starlette(
+        routes=[*health.routes(), *routes],
+        middleware=middleware,
+        exception_handlers={HTTPException: as_json},
+        lifespan=lambda _: lifespan(),
+    )
+    app.state.health = health
+    return app
