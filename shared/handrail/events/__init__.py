@@ -1,0 +1,5 @@
+"""Publishing a run's events."""
+
+from handrail.events.publisher import EventPublisher
+
+__all__ = ["EventPublisher"]

@@ -1,0 +1,116 @@
+"""What the SDK's HTTP clients share: signing in, exact JSON, errors and retries."""
+
+import ssl
+from functools import cache
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx2
+
+from handrail import environment, jsontext, tracing
+from handrail.backoff import retrying
+from handrail.errors import ApiError, ConfigurationError, Unavailable, describe
+
+REQUEST_TIMEOUT = 30.0
+# Bodies are checked by the service against its own limit; this only stops runaway recursion.
+_MAX_DEPTH = 200
+_TRY_AGAIN = frozenset({502, 503, 504})
+
+
+def path_segment(identifier: str) -> str:
+    # Dots are escaped too, or the id ".." would climb out of its route.
+    return quote(identifier, safe="").replace(".", "%2E")
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    return httpx2.create_ssl_context()
+
+
+class RestClient:
+    """A client of one service. Use it with `async with`, or call `close`.
+
+    `token` is a user's JWT or, by default, `HANDRAIL_SERVICE_KEY`. Every route is safe to repeat,
+    so a request is tried again for `retry_for` seconds while the service is unavailable.
+    """
+
+    _service: str
+    _url_variable: str
+
+    def __init__(
+        self, url: str | None = None, token: str | None = None, *, retry_for: float = 10.0
+    ) -> None:
+        url = url or environment.require(self._url_variable)
+        token = environment.service_key() if token is None else token
+        if not url.startswith(("http://", "https://")):
+            raise ConfigurationError(f"{self._url_variable} must start with http:// or https://")
+        if not (token.isascii() and token.isprintable()):
+            raise ConfigurationError("The token or key holds characters that no header can carry")
+        self._retry_for = retry_for
+        self._http = httpx2.AsyncClient(
+            base_url=url,
+            headers={"Authorization": f"Bearer {token}"} if token else {},
+            verify=_tls(),
+            # Each wait holds a connection, and must not keep other requests from theirs.
+            limits=httpx2.Limits(max_connections=2048, max_keepalive_connections=32),
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def _request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        query: dict[str, Any] | None = None,
+        timeout: float = REQUEST_TIMEOUT,
+    ) -> Any:
+        """The parsed answer. Raises `ApiError` for a refusal, or `Unavailable`."""
+        request = self._http.build_request(
+            method,
+            path,
+            content=None if body is None else jsontext.dumps(jsontext.plain(body, _MAX_DEPTH)),
+            params={name: value for name, value in (query or {}).items() if value is not None},
+            headers={"Content-Type": "application/json", **tracing.headers()},
+            timeout=httpx2.Timeout(timeout, connect=5),
+        )
+        return await retrying(lambda: self._send(request), self._retry_for)
+
+    async def _send(self, request: httpx2.Request) -> Any:
+        try:
+            response = await self._http.send(request)
+        except httpx2.TransportError as error:
+            where = request.url.netloc.decode()
+            raise Unavailable(self._service, f"{where}: {describe(error)}") from None
+        if response.status_code == 204:
+            return None
+        if not response.is_success:
+            refusal = refusal_in(response)
+            if response.status_code in _TRY_AGAIN:
+                raise Unavailable(self._service, str(refusal))
+            raise refusal
+        try:
+            return jsontext.loads_trusted(response.content)
+        except ValueError:
+            raise _not_handrail(response) from None
+
+
+def refusal_in(response: httpx2.Response) -> ApiError:
+    try:
+        body = jsontext.loads(response.content)
+        return ApiError(response.status_code, body["code"], body["detail"], dict(response.headers))
+    except (ValueError, KeyError, TypeError):
+        return _not_handrail(response)
+
+
+def _not_handrail(response: httpx2.Response) -> ApiError:
+    where = response.url.netloc.decode()
+    detail = f"{where} answered {response.status_code}, but not as a Handrail service does"
+    return ApiError(response.status_code, "unexpected_answer", detail)

@@ -1,0 +1,105 @@
+"""The review service's routes, as methods."""
+
+import asyncio
+import math
+import time
+from typing import Any
+
+from handrail.models.reviews import (
+    MAX_WAIT_SECONDS,
+    ActionItem,
+    ActionRequest,
+    ActionResponse,
+    OutcomeReport,
+    Review,
+    ReviewAnswer,
+    ReviewDecision,
+    ReviewPage,
+    ReviewRequest,
+)
+from handrail.rest import REQUEST_TIMEOUT, RestClient, path_segment
+
+_API = "/api/review"
+# A service that is shutting down answers waits at once; do not spin on it.
+_MIN_SECONDS_BETWEEN_WAITS = 0.2
+
+
+class ReviewClient(RestClient):
+    """With the service key it requests, reads and cancels; with a user's token it decides."""
+
+    _service = "The review service"
+    _url_variable = "HANDRAIL_REVIEW_URL"
+
+    async def request(self, request: ReviewRequest, *, wait: float = 0) -> ReviewAnswer:
+        """Get or create a review, holding the answer up to `wait` seconds (at most 60)."""
+        answer = await self._request(
+            "POST", f"{_API}/request", request, {"wait": wait or None}, REQUEST_TIMEOUT + wait
+        )
+        return ReviewAnswer.model_validate(answer)
+
+    async def wait(
+        self, request: ReviewRequest, *, timeout: float | None = None
+    ) -> ReviewDecision | None:
+        """Get or create a review and wait for its decision; None once `timeout` has passed."""
+        ends_at = math.inf if timeout is None else time.monotonic() + timeout
+        while True:
+            asked_at = time.monotonic()
+            seconds = round(min(MAX_WAIT_SECONDS, max(0, ends_at - asked_at)), 3)
+            decision = decision_in(await self.request(request, wait=seconds))
+            if decision or time.monotonic() >= ends_at:
+                return decision
+            await asyncio.sleep(max(0, asked_at + _MIN_SECONDS_BETWEEN_WAITS - time.monotonic()))
+
+    async def get(self, node_exec_id: str) -> Review:
+        return Review.model_validate(await self._request("GET", _item(node_exec_id)))
+
+    async def history(self, **filters: Any) -> ReviewPage:
+        """One page of `GET /items`, newest first. Pass its `next_cursor` as `cursor` for more."""
+        return ReviewPage.model_validate(await self._request("GET", f"{_API}/items", None, filters))
+
+    async def pending(self, *, page: int = 1, page_size: int = 25) -> list[Review]:
+        """What waits for this user, newest first."""
+        query = {"page": page, "page_size": page_size}
+        return _reviews(await self._request("GET", f"{_API}/pending", None, query))
+
+    async def pending_in_run(self, graph_exec_id: str) -> list[Review]:
+        """What waits in one of this user's runs, oldest first."""
+        return _reviews(await self._request("GET", _run(graph_exec_id)))
+
+    async def decide(self, *items: ActionItem) -> ActionResponse:
+        """Vote on reviews. All the votes apply, or none does."""
+        body = ActionRequest(reviews=list(items))
+        return ActionResponse.model_validate(await self._request("POST", f"{_API}/action", body))
+
+    async def cancel(self, node_exec_id: str) -> Review:
+        """Withdraw a review. One that is already decided is returned as it is."""
+        return Review.model_validate(await self._request("POST", f"{_item(node_exec_id)}/cancel"))
+
+    async def cancel_run(self, graph_exec_id: str, *, user_id: str | None = None) -> list[Review]:
+        """Withdraw all that waits in a run. A service names the run's owner."""
+        body = None if user_id is None else {"user_id": user_id}
+        answer = await self._request("POST", f"{_run(graph_exec_id)}/cancel", body)
+        return _reviews(answer["reviews"])
+
+    async def report_outcome(self, node_exec_id: str, report: OutcomeReport) -> Review:
+        """Record the dispatch or the outcome of an approved action."""
+        answer = await self._request("POST", f"{_item(node_exec_id)}/outcome", report)
+        return Review.model_validate(answer)
+
+
+def decision_in(answer: ReviewAnswer) -> ReviewDecision | None:
+    if answer.decision is None:
+        return None
+    return ReviewDecision(**dict(answer.decision), first_use=answer.first_use)
+
+
+def _item(node_exec_id: str) -> str:
+    return f"{_API}/items/{path_segment(node_exec_id)}"
+
+
+def _run(graph_exec_id: str) -> str:
+    return f"{_API}/execution/{path_segment(graph_exec_id)}"
+
+
+def _reviews(answer: list[Any]) -> list[Review]:
+    return [Review.model_validate(review) for review in answer]
