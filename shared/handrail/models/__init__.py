@@ -1,5 +1,6 @@
 """Every model that crosses a wire."""
 
+from handrail.models.audit import AuditEvent, AuditPage, AuditRecord, Delivery, DeliveryPage
 from handrail.models.base import ErrorBody
 from handrail.models.events import (
     Event,
@@ -36,7 +37,10 @@ from handrail.models.tools import (
     ErrorResponse,
     NeedLoginResponse,
     Operation,
+    OperationPage,
     OperationStatus,
+    Progress,
+    Settlement,
     StreamToolOutputAvailable,
     ToolCall,
     ToolResponseBase,
@@ -46,8 +50,13 @@ __all__ = [
     "ActionItem",
     "ActionRequest",
     "ActionResponse",
+    "AuditEvent",
+    "AuditPage",
+    "AuditRecord",
     "ChatSession",
     "Decision",
+    "Delivery",
+    "DeliveryPage",
     "ErrorBody",
     "ErrorResponse",
     "Event",
@@ -60,10 +69,12 @@ __all__ = [
     "NotificationEvent",
     "NotificationPayload",
     "Operation",
+    "OperationPage",
     "OperationStatus",
     "Outcome",
     "OutcomeReport",
     "OutcomeStatus",
+    "Progress",
     "Resolution",
     "ResumeMessage",
     "Review",
@@ -73,6 +84,7 @@ __all__ = [
     "ReviewRequest",
     "ReviewResult",
     "ReviewStatus",
+    "Settlement",
     "StreamToolOutputAvailable",
     "ToolCall",
     "ToolResponseBase",

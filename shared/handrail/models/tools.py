@@ -1,5 +1,6 @@
 """Tool calls and their results."""
 
+from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -69,11 +70,42 @@ class OperationStatus(StrEnum):
         return self not in (self.AWAITING_REVIEW, self.QUEUED, self.RUNNING)
 
 
+class Progress(WireModel):
+    message: str | None = None
+    done: int | float | None = None
+    total: int | float | None = None
+
+
 class Operation(WireModel):
     """A stored call."""
 
     operation_id: str
+    """Also the id of its review, if it has one."""
     tool_name: str
     status: OperationStatus
-    progress: dict[str, Any] | None
+    progress: Progress | None
     result: StreamToolOutputAvailable | None
+    """Null until the status is final, and again once retention has dropped it."""
+    user_id: str
+    session_id: str
+    tool_call_id: str
+    arguments: dict[str, Any] | None
+    """For a reviewed call, the review's payload. Null once retention has dropped them."""
+    reviewed: bool
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    settled_by: str | None
+    """The admin who recorded what became of an `unknown` call."""
+
+
+class OperationPage(WireModel):
+    items: list[Operation]
+    next_cursor: str | None
+
+
+class Settlement(RequestModel):
+    """What really became of an `unknown` call."""
+
+    status: Literal["succeeded", "failed"]
+    message: str | None = None

@@ -1,0 +1,80 @@
+"""The tools on offer, which come and go as their sources do."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from handrail.errors import ConfigurationError
+from handrail.tools import BaseTool
+
+# Were collecting a reviewed call's result itself reviewed, no result could ever be collected.
+NEVER_REVIEWED = "get_operation"
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """A tool, and the terms on which it runs here."""
+
+    tool: BaseTool
+    source: str
+    named_by_policy: bool
+    available: bool = True
+
+    @property
+    def reviewed(self) -> bool:
+        return self.named_by_policy or self.tool.requires_review
+
+    @property
+    def needs_auth(self) -> bool:
+        return self.named_by_policy or self.tool._needs_sign_in
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether a signed-in user's call is kept as an operation."""
+        return self.reviewed or self.tool.is_long_running or not self.tool.read_only
+
+
+class Registry:
+    def __init__(self, policy_globs: Sequence[str] = ()) -> None:
+        self._policy_globs = policy_globs
+        self._offers: dict[str, Offer] = {}
+        self._listeners: list[Callable[[], None]] = []
+
+    def get(self, name: str) -> Offer | None:
+        return self._offers.get(name)
+
+    def offers(self) -> list[Offer]:
+        """By name, so that a prompt which lists them stays the same."""
+        return [self._offers[name] for name in sorted(self._offers)]
+
+    def put(self, source: str, tools: Iterable[BaseTool]) -> None:
+        """Make `tools` all that `source` offers; or raise `ConfigurationError`, changing nothing."""
+        offers = {name: each for name, each in self._offers.items() if each.source != source}
+        for tool in tools:
+            tool._check_definition()
+            if other := offers.get(tool.name):
+                raise ConfigurationError(
+                    f"Two tools are named {tool.name!r}: in {other.source} and in {source}"
+                )
+            offers[tool.name] = Offer(tool, source, self._is_named_by_policy(tool.name))
+        self._become(offers)
+
+    def mark_away(self, source: str) -> None:
+        """Keep `source`'s tools listed, but dispatch none until its next `put`."""
+        self._become(
+            {
+                name: replace(each, available=False) if each.source == source else each
+                for name, each in self._offers.items()
+            }
+        )
+
+    def on_change(self, listener: Callable[[], None]) -> None:
+        self._listeners.append(listener)
+
+    def _become(self, offers: dict[str, Offer]) -> None:
+        self._offers = offers
+        for listener in self._listeners:
+            listener()
+
+    def _is_named_by_policy(self, name: str) -> bool:
+        return name != NEVER_REVIEWED and any(fnmatchcase(name, g) for g in self._policy_globs)

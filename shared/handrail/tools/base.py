@@ -1,0 +1,155 @@
+"""The class that every tool is an instance of."""
+
+import inspect
+import re
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any
+
+from jsonschema import SchemaError
+
+from handrail import jsontext
+from handrail.errors import ConfigurationError, InvalidData
+from handrail.models import ChatSession, StreamToolOutputAvailable, ToolResponseBase
+from handrail.tools import results
+from handrail.tools.arguments import Arguments, InvalidArguments, Schema
+from handrail.tools.context import ToolContext, context_parameters
+
+EXECUTE_PARAMETERS = ("user_id", "session", "tool_call_id")
+_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+
+
+class BaseTool:
+    """Set the attributes, as values or properties, and write `_execute`."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    """A JSON Schema of an object."""
+    requires_auth: bool = False
+    is_long_running: bool = False
+    """The caller gets an operation id at once, and collects the result later."""
+    requires_review: bool = False
+    required_groups: Collection[str] = ()
+    """The caller must be in every one of these."""
+    read_only: bool = False
+    """It changes nothing, so running it twice or stopping it halfway is harmless."""
+    idempotent: bool = False
+    """It may be run again after a crash."""
+    timeout: float | None = None
+    """Seconds; by default, the tool runner's limit."""
+
+    def as_openai_tool(self) -> dict[str, Any]:
+        function = {
+            "name": self.name,
+            "description": self.description,
+            "parameters": self.parameters,
+        }
+        return {"type": "function", "function": function}
+
+    async def execute(
+        self, user_id: str | None, session: ChatSession, tool_call_id: str, **kwargs: Any
+    ) -> StreamToolOutputAvailable:
+        """Run in this process, as in a test. Only the tool runner enforces reviews and groups."""
+        return await self._execute_here(user_id, session, tool_call_id, kwargs)
+
+    async def _execute(
+        self, user_id: str | None, session: ChatSession, **kwargs: Any
+    ) -> ToolResponseBase:
+        raise NotImplementedError
+
+    # The tool runner uses what follows. None of it is for a tool's author.
+
+    @property
+    def _needs_sign_in(self) -> bool:
+        return bool(
+            self.requires_auth
+            or self.requires_review
+            or self.required_groups
+            or self.is_long_running
+        )
+
+    @property
+    def _needs_thread(self) -> bool:
+        return False
+
+    def _validate_arguments(self, given: dict[str, Any]) -> Arguments:
+        """Validate, and fill in defaults; or raise `InvalidArguments`."""
+        if taken := [name for name in self._reserved_names if name in given]:
+            problem = {"type": "extra_forbidden", "msg": "There is no such parameter"}
+            raise InvalidArguments([problem | {"loc": [name]} for name in taken])
+        return self._compiled_schema.validate(given)
+
+    async def _dispatch_call(self, arguments: Arguments, context: ToolContext) -> object:
+        """Do the work. Returns a `ToolResponseBase`, or the data of a `result`."""
+        values = arguments.values | dict.fromkeys(self._context_names, context)
+        return await self._execute(context.user_id, context.session, **values)
+
+    def _check_definition(self) -> None:
+        """Raise `ConfigurationError` unless the tool can be offered."""
+        if fault := self._definition_fault():
+            name = getattr(self, "name", type(self).__name__)
+            raise ConfigurationError(f"Tool {name!r}: {fault}")
+
+    def _definition_fault(self) -> str | None:
+        for attribute, kind in (("name", str), ("description", str), ("parameters", dict)):
+            if not isinstance(getattr(self, attribute, None), kind):
+                return f"`{attribute}` must be a {kind.__name__}"
+        if not _NAME.fullmatch(self.name):
+            return "a name is 1 to 64 letters, digits, _ and -"
+        if isinstance(self.required_groups, str):
+            return "`required_groups` must be a list of groups, not one string"
+        if self.timeout is not None and not (
+            isinstance(self.timeout, int | float) and self.timeout > 0
+        ):
+            return "`timeout` must be a number of seconds above 0"
+        if self.parameters.get("type", "object") != "object":
+            return "`parameters` must describe an object"
+        try:
+            self._compiled_schema  # noqa: B018
+        except (SchemaError, InvalidData) as error:
+            return f"`parameters` is not a JSON Schema: {getattr(error, 'message', error)}"
+        return self._subclass_fault() if self._uses_execute else None
+
+    def _subclass_fault(self) -> str | None:
+        if type(self).execute is not BaseTool.execute:
+            return "the tool runner never calls `execute`; override `_execute` instead"
+        if type(self)._execute is BaseTool._execute or not inspect.iscoroutinefunction(
+            self._execute
+        ):
+            return "it needs an `async def _execute`"
+        for name in self._reserved_names:
+            if name in self.parameters.get("properties", {}):
+                return f"its parameter {name!r} is named like one of `execute`'s; rename it"
+        return None
+
+    async def _execute_here(
+        self, user_id: str | None, session: ChatSession, tool_call_id: str, given: dict[str, Any]
+    ) -> StreamToolOutputAvailable:
+        if self._needs_sign_in and (not user_id or user_id.startswith("anon_")):
+            output = results.need_login(self.name)
+        else:
+            key = jsontext.digest([user_id, session.session_id, tool_call_id])
+            context = ToolContext(user_id, session, tool_call_id, key)
+            try:
+                arguments = self._validate_arguments(jsontext.plain(given))
+                output = results.returned(self.name, await self._dispatch_call(arguments, context))
+            except Exception as error:
+                output = results.raised(self.name, error)
+        return results.result(output, self.name, session.session_id, tool_call_id)
+
+    @property
+    def _uses_execute(self) -> bool:
+        return type(self)._dispatch_call is BaseTool._dispatch_call
+
+    @cached_property
+    def _reserved_names(self) -> tuple[str, ...]:
+        return ("self", *EXECUTE_PARAMETERS, *self._context_names) if self._uses_execute else ()
+
+    @cached_property
+    def _context_names(self) -> list[str]:
+        return context_parameters(inspect.get_annotations(self._execute))
+
+    @cached_property
+    def _compiled_schema(self) -> Schema:
+        return Schema(jsontext.plain(self.parameters))

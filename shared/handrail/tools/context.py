@@ -1,0 +1,52 @@
+"""What a tool knows about the call that it serves."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from handrail import jsontext
+from handrail.models import ChatSession, Progress
+
+MAX_PROGRESS_CHARACTERS = 1000
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """Given to a tool's parameter that is annotated with this class. The model never sees it."""
+
+    user_id: str | None
+    session: ChatSession
+    tool_call_id: str
+    idempotency_key: str
+    """The same for every attempt at one call. Pass it to the system that the tool changes."""
+    groups: frozenset[str] = frozenset()
+
+    _on_progress: Callable[[Progress], None] = field(default=lambda _: None, repr=False)
+    _in_thread: Callable[[Callable[[], Any]], Awaitable[Any]] = field(
+        default=asyncio.to_thread, repr=False
+    )
+    _abandoned: threading.Event = field(default_factory=threading.Event, repr=False)
+
+    @property
+    def cancelled(self) -> bool:
+        """True after a cancellation or time-out. A thread cannot be stopped, so it should look."""
+        return self._abandoned.is_set()
+
+    def report_progress(
+        self, message: str | None = None, *, done: float | None = None, total: float | None = None
+    ) -> None:
+        """Say how far the work is. Returns at once, in sync and async tools alike."""
+        message = message and message[:MAX_PROGRESS_CHARACTERS]
+        checked = jsontext.plain({"message": message, "done": done, "total": total})
+        self._on_progress(Progress(**checked))
+
+
+def context_parameters(annotations: Mapping[str, Any]) -> list[str]:
+    """The names that are annotated `ToolContext`, as a class or as postponed text."""
+    return [
+        name
+        for name, annotation in annotations.items()
+        if annotation in (ToolContext, ToolContext | None, "ToolContext", "ToolContext | None")
+    ]
