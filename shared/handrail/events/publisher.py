@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from handrail import broker, environment, errors
 from handrail.backoff import retrying
-from handrail.errors import HandrailError, InvalidData, Unavailable
+from handrail.errors import HandrailError, InvalidData
 from handrail.models.events import MAX_EVENT_BYTES, Event, encode_event
 
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
@@ -23,7 +23,7 @@ class _Round:
     lines_by_user: dict[str, list[bytes]] = field(default_factory=dict)
     size: int = 0
     over: asyncio.Event = field(default_factory=asyncio.Event)
-    failure: Exception | None = None
+    failure: BaseException | None = None
     has_unwatched_events: bool = False
 
 
@@ -50,7 +50,7 @@ class EventPublisher:
         self._gathering = _Round()
         self._latest: _Round | None = None
         self._sender: asyncio.Task[None] | None = None
-        self._unreported: Exception | None = None
+        self._unreported: BaseException | None = None
         self._one_at_a_time = asyncio.Lock()
         self._closed = False
 
@@ -124,12 +124,9 @@ class EventPublisher:
                 for unsent in (sending, self._gathering):
                     self._end(unsent, HandrailError("The publisher closed before the confirm"))
                 raise
-            failure = next(filter(None, results), None)
-            if failure and not isinstance(failure, Exception):
-                failure = Unavailable("RabbitMQ", "the connection was lost")
-            self._end(sending, failure)
+            self._end(sending, next(filter(None, results), None))
 
-    def _end(self, finished: _Round, failure: Exception | None) -> None:
+    def _end(self, finished: _Round, failure: BaseException | None) -> None:
         finished.failure = failure
         if failure and finished.has_unwatched_events:
             self._unreported = failure

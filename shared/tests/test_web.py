@@ -1,0 +1,187 @@
+from contextlib import nullcontext
+from typing import Any
+
+import httpx2
+import pytest
+from pydantic import BaseModel
+
+from handrail.errors import ApiError, Unavailable
+from handrail.models.base import RequestModel
+from handrail.rest import path_segment
+from handrail.service.health import Health
+from handrail.service.identity import Authenticator, Caller, Kind
+from handrail.service.logs import redact
+from handrail.service.routes import route
+from handrail.service.settings import RestServiceSettings
+from handrail.service.web import build_app, rest_routes
+
+MIB = 1024**2
+
+
+class Note(RequestModel):
+    text: Any
+
+
+class Paging(BaseModel):
+    page: int = 1
+
+
+class Notes:
+    @route("POST", "/notes/{note_id}/copy", allow=Kind.USER)
+    async def copy(self, caller: Caller, note_id: str, body: Note, query: Paging) -> list[Any]:
+        """Copy a note."""
+        return [caller.user_id, note_id, body.text, query.page]
+
+    @route("GET", "/failures/{kind}", allow=Kind.ANYONE)
+    async def fail(self, kind: str) -> None:
+        raise {
+            "refusal": ApiError(409, "stale", "It changed"),
+            "outage": Unavailable("PostgreSQL", "db.internal refused"),
+            "bug": KeyError("private"),
+        }[kind]
+
+
+@pytest.fixture
+def health():
+    return Health()
+
+
+@pytest.fixture
+async def client(keys, serve, token, health):
+    settings = RestServiceSettings.from_environment(
+        keys
+        | {
+            "HANDRAIL_AMQP_URL": "amqp://127.0.0.1",
+            "HANDRAIL_DATABASE_URL": "postgres://127.0.0.1",
+            "HANDRAIL_ALLOWED_ORIGINS": "https://app.example",
+        }
+    )
+    routes = rest_routes("notes", settings, Authenticator(settings), Notes())
+    url = await serve(build_app(settings, health, routes, nullcontext))
+    headers = {"Authorization": f"Bearer {token()}"}
+    async with httpx2.AsyncClient(base_url=url, headers=headers, timeout=60) as client:
+        yield client
+
+
+@pytest.mark.parametrize("note_id", ["a/copy", "..", "50% ?#é", "x" * 200])
+async def test_a_route_gets_its_caller_id_body_and_query(client, note_id):
+    path = f"/notes/{path_segment(note_id)}/copy?page=2"
+    response = await client.post(path, json={"text": [2**70, "\0"]})
+    assert response.json() == ["alice", note_id, [2**70, "\0"], 2]
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "location"),
+    [
+        ("/notes/a/copy", "{}", ["body", "text"]),
+        ("/notes/a/copy", '{"text": 1, "txet": 2}', ["body", "txet"]),
+        ("/notes/a/copy", '{"text": NaN}', ["body"]),
+        ("/notes/a/copy", "", ["body"]),
+        ("/notes/a/copy?page=x", '{"text": 1}', ["query", "page"]),
+        (f"/notes/{'x' * 201}/copy", '{"text": 1}', ["path", "note_id"]),
+        ("/notes/a%00/copy", '{"text": 1}', ["path", "note_id"]),
+    ],
+)
+async def test_bad_input_is_located(client, path, body, location):
+    response = await client.post(path, content=body)
+    (problem,) = response.json()["detail"]
+    assert (response.status_code, response.json()["code"]) == (422, "invalid_request")
+    assert (problem["loc"], problem.keys()) == (location, {"type", "loc", "msg"})
+
+
+@pytest.mark.parametrize(("size", "status"), [(4 * MIB, 200), (4 * MIB + 1, 413)])
+@pytest.mark.parametrize("chunked", [False, True])
+async def test_body_size_at_the_limit_and_past_it(client, size, status, chunked):
+    body = b'{"text":1}'.ljust(size)
+
+    async def chunks():
+        yield body
+
+    response = await client.post("/notes/a/copy", content=chunks() if chunked else body)
+    assert response.status_code == status
+
+
+@pytest.mark.parametrize(("depth", "status"), [(64, 200), (65, 422)])
+async def test_depth_at_the_limit_and_past_it(client, depth, status):
+    body = '{"text":' + "[" * (depth - 1) + "]" * (depth - 1) + "}"
+    assert (await client.post("/notes/a/copy", content=body)).status_code == status
+
+
+async def test_callers_of_the_wrong_kind(client, keys, token):
+    del client.headers["Authorization"]
+
+    async def status(credential):
+        headers = {"Authorization": f"Bearer {credential}"} if credential else {}
+        return (await client.post("/notes/a/copy", json={"text": 1}, headers=headers)).status_code
+
+    assert await status(None) == 401
+    assert await status("nonsense") == 401
+    assert await status(token("anon_1")) == 403
+    assert await status(keys["HANDRAIL_SERVICE_KEY"]) == 403
+    assert await status(token(admin=True)) == 200
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "code"),
+    [
+        ("/failures/refusal", 409, "stale"),
+        ("/failures/outage", 503, "unavailable"),
+        ("/failures/bug", 500, "internal_error"),
+        ("/nowhere", 404, "not_found"),
+        ("/notes/a/copy", 405, "method_not_allowed"),
+    ],
+)
+async def test_every_error_has_one_shape_that_a_page_can_read(client, path, status, code):
+    headers = {"Origin": "https://app.example", "X-Request-ID": "abc-1"}
+    response = await client.get(path, headers=headers)
+    assert (response.status_code, response.json()["code"]) == (status, code)
+    assert response.json().keys() == {"detail", "code"}
+    assert "private" not in response.text and "db.internal" not in response.text
+    assert ("retry-after" in response.headers) is (status == 503)
+    assert response.headers["access-control-allow-origin"] == "https://app.example"
+    assert response.headers["x-request-id"] == "abc-1"
+
+
+async def test_other_origins_are_not_allowed(client):
+    response = await client.get("/healthz", headers={"Origin": "https://other.example"})
+    assert "access-control-allow-origin" not in response.headers
+
+
+async def test_readiness_names_what_is_lacking(client, health):
+    async def down():
+        raise Unavailable("RabbitMQ", "broker.internal refused")
+
+    assert (await client.get("/readyz")).status_code == 200
+    health.needs("rabbitmq", down)
+    response = await client.get("/readyz")
+    assert response.status_code == 503
+    assert "rabbitmq" in response.json()["detail"]
+    assert (await client.get("/healthz")).status_code == 200
+    assert 'handrail_dependency_up{dependency="rabbitmq"} 0' in (await client.get("/metrics")).text
+
+
+async def test_metrics_are_labelled_by_route_not_by_path(client):
+    await client.post("/notes/private-id/copy", json={"text": 1})
+    metrics = (await client.get("/metrics")).text
+    assert 'count{method="POST",route="/notes/{note_id}/copy",status="200"} 1' in metrics
+    assert "private-id" not in metrics
+
+
+async def test_openapi_comes_from_the_declarations(client):
+    document = (await client.get("/openapi.json")).json()
+    operation = document["paths"]["/notes/{note_id}/copy"]["post"]
+    assert operation["summary"] == "Copy a note."
+    assert [(p["in"], p["name"]) for p in operation["parameters"]] == [
+        ("path", "note_id"),
+        ("query", "page"),
+    ]
+    assert operation["requestBody"]["required"] is True
+    assert document["components"]["schemas"]["Note"]["required"] == ["text"]
+
+
+def test_credentials_are_kept_out_of_logs(token):
+    line = f'"WebSocket /ws?token=opaque&a=1" amqp://user:hunter2@host/ bad {token()}'
+    assert (
+        redact(line)
+        == '"WebSocket /ws?token=[redacted]&a=1" amqp://[redacted]@host/ bad [redacted]'
+    )
