@@ -179,6 +179,13 @@ async def test_openapi_comes_from_the_declarations(client):
     assert document["components"]["schemas"]["Note"]["required"] == ["text"]
 
 
+async def test_the_docs_page_links_a_route_to_its_models(client, page):
+    await page.goto(f"{client.base_url}/docs")
+    await page.get_by_role("link", name="POST /notes/{note_id}/copy").click()
+    await page.locator(":target").get_by_role("link", name="Note").click()
+    assert "any JSON" in await page.locator(":target").inner_text()
+
+
 def test_credentials_are_kept_out_of_logs(token):
     line = f'"WebSocket /ws?token=opaque&a=1" amqp://user:hunter2@host/ bad {token()}'
     assert (

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
+from functools import cache
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -9,10 +10,11 @@ from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.middleware.opentelemetry import OpenTelemetryMiddleware
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from handrail import jsontext, tracing
+from handrail import tracing
+from handrail.service import api_docs
 from handrail.service.health import Health
 from handrail.service.identity import Authenticator
 from handrail.service.observe import Observe, error_response
@@ -24,16 +26,21 @@ from handrail.service.settings import RestServiceSettings, ServiceSettings
 def rest_routes(
     title: str, settings: RestServiceSettings, authenticator: Authenticator, *owners: object
 ) -> list[BaseRoute]:
-    """The routes that `owners` declare with `@route`, and their OpenAPI document."""
+    """The routes that `owners` declare with `@route`, their OpenAPI document, and its page."""
     endpoints = endpoints_of(owners)
-    document = jsontext.dumps(build_openapi(title, endpoints, settings.root_path))
+    document = cache(lambda: build_openapi(title, endpoints, settings.root_path))
+    page = cache(lambda: api_docs.render_api_docs(document()))
 
     async def openapi(_: Request) -> Response:
-        return Response(document, media_type="application/json")
+        return JSONResponse(document())
+
+    async def docs(_: Request) -> Response:
+        return HTMLResponse(page(), headers=api_docs.HEADERS)
 
     return [
         *(endpoint.as_route(authenticator, settings) for endpoint in endpoints),
         Route("/openapi.json", openapi),
+        Route("/docs", docs),
     ]
 
 
