@@ -6,9 +6,10 @@ import os
 import signal
 import subprocess
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import psutil
 
@@ -17,6 +18,27 @@ from handrail.errors import HandrailError
 START_TIMEOUT = 150.0
 STOP_TIMEOUT = 45.0
 _POLL = 0.05
+
+
+class Startable(ABC):
+    """`async with` starts it, and stops it even if starting fails half way."""
+
+    @abstractmethod
+    async def start(self) -> None: ...
+
+    @abstractmethod
+    async def stop(self) -> object: ...
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self.start()
+        except BaseException:
+            await self.stop()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.stop()
 
 
 class Child:
@@ -83,7 +105,9 @@ class Child:
 
     async def kill(self) -> int | None:
         if self._process and self._pid_file.exists():
-            _kill_group(self.pid)
+            # Its own children may outlive it. If its id is in use again, there are none.
+            if self.running or not psutil.pid_exists(self.pid):
+                _kill_group(self.pid)
             await self.wait()
             self._pid_file.unlink(missing_ok=True)
         return self.returncode

@@ -8,17 +8,17 @@ import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import asyncpg
 
 from handrail.errors import HandrailError
 from handrail_cli.stack import builds
-from handrail_cli.stack.child import Child
+from handrail_cli.stack.child import Child, Startable
 from handrail_cli.stack.ports import HOST, free_port
 
 
-class Postgres:
+class Postgres(Startable):
     """Keeps its data in `folder`. `settings` are lines of postgresql.conf."""
 
     def __init__(
@@ -36,23 +36,17 @@ class Postgres:
         self.child = Child("postgres", self.folder, signal.SIGINT)
         self._password = password
 
-    async def __aenter__(self) -> Self:
-        try:
-            await self.start()
-        except BaseException:
-            await self.stop()
-            raise
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.stop()
+    @staticmethod
+    async def stop_leftovers(folder: Path) -> None:
+        await Child("initdb", folder).stop_leftover()
+        await Child("postgres", folder, signal.SIGINT).stop_leftover()
 
     async def start(self) -> None:
         if self.child.running:
             return
         programs = await builds.fetch(builds.POSTGRESQL) / "bin"
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        await self.child.stop_leftover()
+        await self.stop_leftovers(self.folder)
         data = self.folder / "data"
         if not data.exists():
             await self._create(programs, data)
@@ -75,7 +69,6 @@ class Postgres:
         """Build the cluster aside, so that an interrupted first start leaves no half of one."""
         draft = data.with_name("data.new")
         initdb = Child("initdb", self.folder)
-        await initdb.stop_leftover()
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(mode=0o700)
         if account := _account():

@@ -3,10 +3,9 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Self
 
 from handrail_cli.stack import builds
-from handrail_cli.stack.child import Child
+from handrail_cli.stack.child import Child, Startable
 from handrail_cli.stack.ports import HOST, free_port, is_listening
 
 _ERLANG_FLAGS = (
@@ -16,7 +15,7 @@ _ERLANG_FLAGS = (
 )
 
 
-class RabbitMQ:
+class RabbitMQ(Startable):
     """Keeps its data in `folder`. `settings` are lines of rabbitmq.conf.
 
     Erlang's port mapper would outlive the broker, so we run one ourselves. The nodes of a
@@ -55,27 +54,18 @@ class RabbitMQ:
         self._password = password
         self._plugins = ["rabbitmq_stream", *plugins]
 
-    async def __aenter__(self) -> Self:
-        try:
-            await self.start()
-        except BaseException:
-            await self.stop()
-            raise
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.stop()
+    @staticmethod
+    async def stop_leftovers(folder: Path) -> None:
+        await Child("rabbitmq", folder).stop_leftover()
+        await Child("epmd", folder).stop_leftover()
 
     async def start(self) -> None:
         if self.child.running:
             return
         prefix = await builds.fetch(builds.RABBITMQ)
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        await self.child.stop_leftover()
         self._write_files()
         environment = self._environment(prefix)
-        if not self._epmd.running:
-            await self._epmd.stop_leftover()
         if not is_listening(self.epmd_port):
             self._epmd.launch([prefix / "bin/epmd"], environment)
             await self._epmd.until(lambda: _listening(self.epmd_port))

@@ -3,19 +3,18 @@
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Self
 
 import httpx2
 
 from handrail_cli.services import SERVICES
-from handrail_cli.stack.child import Child
+from handrail_cli.stack.child import Child, Startable
 from handrail_cli.stack.ports import HOST, free_port
 
 # -P keeps the current folder off the import path, as the installed `handrail` script does.
 HANDRAIL = (sys.executable, "-P", "-m", "handrail_cli")
 
 
-class Service:
+class Service(Startable):
     """Runs `handrail serve NAME` with exactly `environment`, logging into `folder`."""
 
     def __init__(
@@ -32,20 +31,8 @@ class Service:
     def ws_url(self) -> str:
         return SERVICES["gateway"].address(HOST, self.port)
 
-    async def __aenter__(self) -> Self:
-        try:
-            await self.start()
-        except BaseException:
-            await self.stop()
-            raise
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.stop()
-
     async def start(self, until: str = "/readyz") -> None:
         """Start the process, and wait until that route answers 200."""
-        await self.child.stop_leftover()
         command = [*HANDRAIL, "serve", self.name, "--host", HOST, "--port", str(self.port)]
         self.child.launch(command, self.environment)
         async with httpx2.AsyncClient(base_url=self.url, trust_env=False) as client:

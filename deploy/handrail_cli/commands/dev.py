@@ -1,0 +1,53 @@
+import logging
+import os
+from pathlib import Path
+
+import click
+
+from handrail import environment
+from handrail.errors import HandrailError
+from handrail.service.config_file import DEFAULT_PATH, ConfigFile
+from handrail_cli.terminal import config_option, run_async
+
+_DEMO_CONFIG = Path(__file__).parents[1] / "demo/handrail.toml"
+
+
+@click.command("dev")
+@click.option(
+    "--dir",
+    "path",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=environment.DEV_ENV_FILE.parent,
+    show_default=True,
+    help="Where data and secrets stay between runs.",
+)
+@config_option
+@click.option("--free-ports", is_flag=True, help="Use any free ports, not 8001, 8006 and 8007.")
+@click.option("--demo", is_flag=True, help="Also run a sample agent that waits for your review.")
+@run_async
+async def command(path: Path, config: Path | None, free_ports: bool, demo: bool) -> None:
+    """Run the whole system on this machine, with a private PostgreSQL and RabbitMQ.
+
+    Given HANDRAIL_DATABASE_URL or HANDRAIL_AMQP_URL, it uses that server instead.
+    """
+    if os.name != "posix":
+        raise HandrailError("`handrail dev` needs Linux or macOS. Use WSL, or deploy/compose.yaml.")
+    from handrail_cli.dev.folder import claim
+    from handrail_cli.dev.supervisor import Supervisor
+
+    # A failed connection is reported once, in our words.
+    logging.getLogger("aiormq").setLevel(logging.CRITICAL)
+    given = environment.read(os.environ)
+    if config := config or _default_config(given, demo):
+        ConfigFile.read(config)
+        given["HANDRAIL_CONFIG"] = str(config.absolute())
+    with claim(path) as folder:
+        await Supervisor(folder, given, free_ports, demo).run()
+
+
+def _default_config(given: dict[str, str], demo: bool) -> Path | None:
+    if "HANDRAIL_CONFIG" in given:
+        return Path(given["HANDRAIL_CONFIG"])
+    if demo:
+        return _DEMO_CONFIG
+    return DEFAULT_PATH if DEFAULT_PATH.exists() else None

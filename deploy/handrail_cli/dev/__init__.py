@@ -1,0 +1,1 @@
+"""`handrail dev`: the whole system on loopback, kept in one folder."""

@@ -1,0 +1,40 @@
+"""The settings of a development stack: what the user gave, and defaults for the rest."""
+
+from collections.abc import Mapping
+
+from handrail.environment import split_list
+from handrail.errors import ConfigurationError, HandrailError
+from handrail_cli.services import SERVICES
+from handrail_cli.stack.ports import HOST, free_port, is_free
+
+DEFAULT_USER = "alice"
+
+
+def service_ports(any_free: bool) -> dict[str, int]:
+    ports = {name: free_port() if any_free else kind.port for name, kind in SERVICES.items()}
+    for name, port in ports.items():
+        if not is_free(port):
+            raise HandrailError(
+                f"Port {port}, for the {name} service, is in use. Stop the program that holds "
+                "it, or add --free-ports."
+            )
+    return ports
+
+
+def complete(
+    given: Mapping[str, str], secrets: Mapping[str, str], ports: Mapping[str, int]
+) -> dict[str, str]:
+    """Everything but the addresses of PostgreSQL and RabbitMQ."""
+    addresses = {kind.url_setting: kind.address(HOST, ports[n]) for n, kind in SERVICES.items()}
+    inbox = addresses["HANDRAIL_REVIEW_URL"]
+    defaults = {**secrets, "HANDRAIL_PUBLIC_URL": inbox, "HANDRAIL_USER": DEFAULT_USER}
+    if "HANDRAIL_JWKS_URL" in given:
+        del defaults["HANDRAIL_JWT_SECRET"]
+    settings = {**defaults, **given, **addresses}
+    # The inbox's page calls the other two services, which listen on other ports.
+    origins = [inbox, *split_list(given.get("HANDRAIL_ALLOWED_ORIGINS", inbox))]
+    settings["HANDRAIL_ALLOWED_ORIGINS"] = ",".join(dict.fromkeys(origins))
+    for name, value in settings.items():
+        if value.splitlines() != [value]:
+            raise ConfigurationError(f"{name} must be on one line")
+    return settings
