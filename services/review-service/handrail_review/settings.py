@@ -1,0 +1,20 @@
+"""The review service's settings. A field `name` is the variable `HANDRAIL_NAME`."""
+
+from pydantic import ByteSize, PositiveInt
+
+from handrail.service.settings import Duration, RestServiceSettings, Size
+
+
+class ReviewSettings(RestServiceSettings):
+    max_message_length: PositiveInt = 2000
+    """Characters in a reviewer's or an outcome's message."""
+    max_action_items: PositiveInt = 500
+    max_waiters: PositiveInt = 10_000
+    """Requests that one process holds open for a decision."""
+    max_waiting_per_run: PositiveInt = 10_000
+    max_grants_per_node: PositiveInt = 100
+    """Standing approvals that may cover one request."""
+    max_check_time: Duration = 2
+    """Processor time for one check of an `edit_schema` or of a grant's `when`."""
+    max_check_memory: Size = ByteSize(1024**3)
+    max_check_processes: PositiveInt = 2
