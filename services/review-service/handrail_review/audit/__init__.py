@@ -1,0 +1,1 @@
+"""The audit log: append-only, hash-chained, and exported with signed checkpoints."""

@@ -1,0 +1,1 @@
+"""Telling people: webhooks and messages, sent from the outbox."""

@@ -1,0 +1,81 @@
+"""Where to tell people. Addresses come from the operator's file alone, and are secrets."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from pydantic import ConfigDict, Field
+
+from handrail.errors import ConfigurationError
+from handrail.service.config_file import ConfigFile, Section, expand_variables
+from handrail_review.deliveries.transports import Messenger, Transport, WebhookClient
+
+WEBHOOK_LANE = "webhook"
+NOTIFY_LANE = "notify"
+
+
+class _Webhook(Section):
+    url: str
+    secret: str
+
+
+class _PolicyNotify(Section):
+    """The two keys of a policy that matter here; the policies' own reader checks the rest."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    name: str = ""
+    notify: list[str] = Field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Destination:
+    lane: str
+    name: str
+    """Stands for the address in rows, lists and logs."""
+    transport: Transport
+
+
+@dataclass(frozen=True)
+class Destinations:
+    webhooks: list[Destination]
+    by_policy: dict[str, list[Destination]]
+
+    @classmethod
+    def read(cls, config: ConfigFile) -> Self:
+        """Raise `ConfigurationError`, naming the key, for an address that could never work."""
+        webhooks: dict[str, Destination] = {}
+        by_policy: dict[str, list[Destination]] = {}
+        key = ""
+        try:
+            for number, webhook in enumerate(config.section("webhook", list[_Webhook], [])):
+                key = f"webhook.{number}"
+                if webhook.url in webhooks:
+                    raise ValueError("an earlier webhook has the same url")
+                client = WebhookClient(*map(expand_variables, (webhook.url, webhook.secret)))
+                webhooks[webhook.url] = Destination(WEBHOOK_LANE, _name(webhook.url), client)
+            messengers: dict[str, Destination] = {}
+            for number, policy in enumerate(config.section("policy", list[_PolicyNotify], [])):
+                for place, url in enumerate(policy.notify):
+                    key = f"policy.{number}.notify.{place}"
+                    if url not in messengers:
+                        messenger = Messenger(expand_variables(url))
+                        messengers[url] = Destination(NOTIFY_LANE, _name(url), messenger)
+                by_policy[policy.name] = [messengers[url] for url in dict.fromkeys(policy.notify)]
+        except ValueError as error:
+            raise ConfigurationError(f"{config.path}: {key}: {error}") from None
+        return cls(list(webhooks.values()), by_policy)
+
+    def all(self) -> list[Destination]:
+        messengers = {each.name: each for named in self.by_policy.values() for each in named}
+        return [*self.webhooks, *messengers.values()]
+
+
+def _name(written: str) -> str:
+    """Made from the address as written, so that it outlasts a change of a variable's value."""
+    if re.fullmatch(r"\$\{\w+\}", written):
+        return written
+    # In a chat service's URL even the host is a token, so only a web address shows its host.
+    shown = re.match(r"https?://[\w.-]+(:\d+)?(?=/|$)(?!.*@)|\w+://|", written)
+    return f"{shown[0] if shown else ''}#{hashlib.sha256(written.encode()).hexdigest()[:8]}"

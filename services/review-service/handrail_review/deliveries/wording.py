@@ -1,0 +1,50 @@
+"""What a message to people says. Whatever a requester or a voter wrote is made inert first."""
+
+import json
+import re
+from datetime import UTC
+
+from handrail.models import Resolution, Review, ReviewStatus
+
+_FIELD_LENGTH = 200
+# Chat services read these as mentions, links or markup. Their full-width twins read the same to
+# a person, and mean nothing to a parser.
+_MARKUP = {ord(char): ord(char) + 0xFEE0 for char in "@<>&#[]`*~|"}
+_LINK = re.compile(r":(?=//)|(?<=www)\.", re.IGNORECASE)
+
+
+def compose(change: str, review: Review, link: str, excerpt_length: int) -> dict[str, str]:
+    approvals = sum(vote.approved for vote in review.votes)
+    voters = ", ".join(vote.user_id or "" for vote in review.votes)
+    facts = {
+        "For": review.user_id,
+        "Policy": review.policy,
+        "Approvals": f"{approvals} of {review.quorum}",
+        "Voters": voters,
+        "Message": review.review_message,
+    }
+    if review.expires_at and review.status is ReviewStatus.WAITING:
+        facts["Expires"] = f"{review.expires_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    # The link comes first, since services cut long messages at the end.
+    lines = [link, *(f"{name}: {inert(value)}" for name, value in facts.items() if value)]
+    if excerpt_length:
+        payload = json.dumps(review.payload, ensure_ascii=False)
+        lines.append(f"Payload: {inert(payload, excerpt_length)}")
+    title = f"{_headline(change, review)}: {inert(review.node_id)}"
+    return {"title": title, "text": "\n".join(lines)}
+
+
+def inert(text: str, length: int = _FIELD_LENGTH) -> str:
+    """One line of visible characters, with no mention, link or markup, that says if it is cut."""
+    shown = "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text[:length])
+    shown = _LINK.sub(lambda found: chr(ord(found[0]) + 0xFEE0), shown.translate(_MARKUP))
+    rest = len(text) - length
+    return f"{shown}… ({rest:,} more characters)" if rest > 0 else shown
+
+
+def _headline(change: str, review: Review) -> str:
+    if change != "decided":
+        return {"requested": "Review needed", "voted": "New vote", "escalated": "Escalated"}[change]
+    if review.resolution in (Resolution.EXPIRED, Resolution.CANCELLED):
+        return review.resolution.capitalize()
+    return review.status.capitalize()

@@ -1,0 +1,63 @@
+"""The audit log's records, and the messages that could not be delivered."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Literal
+
+from handrail.models.base import WireModel
+
+
+class AuditEvent(StrEnum):
+    REQUESTED = "requested"
+    EDITED = "edited"
+    VOTED = "voted"
+    ESCALATED = "escalated"
+    DECIDED = "decided"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+    CLAIMED = "claimed"
+    OUTCOME = "outcome"
+    GRANT_CREATED = "grant_created"
+    GRANT_USED = "grant_used"
+    GRANT_REVOKED = "grant_revoked"
+
+
+class AuditRecord(WireModel):
+    seq: int
+    """Its place in the chain, from 1."""
+    hash: str
+    event: AuditEvent
+    at: datetime
+    actor: str
+    """`user:<id>`, `service`, or `system` for a deadline or a policy."""
+    node_exec_id: str
+    policy: str | None
+    digest: str | None
+    """Of the payload that the event concerns."""
+    details: dict[str, Any]
+
+
+class AuditPage(WireModel):
+    items: list[AuditRecord]
+    next_cursor: str | None
+
+
+class Delivery(WireModel):
+    """A webhook or message that has failed, and has not arrived since."""
+
+    id: str
+    kind: Literal["webhook", "notify"]
+    destination: str
+    """A name for the address, which is a secret."""
+    event: str
+    node_exec_id: str
+    status: Literal["retrying", "failed"]
+    attempts: int
+    last_error: str
+    created_at: datetime
+    next_attempt_at: datetime | None
+
+
+class DeliveryPage(WireModel):
+    items: list[Delivery]
+    next_cursor: str | None
