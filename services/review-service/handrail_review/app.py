@@ -14,12 +14,17 @@ from handrail.service.identity import Authenticator
 from handrail.service.migrations import check_migrated
 from handrail.service.relay import Relay
 from handrail.service.web import build_app, rest_routes
+from handrail_review.audit.routes import AuditRoutes
+from handrail_review.audit.sealer import Sealer
+from handrail_review.deliveries.destinations import Destinations
+from handrail_review.deliveries.routes import DeliveryRoutes
+from handrail_review.deliveries.sender import Sender
 from handrail_review.settings import ReviewSettings
 from handrail_review.tables import outbox
 
 
 def create_app(settings: ReviewSettings) -> Starlette:
-    config = ConfigFile.read(settings.config)  # noqa: F841
+    config = ConfigFile.read(settings.config)
     health = Health()
     authenticator = Authenticator(settings)
     database = Database(settings.database_url, settings.database_pool_size)
@@ -27,8 +32,12 @@ def create_app(settings: ReviewSettings) -> Starlette:
     health.needs("postgresql", partial(check_migrated, database, "handrail_review"))
     health.needs("identity", authenticator.check)
 
-    apis: list[object] = []
-    jobs: list[Callable[[], Awaitable[object]]] = [relay.run]
+    sealer = Sealer(database, settings, health)
+    destinations = Destinations.read(config)
+    sender = Sender(database, destinations, settings, health)
+
+    apis: list[object] = [AuditRoutes(database, sealer), DeliveryRoutes(database, sender)]
+    jobs: list[Callable[[], Awaitable[object]]] = [relay.run, sealer.run, sender.run]
 
     routes = rest_routes("Handrail review service", settings, authenticator, *apis)
 

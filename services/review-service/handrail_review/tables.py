@@ -18,6 +18,8 @@ from sqlalchemy import (
 )
 
 from handrail.service.outbox import outbox_table
+from handrail_review.audit.records import checkpoints_table, records_table
+from handrail_review.deliveries.lanes import deliveries_index
 
 metadata = MetaData(schema="handrail_review")
 
@@ -26,6 +28,9 @@ _Time = DateTime(timezone=True)
 _WAITING = "status = 'WAITING'"
 
 outbox = outbox_table(metadata)
+deliveries_index(outbox)
+audit_records = records_table(metadata)
+audit_checkpoints = checkpoints_table(metadata)
 
 reviews = Table(
     "reviews",

@@ -9,10 +9,8 @@ from pydantic import ConfigDict, Field
 
 from handrail.errors import ConfigurationError
 from handrail.service.config_file import ConfigFile, Section, expand_variables
+from handrail_review.deliveries.lanes import NOTIFY_LANE, WEBHOOK_LANE
 from handrail_review.deliveries.transports import Messenger, Transport, WebhookClient
-
-WEBHOOK_LANE = "webhook"
-NOTIFY_LANE = "notify"
 
 
 class _Webhook(Section):

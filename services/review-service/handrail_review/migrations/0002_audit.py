@@ -80,7 +80,6 @@ STATEMENTS = (
         RETURN sealed;
     END $$
     """,
-    # Each destination finds its next rows without reading a dead receiver's backlog.
     """
     CREATE INDEX outbox_deliveries ON handrail_review.outbox (address, due_at)
     WHERE lane IN ('webhook', 'notify')

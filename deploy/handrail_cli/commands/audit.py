@@ -1,0 +1,158 @@
+import dataclasses
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+import httpx2
+
+from handrail import environment
+from handrail.errors import ConfigurationError, HandrailError, InvalidData, Unavailable, describe
+from handrail.rest import REQUEST_TIMEOUT, RestClient, refusal_in
+from handrail_cli.terminal import caller_options, json_option, print_json, run_async
+from handrail_review.audit import keys
+from handrail_review.audit.verify import MAX_LINE_BYTES, Unverified, verify
+
+# Holds the whole of an export's last line.
+_TAIL_BYTES = 1024
+
+
+class _Exporter(RestClient):
+    _service = "The review service"
+    _url_variable = "HANDRAIL_REVIEW_URL"
+
+    async def export(self, output: BinaryIO) -> bytes:
+        """Copy the export to `output`, and return its last line."""
+        tail = b""
+        try:
+            path = "/api/review/audit/export"
+            async with self._http.stream("GET", path, timeout=REQUEST_TIMEOUT * 10) as response:
+                if not response.is_success:
+                    await response.aread()
+                    raise refusal_in(response)
+                async for chunk in response.aiter_bytes():
+                    output.write(chunk)
+                    tail = (tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+        except httpx2.TransportError as error:
+            raise Unavailable(self._service, describe(error)) from None
+        last = tail.removesuffix(b"\n").rpartition(b"\n")[2]
+        if not (last.startswith(b'{"type":"end",') and tail.endswith(b"\n")):
+            raise Unavailable(self._service, "the export broke off before its end")
+        return last
+
+
+@contextmanager
+def _writing(path: Path | None) -> Iterator[BinaryIO]:
+    """A file appears only when it is whole, so a failure leaves an earlier export alone."""
+    if path is None:
+        yield click.get_binary_stream("stdout")
+        return
+    partial = path.with_name(f"{path.name}.partial")
+    try:
+        try:
+            partial.touch(mode=0o600)
+            with partial.open("wb") as file:
+                yield file
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise HandrailError(f"Cannot write {path}: {error.strerror}") from None
+
+
+def _anchor(text: str) -> tuple[int, str]:
+    if not (found := re.fullmatch(r"([0-9]{1,19}):([0-9a-f]{64})", text.strip())):
+        raise ValueError("must be SEQ:HASH, as `verify` and the service's log print it")
+    return int(found[1]), found[2]
+
+
+@click.group("audit")
+def command() -> None:
+    """Export the audit log, and verify an export."""
+
+
+@command.command("export")
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    help="The file to write.  [default: standard output]",
+)
+@click.option("--json", is_flag=True, expose_value=False, help="An export is always JSON Lines.")
+@caller_options(as_admin=True)
+@run_async
+async def export(output: Path | None, token: str) -> None:
+    """Write all that is committed by now, as JSON Lines. Needs an admin."""
+    async with _Exporter(token=token) as exporter:
+        with _writing(None if output == Path("-") else output) as file:
+            end = await exporter.export(file)
+    if b'"signature":null' in end:
+        click.echo(
+            "Warning: this export is unsigned, and will not verify. "
+            "Set HANDRAIL_AUDIT_KEY on the review service; `handrail audit new-key` makes one.",
+            err=True,
+        )
+
+
+@command.command("verify")
+@click.argument("file", type=click.File("rb"))
+@click.option(
+    "--public-key",
+    "public_keys",
+    type=keys.PublicKey,
+    multiple=True,
+    required=True,
+    metavar="KEY",
+    help="As `handrail audit public-key` prints it; repeat it for keys used earlier.",
+)
+@click.option(
+    "--anchor",
+    "anchors",
+    type=_anchor,
+    multiple=True,
+    metavar="SEQ:HASH",
+    help="The head of an earlier export, which this one must still hold; repeatable.",
+)
+@click.option(
+    "--max-line-bytes", type=click.IntRange(min=1), default=MAX_LINE_BYTES, show_default=True
+)
+@json_option
+def verify_export(
+    file: BinaryIO,
+    public_keys: tuple[keys.PublicKey, ...],
+    anchors: tuple[tuple[int, str], ...],
+    max_line_bytes: int,
+    as_json: bool,
+) -> None:
+    """Check an export, without a server. Exits with 1 and names the first fault, if any."""
+    if len(dict(anchors)) < len(set(anchors)):
+        raise click.UsageError("Two anchors give different hashes for one record")
+    try:
+        result = verify(file, public_keys, dict(anchors), max_line_bytes)
+    except Unverified as fault:
+        if as_json:
+            found = {"problem": str(fault), "line": fault.line, "record": fault.record}
+            print_json({"verified": False, **found})
+        raise
+    if as_json:
+        print_json({"verified": True, **dataclasses.asdict(result)})
+    else:
+        click.echo(f"Verified {result.records:,} records, exported at {result.exported_at}")
+        click.echo(f"Head: {result.head}")
+
+
+@command.command("new-key")
+def new_key() -> None:
+    """Print a new secret for HANDRAIL_AUDIT_KEY."""
+    click.echo(keys.new_key())
+
+
+@command.command("public-key")
+def public_key() -> None:
+    """Print the public half of HANDRAIL_AUDIT_KEY, for auditors."""
+    try:
+        click.echo(keys.SigningKey(environment.require("HANDRAIL_AUDIT_KEY")).public)
+    except InvalidData as error:
+        raise ConfigurationError(f"HANDRAIL_AUDIT_KEY {error}") from None
