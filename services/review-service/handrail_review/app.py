@@ -19,6 +19,7 @@ from handrail_review.audit.sealer import Sealer
 from handrail_review.deliveries.destinations import Destinations
 from handrail_review.deliveries.routes import DeliveryRoutes
 from handrail_review.deliveries.sender import Sender
+from handrail_review.inbox.routes import inbox_routes
 from handrail_review.settings import ReviewSettings
 from handrail_review.tables import outbox
 
@@ -40,6 +41,7 @@ def create_app(settings: ReviewSettings) -> Starlette:
     jobs: list[Callable[[], Awaitable[object]]] = [relay.run, sealer.run, sender.run]
 
     routes = rest_routes("Handrail review service", settings, authenticator, *apis)
+    routes += inbox_routes(settings, authenticator, database)
 
     @asynccontextmanager
     async def lifespan() -> AsyncIterator[None]:

@@ -2,14 +2,13 @@
 
 from pydantic import ByteSize, PositiveInt
 
-from handrail.service.settings import Duration, HttpUrl, RestServiceSettings, Size
+from handrail.service.settings import Duration, HttpUrl, Size
 from handrail_review.audit.settings import AuditSettings
 from handrail_review.deliveries.settings import DeliverySettings
+from handrail_review.inbox.settings import InboxSettings
 
 
-class ReviewSettings(RestServiceSettings, AuditSettings, DeliverySettings):
-    public_url: HttpUrl | None = None
-    """Where browsers reach this service; links in messages start with it."""
+class ReviewSettings(InboxSettings, AuditSettings, DeliverySettings):
     review_url: HttpUrl = "http://127.0.0.1:8006"
     """Stands in for the public URL in links, where that is not set."""
     max_message_length: PositiveInt = 2000

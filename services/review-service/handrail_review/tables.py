@@ -20,6 +20,7 @@ from sqlalchemy import (
 from handrail.service.outbox import outbox_table
 from handrail_review.audit.records import checkpoints_table, records_table
 from handrail_review.deliveries.lanes import deliveries_index
+from handrail_review.inbox.table import sessions_table
 
 metadata = MetaData(schema="handrail_review")
 
@@ -31,6 +32,7 @@ outbox = outbox_table(metadata)
 deliveries_index(outbox)
 audit_records = records_table(metadata)
 audit_checkpoints = checkpoints_table(metadata)
+sessions = sessions_table(metadata)
 
 reviews = Table(
     "reviews",

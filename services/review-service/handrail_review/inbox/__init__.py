@@ -1,0 +1,1 @@
+"""The page in which reviewers decide, and signing in to it."""

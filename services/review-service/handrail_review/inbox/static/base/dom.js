@@ -1,0 +1,38 @@
+// Building elements. Strings only ever become text nodes, so no markup is rendered.
+
+export function h(selector, properties, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  element.classList.add(...classes);
+  for (const [name, value] of Object.entries(properties ?? {})) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (name === "value") element.value = value;
+    else if (value === true) element.setAttribute(name, "");
+    else if (value !== false && value != null) element.setAttribute(name, value);
+  }
+  return fill(element, ...children);
+}
+
+/** Replace an element's children. Lists are flattened; false, null and "" are left out. */
+export function fill(element, ...children) {
+  const fragment = document.createDocumentFragment();
+  for (const child of children.flat(Infinity)) if (child || child === 0) fragment.append(child);
+  element.replaceChildren(fragment);
+  return element;
+}
+
+/** A part of the page that is redrawn only when its key changes, which keeps focus and folds. */
+export function region(element) {
+  let drawn;
+  return (key, draw) => {
+    if (key !== drawn) fill(element, draw());
+    drawn = key;
+    return element;
+  };
+}
+
+let ids = 0;
+export const newId = () => `id-${++ids}`;
+
+export const count = (number, noun) =>
+  `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;

@@ -1,0 +1,50 @@
+// Keyboard shortcuts. A key presses the visible control that carries it as `data-key`.
+
+import { openDialog } from "./dialog.js";
+import { h } from "./dom.js";
+
+const SHORTCUTS = [
+  ["J", "Next review"],
+  ["K", "Previous review"],
+  ["A", "Approve the open review, or the selected ones"],
+  ["R", "Reject the open review, or the selected ones"],
+  ["E", "Edit"],
+  ["X", "Select the open review"],
+  ["/", "Search"],
+  ["Ctrl Enter", "Confirm"],
+  ["Esc", "Close a question, or leave a field"],
+  ["?", "Show this list"],
+];
+
+export function showShortcuts() {
+  const rows = SHORTCUTS.map(([keys, words]) => [
+    h("dt", null, keys.split(" ").map((key) => h("kbd", null, key))),
+    h("dd", null, words),
+  ]);
+  openDialog({ title: "Keyboard shortcuts", body: h("dl.shortcuts", null, rows) });
+}
+
+/** Call `act` with each key that is pressed outside fields and dialogs; true means handled. */
+export function onKey(act, signal) {
+  function listener(event) {
+    if (event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
+    if (document.querySelector("dialog")) return;
+    if (event.target.matches("textarea, select, input:not([type=checkbox])")) {
+      if (event.key === "Escape") event.target.blur();
+    } else if (act(event.key.toLowerCase())) event.preventDefault();
+  }
+  document.addEventListener("keydown", listener, { signal });
+}
+
+export function pressControl(key) {
+  if (key === "?") {
+    showShortcuts();
+    return true;
+  }
+  const control = [...document.querySelectorAll("[data-key]")].find(
+    (each) => each.dataset.key === key && each.offsetParent,
+  );
+  control?.focus();
+  control?.click();
+  return Boolean(control);
+}

@@ -1,0 +1,27 @@
+// What the reviewer has typed but not sent. It outlasts a reload and a new sign-in, not the tab.
+
+import { session } from "./session.js";
+
+const inMemory = new Map();
+const keyOf = (id) => JSON.stringify([session.user_id, id]);
+
+/** `{note, edit: {base, value, text}}`: `base` and `value` are JSON texts, `text` is as typed. */
+export function draftOf(id) {
+  return inMemory.get(keyOf(id)) ?? JSON.parse(sessionStorage.getItem(keyOf(id))) ?? {};
+}
+
+export function keepDraft(id, changes) {
+  const draft = { ...draftOf(id), ...changes };
+  inMemory.set(keyOf(id), draft);
+  try {
+    sessionStorage.setItem(keyOf(id), JSON.stringify(draft));
+  } catch {
+    // Storage is full. An older draft must not come back in this one's place.
+    sessionStorage.removeItem(keyOf(id));
+  }
+}
+
+export function dropDraft(id) {
+  inMemory.delete(keyOf(id));
+  sessionStorage.removeItem(keyOf(id));
+}

@@ -1,0 +1,27 @@
+// One request, with exact JSON both ways and errors that can be shown.
+
+import { parse, plain, stringify } from "../payload/json.js";
+
+const TIMEOUT_MILLISECONDS = 30_000;
+const USERS_DATA = new Set(["payload", "original_payload", "edit_schema", "context", "details", "arguments"]);
+
+export async function request(method, url, { headers, body } = {}) {
+  let response, answer;
+  try {
+    response = await fetch(url, {
+      method,
+      headers: { ...headers, ...(body && { "Content-Type": "application/json" }) },
+      body: body && stringify(body),
+      cache: "no-store",
+      signal: AbortSignal.timeout(TIMEOUT_MILLISECONDS),
+    });
+    const text = await response.text();
+    answer = response.status === 204 ? null : plain(parse(text), USERS_DATA);
+  } catch {
+    throw new Error("Handrail did not answer. Check your connection; it is safe to try again.");
+  }
+  if (response.ok) return answer;
+  const { detail, code } = answer;
+  const words = Array.isArray(detail) ? detail.map(({ loc, msg }) => `${loc.at(-1)}: ${msg}`).join("; ") : detail;
+  throw Object.assign(new Error(words), { status: response.status, code });
+}

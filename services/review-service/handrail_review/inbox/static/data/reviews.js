@@ -1,0 +1,130 @@
+// The reviews that this page knows, kept current by notifications or, failing those, by asking.
+
+import { isDots, settings } from "../base/router.js";
+import { reviewApi } from "./api.js";
+import { session } from "./session.js";
+
+const PAGE_SIZE = 100;
+const GATHER_MILLISECONDS = 60;
+const MOST_FETCHED_SINGLY = 25;
+
+export const isWaiting = (review) => review.status === "WAITING";
+export const hasMyVote = (review) => review.votes.some((vote) => vote.user_id === session.user_id);
+export const isOpenToMe = (review) => isWaiting(review) && review.may_decide && session.may_decide;
+export const needsMe = (review) => isOpenToMe(review) && !hasMyVote(review);
+export const approvals = (review) => review.votes.filter((vote) => vote.approved).length;
+export const titleOf = (review) =>
+  review.instructions && review.instructions !== "Block" ? review.instructions : review.node_id;
+
+/** Differs whenever anything that the page shows of a review does. */
+export const stateOf = (review) =>
+  JSON.stringify([review.status, review.digest, review.votes, review.quorum, review.policy,
+    review.expires_at, review.outcome, review.may_decide, review.may_grant]);
+
+/** Fires "change". */
+class Reviews extends EventTarget {
+  loaded = false;
+  /** More are waiting than the page holds. */
+  overflowing = false;
+  /** Why the last refresh failed, if it did. */
+  error = null;
+  #known = new Map();
+  #deciding = new Set();
+  #changed = new Set();
+  #timer = null;
+
+  get(id) {
+    return this.#known.get(id);
+  }
+
+  /** Newest first. */
+  waiting() {
+    return [...this.#known.values()].filter(isWaiting).sort((a, b) => b.order - a.order);
+  }
+
+  /** Whether a change to this review may be this page's own doing. */
+  isDeciding(id) {
+    return this.#deciding.has(id);
+  }
+
+  async page(query) {
+    const page = await reviewApi("GET", "/items", { query: { limit: PAGE_SIZE, ...query } });
+    this.#learn(page.items);
+    return page;
+  }
+
+  async fetch(id) {
+    if (isDots(id)) await this.page({ q: id });
+    else this.#learn([await reviewApi("GET", `/items/${encodeURIComponent(id)}`)]);
+    return this.get(id);
+  }
+
+  async decide(items) {
+    for (const item of items) this.#deciding.add(item.node_exec_id);
+    try {
+      this.#learn((await reviewApi("POST", "/action", { body: { reviews: items } })).reviews);
+    } finally {
+      this.#deciding.clear();
+    }
+  }
+
+  /** Fetch all that waits. It never throws: see `error`. */
+  async refresh() {
+    const gone = new Set(this.waiting());
+    let [cursor, held] = [null, 0];
+    try {
+      do {
+        const limit = Math.min(PAGE_SIZE, settings.maxWaiting - held);
+        const page = await this.page({ status: "WAITING", cursor, limit });
+        for (const item of page.items) gone.delete(this.get(item.node_exec_id));
+        cursor = page.next_cursor;
+        held += page.items.length;
+      } while (cursor && held < settings.maxWaiting);
+      for (const review of gone) {
+        if (this.get(review.node_exec_id) === review) this.#known.delete(review.node_exec_id);
+      }
+      Object.assign(this, { loaded: true, overflowing: Boolean(cursor), error: null });
+    } catch (error) {
+      this.error = error;
+    }
+    this.dispatchEvent(new Event("change"));
+  }
+
+  /** A notification is only a hint; what is shown always comes from the review service. */
+  hint(id) {
+    this.#changed.add(id);
+    this.#timer ??= setTimeout(() => this.#followHints(), GATHER_MILLISECONDS);
+  }
+
+  async #followHints() {
+    while (this.#changed.size) {
+      const ids = [...this.#changed];
+      this.#changed.clear();
+      if (ids.length > MOST_FETCHED_SINGLY) await this.refresh();
+      else await Promise.all(ids.map((id) => this.fetch(id))).catch(() => this.refresh());
+    }
+    this.#timer = null;
+  }
+
+  #learn(items) {
+    let news = false;
+    for (const review of items) {
+      const known = this.get(review.node_exec_id);
+      if (known && (isOlder(review, known) || stateOf(known) === stateOf(review))) continue;
+      review.order = microseconds(review.created_at);
+      this.#known.set(review.node_exec_id, review);
+      news = true;
+    }
+    if (news) this.dispatchEvent(new Event("change"));
+  }
+}
+
+const microseconds = (at) => Date.parse(at) * 1000 + Number(at.match(/\.\d{3}(\d{3})/)?.[1] ?? 0);
+
+// Answers can overtake each other.
+const isOlder = (review, known) =>
+  isWaiting(review) === isWaiting(known)
+    ? microseconds(review.updated_at) < microseconds(known.updated_at)
+    : isWaiting(review);
+
+export const reviews = new Reviews();

@@ -1,0 +1,62 @@
+// Who is signed in, and a token that is still good.
+
+import { settings } from "../base/router.js";
+import { now, setServerTime } from "../base/time.js";
+import { request } from "./http.js";
+
+const SESSION_URL = `${settings.prefix}/api/session`;
+const OWN_PAGE = { "X-Handrail-Inbox": "1" };
+const RENEW_SECONDS_BEFORE_EXPIRY = 60;
+
+/** Gains the fields of `GET /api/session`. Fires "ended" when the person must sign in again. */
+export const session = new EventTarget();
+
+let loading;
+
+export function loadSession() {
+  loading ??= request("GET", SESSION_URL)
+    .then((answer) => {
+      if (session.user_id && session.user_id !== answer.user_id) {
+        // Another tab signed in. This one must not go on under a name that it does not show.
+        location.reload();
+        throw new Error("Someone else has signed in.");
+      }
+      setServerTime(answer.now);
+      Object.assign(session, answer);
+    })
+    .catch((error) => {
+      if (error.status === 401) session.dispatchEvent(new Event("ended"));
+      throw error;
+    })
+    .finally(() => (loading = null));
+  return loading;
+}
+
+export async function token() {
+  if (session.expires_at - now() / 1000 <= RENEW_SECONDS_BEFORE_EXPIRY) await loadSession();
+  return session.token;
+}
+
+/** Trade a link's `#token=` for a session, taking it out of the address bar and history first. */
+export async function useSignInLink() {
+  const linked = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (linked === null) return false;
+  history.replaceState(null, "", location.pathname + location.search);
+  const headers = { ...OWN_PAGE, Authorization: `Bearer ${encodeURIComponent(linked)}` };
+  await request("POST", SESSION_URL, { headers });
+  return true;
+}
+
+// A channel does not hear its own messages, so this reaches the other tabs alone.
+const signedOut = new BroadcastChannel("signed-out");
+signedOut.onmessage = () => {
+  sessionStorage.clear();
+  location.reload();
+};
+
+export async function signOut() {
+  const { next } = await request("DELETE", SESSION_URL, { headers: OWN_PAGE });
+  sessionStorage.clear();
+  signedOut.postMessage(null);
+  location.assign(next ?? `${settings.prefix}/`);
+}

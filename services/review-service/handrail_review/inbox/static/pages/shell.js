@@ -1,0 +1,89 @@
+// What surrounds every page: navigation, who is signed in, and whether the inbox is live.
+
+import { fill, h, region } from "../base/dom.js";
+import { icon } from "../base/icons.js";
+import { showShortcuts } from "../base/keys.js";
+import { link, place, router, settings } from "../base/router.js";
+import { avatar, iconButton, notice, toast } from "../base/widgets.js";
+import { live } from "../data/live.js";
+import { needsMe, reviews } from "../data/reviews.js";
+import { session, signOut } from "../data/session.js";
+import { visible } from "../payload/visible.js";
+import { grantsPage } from "./grants.js";
+import { historyPage } from "./history.js";
+import { runsPage } from "./runs.js";
+import { brand, signInLink } from "./sign-in.js";
+import { unknownPage } from "./unknown.js";
+import { waitingPage } from "./waiting.js";
+
+const PAGES = [
+  { path: "/", name: "Inbox", symbol: "inbox", build: waitingPage },
+  { path: "/history", name: "History", symbol: "history", build: historyPage },
+  { path: "/runs", name: "My runs", symbol: "runs", build: runsPage },
+  { path: "/grants", name: "Standing approvals", symbol: "repeat", build: grantsPage },
+  { path: "/unknown", name: "Unknown outcomes", symbol: "question", build: unknownPage, forAdmins: true },
+];
+const LIVENESS = {
+  connecting: ["neutral", "Connecting"],
+  live: ["good", "Live"],
+  down: ["warn", "Not live"],
+};
+
+export function shell() {
+  const pages = PAGES.filter((page) => session.is_admin || !page.forAdmins);
+  const [tally, liveness, stage, banners] = [h("span.tally"), h("p", { role: "status" }), h("div.stage"), h("div.banners")];
+  const links = pages.map(({ path, name, symbol }) => link("a", path, {}, icon(symbol), name, path === "/" && tally));
+  const drawBanner = region(banners);
+  let [current, view, leaving, signedOut] = [null, null, null, false];
+
+  function banner() {
+    if (signedOut) return notice("warn", h("p", null, "Your session has ended. What you typed is kept."), settings.hasProvider ? signInLink() : "Open a new sign-in link to go on.");
+    if (reviews.error) return notice("bad", "This list may be out of date. ", visible(reviews.error.message));
+    return !session.may_decide && notice("warn", "You can read reviews but not decide them: your sign-in lacks the audience for that.");
+  }
+
+  function draw() {
+    const waiting = reviews.waiting().filter(needsMe).length;
+    fill(tally, waiting > 0 && waiting.toLocaleString("en"));
+    document.title = `${waiting ? `(${waiting}) ` : ""}${current.name} · Handrail`;
+    const [tone, words] = LIVENESS[live.state];
+    liveness.className = `liveness ${tone}`;
+    liveness.title = live.state === "down" ? "Checking for changes every few seconds instead" : "";
+    if (liveness.textContent !== words) liveness.textContent = words;
+    drawBanner(`${signedOut} ${reviews.error?.message}`, banner);
+  }
+
+  function route() {
+    const { page: path, id } = place();
+    const page = pages.find((each) => each.path === path) ?? pages[0];
+    if (page !== current) {
+      leaving?.abort();
+      [current, leaving] = [page, new AbortController()];
+      view = page.build(leaving.signal);
+      fill(stage, view.element);
+      for (const each of links) each.removeAttribute("aria-current");
+      links[pages.indexOf(page)].setAttribute("aria-current", "page");
+    }
+    view.open?.(id);
+    draw();
+  }
+
+  session.addEventListener("ended", () => {
+    signedOut = true;
+    draw();
+  });
+  for (const source of [reviews, live]) source.addEventListener("change", draw);
+  router.addEventListener("change", route);
+  addEventListener("popstate", route);
+  route();
+
+  const account = h(
+    "div.account",
+    null,
+    avatar(session.user_id),
+    h("span.name", null, visible(session.user_id)),
+    iconButton("Keyboard shortcuts", "keyboard", showShortcuts),
+    iconButton("Sign out", "leave", () => signOut().catch((error) => toast(error.message))),
+  );
+  return h("div.shell", null, h("header.sidebar", null, brand(), h("nav", null, links), liveness, account), h("main", null, banners, stage));
+}

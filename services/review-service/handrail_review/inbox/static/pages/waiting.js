@@ -1,0 +1,89 @@
+// The inbox itself: what waits, and deciding several at once.
+
+import { count, h, region } from "../base/dom.js";
+import { onKey } from "../base/keys.js";
+import { place, settings } from "../base/router.js";
+import { button, empty, searchBox, switcher, toast } from "../base/widgets.js";
+import { needsMe, reviews } from "../data/reviews.js";
+import { stringify } from "../payload/json.js";
+import { confirmDecision } from "../review/decide.js";
+import { Rows } from "./rows.js";
+import { split } from "./split.js";
+
+const EMPTY = {
+  mine: ["check", "Nothing needs you", "When an agent asks for your approval, it appears here."],
+  others: ["clock", "Nothing waits for others", "Your own requests, and those that need another approval after yours, appear here."],
+  search: ["search", "No match", "Nothing that waits has these words."],
+};
+
+const texts = new WeakMap();
+function textOf(review) {
+  const { node_exec_id, node_id, user_id, graph_id, graph_exec_id, instructions, policy, payload, context } = review;
+  const all = [node_exec_id, node_id, user_id, graph_id, graph_exec_id, instructions, policy, payload, context];
+  if (!texts.has(review)) texts.set(review, stringify(all).toLowerCase());
+  return texts.get(review);
+}
+
+export function waitingPage(signal) {
+  const picked = new Set();
+  let [tab, words, shown] = ["mine", "", []];
+
+  function pick(ids) {
+    picked.clear();
+    for (const id of ids.slice(0, settings.maxActionItems)) picked.add(id);
+    if (ids.length > picked.size) toast(`At most ${count(picked.size, "review")} can be decided at once.`);
+    draw();
+  }
+  const toggle = (id) => pick(picked.has(id) ? [...picked].filter((each) => each !== id) : [...picked, id]);
+  const decide = (approved) => () =>
+    confirmDecision(shown.filter((review) => picked.has(review.node_exec_id)), approved, { done: () => pick([]) });
+
+  const rows = new Rows("/", { offers: needsMe, has: (id) => picked.has(id), toggle });
+  const all = h("input", { type: "checkbox", "aria-label": "Select all", onchange: () => pick(picked.size ? [] : rows.ids) });
+  const [end, bulkBar] = [h("div"), h("div.actions")];
+  const [drawEnd, drawBulk] = [region(end), region(bulkBar)];
+  const tabs = switcher("Waiting for", { mine: "For me", others: "For others" }, tab, (chosen) => {
+    tab = chosen;
+    draw();
+  });
+  const search = searchBox("Filter", (typed) => {
+    words = typed.toLowerCase();
+    draw();
+  });
+
+  function draw() {
+    shown = reviews.waiting().filter((review) => needsMe(review) === (tab === "mine") && (!words || textOf(review).includes(words)));
+    // What is out of sight is never part of a decision.
+    const eligible = new Set(tab === "mine" ? shown.map((review) => review.node_exec_id) : []);
+    for (const id of picked) if (!eligible.has(id)) picked.delete(id);
+    rows.show(shown);
+    all.disabled = !eligible.size;
+    all.checked = picked.size > 0 && picked.size === shown.length;
+    all.indeterminate = picked.size > 0 && !all.checked;
+    const why = words ? "search" : tab;
+    drawEnd(`${reviews.loaded} ${reviews.overflowing} ${shown.length > 0} ${why}`, () => [
+      !reviews.loaded && h("p.list-end", null, "Loading…"),
+      reviews.loaded && !shown.length && empty(...EMPTY[why]),
+      reviews.overflowing && h("p.list-end", null, `Only the newest ${count(settings.maxWaiting, "review")} are loaded. Older ones appear as these are decided.`),
+    ]);
+    drawBulk(picked.size, () => picked.size > 0 && [
+      h("p", { role: "status" }, `${picked.size} selected`),
+      button("Approve", decide(true), { kind: "primary", key: "a", "aria-label": "Approve selected" }),
+      button("Reject", decide(false), { key: "r", "aria-label": "Reject selected" }),
+    ]);
+  }
+
+  onKey((key) => {
+    if (key !== "x" || !rows.ids.includes(place().id)) return false;
+    toggle(place().id);
+    return true;
+  }, signal);
+  reviews.addEventListener("change", draw, { signal });
+  draw();
+  return split(rows, [
+    h("div.bar", null, h("h1", null, "Inbox"), h("span.push", null, tabs)),
+    h("div.bar.tools", null, h("label.pick", null, all), search),
+    h("div.scroller", null, rows.element, end),
+    bulkBar,
+  ], signal);
+}

@@ -1,0 +1,28 @@
+// What has happened to a review: the request, the votes, and what came of it.
+
+import { h } from "../base/dom.js";
+import { ago } from "../base/time.js";
+import { isWaiting } from "../data/reviews.js";
+import { longText, visible } from "../payload/visible.js";
+import { ending, OUTCOMES, reviewStatus, step } from "./status.js";
+
+const who = (name) => h("b", null, name === null ? "A reviewer" : visible(name));
+const quote = (message) => message && h("blockquote", null, longText(message));
+
+export function activity(review) {
+  const { outcome, resolution } = review;
+  const asked = ["An agent asked on behalf of ", who(review.user_id)];
+  const votes = review.votes.map(({ approved, user_id: name, message, voted_at: at }) =>
+    step(approved ? ["good", "check"] : ["bad", "cross"], [who(name), approved ? " approved" : " rejected", quote(message)], ago(at)),
+  );
+  const automatic = !isWaiting(review) && resolution !== "reviewer";
+  return h(
+    "ol.steps",
+    null,
+    step(["neutral", "inbox"], asked, ago(review.created_at)),
+    votes,
+    automatic && step(reviewStatus(review), [ending(review), quote(review.review_message)], ago(review.reviewed_at)),
+    outcome && step(OUTCOMES[outcome.status], [h("b", null, OUTCOMES[outcome.status][2]), quote(outcome.message)], ago(outcome.reported_at)),
+    !outcome && review.status === "APPROVED" && step(["neutral", "clock"], h("span.muted", null, "The agent has not reported what came of it")),
+  );
+}

@@ -1,0 +1,51 @@
+// The states of reviews and runs, in a reviewer's words: `[tone, icon, words]`.
+
+import { h } from "../base/dom.js";
+import { icon } from "../base/icons.js";
+import { spelledOut } from "../payload/visible.js";
+
+export function reviewStatus({ status, resolution }) {
+  if (status === "WAITING") return ["warn", "clock", "Waiting"];
+  if (status === "APPROVED") return ["good", "approved", "Approved"];
+  if (resolution === "expired") return ["neutral", "stopped", "Expired"];
+  if (resolution === "cancelled") return ["neutral", "stopped", "Cancelled"];
+  return ["bad", "rejected", "Rejected"];
+}
+
+export const OUTCOMES = {
+  dispatched: ["info", "running", "Being carried out"],
+  succeeded: ["good", "approved", "Carried out"],
+  failed: ["bad", "rejected", "It failed"],
+  cancelled: ["neutral", "stopped", "Cancelled before it was carried out"],
+  unknown: ["warn", "question", "It is not known whether it was carried out"],
+};
+
+export const RUN_STATUSES = {
+  INCOMPLETE: ["neutral", "clock", "Not started"],
+  QUEUED: ["neutral", "clock", "Queued"],
+  RUNNING: ["info", "running", "Running"],
+  REVIEW: ["warn", "clock", "Waiting for review"],
+  COMPLETED: ["good", "approved", "Finished"],
+  FAILED: ["bad", "rejected", "Failed"],
+  TERMINATED: ["neutral", "stopped", "Stopped"],
+};
+
+const AUTOMATIC = {
+  grant: "Approved by a standing approval",
+  expired: "Time ran out, so it was rejected",
+  cancelled: "The request was withdrawn",
+};
+
+/** One sentence on how a review ended. */
+export function ending(review) {
+  const verb = review.status === "APPROVED" ? "Approved" : "Rejected";
+  if (review.resolution === "policy") return `${verb} by policy`;
+  const names = review.votes
+    .filter((vote) => vote.user_id && vote.approved === (verb === "Approved"))
+    .map((vote) => spelledOut(vote.user_id));
+  return AUTOMATIC[review.resolution] ?? `${verb} by ${names.join(" and ") || "a reviewer"}`;
+}
+
+/** One entry of a list of what happened. */
+export const step = ([tone, symbol], content, time) =>
+  h(`li.${tone}`, null, icon(symbol), h("div", null, content), time);
