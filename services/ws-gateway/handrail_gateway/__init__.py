@@ -1,1 +1,5 @@
-"""ws-gateway: events from RabbitMQ to WebSocket subscriptions."""
+"""The WebSocket gateway: events from RabbitMQ to browsers, with none silently missed."""
+
+from handrail_gateway.sockets.manager import ConnectionManager
+
+__all__ = ["ConnectionManager"]

@@ -1,0 +1,57 @@
+"""Wiring the gateway together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.resources import files
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route, WebSocketRoute
+
+from handrail.service.background import in_background
+from handrail.service.health import Health
+from handrail.service.identity import Authenticator
+from handrail.service.web import build_app
+from handrail_gateway.asyncapi import build_asyncapi
+from handrail_gateway.metrics import Metrics
+from handrail_gateway.settings import GatewaySettings
+from handrail_gateway.sockets.endpoint import Endpoint
+from handrail_gateway.sockets.manager import ConnectionManager
+from handrail_gateway.stream.feed import Feed
+from handrail_gateway.stream.log import Broker
+
+
+def create_app(settings: GatewaySettings) -> Starlette:
+    authenticator = Authenticator(settings)
+    manager = ConnectionManager(settings)
+    feed = Feed(settings, Broker(settings.amqp_url, settings.stream_url).open_log, manager)
+    endpoint = Endpoint(settings, authenticator, manager, feed)
+
+    health = Health()
+    health.needs("rabbitmq", feed.check)
+    health.needs("identity", authenticator.check)
+    health.on_drain(endpoint.drain)
+    health.registry.register(Metrics(feed, manager, endpoint))
+
+    script = (files(__package__) / "client/handrail.js").read_bytes()
+
+    async def browser_client(_: Request) -> Response:
+        # Browsers fetch a module by the rules of CORS, and this one is no secret.
+        headers = {"Access-Control-Allow-Origin": "*", "Cache-Control": "no-cache"}
+        return Response(script, headers=headers, media_type="text/javascript")
+
+    async def asyncapi(_: Request) -> Response:
+        return JSONResponse(build_asyncapi())
+
+    @asynccontextmanager
+    async def lifespan() -> AsyncIterator[None]:
+        async with in_background(feed.follow):
+            yield
+
+    routes = [
+        WebSocketRoute("/ws", endpoint),
+        Route("/handrail.js", browser_client),
+        Route("/asyncapi.json", asyncapi),
+    ]
+    return build_app(settings, health, routes, lifespan)

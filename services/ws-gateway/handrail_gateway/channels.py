@@ -1,0 +1,24 @@
+"""Where events go. Routing is by owner, kind and id, so no id can pose as another's channel."""
+
+from collections.abc import Iterable
+from typing import Final
+
+RUN: Final = "run"
+GRAPH: Final = "graph"
+USER: Final = "user"
+GROUP: Final = "group"
+
+Channel = tuple[str, str, str]
+"""A kind, a user or group, and the id of a run or graph (empty for notifications)."""
+
+
+def notifications_of(user_id: str, groups: Iterable[str]) -> list[Channel]:
+    return [(USER, user_id, ""), *((GROUP, group, "") for group in set(groups))]
+
+
+def label(channel: Channel) -> str | None:
+    """The `channel` that frames show."""
+    kind, user_id, name = channel
+    if kind == RUN:
+        return f"{user_id}|graph_exec#{name}"
+    return f"{user_id}|graph#{name}|executions" if kind == GRAPH else None

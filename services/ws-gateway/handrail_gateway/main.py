@@ -1,0 +1,38 @@
+"""`handrail serve gateway`."""
+
+import logging
+import resource
+from contextlib import suppress
+from typing import Any
+
+from handrail.service.server import run_service
+from handrail_gateway.app import create_app
+from handrail_gateway.settings import GatewaySettings
+from handrail_gateway.sockets.protocol import DirectProtocol
+
+
+def serve(host: str, port: int) -> None:
+    settings = GatewaySettings.from_environment()
+    # uvicorn would log three lines for each socket, one with the token in its address.
+    logging.getLogger("uvicorn.error").setLevel(logging.WARNING)
+    _allow_many_sockets()
+    run_service("gateway", create_app, settings, host, port, **server_options(settings))
+
+
+def server_options(settings: GatewaySettings) -> dict[str, Any]:
+    return {
+        "ws": DirectProtocol,
+        "ws_max_size": settings.max_frame_bytes,
+        "ws_per_message_deflate": settings.socket_compression,
+        "ws_ping_interval": settings.ping_interval,
+        "ws_ping_timeout": 2 * settings.ping_interval,
+        # When a replica dies, all its clients arrive at once.
+        "backlog": 8192,
+    }
+
+
+def _allow_many_sockets() -> None:
+    """A shell's usual limit is 1,024 open files, and a process may raise its own."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

@@ -1,0 +1,49 @@
+"""The gateway's metrics. The hot path only adds to plain numbers, which a scrape reads."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from handrail_gateway.sockets.endpoint import Endpoint
+from handrail_gateway.sockets.manager import ConnectionManager
+from handrail_gateway.stream.feed import Feed
+
+_PREFIX = "handrail_gateway_"
+
+
+class Metrics(Collector):
+    def __init__(self, feed: Feed, manager: ConnectionManager, endpoint: Endpoint) -> None:
+        self._feed = feed
+        self._manager = manager
+        self._endpoint = endpoint
+
+    def collect(self) -> Iterator[Metric]:
+        feed, manager, intake = self._feed, self._manager, self._feed.intake
+        for name, meaning, value in (
+            ("sockets", "Open sockets", len(self._endpoint.outlets)),
+            ("channels", "Channels that have a subscriber", manager.channel_count),
+            ("unsent_bytes", "Bytes that wait for slow readers", manager.backlog.size),
+            ("replay_bytes", "The size of the replay window", intake.window.size),
+            ("stream_lag_seconds", "How far this replica is behind the stream", feed.lag),
+        ):
+            yield GaugeMetricFamily(_PREFIX + name, meaning, value)
+        for name, meaning, value in (
+            ("events", "Valid events read, without repeats", intake.delivered),
+            ("invalid_events", "Invalid events skipped", intake.invalid),
+            ("repeated_events", "Events dropped for a repeated event_id", intake.repeated),
+            ("frames", "Live frames sent", manager.frames_sent),
+            ("evictions", "Sockets closed for reading too slowly", manager.backlog.evictions),
+            ("stream_resets", "Times that the stream was replaced or skipped", feed.resets),
+        ):
+            yield CounterMetricFamily(_PREFIX + name, meaning, value)
+        yield _by("closes", "Sockets that the gateway closed", "reason", self._endpoint.closes)
+        yield _by("resumes", "Requests with a cursor", "recovered", self._endpoint.resumes)
+
+
+def _by(name: str, meaning: str, label: str, counts: Counter[str]) -> Metric:
+    family = CounterMetricFamily(_PREFIX + name, meaning, labels=[label])
+    for value, count in counts.items():
+        family.add_metric([value], count)
+    return family

@@ -1,0 +1,133 @@
+"""The replay window: recent events by channel, and what a cursor means. No I/O and no clock.
+
+What it holds and what it drops as a repeat depend only on the stream's contents, so every replica
+agrees. Even time comes from the stream, in the markers that gateways write.
+"""
+
+import heapq
+import re
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
+
+from handrail_gateway.channels import Channel
+from handrail_gateway.events import Entry
+
+# What Python spends on an entry beside its data, so that the limit is close to real memory.
+ENTRY_OVERHEAD = 512
+
+_CURSOR = re.compile(r"(.+)\.([0-9a-f]{1,32})")
+_position = attrgetter("position")
+
+
+def position_of(offset: int, lines: int = 0) -> int:
+    """The place in the stream after `lines` lines of the message at `offset`."""
+    return offset << 32 | lines
+
+
+def cursor_of(epoch: str, position: int) -> str:
+    return f"{epoch}.{position:x}"
+
+
+class Overtaken(Exception):
+    """The window has dropped an event that a replay had yet to send."""
+
+
+class ReplayWindow:
+    """Holds every event after `floor` and up to `head`."""
+
+    def __init__(self, max_age: float, max_bytes: int) -> None:
+        self.epoch = ""
+        self.floor = 0
+        self.head = 0
+        self.size = 0
+        self._max_age = max_age
+        self._max_bytes = max_bytes
+        self._entries: deque[Entry] = deque()
+        self._by_channel: dict[Channel, list[Entry]] = {}
+        self._last_seen: dict[str, Entry] = {}
+        self._times: deque[tuple[int, float]] = deque()
+        self._floor_time = (0, 0.0)
+
+    def add(self, entry: Entry) -> bool:
+        """Take the stream's next event. False if it repeats one in the window."""
+        self.head = entry.position
+        if entry.identity:
+            # A repeat takes its room and renews its id like any event. Otherwise, the answer
+            # would hang on events from before the window, which a new replica has not read.
+            if entry.identity in self._last_seen:
+                entry.channels = ()
+            self._last_seen[entry.identity] = entry
+        for channel in entry.channels:
+            if held := self._by_channel.get(channel):
+                held.append(entry)
+            else:
+                self._by_channel[channel] = [entry]
+        self._entries.append(entry)
+        self.size += len(entry.data) + ENTRY_OVERHEAD
+        while self.size > self._max_bytes and self._entries[0] is not entry:
+            self._drop_oldest()
+        return bool(entry.channels)
+
+    def mark_time(self, position: int, time: float) -> None:
+        """Learn that all before `position` was published by `time`, and drop what is too old."""
+        self._times.append((position, time))
+        while self._times[0][1] < time - self._max_age:
+            self.raise_floor(*self._times.popleft())
+            while self._entries and self._entries[0].position <= self._floor_time[0]:
+                self._drop_oldest()
+
+    def raise_floor(self, position: int, time: float) -> None:
+        """Replay nothing up to `position`, where the stream stood at `time`."""
+        self.floor = max(self.floor, position)
+        if position >= self._floor_time[0]:
+            self._floor_time = position, time
+
+    def complete_since(self) -> float | None:
+        """A time from which every event is held, if the stream has told one since the floor."""
+        known = (self._floor_time, *self._times)
+        return next((time for position, time in known if position >= self.floor), None)
+
+    def cursor(self, position: int) -> str:
+        return cursor_of(self.epoch, position)
+
+    def locate(self, cursor: str) -> int | None:
+        """A cursor's position, or None if it is malformed or from another stream."""
+        parts = _CURSOR.fullmatch(cursor)
+        return int(parts[2], 16) if parts and parts[1] == self.epoch else None
+
+    def since(
+        self, position: int, channels: Iterable[Channel], max_bytes: int
+    ) -> tuple[list[Entry], int | None]:
+        """The next events of `channels`, and where to go on from; None once they reach `head`."""
+        if position < self.floor:
+            raise Overtaken
+        piece: list[Entry] = []
+        for entry in heapq.merge(*(self._after(position, c) for c in channels), key=_position):
+            if max_bytes <= 0:
+                # Not the last one sent: other channels' events may leave the window meanwhile.
+                return piece, entry.position - 1
+            piece.append(entry)
+            max_bytes -= len(entry.data)
+        return piece, None
+
+    def _after(self, position: int, channel: Channel) -> Iterator[Entry]:
+        held = self._by_channel.get(channel, [])
+        return map(held.__getitem__, range(bisect_right(held, position, key=_position), len(held)))
+
+    def _drop_oldest(self) -> None:
+        entry = self._entries.popleft()
+        self.size -= len(entry.data) + ENTRY_OVERHEAD
+        entry.data = b""
+        if entry.position > self.floor:
+            self.floor = entry.position
+        if entry.identity and self._last_seen[entry.identity] is entry:
+            del self._last_seen[entry.identity]
+        for channel in entry.channels:
+            # Taking from the front of a list is slow, so wait until half of it can go.
+            held = self._by_channel[channel]
+            if held[-1] is entry:
+                del self._by_channel[channel]
+            elif held[len(held) // 2].position <= entry.position:
+                del held[: len(held) // 2 + 1]

@@ -1,0 +1,47 @@
+"""The gateway's settings."""
+
+from typing import Annotated
+
+from pydantic import ByteSize, PositiveInt
+
+from handrail.service.settings import (
+    CommaSeparated,
+    Duration,
+    ServiceSettings,
+    Settings,
+    Size,
+    url_of,
+)
+
+StreamUrl = Annotated[str, url_of("rabbitmq-stream", "rabbitmq-stream+tls")]
+
+
+class SocketLimits(Settings):
+    max_sockets: PositiveInt = 50_000
+    """In one process, signed in or not."""
+    max_sockets_per_user: PositiveInt = 64
+    max_subscriptions_per_socket: PositiveInt = 1000
+    max_frame_bytes: Size = ByteSize(64 * 1024)
+    max_frames_per_second: PositiveInt = 100
+    max_frame_burst: PositiveInt = 2000
+    max_unsent_bytes_per_socket: Size = ByteSize(8 * 1024**2)
+    max_unsent_bytes: Size = ByteSize(512 * 1024**2)
+    sign_in_timeout: Duration = 5
+    resume_timeout: Duration = 10
+    """How long a cursor that is ahead of this replica waits for it."""
+    stall_timeout: Duration = 30
+    """How long a client may leave a piece of a replay, or a close frame, unread."""
+
+
+class GatewaySettings(ServiceSettings, SocketLimits):
+    stream_url: Annotated[list[StreamUrl], CommaSeparated] = []
+    """RabbitMQ's stream protocol, which is cheaper to read than AMQP."""
+    stream_timeout: Duration = 10
+    """How long the broker may withhold what it has confirmed before we connect again."""
+    replay_window: Duration = 3600
+    max_replay_bytes: Size = ByteSize(256 * 1024**2)
+    ping_interval: Duration = 20
+    """How often a socket is pinged. It has twice as long to answer."""
+    socket_compression: bool = False
+    direct_writes: bool = True
+    """False sends every frame through ASGI."""

@@ -1,0 +1,83 @@
+"""Answering `since`: where a channel starts, and replaying from there."""
+
+import asyncio
+import time
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Any
+
+from handrail_gateway.channels import Channel
+from handrail_gateway.replay import Overtaken
+from handrail_gateway.settings import SocketLimits
+from handrail_gateway.sockets import frames
+from handrail_gateway.sockets.closing import CloseReason, Refused
+from handrail_gateway.sockets.outlet import Outlet
+from handrail_gateway.stream.feed import Feed
+
+
+class Resumer:
+    def __init__(self, limits: SocketLimits, feed: Feed) -> None:
+        self.outcomes = Counter({"true": 0, "false": 0})
+        self._limits = limits
+        self._feed = feed
+        # Half the limit, since a piece also has its envelopes and may overshoot by an event.
+        self._piece_bytes = max(1, min(frames.WRITE_BYTES, limits.max_unsent_bytes_per_socket // 2))
+
+    def head(self) -> str:
+        window = self._feed.intake.window
+        return window.cursor(window.head)
+
+    async def place(self, since: str) -> tuple[int, dict[str, Any]]:
+        """Where to replay from, and what the reply gains."""
+        window = self._feed.intake.window
+        if since == "now":
+            return window.head, {"cursor": window.cursor(window.head)}
+        if since == "start":
+            start = datetime.fromtimestamp(window.complete_since() or time.time(), UTC)
+            return window.floor, {"cursor": window.cursor(window.floor), "window_start": start}
+
+        position = window.locate(since)
+        if position is not None and position > window.head:
+            # Another replica has read further. If catching up does not get there, it is forged.
+            try:
+                async with asyncio.timeout(self._limits.resume_timeout):
+                    await self._feed.catch_up()
+            except TimeoutError:
+                if position > window.head:
+                    raise Refused(CloseReason.BEHIND) from None
+        if position is not None and window.floor <= position <= window.head:
+            self.outcomes["true"] += 1
+            return position, {"cursor": since, "recovered": True}
+        self.outcomes["false"] += 1
+        return window.head, {"cursor": window.cursor(window.head), "recovered": False}
+
+    async def replay(self, outlet: Outlet, channels: list[Channel], position: int) -> None:
+        """Send all that follows `position`, as fast as it is read.
+
+        On return the socket is level with the stream, until the caller next waits.
+        """
+        window = self._feed.intake.window
+        label, epoch = frames.encoded_label(channels[0]), window.epoch.encode()
+        try:
+            while not outlet.closed:
+                piece, rest = window.since(position, channels, self._piece_bytes)
+                if piece:
+                    outlet.send(b"".join([frames.push(entry, label, epoch) for entry in piece]))
+                if rest is None:
+                    return
+                position = rest
+                await self._drained(outlet)
+        except Overtaken:
+            raise Refused(CloseReason.TOO_SLOW) from None
+
+    async def wait_for_room(self, outlet: Outlet) -> None:
+        """Keep many short replays, asked for at once, from adding up to the socket's limit."""
+        if outlet.unsent >= self._piece_bytes:
+            await self._drained(outlet)
+
+    async def _drained(self, outlet: Outlet) -> None:
+        try:
+            async with asyncio.timeout(self._limits.stall_timeout):
+                await outlet.drained()
+        except TimeoutError:
+            raise Refused(CloseReason.TOO_SLOW) from None

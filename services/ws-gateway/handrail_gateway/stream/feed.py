@@ -1,0 +1,206 @@
+"""Following the stream without a silent gap, across lost connections and a replaced stream."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, aclosing
+
+import structlog
+
+from handrail.errors import Unavailable, describe
+from handrail.service.background import Alarm
+from handrail_gateway.replay import position_of
+from handrail_gateway.settings import GatewaySettings
+from handrail_gateway.sockets.closing import CloseReason
+from handrail_gateway.sockets.manager import ConnectionManager
+from handrail_gateway.stream.intake import Intake
+from handrail_gateway.stream.log import Log
+from handrail_gateway.stream.markers import Lineage, Marker
+from handrail_gateway.stream.message import Message
+
+LONGEST_TICK = 5.0
+SHORTEST_TICK = 0.02
+
+log = structlog.get_logger()
+
+
+class StreamBroken(Exception):
+    """What comes next does not follow what we have read."""
+
+
+class Feed:
+    def __init__(
+        self,
+        settings: GatewaySettings,
+        open_log: Callable[[], AbstractAsyncContextManager[Log]],
+        manager: ConnectionManager,
+    ) -> None:
+        self.intake = Intake(settings, manager)
+        self.resets = 0
+        self._settings = settings
+        self._open_log = open_log
+        self._manager = manager
+        self._tick = min(LONGEST_TICK, settings.replay_window / 8)
+        self._lineage = Lineage()
+        self._next_offset = 0
+        self._trouble: str | None = "not connected yet"
+        self._awaited: Marker | None = None
+        self._returned = asyncio.Event()
+        self._behind_since: float | None = time.monotonic()
+        self._last_lag = 0.0
+        self._hurry = Alarm()
+        self._markers_written = self._markers_read = 0
+
+    @property
+    def is_ready(self) -> bool:
+        return self._trouble is None
+
+    @property
+    def lag(self) -> float:
+        """How long our last marker took to come back, or the present one has taken."""
+        waited = time.monotonic() - self._behind_since if self._behind_since else 0
+        return max(self._last_lag, waited)
+
+    async def check(self) -> None:
+        if self._trouble:
+            raise Unavailable("RabbitMQ", self._trouble)
+
+    async def catch_up(self) -> None:
+        """Return once all that the stream holds now has been read."""
+        asked = self._markers_written
+        while self._markers_read <= asked:
+            self._hurry.ring()
+            await self._returned.wait()
+
+    async def follow(self) -> None:
+        """Follow the stream until the connection fails. The next call goes on from there."""
+        try:
+            async with self._open_log() as stream:
+                await self._follow(stream)
+        except StreamBroken as error:
+            log.warning("stream_broken", cause=str(error))
+        except Unavailable as error:
+            self._trouble = str(error).partition(": ")[2]
+            raise
+
+    async def _follow(self, stream: Log) -> None:
+        tasks = [asyncio.create_task(stream.closed())]
+        try:
+            start = await self._find_start(stream)
+            self._trouble = "catching up with the stream"
+            tasks.append(asyncio.create_task(self._read(stream, start)))
+            tasks.append(asyncio.create_task(self._keep_marking(stream)))
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            if (task := done.pop()).cancelled():
+                raise Unavailable("RabbitMQ", "the connection was lost")
+            task.result()
+        except StreamBroken:
+            self._start_afresh()
+            raise
+        except BaseException as error:
+            self._trouble = describe(error)
+            raise
+        finally:
+            self._behind_since = self._behind_since or time.monotonic()
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _start_afresh(self) -> None:
+        self._trouble = "the stream was replaced or skipped"
+        self.resets += 1
+        self._manager.close_all(CloseReason.STREAM_BROKEN)
+        self._lineage = Lineage()
+        self.intake.forget()
+
+    async def _find_start(self, stream: Log) -> int:
+        async with asyncio.timeout(self._settings.stream_timeout):
+            end = await stream.find_end(self._expect_marker())
+            if self._lineage.epoch and self._lineage.last:
+                if end < self._next_offset:
+                    raise StreamBroken("the stream is shorter than it was")
+                # Meeting our last marker again proves that this is the same stream, still whole.
+                return self._lineage.last.offset
+            self._lineage = Lineage()
+            self.intake.forget()
+            # Whether an event in the window is a repeat depends on the window before it.
+            opening = time.time() - self._settings.replay_window
+            lead_in = opening - self._settings.replay_window - 4 * self._tick
+            floor = min(end, await stream.offset_at(opening))
+            self._next_offset = min(floor, await stream.offset_at(lead_in))
+            self.intake.window.raise_floor(position_of(floor), opening)
+            return self._next_offset
+
+    async def _read(self, stream: Log, start: int) -> None:
+        proof = self._lineage.last
+        async with aclosing(stream.read(start)) as batches:
+            async for batch in batches:
+                plain: list[Message] = []
+                expected = self._next_offset
+                for message in batch:
+                    if proof and message.offset >= proof.offset:
+                        if not message.marker or message.marker.id != proof.id:
+                            raise StreamBroken("the place that we had read to is gone")
+                        proof = None
+                    if message.offset < expected:
+                        continue
+                    if message.offset > expected:
+                        await self._take(plain)
+                        await self._check_hole(stream)
+                    plain.append(message)
+                    expected = message.offset + 1
+                    if message.marker:
+                        await self._take(plain)
+                        self._on_marker(message.offset, message.marker)
+                await self._take(plain)
+
+    async def _take(self, messages: list[Message]) -> None:
+        if messages:
+            await self.intake.take(messages)
+            self._next_offset = messages[-1].offset + 1
+            messages.clear()
+
+    async def _check_hole(self, stream: Log) -> None:
+        # The broker spends offsets on its own records too; only retention loses events.
+        if await stream.first_offset() > self._next_offset:
+            raise StreamBroken("retention removed messages before we had read them")
+
+    def _on_marker(self, offset: int, marker: Marker) -> None:
+        self._lineage.read(offset, marker)
+        if self._lineage.is_superseded:
+            raise StreamBroken("other replicas have given the stream a new name")
+        window = self.intake.window
+        window.mark_time(position_of(offset), marker.time)
+        if marker == self._awaited:
+            window.epoch = window.epoch or self._lineage.settle()
+            if self._trouble:
+                log.info("following_stream", offset=offset, replay_bytes=window.size)
+            self._last_lag = time.monotonic() - (self._behind_since or 0)
+            self._trouble = self._behind_since = None
+            self._markers_read = self._markers_written
+            self._returned.set()
+            self._returned.clear()
+
+    def _expect_marker(self) -> Marker:
+        self._awaited = self._lineage.next_marker()
+        self._markers_written += 1
+        self._behind_since = self._behind_since or time.monotonic()
+        return self._awaited
+
+    async def _keep_marking(self, stream: Log) -> None:
+        while True:
+            await self._wait_for_marker()
+            await asyncio.sleep(SHORTEST_TICK)
+            await self._hurry.wait(self._tick)
+            async with asyncio.timeout(self._settings.stream_timeout):
+                await stream.write(self._expect_marker())
+
+    async def _wait_for_marker(self) -> None:
+        while self._markers_read < self._markers_written:
+            before = self.intake.window.head
+            try:
+                async with asyncio.timeout(self._settings.stream_timeout):
+                    await self._returned.wait()
+            except TimeoutError:
+                if self.intake.window.head == before:
+                    raise Unavailable("RabbitMQ", "the stream delivers nothing") from None

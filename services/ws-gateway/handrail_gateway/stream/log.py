@@ -1,0 +1,139 @@
+"""The stream over AMQP: writing markers, finding offsets, and the plain reader."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager, suppress
+from datetime import UTC, datetime
+from typing import Any, cast
+
+import aio_pika
+import msgspec
+from aio_pika.abc import AbstractChannel, AbstractConnection
+from aiormq.abc import DeliveredMessage
+
+from handrail import broker
+from handrail.broker import BROKER_ERRORS, EVENTS_STREAM
+from handrail.errors import Unavailable, describe
+from handrail_gateway.stream.markers import HEADER, Marker
+from handrail_gateway.stream.message import Message, message_of
+from handrail_gateway.stream.native import read_natively
+
+PREFETCH = 256
+
+Batches = AsyncGenerator[list[Message], None]
+
+
+class Broker:
+    """Connects to the stream, starting with another node after each failure."""
+
+    def __init__(self, amqp_urls: Sequence[str], stream_urls: Sequence[str]) -> None:
+        self._amqp_urls = list(amqp_urls)
+        self._stream_urls = list(stream_urls)
+
+    @asynccontextmanager
+    async def open_log(self) -> AsyncIterator["Log"]:
+        try:
+            connection = await broker.connect(self._amqp_urls)
+            try:
+                async with asyncio.timeout(broker.CONFIRM_TIMEOUT):
+                    await broker.declare_events(connection)
+                    channel = await connection.channel(on_return_raises=True)
+                yield Log(connection, channel, self._stream_urls)
+            finally:
+                await broker.close(connection)
+        except BROKER_ERRORS as error:
+            raise Unavailable("RabbitMQ", describe(error)) from None
+        finally:
+            for urls in (self._amqp_urls, self._stream_urls):
+                urls[:] = urls[1:] + urls[:1]
+
+
+class Log:
+    def __init__(
+        self, connection: AbstractConnection, channel: AbstractChannel, stream_urls: Sequence[str]
+    ) -> None:
+        self._connection = connection
+        self._channel = channel
+        self._stream_urls = stream_urls
+
+    def read(self, offset: int) -> Batches:
+        """Messages from about `offset`: a reader may start a little before it."""
+        if self._stream_urls:
+            return read_natively(self._stream_urls, offset)
+        return self._consume(offset, PREFETCH)
+
+    async def write(self, marker: Marker) -> None:
+        headers: dict[str, Any] = {HEADER: msgspec.json.encode(marker).decode()}
+        message = aio_pika.Message(b"", content_type=broker.NDJSON, headers=headers)
+        # Past the exchange, so that no other queue bound to it hears of markers.
+        await self._channel.default_exchange.publish(message, EVENTS_STREAM, mandatory=True)
+
+    async def find_end(self, marker: Marker) -> int:
+        """Write `marker`, and return its offset."""
+        async with aclosing(self._consume("next", PREFETCH, marker)) as batches:
+            while True:
+                for message in await anext(batches):
+                    if message.marker == marker:
+                        return message.offset
+
+    async def offset_at(self, time: float) -> int:
+        """The first offset written at or after `time`, by the broker's clock. May wait for it."""
+        return await self._first_from(datetime.fromtimestamp(max(time, 0), UTC))
+
+    async def first_offset(self) -> int:
+        return await self._first_from("first")
+
+    async def closed(self) -> None:
+        """Raise once the connection is lost."""
+        channel = await self._channel.get_underlay_channel()
+        with suppress(Exception):
+            await channel.closing
+        raise Unavailable("RabbitMQ", "the connection was lost")
+
+    async def _first_from(self, start: str | datetime) -> int:
+        async with aclosing(self._consume(start, 1)) as batches:
+            return (await anext(batches))[0].offset
+
+    async def _consume(
+        self, start: int | str | datetime, prefetch: int, then_write: Marker | None = None
+    ) -> Batches:
+        # aio-pika's own message objects would double the cost of reading.
+        channel = cast(Any, await (await self._connection.channel()).get_underlay_channel())
+        arrived: list[DeliveredMessage] = []
+        woken, ended = asyncio.Event(), asyncio.Event()
+
+        async def on_message(delivery: DeliveredMessage) -> None:
+            arrived.append(delivery)
+            woken.set()
+
+        def on_end(cause: object) -> None:
+            if isinstance(cause, asyncio.Future) and not cause.cancelled():
+                cause.exception()  # Or asyncio would log it as unseen.
+            ended.set()
+            woken.set()
+
+        channel.closing.add_done_callback(on_end)
+        channel.on_consumer_cancel_callbacks.add(on_end)
+        await channel.basic_qos(prefetch_count=prefetch)
+        await channel.basic_consume(EVENTS_STREAM, on_message, arguments={"x-stream-offset": start})
+        if then_write:
+            await self.write(then_write)
+        try:
+            while not ended.is_set():
+                await woken.wait()
+                woken.clear()
+                if arrived:
+                    batch, arrived[:] = arrived[:], []
+                    yield list(map(_message, batch))
+                    await channel.basic_ack(batch[-1].delivery_tag, multiple=True)
+            raise Unavailable("RabbitMQ", "the stream was deleted, or its node stopped")
+        finally:
+            with suppress(*BROKER_ERRORS):
+                async with asyncio.timeout(1):
+                    await channel.close()
+
+
+def _message(delivery: DeliveredMessage) -> Message:
+    properties = delivery.header.properties
+    headers: dict[str, Any] = properties.headers or {}
+    return message_of(headers["x-stream-offset"], delivery.body, properties.content_type, headers)

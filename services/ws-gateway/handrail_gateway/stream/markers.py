@@ -1,0 +1,72 @@
+"""Markers: empty batches that gateways write to the stream, to learn what RabbitMQ does not tell.
+
+A marker that comes back shows where the stream ends and how far behind we are. Markers give all
+replicas one clock. And they name the stream: its first marker becomes its *epoch*, which later
+markers repeat, so the name outlives retention and dies with the stream.
+"""
+
+import secrets
+import time
+from typing import Annotated
+
+import msgspec
+
+HEADER = "handrail-marker"
+_REMEMBERED = 4096
+
+_Id = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{16}\Z")]
+
+
+class Epoch(msgspec.Struct, frozen=True, order=True):
+    offset: int
+    id: _Id
+
+
+class Marker(msgspec.Struct, frozen=True):
+    id: _Id
+    time: Annotated[float, msgspec.Meta(ge=0, le=1e11)]
+    epoch: Epoch | None = None
+    after: _Id | None = None
+    """The last marker that the writer had read. It proves which stream `epoch` speaks of."""
+
+
+def read_marker(header: str) -> Marker | None:
+    try:
+        return msgspec.json.decode(header, type=Marker)
+    except (ValueError, RecursionError):
+        return None
+
+
+class Lineage:
+    """What the markers read so far say about the stream."""
+
+    def __init__(self) -> None:
+        self.last: Epoch | None = None
+        self.epoch: Epoch | None = None
+        self._first: Epoch | None = None
+        self._stated: Epoch | None = None
+        self._seen: dict[str, None] = {}
+
+    @property
+    def is_superseded(self) -> bool:
+        """Replicas that were long apart may name one stream differently. The later name wins."""
+        return bool(self.epoch and self._stated and self._stated > self.epoch)
+
+    def read(self, offset: int, marker: Marker) -> None:
+        self.last = Epoch(offset, marker.id)
+        self._first = self._first or self.last
+        # A marker meant for a stream may land in its replacement, whose name it must not become.
+        if marker.epoch and marker.after in self._seen:
+            self._stated = max(marker.epoch, self._stated or marker.epoch)
+        self._seen[marker.id] = None
+        if len(self._seen) > _REMEMBERED:
+            del self._seen[next(iter(self._seen))]
+
+    def settle(self) -> str:
+        """Fix the epoch, once the stream has been read up to a marker of our own."""
+        self.epoch = self._stated or self._first
+        assert self.epoch is not None
+        return self.epoch.id
+
+    def next_marker(self) -> Marker:
+        return Marker(secrets.token_hex(8), time.time(), self.epoch, self.last and self.last.id)

@@ -1,0 +1,31 @@
+"""A message of the stream, the same from either reader."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from handrail import tracing
+from handrail.broker import NDJSON
+from handrail_gateway.stream.markers import HEADER, Marker, read_marker
+
+
+class Message(msgspec.Struct, gc=False):
+    offset: int
+    body: bytes
+    is_batch: bool = False
+    traceparent: str | None = None
+    marker: Marker | None = None
+
+
+def message_of(offset: int, body: bytes, content_type: Any, headers: Mapping[Any, Any]) -> Message:
+    is_batch = _text(content_type).partition(";")[0].strip().lower() == NDJSON
+    named = {_text(name): value for name, value in headers.items()}
+    marker = None if body else read_marker(_text(named.get(HEADER)))
+    return Message(offset, body, is_batch, _text(named.get(tracing.HEADER)) or None, marker)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bytes | bytearray):
+        return value.decode(errors="replace")
+    return value if isinstance(value, str) else ""
