@@ -35,7 +35,7 @@ def build_openapi(title: str, endpoints: Sequence[Endpoint], root_path: str) -> 
         paths.setdefault(declared.path, {})[declared.method.lower()] = operation
     return {
         "openapi": "3.1.0",
-        "info": {"title": f"Handrail {title}", "version": version("handrail")},
+        "info": {"title": title, "version": version("handrail")},
         "servers": [{"url": root_path or "/"}],
         "paths": paths,
         "components": {
