@@ -7,7 +7,7 @@ from typing import Any, Literal
 from handrail.errors import ApiError
 from handrail.tools import BaseTool
 from handrail_tools.formats.dialects import ANTHROPIC, OPENAI, Dialect
-from handrail_tools.formats.references import Schema, resolve
+from handrail_tools.formats.references import Schema, as_object
 from handrail_tools.formats.strict import NotStrict, StrictSchema, described
 
 Format = Literal["openai", "openai-responses", "anthropic"]
@@ -27,7 +27,7 @@ def definitions(
         schema = None
         try:
             if strict:
-                converted = StrictSchema(_written_out(tool.parameters), dialect)
+                converted = StrictSchema(as_object(tool.parameters), dialect)
                 wanted = used + converted.counts + Counter(tools=1)
                 if strict is True or _within_budget(wanted, dialect):
                     schema, used = converted.schema, wanted
@@ -40,20 +40,12 @@ def definitions(
     return listed
 
 
-def as_object(schema: Schema) -> Schema:
-    """Providers and MCP clients refuse a whole list over one schema that is not a plain object."""
-    schema = _written_out(schema)
+def _plain_object(schema: Schema) -> Schema:
+    """Providers refuse a whole list over one schema that is not a plain object."""
+    schema = as_object(schema)
     notes = {key: schema[key] for key in _REFUSED_AT_THE_TOP if key in schema}
     kept = {key: value for key, value in schema.items() if key not in notes}
-    return described(kept | {"type": "object", "properties": kept.get("properties", {})}, notes)
-
-
-def _written_out(schema: Schema) -> Schema:
-    # pydantic gives a recursive model as nothing but a reference to its definition.
-    target = resolve(schema["$ref"], schema) if "$ref" in schema else None
-    if not isinstance(target, dict):
-        return schema
-    return target | {key: value for key, value in schema.items() if key != "$ref"}
+    return described(kept | {"properties": kept.get("properties", {})}, notes)
 
 
 def _within_budget(used: Counter[str], dialect: Dialect) -> bool:
@@ -66,7 +58,7 @@ def _within_budget(used: Counter[str], dialect: Dialect) -> bool:
 
 def _define(tool: BaseTool, format: Format, strict_schema: Schema | None) -> dict[str, Any]:
     named = {"name": tool.name, "description": tool.description}
-    schema = strict_schema or as_object(tool.parameters)
+    schema = strict_schema or _plain_object(tool.parameters)
     flag = {"strict": True} if strict_schema else {}
     match format:
         case "openai":

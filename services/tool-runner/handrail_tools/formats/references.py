@@ -20,6 +20,14 @@ def resolve(reference: str, root: Schema) -> Any:
     return part
 
 
+def as_object(root: Schema) -> Schema:
+    """`root`, saying at its top that it is an object. A recursive model's is only a `$ref`."""
+    target = resolve(root["$ref"], root) if "$ref" in root else None
+    if isinstance(target, dict):
+        root = target | {key: value for key, value in root.items() if key != "$ref"}
+    return root | {"type": "object"}
+
+
 def alternatives(schema: Any, root: Schema) -> list[Schema]:
     """The plain schemas that `schema` leads to through references and combinations."""
     found: list[Schema] = []

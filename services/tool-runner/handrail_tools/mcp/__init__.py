@@ -1,0 +1,1 @@
+"""The Model Context Protocol, both ways: our tools at `/mcp`, and other servers' tools as ours."""

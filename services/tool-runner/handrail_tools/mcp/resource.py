@@ -1,0 +1,52 @@
+"""`/mcp` as an OAuth protected resource (RFC 9728), and the pages that may call it."""
+
+from starlette.datastructures import URL
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from handrail.errors import ApiError
+from handrail_tools.settings import ToolsSettings
+
+METADATA_PATH = "/.well-known/oauth-protected-resource"
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class ProtectedResource:
+    def __init__(self, settings: ToolsSettings) -> None:
+        self._settings = settings
+
+    def route(self) -> Route:
+        # Clients append the resource's path, prefix and all.
+        return Route(METADATA_PATH + "{resource:path}", self._metadata)
+
+    def challenge(self, request: Request) -> str:
+        """Points inside our own prefix, the only place that a proxy is sure to send to us."""
+        base = self._url(request).removesuffix("/mcp")
+        return f'Bearer resource_metadata="{base}{METADATA_PATH}/mcp"'
+
+    def check_origin(self, request: Request) -> None:
+        """A page can point its own host name at us, so a matching Host header proves nothing."""
+        origin = request.headers.get("origin")
+        allowed = self._settings.allowed_origins
+        if origin is None or origin in allowed or "*" in allowed:
+            return
+        own = URL(self._url(request))
+        is_trusted = self._settings.mcp_url or own.hostname in _LOOPBACK
+        if not (is_trusted and origin == f"{own.scheme}://{own.netloc}"):
+            raise ApiError(403, "origin_not_allowed", "Origin is not in HANDRAIL_ALLOWED_ORIGINS")
+
+    async def _metadata(self, request: Request) -> Response:
+        issuer = self._settings.jwt_issuer
+        return JSONResponse(
+            {
+                "resource": self._url(request),
+                "resource_name": "Handrail",
+                "bearer_methods_supported": ["header"],
+                **({"authorization_servers": [issuer]} if issuer else {}),
+            }
+        )
+
+    def _url(self, request: Request) -> str:
+        seen = f"{request.url.scheme}://{request.url.netloc}{self._settings.root_path}/mcp"
+        return self._settings.mcp_url or seen

@@ -1,0 +1,1 @@
+"""The MCP servers that `handrail.toml` names, as a source of tools."""

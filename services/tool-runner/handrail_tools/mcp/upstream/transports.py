@@ -1,0 +1,68 @@
+"""Reaching an MCP server. It gets what its table gives it, and nothing of ours or a caller's."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import httpx2
+import structlog
+from mcp import StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+MAX_LOGGED_BYTES = 4096
+
+log = structlog.get_logger()
+
+
+@asynccontextmanager
+async def over_http(url: str, headers: dict[str, str], max_event_bytes: int) -> AsyncIterator[Any]:
+    # Each call is bounded by its tool's own time limit.
+    timeout = httpx2.Timeout(10, read=None)
+    async with (
+        httpx2.AsyncClient(headers=headers, timeout=timeout) as http,
+        streamable_http_client(
+            url,
+            http_client=http,
+            max_sse_event_size=max_event_bytes,
+            # Otherwise one failed request ends all the others.
+            keep_open_on_network_error=True,
+        ) as streams,
+    ):
+        yield streams
+
+
+@asynccontextmanager
+async def over_stdio(
+    name: str, command: list[str], env: dict[str, str], folder: Path, on_exit: Callable[[], None]
+) -> AsyncIterator[Any]:
+    """The SDK hands the child `env` and a few basics such as PATH, and ends it on leaving."""
+    parameters = StdioServerParameters(command=command[0], args=command[1:], env=env, cwd=folder)
+    ours, theirs = os.pipe()
+    with os.fdopen(theirs, "w") as errors:
+        pipe, _ = await asyncio.get_running_loop().connect_read_pipe(
+            lambda: _ErrorLog(name, on_exit), os.fdopen(ours, "rb")
+        )
+        try:
+            async with stdio_client(parameters, errors) as streams:
+                errors.close()
+                yield streams
+        finally:
+            pipe.close()
+
+
+class _ErrorLog(asyncio.Protocol):
+    """Keeps our log JSON whatever the child prints."""
+
+    def __init__(self, server: str, on_exit: Callable[[], None]) -> None:
+        self._server = server
+        self._on_exit = on_exit
+
+    def data_received(self, data: bytes) -> None:
+        text = data[:MAX_LOGGED_BYTES].decode(errors="replace")
+        log.info("mcp_server_output", server=self._server, text=text.rstrip())
+
+    def eof_received(self) -> None:
+        self._on_exit()
