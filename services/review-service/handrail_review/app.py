@@ -1,6 +1,6 @@
 """Wiring the review service."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
@@ -13,19 +13,34 @@ from handrail.service.health import Health
 from handrail.service.identity import Authenticator
 from handrail.service.migrations import check_migrated
 from handrail.service.relay import Relay
+from handrail.service.wakeups import Wakeups
 from handrail.service.web import build_app, rest_routes
 from handrail_review.audit.routes import AuditRoutes
 from handrail_review.audit.sealer import Sealer
+from handrail_review.checks.checker import Checker
+from handrail_review.deliveries.announcer import Announcer
 from handrail_review.deliveries.destinations import Destinations
 from handrail_review.deliveries.routes import DeliveryRoutes
 from handrail_review.deliveries.sender import Sender
+from handrail_review.grants.api import GrantApi
+from handrail_review.grants.store import GrantStore
 from handrail_review.inbox.routes import inbox_routes
+from handrail_review.policy.policies import Policies
+from handrail_review.reviews.api import ReviewApi
+from handrail_review.reviews.deadlines import Deadlines
+from handrail_review.reviews.decisions import Decisions
+from handrail_review.reviews.lists import Lists
+from handrail_review.reviews.messages import Messages
+from handrail_review.reviews.requests import Requests
+from handrail_review.reviews.statements import WAKEUP_CHANNEL
+from handrail_review.reviews.store import ReviewStore
 from handrail_review.settings import ReviewSettings
 from handrail_review.tables import outbox
 
 
 def create_app(settings: ReviewSettings) -> Starlette:
     config = ConfigFile.read(settings.config)
+    policies = Policies.read(config)
     health = Health()
     authenticator = Authenticator(settings)
     database = Database(settings.database_url, settings.database_pool_size)
@@ -37,8 +52,25 @@ def create_app(settings: ReviewSettings) -> Starlette:
     destinations = Destinations.read(config)
     sender = Sender(database, destinations, settings, health)
 
-    apis: list[object] = [AuditRoutes(database, sealer), DeliveryRoutes(database, sender)]
-    jobs: list[Callable[[], Awaitable[object]]] = [relay.run, sealer.run, sender.run]
+    public_url = settings.public_url or settings.review_url
+    announcer = Announcer(destinations, public_url, settings.notify_excerpt_length)
+    store = ReviewStore(database, Messages(announcer, settings.max_event_bytes), relay)
+    checker = Checker(
+        settings.max_check_processes, settings.max_check_time, settings.max_check_memory
+    )
+    grants = GrantStore(database, policies, checker, settings.max_grants_per_node)
+    wakeups = Wakeups(settings.database_url, WAKEUP_CHANNEL)
+    requests = Requests(settings, store, policies, grants, checker, wakeups, health)
+    decisions = Decisions(store, policies, grants, checker)
+    deadlines = Deadlines(database, store, health)
+
+    apis = [
+        ReviewApi(settings, requests, decisions, Lists(database)),
+        GrantApi(grants),
+        AuditRoutes(database, sealer),
+        DeliveryRoutes(database, sender),
+    ]
+    jobs = [relay.run, wakeups.listen, deadlines.run, sealer.run, sender.run]
 
     routes = rest_routes("Handrail review service", settings, authenticator, *apis)
     routes += inbox_routes(settings, authenticator, database)
@@ -47,6 +79,7 @@ def create_app(settings: ReviewSettings) -> Starlette:
     async def lifespan() -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
             stack.push_async_callback(database.close)
+            stack.push_async_callback(checker.close)
             await stack.enter_async_context(in_background(*jobs))
             yield
 

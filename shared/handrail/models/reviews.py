@@ -160,6 +160,29 @@ class GrantTerms(RequestModel):
     expires_in: Seconds
 
 
+class Grant(WireModel):
+    """A standing approval."""
+
+    id: str
+    user_id: str
+    """The owner whose requests it covers."""
+    graph_id: str
+    node_id: str
+    graph_exec_id: str | None
+    """The one run that it covers, or null for every run."""
+    granted_by: str | None
+    """Null for an owner who did not give it."""
+    node_exec_id: str
+    """The review whose approval made it."""
+    policy: str | None
+    when: str | None
+    max_uses: int | None
+    uses: int
+    created_at: datetime
+    expires_at: datetime
+    revoked_at: datetime | None = None
+
+
 class ActionItem(RequestModel):
     node_exec_id: Id
     approved: StrictBool
@@ -179,6 +202,16 @@ class ActionResponse(WireModel):
     rejected_count: int
     failed_count: int = 0
     error: str | None = None
+    reviews: list[Review]
+
+
+class CancelRequest(RequestModel):
+    user_id: Id | None = None
+    """For a service: the run's owner."""
+
+
+class CancelResponse(WireModel):
+    cancelled_count: int
     reviews: list[Review]
 
 

@@ -1,0 +1,1 @@
+"""Policies: which requests pass, which are refused, and who decides the rest."""

@@ -1,0 +1,30 @@
+"""What a review keeps of its policy, so that a later change to the file does not change it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """The defaults are those of a node that no policy names: its owner decides alone."""
+
+    policy: str | None = None
+    fingerprint: str = ""
+    """Changes with the policy, which ends the grants made under it."""
+    reviewers: tuple[str, ...] = ()
+    quorum: int = 1
+    allow_owner: bool = True
+    allow_grants: bool = True
+    expires_in: float | None = None
+    escalate_after: float | None = None
+    escalate_to: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Person:
+    user_id: str
+    groups: frozenset[str] = frozenset()
+
+    @property
+    def principals(self) -> set[str]:
+        """The ways in which a policy can name this person."""
+        return {f"user:{self.user_id}", *(f"group:{group}" for group in self.groups)}

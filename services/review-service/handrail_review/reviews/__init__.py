@@ -1,0 +1,1 @@
+"""Reviews: their rules, how they are stored, and their routes."""
