@@ -1,1 +1,50 @@
-"""The Handrail SDK."""
+"""The Handrail SDK: open a run, mark its steps, and ask a person before acting.
+
+with handrail.Run("refund-desk", user_id=user, run_id=ticket) as run:
+    with run.review("refund", {"order": 7, "amount": 40}, editable=True) as approved:
+        refund(**approved)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from handrail.errors import HandrailError
+    from handrail.runs.async_run import AsyncRun
+    from handrail.runs.endings import AlreadyDone, AlreadyUsed, Paused, Rejected
+    from handrail.runs.sync_run import Run
+    from handrail.runs.worker import ResumeWorker
+
+__all__ = [
+    "AlreadyDone",
+    "AlreadyUsed",
+    "AsyncRun",
+    "HandrailError",
+    "Paused",
+    "Rejected",
+    "ResumeWorker",
+    "Run",
+]
+
+# Every `handrail.*` import passes through here, so each name is loaded on first use.
+_HOMES = {
+    "AlreadyDone": "runs.endings",
+    "AlreadyUsed": "runs.endings",
+    "AsyncRun": "runs.async_run",
+    "HandrailError": "errors",
+    "Paused": "runs.endings",
+    "Rejected": "runs.endings",
+    "ResumeWorker": "runs.worker",
+    "Run": "runs.sync_run",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'handrail' has no attribute {name!r}")
+        return getattr(import_module(f"handrail.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

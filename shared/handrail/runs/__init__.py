@@ -1,0 +1,1 @@
+"""Runs in plain Python. Import the public names from `handrail`."""

@@ -1,0 +1,112 @@
+"""Asking for a review, waiting for it, and taking the approval."""
+
+import uuid
+from typing import Any, TypedDict
+
+from pydantic import ValidationError
+
+from handrail import errors, jsontext
+from handrail.errors import ApiError, InvalidData
+from handrail.models import ExecutionStatus, OutcomeStatus, Review, ReviewRequest
+from handrail.review import ReviewClient
+from handrail.runs.approval import AsyncApproval
+from handrail.runs.endings import AlreadyDone, AlreadyUsed, Paused, Rejected
+from handrail.runs.limits import Limits
+from handrail.runs.timeline import Step, Timeline
+from handrail.runs.waits import Waits
+
+
+class ReviewOptions(TypedDict, total=False):
+    key: str
+    """Tells apart reviews of one name in one run, such as those in a loop."""
+    instructions: str
+    editable: bool
+    edit_schema: dict[str, Any]
+    context: Any
+    expires_in: float
+    require_policy: bool
+
+
+class Reviews:
+    def __init__(
+        self,
+        client: ReviewClient,
+        timeline: Timeline,
+        waits: Waits,
+        limits: Limits,
+        resume_queue: str | None,
+    ) -> None:
+        self._client = client
+        self._timeline = timeline
+        self._waits = waits
+        self._limits = limits
+        self._resume_queue = resume_queue
+
+    async def ask(
+        self, name: str, data: Any, options: ReviewOptions, pause_after: float | None
+    ) -> AsyncApproval:
+        request = self._request(name, data, options)
+        await self._wait(request, pause_after)
+        # Claimed only now: a wait that outlived this process would take the approval with it.
+        answer = await self._client.request(request.model_copy(update={"claim": uuid.uuid4().hex}))
+        review, decision = answer.review, answer.decision
+        assert decision, "a decision is final"
+        step = Step(review.node_exec_id, name, review.payload)
+        if not decision.should_proceed:
+            rejected = Rejected(decision.message, review)
+            await self._timeline.end_step(step, rejected)
+            raise rejected
+        if not answer.first_use:
+            raise _used(review)
+        await self._timeline.show_step(step, ExecutionStatus.RUNNING)
+        return AsyncApproval(review, self._client, self._timeline, self._limits.cleanup_seconds)
+
+    def _request(self, name: str, data: Any, options: ReviewOptions) -> ReviewRequest:
+        if unknown := options.keys() - ReviewOptions.__optional_keys__:
+            raise TypeError(f"review() got an unexpected keyword argument {min(unknown)!r}")
+        fields: dict[str, Any] = {"editable": "edit_schema" in options, **options}
+        timeline = self._timeline
+        try:
+            return ReviewRequest(
+                user_id=timeline.user_id,
+                graph_id=timeline.graph_id,
+                graph_version=timeline.graph_version,
+                graph_exec_id=timeline.run_id,
+                node_id=name,
+                node_exec_id=timeline.id_for("review", name, fields.pop("key", None)),
+                input_data=jsontext.plain(data),
+                block_name=fields.pop("instructions", name),
+                resume_queue=self._resume_queue,
+                **fields,
+            )
+        except ValidationError as error:
+            found = errors.summarise(errors.problems(error))
+            raise InvalidData(f"Invalid review: {found}") from None
+
+    async def _wait(self, request: ReviewRequest, pause_after: float | None) -> None:
+        try:
+            answer = await self._waits.create(self._client.request(request))
+        except ApiError as error:
+            if error.code != "request_changed":
+                raise
+            detail = (
+                f"This run has already asked for {request.node_id!r} with other data. Repeat that "
+                "data to continue, or give a new `key` to ask for another review."
+            )
+            raise ApiError(error.status, error.code, detail) from None
+        if answer.decision is None:
+            await self._waits.begin(answer.review)
+            if pause_after == 0 or not await self._client.wait(request, timeout=pause_after):
+                raise Paused(request.node_exec_id)
+        await self._waits.end(request.node_exec_id)
+
+
+def _used(review: Review) -> AlreadyUsed:
+    status = review.outcome.status if review.outcome else None
+    if status is OutcomeStatus.SUCCEEDED:
+        return AlreadyDone(f"An earlier attempt has already done {review.node_id!r}", review)
+    message = (
+        f"Another attempt took the approval of {review.node_id!r}, and reported "
+        f"{status or 'nothing'}. Check what it did before asking again with a new `key`."
+    )
+    return AlreadyUsed(message, review)

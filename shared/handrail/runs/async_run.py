@@ -1,0 +1,41 @@
+"""A run, for async code."""
+
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from typing import Any, Self, Unpack
+
+from handrail.runs.approval import AsyncApproval
+from handrail.runs.asking import ReviewOptions
+from handrail.runs.base import BaseRun
+from handrail.runs.calls import ToolResult
+from handrail.runs.timeline import Step
+
+
+class AsyncRun(BaseRun):
+    """`Run` for `async with`. Cancelling its task withdraws its reviews."""
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as stack:
+            await stack.enter_async_context(self._prepared.opened(self))
+            stack.enter_context(self._as_current())
+            self._stack = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *ending: Any) -> None:
+        await self._stack.__aexit__(*ending)
+
+    def step(
+        self, name: str, inputs: Any = None, *, key: str | None = None
+    ) -> AbstractAsyncContextManager[Step]:
+        """As `Run.step`."""
+        return self._attempt.timeline.step(name, inputs, key)
+
+    async def review(self, name: str, data: Any, **options: Unpack[ReviewOptions]) -> AsyncApproval:
+        """As `Run.review`: `async with await run.review(...) as approved`."""
+        attempt = self._attempt
+        return await attempt.reviews.ask(name, data, options, attempt.pause_after)
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], *, key: str | None = None, context: Any = None
+    ) -> ToolResult:
+        """As `Run.call_tool`."""
+        return await self._attempt.call_tool(name, arguments, key, context)

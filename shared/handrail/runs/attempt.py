@@ -1,0 +1,123 @@
+"""One process's attempt at a run: its connections, and how it ends."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cached_property
+from typing import Any
+
+from handrail.errors import HandrailError
+from handrail.events import EventPublisher
+from handrail.models import ExecutionStatus
+from handrail.review import ReviewClient
+from handrail.runs.asking import Reviews
+from handrail.runs.calls import ToolCalls, ToolResult
+from handrail.runs.limits import Limits
+from handrail.runs.timeline import HasOutput, Timeline, status_after
+from handrail.runs.waits import Waits
+from handrail.tools import ToolsClient
+
+log = logging.getLogger("handrail")
+
+_STOPPED_SHORT = (ExecutionStatus.FAILED, ExecutionStatus.TERMINATED)
+
+
+class Attempt:
+    loop: asyncio.AbstractEventLoop
+
+    def __init__(
+        self,
+        timeline: Timeline,
+        waits: Waits,
+        groups: list[str],
+        pause_after: float | None,
+        resume_queue: str | None,
+    ) -> None:
+        self.timeline = timeline
+        self.pause_after = pause_after
+        self.is_open = False
+        self._groups = groups
+        self._resume_queue = resume_queue
+        self._limits = Limits.from_environment()
+        self._waits = waits
+        self._clients = AsyncExitStack()
+
+    # Made on first use, so that a run needs the address only of the services that it uses.
+    @cached_property
+    def _review_client(self) -> ReviewClient:
+        client = ReviewClient(retry_for=self._limits.outage_seconds)
+        self._clients.push_async_exit(client)
+        return client
+
+    @cached_property
+    def reviews(self) -> Reviews:
+        return Reviews(
+            self._review_client, self.timeline, self._waits, self._limits, self._resume_queue
+        )
+
+    @cached_property
+    def tools(self) -> ToolCalls:
+        client = ToolsClient(retry_for=self._limits.outage_seconds)
+        self._clients.push_async_exit(client)
+        return ToolCalls(
+            client, lambda: self._review_client, self.timeline, self._waits, self._groups
+        )
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], key: str | None, context: Any
+    ) -> ToolResult:
+        call_id = self.timeline.id_for("call", name, key)
+        return await self.tools.call(name, arguments, call_id, self.pause_after, context)
+
+    @asynccontextmanager
+    async def opened(self, run: HasOutput) -> AsyncIterator[None]:
+        if hasattr(self, "loop"):
+            raise HandrailError("A run object is opened once. Make another with the same run_id.")
+        self.loop = asyncio.get_running_loop()
+        self.timeline.publisher = EventPublisher(retry_for=self._limits.outage_seconds)
+        async with self._clients:
+            self._clients.push_async_callback(self._waits.abandon)
+            await self.timeline.show_run(ExecutionStatus.RUNNING)
+            self.is_open = True
+            try:
+                yield
+            except BaseException as error:
+                self.is_open = False
+                await self._end_early(run, error)
+                raise
+            self.is_open = False
+            await self._show_end(run, None)
+
+    async def _end_early(self, run: HasOutput, error: BaseException) -> None:
+        """Nothing here may hide `error`, or keep Ctrl-C waiting for long."""
+        seconds = self._limits.cleanup_seconds
+        if status_after(error) in _STOPPED_SHORT:
+            try:
+                await asyncio.wait_for(self._withdraw(), seconds)
+            except (HandrailError, TimeoutError) as failure:
+                log.error("Run %r may still have reviews: %r", self.timeline.run_id, failure)
+        try:
+            async with asyncio.timeout(seconds):
+                await self._show_end(run, error)
+        except (HandrailError, TimeoutError) as failure:
+            log.error("Run %r could not send its last events: %r", self.timeline.run_id, failure)
+
+    async def _withdraw(self) -> None:
+        await self._waits.settle()
+        try:
+            if "tools" in vars(self):
+                await self.tools.withdraw()
+        finally:
+            # Also what earlier attempts asked for, of which this one knows nothing.
+            timeline = self.timeline
+            await self._review_client.cancel_run(timeline.run_id, user_id=timeline.user_id)
+
+    async def _show_end(self, run: HasOutput, error: BaseException | None) -> None:
+        status = status_after(error)
+        if status is ExecutionStatus.COMPLETED and self._waits.review_ids:
+            status = ExecutionStatus.REVIEW
+        async with self.timeline.publisher:
+            for step in list(self.timeline.open_steps.values()):
+                await self.timeline.show_step(step, status, error)
+            await self.timeline.show_run(status, run.output, error)

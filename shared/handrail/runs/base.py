@@ -1,0 +1,75 @@
+"""What `Run` and `AsyncRun` share: their arguments, and being the current run."""
+
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from handrail.errors import HandrailError, InvalidData
+from handrail.models import Review
+from handrail.runs.attempt import Attempt
+from handrail.runs.timeline import HasOutput, Timeline, checked_id
+from handrail.runs.waits import Waits
+
+_current: ContextVar[Attempt] = ContextVar("handrail_run")
+
+
+def current_attempt() -> Attempt:
+    attempt = _current.get(None)
+    if attempt is None or not attempt.is_open:
+        raise HandrailError(
+            "No run is open. Call the agent inside `with handrail.Run(...)` or "
+            "`async with handrail.AsyncRun(...)`, which says whom it works for."
+        )
+    return attempt
+
+
+class BaseRun(HasOutput):
+    def __init__(
+        self,
+        agent: str,
+        *,
+        user_id: str,
+        run_id: str | None = None,
+        inputs: Any = None,
+        version: int = 1,
+        groups: Sequence[str] = (),
+        pause_after: float | None = None,
+        resume_queue: str | None = None,
+        on_wait: Callable[[Review], object] | None = None,
+    ) -> None:
+        """One run of `agent` for `user_id`. Opening the same `run_id` again continues it.
+
+        A wait for a review raises `Paused` after `pause_after` seconds: by default never, or at
+        once if decisions go to a `resume_queue`. `groups` are the user's, for tools that ask.
+        `on_wait` is told of each review that the run starts to wait for; it must not block.
+        """
+        self.id = uuid.uuid4().hex if run_id is None else checked_id("run_id", run_id)
+        if isinstance(groups, str):
+            raise InvalidData("groups must be a list of names, not one string")
+        if pause_after is not None and not pause_after >= 0:
+            raise InvalidData("pause_after must be None, or 0 or more seconds")
+        if resume_queue is not None:
+            checked_id("resume_queue", resume_queue)
+            pause_after = pause_after or 0
+        timeline = Timeline(
+            checked_id("user_id", user_id), checked_id("agent", agent), version, self.id, inputs
+        )
+        self._prepared = Attempt(
+            timeline, Waits(timeline, on_wait), list(groups), pause_after, resume_queue
+        )
+
+    @property
+    def _attempt(self) -> Attempt:
+        if not self._prepared.is_open:
+            raise HandrailError("Use a run inside its `with` block")
+        return self._prepared
+
+    @contextmanager
+    def _as_current(self) -> Iterator[None]:
+        token = _current.set(self._prepared)
+        try:
+            yield
+        finally:
+            _current.reset(token)

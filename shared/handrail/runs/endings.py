@@ -1,0 +1,43 @@
+"""The ways in which a run stops short of an action, each raised so that none can be overlooked."""
+
+from collections.abc import Callable
+from typing import Any
+
+from handrail.errors import HandrailError
+from handrail.models import Review
+
+# Why a worker cancels a handler. Its run will be resumed, and withdraws nothing.
+WORKER_STOPPED = "The resume worker stopped"
+
+
+class Paused(HandrailError):
+    """The run leaves to be resumed. Its reviews keep waiting."""
+
+    def __init__(self, review_id: str | None = None) -> None:
+        super().__init__(review_id)
+        self.review_id = review_id
+
+    def __str__(self) -> str:
+        return f"Paused for review {self.review_id}" if self.review_id else "Paused"
+
+
+class _Decided(HandrailError):
+    def __init__(self, message: str, review: Review) -> None:
+        super().__init__(message)
+        self.review = review
+
+    def __reduce__(self) -> tuple[Callable[..., Any], tuple[str, Review]]:
+        # Task queues and process pools pickle exceptions.
+        return type(self), (str(self), self.review)
+
+
+class Rejected(_Decided):
+    """A reviewer or a policy said no, or the review expired or was withdrawn."""
+
+
+class AlreadyUsed(_Decided):
+    """Another attempt took this approval. It may be acting now, or have died while acting."""
+
+
+class AlreadyDone(AlreadyUsed):
+    """Another attempt took this approval and reported success, so the step can be skipped."""

@@ -1,0 +1,76 @@
+"""A run, for code that is not async."""
+
+from contextlib import AbstractContextManager, ExitStack
+from typing import Any, Self, Unpack
+
+from handrail.models import Review
+from handrail.runs.approval import AsyncApproval, Ending
+from handrail.runs.asking import ReviewOptions
+from handrail.runs.base import BaseRun
+from handrail.runs.calls import ToolResult
+from handrail.runs.loop import Loop, background_loop, block_on, entered_on
+from handrail.runs.timeline import Step
+
+
+class Approval:
+    """`with` it gives the approved data, and reports how the block ended."""
+
+    def __init__(self, approval: AsyncApproval, loop: Loop) -> None:
+        self.data = approval.data
+        self._approval = approval
+        self._loop = loop
+
+    @property
+    def review(self) -> Review:
+        return self._approval.review
+
+    def __enter__(self) -> Any:
+        return block_on(self._loop, self._approval.__aenter__())
+
+    def __exit__(self, *ending: Any) -> None:
+        block_on(self._loop, self._approval.__aexit__(*ending))
+
+    def report(self, status: Ending, message: str | None = None) -> None:
+        """Record the outcome in your own words, for the reviewer and the audit log."""
+        block_on(self._loop, self._approval.report(status, message))
+
+
+class Run(BaseRun):
+    """`with` it publishes the run's events. An exception or Ctrl-C withdraws its reviews."""
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            loop = stack.enter_context(background_loop())
+            stack.enter_context(entered_on(loop, self._prepared.opened(self)))
+            stack.enter_context(self._as_current())
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *ending: Any) -> None:
+        self._stack.__exit__(*ending)
+
+    def step(
+        self, name: str, inputs: Any = None, *, key: str | None = None
+    ) -> AbstractContextManager[Step]:
+        """Show a `with` block to watchers as a step. It runs again on every attempt."""
+        attempt = self._attempt
+        return entered_on(attempt.loop, attempt.timeline.step(name, inputs, key))
+
+    def review(self, name: str, data: Any, **options: Unpack[ReviewOptions]) -> Approval:
+        """Wait for a decision on `data`. Returns to one attempt only, and only if approved.
+
+        Otherwise it raises `Rejected`, `Paused`, or `AlreadyUsed`.
+        """
+        attempt = self._attempt
+        asking = attempt.reviews.ask(name, data, options, attempt.pause_after)
+        return Approval(block_on(attempt.loop, asking), attempt.loop)
+
+    def call_tool(
+        self, name: str, arguments: dict[str, Any], *, key: str | None = None, context: Any = None
+    ) -> ToolResult:
+        """Call one of the tool runner's tools, and wait for its result, through any review.
+
+        The same `name` and `key` in the same run is the same call, which is dispatched once.
+        """
+        attempt = self._attempt
+        return block_on(attempt.loop, attempt.call_tool(name, arguments, key, context))

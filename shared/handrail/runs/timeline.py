@@ -1,0 +1,169 @@
+"""The events of one run and its steps."""
+
+import asyncio
+import uuid
+from collections import Counter
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+from handrail import jsontext
+from handrail.errors import InvalidData
+from handrail.events import EventPublisher
+from handrail.models import ExecutionEventType, ExecutionStatus
+from handrail.models.base import check_id
+from handrail.runs.endings import WORKER_STOPPED, AlreadyUsed, Paused, Rejected
+
+_Status = ExecutionStatus
+_OPEN = (_Status.RUNNING, _Status.REVIEW)
+
+
+def checked_id(what: str, value: str) -> str:
+    if not isinstance(value, str):
+        raise InvalidData(f"{what} must be a string, not {type(value).__name__}")
+    try:
+        return check_id(value)
+    except ValueError as error:
+        raise InvalidData(f"{what}: {error}") from None
+
+
+def as_inputs(value: Any) -> dict[str, Any]:
+    data = jsontext.plain({} if value is None else value)
+    return data if isinstance(data, dict) else {"input": data}
+
+
+def status_after(error: BaseException | None) -> ExecutionStatus:
+    """The status of a run or step whose block was left by `error`."""
+    match error:
+        case None | SystemExit(code=0 | None):
+            return _Status.COMPLETED
+        case Paused():
+            return _Status.REVIEW
+        case asyncio.CancelledError() if error.args == (WORKER_STOPPED,):
+            return _Status.INCOMPLETE
+        case AlreadyUsed():
+            return _Status.INCOMPLETE
+        case Rejected():
+            return _Status.TERMINATED
+        case BaseExceptionGroup():
+            statuses = {status_after(inner) for inner in error.exceptions}
+            worst_first = (_Status.FAILED, _Status.TERMINATED, _Status.INCOMPLETE, _Status.REVIEW)
+            return next((s for s in worst_first if s in statuses), _Status.COMPLETED)
+        case Exception() | SystemExit():
+            return _Status.FAILED
+        case _:
+            return _Status.TERMINATED
+
+
+class HasOutput:
+    _output: Any = None
+
+    @property
+    def output(self) -> Any:
+        """Set this to show watchers a result, as `result` in the last event."""
+        return self._output
+
+    @output.setter
+    def output(self, value: Any) -> None:
+        self._output = jsontext.plain(value)
+
+
+class Step(HasOutput):
+    def __init__(self, id: str, name: str, inputs: Any) -> None:
+        self.id = id
+        self.name = checked_id("A step's name", name)
+        self.inputs = as_inputs(inputs)
+        self.started_at = datetime.now(UTC)
+
+
+class Timeline:
+    def __init__(
+        self, user_id: str, graph_id: str, graph_version: int, run_id: str, inputs: Any
+    ) -> None:
+        self.user_id = user_id
+        self.graph_id = graph_id
+        self.graph_version = graph_version
+        self.run_id = run_id
+        self._ids = {"user_id": user_id, "graph_id": graph_id, "graph_version": graph_version}
+        self._inputs = as_inputs(inputs)
+        self._started_at = datetime.now(UTC)
+        self._steps_named: Counter[str] = Counter()
+        self.open_steps: dict[str, Step] = {}
+        self.publisher: EventPublisher
+
+    def id_for(self, kind: str, name: str, key: str | int | None) -> str:
+        """An id that every attempt at this run derives alike, and no other run does."""
+        parts = [self.user_id, self.run_id, kind, name, key]
+        return str(uuid.UUID(jsontext.digest(jsontext.plain(parts))[:32]))
+
+    async def show_run(
+        self, status: ExecutionStatus, output: Any = None, error: BaseException | None = None
+    ) -> None:
+        await self.publisher.enqueue(
+            {
+                "event_type": ExecutionEventType.GRAPH_EXEC_UPDATE,
+                **self._ids,
+                "id": self.run_id,
+                "status": status,
+                "inputs": self._inputs,
+                "outputs": _outputs(status, output, error),
+                "started_at": self._started_at,
+                "ended_at": None if status in _OPEN else datetime.now(UTC),
+            }
+        )
+
+    async def show_step(
+        self, step: Step, status: ExecutionStatus, error: BaseException | None = None
+    ) -> None:
+        if status is _Status.RUNNING:
+            self.open_steps[step.id] = step
+        else:
+            self.open_steps.pop(step.id, None)
+        await self.publisher.enqueue(
+            {
+                "event_type": ExecutionEventType.NODE_EXEC_UPDATE,
+                **self._ids,
+                "graph_exec_id": self.run_id,
+                "node_exec_id": step.id,
+                "node_id": step.name,
+                "status": status,
+                "input_data": step.inputs,
+                "output_data": _outputs(status, step.output, error),
+                "start_time": step.started_at,
+                "end_time": None if status in _OPEN else datetime.now(UTC),
+            }
+        )
+
+    async def start_step(self, name: str, inputs: Any = None, key: str | None = None) -> Step:
+        if not key:
+            # A second attempt then updates the first one's steps, rather than adding to them.
+            self._steps_named[name] += 1
+        step = Step(self.id_for("step", name, key or self._steps_named[name]), name, inputs)
+        await self.show_step(step, _Status.RUNNING)
+        return step
+
+    async def end_step(self, step: Step, error: BaseException | None = None) -> None:
+        await self.show_step(step, status_after(error), error)
+
+    @asynccontextmanager
+    async def step(
+        self, name: str, inputs: Any = None, key: str | None = None
+    ) -> AsyncIterator[Step]:
+        step = await self.start_step(name, inputs, key)
+        try:
+            yield step
+        except BaseException as error:
+            await self.end_step(step, error)
+            raise
+        await self.end_step(step)
+
+
+def _outputs(
+    status: ExecutionStatus, output: Any, error: BaseException | None
+) -> Mapping[str, list[Any]]:
+    outputs = {} if output is None else {"result": [output]}
+    if error is not None and status not in (_Status.REVIEW, _Status.COMPLETED):
+        # Events reach the owner's browser, and an exception's text may hold a secret.
+        outputs["error"] = [str(error) if isinstance(error, Rejected) else type(error).__name__]
+    return outputs

@@ -1,0 +1,52 @@
+"""What a run waits for, so that it can show it, and withdraw it when the run stops short."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+from handrail.models import ExecutionStatus, Review
+from handrail.runs.timeline import Timeline
+
+T = TypeVar("T")
+
+
+class Waits:
+    def __init__(self, timeline: Timeline, on_wait: Callable[[Review], object] | None) -> None:
+        self._on_wait = on_wait
+        self._timeline = timeline
+        self._requests: set[asyncio.Task[Any]] = set()
+        self.review_ids: set[str] = set()
+
+    async def begin(self, review: Review) -> None:
+        if review.node_exec_id in self.review_ids:
+            return
+        self.review_ids.add(review.node_exec_id)
+        if len(self.review_ids) == 1:
+            await self._timeline.show_run(ExecutionStatus.REVIEW)
+        if self._on_wait and inspect.isawaitable(told := self._on_wait(review)):
+            await told
+
+    async def end(self, review_id: str) -> None:
+        last = self.review_ids == {review_id}
+        self.review_ids.discard(review_id)
+        if last:
+            await self._timeline.show_run(ExecutionStatus.RUNNING)
+
+    async def create(self, request: Coroutine[Any, Any, T]) -> T:
+        """Make a request that may create a review, and that outlives a cancelled caller.
+
+        Were it dropped, it could still arrive after the withdrawal, and leave a review behind.
+        """
+        task = asyncio.create_task(request)
+        self._requests.add(task)
+        task.add_done_callback(self._requests.discard)
+        return await asyncio.shield(task)
+
+    async def settle(self) -> None:
+        await asyncio.gather(*self._requests, return_exceptions=True)
+
+    async def abandon(self) -> None:
+        for request in self._requests:
+            request.cancel()
+        await self.settle()

@@ -1,0 +1,133 @@
+"""Resuming runs from a queue, for executors that would rather exit than wait."""
+
+import asyncio
+import inspect
+import logging
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from weakref import WeakValueDictionary
+
+from aio_pika.abc import AbstractConnection, AbstractIncomingMessage
+from pydantic import ValidationError
+
+from handrail import broker, environment, tracing
+from handrail.backoff import backoff
+from handrail.errors import Unavailable, describe
+from handrail.models import ResumeMessage
+from handrail.runs.endings import WORKER_STOPPED, AlreadyUsed, Paused, Rejected
+from handrail.runs.limits import Limits
+from handrail.runs.timeline import checked_id
+
+log = logging.getLogger("handrail")
+
+_LONGEST_RETRY_SECONDS = 10.0
+
+
+class ResumeWorker:
+    """Calls `handler`, sync or async, at least once for each decision on the resume queue.
+
+    A message is acknowledged only after the handler returns, or raises `Paused`, `Rejected` or
+    `AlreadyUsed`, which trying again could not change. Any other exception brings it back.
+    """
+
+    def __init__(self, queue: str, handler: Callable[[ResumeMessage], object]) -> None:
+        self._queue = checked_id("The resume queue", queue)
+        self._handler = handler
+        self._urls = environment.split_list(environment.require("HANDRAIL_AMQP_URL"))
+        self._limits = Limits.from_environment()
+        self._handling: set[asyncio.Task[None]] = set()
+        self._turns: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+
+    def run(self) -> None:
+        """Serve until Ctrl-C or SIGTERM."""
+        with suppress(KeyboardInterrupt, asyncio.CancelledError):
+            asyncio.run(self._serve_until_terminated())
+
+    async def serve(self) -> None:
+        """Serve until cancelled, connecting again whenever the broker is lost."""
+        failures = 0
+        try:
+            while True:
+                try:
+                    connection = await broker.connect(self._urls)
+                    try:
+                        await self._consume(connection)
+                    finally:
+                        await broker.close(connection)
+                    failures, cause = 1, "the connection or the queue was lost"
+                except (Unavailable, *broker.BROKER_ERRORS) as error:
+                    failures, cause = failures + 1, describe(error)
+                log.warning("Reconnecting to the resume queue %r: %s", self._queue, cause)
+                await asyncio.sleep(backoff(failures))
+        finally:
+            for task in self._handling:
+                task.cancel(WORKER_STOPPED)
+            await asyncio.gather(*self._handling, return_exceptions=True)
+
+    async def _serve_until_terminated(self) -> None:
+        serving = asyncio.create_task(self.serve())
+        if threading.current_thread() is threading.main_thread():
+            with suppress(NotImplementedError):  # Windows has no SIGTERM to catch.
+                asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.cancel)
+        await serving
+
+    async def _consume(self, connection: AbstractConnection) -> None:
+        over = asyncio.Event()
+
+        async def receive(message: AbstractIncomingMessage) -> None:
+            if not over.is_set():
+                # A task of our own, as the library cancels its tasks when the connection is lost.
+                task = asyncio.create_task(self._answer(message))
+                self._handling.add(task)
+                task.add_done_callback(self._handling.discard)
+
+        async with asyncio.timeout(broker.CONFIRM_TIMEOUT):
+            prefetch = self._limits.resume_concurrency
+            queue = await broker.open_resume_queue(connection, self._queue, prefetch)
+            queue.channel.close_callbacks.add(lambda *_: over.set())
+            channel = await queue.channel.get_underlay_channel()
+            channel.on_consumer_cancel_callbacks.add(lambda _: over.set())
+            await queue.consume(receive)
+        try:
+            await over.wait()
+        except asyncio.CancelledError:
+            over.set()
+            if self._handling:
+                await asyncio.wait(self._handling, timeout=self._limits.resume_drain_seconds)
+            raise
+
+    async def _answer(self, message: AbstractIncomingMessage) -> None:
+        try:
+            resume = ResumeMessage.model_validate_json(message.body)
+        except ValidationError:
+            log.error("Dropped from the resume queue %r: not a resume message", self._queue)
+            handled = True
+        else:
+            parent = message.headers.get(tracing.HEADER)
+            with tracing.span("resume", parent if isinstance(parent, str) else None):
+                handled = await self._handle(resume)
+        if not handled:
+            failures = message.headers.get("x-delivery-count")
+            failures = failures + 1 if isinstance(failures, int) else 1
+            await asyncio.sleep(backoff(failures, 0.2, _LONGEST_RETRY_SECONDS))
+        # On a lost connection the broker brings the message back by itself.
+        with suppress(*broker.BROKER_ERRORS):
+            await (message.ack() if handled else message.reject(requeue=True))
+
+    async def _handle(self, resume: ResumeMessage) -> bool:
+        turn = self._turns.setdefault((resume.user_id, resume.graph_exec_id), asyncio.Lock())
+        handled = True
+        try:
+            async with turn:
+                # A sync handler runs in the thread; an async one only makes its coroutine there.
+                result = await asyncio.to_thread(self._handler, resume)
+                if inspect.isawaitable(result):
+                    await result
+        except* (Paused, Rejected, AlreadyUsed):
+            pass
+        except* Exception:
+            log.exception("Resuming run %r failed, and will be tried again", resume.graph_exec_id)
+            handled = False
+        return handled
