@@ -1,5 +1,6 @@
 import dataclasses
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -47,7 +48,7 @@ class _Exporter(RestClient):
 def _writing(path: Path | None) -> Iterator[BinaryIO]:
     """A file appears only when it is whole, so a failure leaves an earlier export alone."""
     if path is None:
-        yield click.get_binary_stream("stdout")
+        yield sys.stdout.buffer
         return
     partial = path.with_name(f"{path.name}.partial")
     try:

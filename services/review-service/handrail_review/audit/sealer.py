@@ -26,12 +26,9 @@ log = structlog.get_logger()
 _row = audit_records.c
 _SEAL = select(func.handrail_review.seal_audit_records(BATCH))
 _UNSEALED = select(func.count()).select_from(audit_records).where(_row.seq.is_(None))
-_NOW_AND_OLDEST_UNSEALED = select(
-    func.now(), select(func.min(_row.id)).where(_row.seq.is_(None)).scalar_subquery()
-)
-_NOW_AND_NEWEST_UNSEALED = select(
-    func.now(), select(func.max(_row.id)).where(_row.seq.is_(None)).scalar_subquery()
-)
+_UNSEALED_IDS = select(
+    func.now().label("now"), func.min(_row.id).label("oldest"), func.max(_row.id).label("newest")
+).where(_row.seq.is_(None))
 _HEAD = select(_row.seq, _row.hash).where(_row.seq.is_not(None)).order_by(_row.seq.desc()).limit(1)
 _LAST_CHECKPOINT = select(audit_checkpoints).order_by(audit_checkpoints.c.seq.desc()).limit(1)
 
@@ -78,13 +75,13 @@ class Sealer:
 
     async def catch_up(self) -> Head:
         """Seal what is committed by now. It ends however fast writers go on writing."""
-        began, newest = (await self._database.execute(_NOW_AND_NEWEST_UNSEALED)).one()
-        oldest = newest
-        while oldest is not None and oldest <= newest:
+        at_first = left = (await self._database.execute(_UNSEALED_IDS)).one()
+        while left.oldest is not None and left.oldest <= at_first.newest:
             await self._seal()
-            _, oldest = (await self._database.execute(_NOW_AND_OLDEST_UNSEALED)).one()
-        seq, head = (await self._database.execute(_HEAD)).first() or (0, chain.START)
-        return Head(seq, head, began)
+            left = (await self._database.execute(_UNSEALED_IDS)).one()
+        if last := (await self._database.execute(_HEAD)).first():
+            return Head(last.seq, last.hash, at_first.now)
+        return Head(0, chain.START, at_first.now)
 
     async def _seal(self) -> int:
         return int((await self._database.execute(_SEAL)).scalar_one())

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import os
+import re
 import ssl
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -16,6 +17,7 @@ from handrail import jsontext, tracing
 from handrail.errors import HandrailError
 
 MIN_SECRET_BYTES = 16
+_HOST = re.compile(r"[\w.:-]+")
 # Reading a short answer to its end lets the connection be used again.
 _ANSWER_BYTES = 64 * 1024
 
@@ -38,7 +40,7 @@ class WebhookClient:
             self._url = httpx2.URL(url)
         except httpx2.InvalidURL:
             raise ValueError("url is not a URL") from None
-        if self._url.scheme not in ("http", "https") or not self._url.host:
+        if self._url.scheme not in ("http", "https") or not _HOST.fullmatch(self._url.host):
             raise ValueError("url must start with http:// or https:// and a host")
         try:
             key = base64.b64decode(_padded(secret.removeprefix("whsec_")), validate=True)

@@ -1,0 +1,151 @@
+"""The verifier, on exports that are built here, as the manual describes them."""
+
+import base64
+import hashlib
+import io
+import json
+from pathlib import Path
+
+import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from handrail_review.audit.keys import PublicKey
+from handrail_review.audit.verify import Unverified, verify
+
+KEY, OTHER_KEY = (Ed25519PrivateKey.from_private_bytes(bytes([n]) * 32) for n in (1, 2))
+AT = "2030-01-01T00:00:00.000000Z"
+STORED_EXPORT = Path(__file__).with_name("audit-export-v1.jsonl")
+
+
+def public(key):
+    return base64.b64encode(key.public_key().public_bytes_raw()).decode()
+
+
+def line(fields):
+    return json.dumps(fields, separators=(",", ":")).encode() + b"\n"
+
+
+def signed(kind, seq, head, key, **more):
+    statement = " ".join(map(str, ["handrail-audit", 1, kind, seq, head.hex(), AT, *more.values()]))
+    signature = key and base64.b64encode(key.sign(statement.encode())).decode()
+    fields = {"type": kind, "seq": seq, "hash": head.hex(), "at": AT, "key": key and public(key)}
+    return line(fields | {"signature": signature} | more)
+
+
+def export(amounts=(10, 20, 30, 40, 50), key=KEY, checkpoint_key=KEY):
+    """Lines: 0 is the header, 1 and 2 records, 3 a checkpoint, 4 to 6 records, 7 the end."""
+    lines, head = [line({"type": "header", "format": "handrail-audit", "version": 1})], bytes(32)
+    for seq, amount in enumerate(amounts, 1):
+        record = {"amount": amount}
+        head = hashlib.sha256(head + line(record)[:-1]).digest()
+        lines.append(line({"type": "record", "seq": seq, "hash": head.hex(), "record": record}))
+        if seq == 2:
+            lines.append(signed("checkpoint", seq, head, checkpoint_key))
+    return [*lines, signed("end", len(amounts), head, key, checkpoints=int(len(amounts) > 1))]
+
+
+def check(lines, keys=(KEY,), **options):
+    return verify(io.BytesIO(b"".join(lines)), [PublicKey(public(k)) for k in keys], **options)
+
+
+def fault(lines, **options):
+    with pytest.raises(Unverified) as caught:
+        check(lines, **options)
+    return caught.value
+
+
+def test_a_whole_export_verifies_and_so_does_an_empty_one():
+    assert (check(export()).records, check(export()).checkpoints) == (5, 1)
+    assert check(export([])).records == 0
+
+
+def test_a_bom_crlf_and_a_missing_last_newline_change_nothing():
+    text = b"".join(export())
+    for variant in (b"\xef\xbb\xbf" + text, text.replace(b"\n", b"\r\n"), text[:-1], text + b"\n"):
+        assert check([variant]) == check([text])
+
+
+@pytest.mark.parametrize(
+    ("order", "record", "problem"),
+    [
+        ([0, 1, 2, 3, 4, 6, 7], 4, "record 4 was removed"),
+        ([0, 2, 3, 4, 5, 6, 7], 1, "record 1 was removed"),
+        ([0, 1, 3, 4, 5, 6, 7], 2, "record 2 was removed"),
+        ([0, 1, 2, 3, 4, 5, 7], 5, "record 5 was removed"),
+        ([0, 1, 2, 3, 5, 4, 6, 7], 3, "record 3 was reordered, to line 6"),
+        ([0, 1, 2, 3, 4, 4, 5, 6, 7], 4, "record 3 comes again"),
+        ([0, 1, 2, 3, 4, 5, 6], 6, "cut off after record 5"),
+        ([0, 1, 2, 3], 3, "cut off after record 2"),
+        ([0, 1, 2, 4, 5, 6, 7], None, "had 1 stored checkpoints, and has 0"),
+        ([0, 1, 2, 3, 4, 5, 6, 7, 6], None, "added after the export's end"),
+        ([1, 2, 3, 4, 5, 6, 7], None, "not a Handrail audit export"),
+        ([], None, "not a Handrail audit export"),
+    ],
+)
+def test_lines_out_of_place_are_named(order, record, problem):
+    lines = export()
+    found = fault([lines[place] for place in order])
+    assert problem in str(found)
+    assert found.record == record
+
+
+def test_the_first_changed_record_is_named():
+    text = b"".join(export()).replace(b":30}", b":31}").replace(b":50}", b":51}")
+    assert str(fault([text])) == "Line 5: record 3 was changed"
+
+
+def test_no_single_byte_can_change_unnoticed():
+    text = b"".join(export())
+    for place in range(len(text)):
+        fault([text[:place], bytes([text[place] ^ 1]), text[place + 1 :]])
+
+
+def test_a_second_key_cannot_show_other_readers_a_forged_record():
+    lines = export()
+    lines[1] = lines[1].replace(b'"record":{', b'"record":{"amount":1},"record":{')
+    assert fault(lines).record == 1
+
+
+def test_recomputed_hashes_are_caught_at_the_next_signature():
+    forged = [*export((10, 20, 30, 41, 50))[:-1], export()[-1]]
+    assert "a record from 3 to 5 was changed" in str(fault(forged))
+
+
+def test_a_stored_checkpoint_cannot_pass_for_the_end():
+    lines = export()
+    end = json.loads(lines[3]) | {"type": "end", "checkpoints": 0}
+    assert "signature is wrong" in str(fault([*lines[:3], line(end)]))
+
+
+def test_an_unsigned_export_and_a_strangers_never_pass():
+    assert "unsigned" in str(fault(export(key=None)))
+    assert "not a key that you gave" in str(fault(export(key=OTHER_KEY)))
+
+
+def test_after_a_rotation_both_public_keys_are_needed():
+    rotated = export(key=OTHER_KEY)
+    assert "give the earlier public key" in str(fault(rotated, keys=[OTHER_KEY]))
+    assert check(rotated, keys=[KEY, OTHER_KEY]).records == 5
+
+
+def test_an_anchor_catches_a_history_that_was_rewritten_and_signed_again():
+    seq, head = check(export((10, 20, 30))).head.split(":")
+    anchors = {int(seq): head}
+    assert check(export(), anchors=anchors).records == 5
+    assert "rewritten" in str(fault(export((11, 20, 30, 40)), anchors=anchors))
+    assert "before the anchor" in str(fault(export((10, 20)), anchors=anchors))
+
+
+def test_a_later_version_is_refused_by_name():
+    lines = export()
+    assert "version 2" in str(fault([lines[0].replace(b":1}", b":2}"), *lines[1:]]))
+
+
+def test_the_line_limit():
+    longest = max(map(len, export())) - 1
+    assert check(export(), max_line_bytes=longest).records == 5
+    assert f"over {longest - 1} bytes" in str(fault(export(), max_line_bytes=longest - 1))
+
+
+def test_an_export_kept_from_version_1_still_verifies():
+    assert check([STORED_EXPORT.read_bytes()]).records == 3
