@@ -1,6 +1,6 @@
 """The tools on offer, which come and go as their sources do."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
@@ -39,6 +39,7 @@ class Registry:
         self._policy_globs = policy_globs
         self._offers: dict[str, Offer] = {}
         self._listeners: list[Callable[[], None]] = []
+        self._slow_sources: list[Callable[[str | None], Awaitable[None]]] = []
 
     def get(self, name: str) -> Offer | None:
         return self._offers.get(name)
@@ -48,7 +49,7 @@ class Registry:
         return [self._offers[name] for name in sorted(self._offers)]
 
     def put(self, source: str, tools: Iterable[BaseTool]) -> None:
-        """Make `tools` all that `source` offers; or raise `ConfigurationError`, changing nothing."""
+        """Make `tools` all that `source` offers. A `ConfigurationError` changes nothing."""
         offers = {name: each for name, each in self._offers.items() if each.source != source}
         for tool in tools:
             tool._check_definition()
@@ -67,6 +68,14 @@ class Registry:
                 for name, each in self._offers.items()
             }
         )
+
+    def expect(self, has_started: Callable[[str | None], Awaitable[None]]) -> None:
+        self._slow_sources.append(has_started)
+
+    async def settled(self, name: str | None = None) -> None:
+        """Wait briefly for sources that are still starting: that of the tool `name`, or all."""
+        for has_started in self._slow_sources:
+            await has_started(name)
 
     def on_change(self, listener: Callable[[], None]) -> None:
         self._listeners.append(listener)

@@ -1,0 +1,70 @@
+"""Whom a call is for, and how often they may call."""
+
+import math
+import time
+from collections import OrderedDict
+from dataclasses import dataclass
+
+from starlette.requests import Request
+
+from handrail.errors import ApiError
+from handrail.models import ToolCall
+from handrail.service.identity import Caller, Kind, is_anonymous_id
+
+MAX_REMEMBERED_CALLERS = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class Principal:
+    user_id: str | None
+    groups: frozenset[str]
+    signed_in: bool
+    rate_key: tuple[str, str]
+
+
+def address_of(request: Request) -> str:
+    return request.client.host if request.client else ""
+
+
+def refuse_review_audience(caller: Caller) -> None:
+    """A token that can approve must be of no use to an agent, or it would be handed to one."""
+    if caller.has_review_audience:
+        detail = "This token is for deciding reviews; call tools with an ordinary user token"
+        raise ApiError(403, "review_token", detail)
+
+
+def principal_of(caller: Caller, call: ToolCall, address: str) -> Principal:
+    refuse_review_audience(caller)
+    if caller.kind is Kind.SERVICE:
+        user_id, groups = call.user_id, frozenset(call.groups or ())
+        signed_in = user_id is not None and not is_anonymous_id(user_id)
+        # A service's word tells its anonymous users apart; their own tokens cost nothing to get.
+        named = user_id
+    elif call.groups is not None or call.user_id not in (None, caller.user_id):
+        raise ApiError(403, "forbidden", "Only a service may give `user_id` or `groups`")
+    else:
+        user_id, groups, signed_in = caller.user_id, caller.groups, caller.is_user
+        named = user_id if signed_in else None
+    rate_key = ("user", named) if named else ("address", address)
+    return Principal(user_id, groups if signed_in else frozenset(), signed_in, rate_key)
+
+
+class RateLimit:
+    """A token bucket for each caller."""
+
+    def __init__(self, per_second: float, burst: int) -> None:
+        self._per_second = per_second
+        self._burst = burst
+        self._buckets: OrderedDict[tuple[str, str], tuple[float, float]] = OrderedDict()
+
+    def spend(self, key: tuple[str, str]) -> None:
+        now = time.monotonic()
+        tokens, counted_at = self._buckets.pop(key, (self._burst, now))
+        tokens = min(self._burst, tokens + (now - counted_at) * self._per_second)
+        self._buckets[key] = (tokens - 1 if tokens >= 1 else tokens), now
+        if len(self._buckets) > MAX_REMEMBERED_CALLERS:
+            self._buckets.popitem(last=False)
+        if tokens < 1:
+            wait = math.ceil((1 - tokens) / self._per_second)
+            detail = f"Over the limit of {self._per_second:g} tool calls a second"
+            raise ApiError(429, "rate_limited", detail, {"Retry-After": str(wait)})

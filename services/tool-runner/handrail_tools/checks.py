@@ -1,0 +1,89 @@
+"""What a call must pass before anything is stored or run."""
+
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+from handrail import jsontext
+from handrail.errors import InvalidData
+from handrail.models import ToolCall
+from handrail.tools import results
+from handrail.tools.arguments import Arguments, InvalidArguments
+from handrail.tools.results import Output
+from handrail_tools.access import Principal
+from handrail_tools.formats.nulls import without_placeholder_nulls
+from handrail_tools.registry import Offer, Registry
+from handrail_tools.settings import ToolsSettings
+
+MAX_QUOTED_NAME = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Accepted:
+    call: ToolCall
+    who: Principal
+    offer: Offer
+    given: dict[str, Any]
+    arguments: Arguments
+
+
+class Checks:
+    def __init__(self, registry: Registry, settings: ToolsSettings) -> None:
+        self._registry = registry
+        self._settings = settings
+
+    def check(self, call: ToolCall, who: Principal) -> Accepted | Output:
+        """The accepted call, or what to tell the model instead."""
+        offer = self._registry.get(call.name)
+        if offer is None:
+            return self._unknown_tool(call.name[:MAX_QUOTED_NAME])
+        tool = offer.tool
+        if offer.needs_auth and not who.signed_in:
+            return results.need_login(tool.name)
+        if missing := sorted(set(tool.required_groups) - who.groups):
+            message = f"{tool.name} is only for members of {', '.join(missing)}"
+            return results.error("missing_group", message, {"missing_groups": missing})
+        try:
+            given = without_placeholder_nulls(self._parse(call, offer), tool.parameters)
+            return Accepted(call, who, offer, given, tool._validate_arguments(given))
+        except Exception as error:
+            return results.raised(tool.name, error, self._settings.expose_tool_errors)
+
+    def fingerprint(self, call: ToolCall) -> str:
+        """Equal for calls that name one tool with the same arguments, as an object or as text."""
+        try:
+            return jsontext.digest([call.name, self._as_data(call)])
+        except InvalidData:
+            return jsontext.digest([call.name, call.arguments])
+
+    def _parse(self, call: ToolCall, offer: Offer) -> dict[str, Any]:
+        try:
+            given = self._as_data(call)
+        except InvalidData as error:
+            raise _malformed(f"{error}. Send the whole JSON object again") from None
+        if not isinstance(given, dict):
+            raise _malformed("They must be a JSON object")
+        # Providers send no text for a tool without parameters. For another, it was cut off.
+        if _is_blank(call.arguments) and (names := offer.tool.parameters.get("properties")):
+            raise _malformed(f"They are empty. Send a JSON object; its keys are {', '.join(names)}")
+        return given
+
+    def _as_data(self, call: ToolCall) -> Any:
+        if isinstance(call.arguments, dict):
+            return call.arguments
+        # As an object, they would have been one level down in the body.
+        depth = self._settings.max_json_depth - 1
+        return {} if _is_blank(call.arguments) else jsontext.loads(call.arguments, depth)
+
+    def _unknown_tool(self, name: str) -> Output:
+        similar = get_close_matches(name, [offer.tool.name for offer in self._registry.offers()])
+        hint = f". Did you mean {' or '.join(similar)}?" if similar else ""
+        return results.error("unknown_tool", f"Unknown tool: {name}{hint}", {"similar": similar})
+
+
+def _is_blank(arguments: object) -> bool:
+    return isinstance(arguments, str) and not arguments.strip()
+
+
+def _malformed(message: str) -> InvalidArguments:
+    return InvalidArguments([{"type": "json_invalid", "loc": [], "msg": message}])

@@ -1,0 +1,1 @@
+"""Holding calls for their reviews, and telling those reviews what came of them."""

@@ -1,0 +1,39 @@
+"""What an operator watches."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge
+
+from handrail.models import OperationStatus as Status
+from handrail_tools.operations.record import Record
+
+_OPEN = (Status.AWAITING_REVIEW, Status.QUEUED, Status.RUNNING, Status.UNKNOWN)
+
+
+class Metrics:
+    def __init__(self, registry: CollectorRegistry) -> None:
+        self._calls = Counter(
+            "handrail_tool_calls",
+            "Calls that ended in this process: by final status, or `refused` before they began",
+            ["tool", "outcome"],
+            registry=registry,
+        )
+        self._operations = Gauge(
+            "handrail_tool_operations",
+            "Stored calls on all replicas that are unfinished, or unknown and not yet settled",
+            ["status"],
+            registry=registry,
+        )
+        self.slots = Gauge(
+            "handrail_tool_slots_used", "Turns to run in use here", ["kind"], registry=registry
+        )
+        self.show([])
+
+    def count(self, tool: str, outcome: str) -> None:
+        self._calls.labels(tool, outcome).inc()
+
+    def count_if_ended(self, record: Record) -> None:
+        if record.status.is_final and not record.settled_by:
+            self.count(record.tool_name, record.status)
+
+    def show(self, census: list[tuple[Status, str, int]]) -> None:
+        for status in _OPEN:
+            self._operations.labels(status).set(sum(n for each, _, n in census if each is status))

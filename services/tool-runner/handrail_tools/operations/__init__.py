@@ -1,0 +1,1 @@
+"""Stored calls: their states, their rows, and what callers may do with them."""

@@ -1,0 +1,191 @@
+"""Reading and changing stored calls."""
+
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import Executable, Result, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from handrail.models import OperationStatus as Status
+from handrail.service.database import Database
+from handrail_tools.operations import statements as sql
+from handrail_tools.operations.messages import messages_of
+from handrail_tools.operations.record import Record, now
+from handrail_tools.settings import ToolsSettings
+from handrail_tools.tables import operations
+
+REVIEW_RETRY_SECONDS = 3.0
+
+
+class Store:
+    def __init__(self, database: Database, settings: ToolsSettings) -> None:
+        self._database = database
+        self._settings = settings
+        self._listeners: list[Callable[[Record], None]] = []
+        self._due_in = {
+            Status.RUNNING: settings.tool_lease,
+            Status.AWAITING_REVIEW: REVIEW_RETRY_SECONDS,
+        }
+
+    def on_saved(self, listener: Callable[[Record], None]) -> None:
+        """Call `listener` after each change of status that this process commits."""
+        self._listeners.append(listener)
+
+    async def get(self, operation_id: str) -> Record | None:
+        return _first(await self._database.execute(sql.BY_ID, {"id": operation_id}))
+
+    async def find(self, user_id: str, session_id: str, tool_call_id: str) -> Record | None:
+        key = {"user_id": user_id, "session_id": session_id, "tool_call_id": tool_call_id}
+        return _first(await self._database.execute(sql.BY_KEY, key))
+
+    async def page(
+        self, filters: dict[str, str], before: int | None, limit: int
+    ) -> tuple[list[Record], int | None]:
+        """The newest records that match, and the `before` of the next page."""
+        row = operations.c
+        query = select(row.position, *(row[name] for name in sql.FIELDS)).filter_by(**filters)
+        if before is not None:
+            query = query.where(row.position < before)
+        found = await self._database.execute(query.order_by(row.position.desc()).limit(limit + 1))
+        rows = found.mappings().all()
+        last = rows[limit - 1]["position"] if len(rows) > limit else None
+        return [_record(each) for each in rows[:limit]], last
+
+    async def add(self, record: Record) -> Record:
+        """Store a new call; or return the one that already has its key."""
+        saved = await self._database.execute(sql.INSERT, self._as_new(record))
+        return await self._added(record, saved.first() is not None)
+
+    async def add_or_join(self, record: Record) -> Record:
+        """As `add`, unless the user has an identical call to join."""
+        async with self._database.transaction() as connection:
+            terms = self._join_terms(record)
+            await connection.execute(sql.TAKE_TURN_TO_JOIN, terms)
+            if identical := _first(await connection.execute(sql.IDENTICAL, terms)):
+                return identical
+            saved = (await connection.execute(sql.INSERT, self._as_new(record))).first()
+        return await self._added(record, saved is not None)
+
+    async def identical_to(self, record: Record) -> Record | None:
+        return _first(await self._database.execute(sql.IDENTICAL, self._join_terms(record)))
+
+    async def save(self, record: Record, *, stops_a_run: bool = False) -> bool:
+        """Save the next version of a call. False if another change came first."""
+        values = self._as_change(record)
+        if stops_a_run:
+            values["wake"] = sql.RUN_WAS_STOPPED
+        if (await self._database.execute(sql.CHANGE, values)).first() is None:
+            return False
+        self._tell([record])
+        return True
+
+    @asynccontextmanager
+    async def locked(
+        self, query: Executable, **values: Any
+    ) -> AsyncIterator[tuple[list[Record], list[Record]]]:
+        """Yield the records that `query` locks, and a list for their next versions, to be saved."""
+        changed: list[Record] = []
+        async with self._database.transaction() as connection:
+            yield _all(await connection.execute(query, values)), changed
+            for record in changed:
+                await self._save_locked(connection, record)
+        self._tell(changed)
+
+    async def mark_watched(self, operation_id: str) -> None:
+        await self._database.execute(sql.WATCH, {"id": operation_id})
+
+    async def renew(self, held: list[tuple[str, int]]) -> set[tuple[str, int]]:
+        """Extend the leases on these (id, version) pairs. Returns those that still stand."""
+        ids, versions = zip(*held, strict=True)
+        values = {"ids": ids, "versions": versions, "due_in": self._settings.tool_lease}
+        return {(row.id, row.version) for row in await self._database.execute(sql.RENEW, values)}
+
+    async def set_progress(self, record: Record, progress: dict[str, Any]) -> None:
+        values = {"id": record.id, "version": record.version, "progress": progress}
+        await self._database.execute(sql.SET_PROGRESS, values)
+
+    async def take_due_for_review(self, limit: int) -> list[Record]:
+        values = {"limit": limit, "due_in": REVIEW_RETRY_SECONDS}
+        return _all(await self._database.execute(sql.TAKE_DUE_FOR_REVIEW, values))
+
+    async def postpone(self, record: Record, seconds: float) -> None:
+        values = {"id": record.id, "version": record.version, "due_in": seconds}
+        await self._database.execute(sql.POSTPONE, values)
+
+    async def count_waiting(self, user_id: str) -> int:
+        found = await self._database.execute(sql.COUNT_WAITING_OF_USER, {"user": user_id})
+        return int(found.scalar_one())
+
+    async def census(self) -> list[tuple[Status, str, int]]:
+        """How many calls of each tool are unfinished or `unknown`."""
+        found = await self._database.execute(sql.CENSUS)
+        return [(Status(status), name, count) for status, name, count in found]
+
+    async def forget_old(self, limit: int) -> int:
+        ended_before = now() - timedelta(seconds=self._settings.tool_result_retention)
+        values = {"ended_before": ended_before, "limit": limit}
+        return (await self._database.execute(sql.FORGET, values)).rowcount
+
+    async def _save_locked(self, connection: AsyncConnection, record: Record) -> None:
+        # The row is locked, so its version cannot have moved; `one` holds us to that.
+        (await connection.execute(sql.CHANGE, self._as_change(record))).one()
+
+    async def _added(self, record: Record, is_new: bool) -> Record:
+        if is_new:
+            self._tell([record])
+            return record
+        earlier = await self.find(record.user_id, record.session_id, record.tool_call_id)
+        assert earlier, "keys are never deleted"
+        return earlier
+
+    def _join_terms(self, record: Record) -> dict[str, Any]:
+        ended_after = now() - timedelta(seconds=self._settings.tool_join_window)
+        return _values(record, ("user_id", "fingerprint", "join_key")) | {
+            "ended_after": ended_after
+        }
+
+    def _as_new(self, record: Record) -> dict[str, Any]:
+        watched = record.status is not Status.RUNNING
+        return _values(record, sql.FIELDS) | self._announcement(record) | {"watched": watched}
+
+    def _as_change(self, record: Record) -> dict[str, Any]:
+        # Only an approval changes the arguments, which may be large.
+        arguments = record.arguments if record.status is Status.QUEUED else None
+        values = _values(record, ("id", "progress", *sql.CHANGING)) | {"arguments": arguments}
+        return values | self._announcement(record)
+
+    def _announcement(self, record: Record) -> dict[str, Any]:
+        messages = messages_of(record, self._settings.max_event_bytes)
+        return {
+            "due_in": self._due_in.get(record.status),
+            "wake": sql.QUEUE_GREW if record.status is Status.QUEUED else None,
+            "lanes": [each.lane for each in messages],
+            "addresses": [each.address for each in messages],
+            "bodies": [each.body for each in messages],
+            "subjects": [each.subject for each in messages],
+            "traces": [each.trace or record.trace for each in messages],
+        }
+
+    def _tell(self, records: list[Record]) -> None:
+        for record in records:
+            for listener in self._listeners:
+                listener(record)
+
+
+def _values(record: Record, names: Iterable[str]) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in names}
+
+
+def _record(row: Any) -> Record:
+    values = {name: row[name] for name in sql.FIELDS}
+    return Record(**values | {"status": Status(row["status"])})
+
+
+def _all(found: Result[Any]) -> list[Record]:
+    return [_record(row) for row in found.mappings()]
+
+
+def _first(found: Result[Any]) -> Record | None:
+    return next(iter(_all(found)), None)

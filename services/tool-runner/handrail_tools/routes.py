@@ -1,0 +1,52 @@
+"""Listing and calling tools over REST."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator
+from starlette.requests import Request
+from starlette.responses import Response
+
+from handrail.models import StreamToolOutputAvailable, ToolCall
+from handrail.service.identity import Caller, Kind
+from handrail.service.routes import route
+from handrail_tools.access import address_of, refuse_review_audience
+from handrail_tools.calls import Calls
+from handrail_tools.formats.ai_sdk import stream_call
+from handrail_tools.formats.definitions import Format, Strictness, definitions
+from handrail_tools.formats.following import FollowedCall
+from handrail_tools.formats.settings import StreamSettings
+from handrail_tools.registry import Registry
+
+
+class DefinitionQuery(BaseModel):
+    format: Format = "openai"
+    strict: Annotated[Strictness, BeforeValidator(lambda value: value or False)] = False
+
+
+class ToolRoutes:
+    def __init__(self, registry: Registry, calls: Calls, settings: StreamSettings) -> None:
+        self._settings = settings
+        self._registry = registry
+        self._calls = calls
+
+    @route("GET", "/api/tools", allow=Kind.ANYONE, errors=(403,))
+    async def list_tools(self, caller: Caller, query: DefinitionQuery) -> list[dict[str, Any]]:
+        """The tools' definitions, ready for a model provider."""
+        refuse_review_audience(caller)
+        await self._registry.settled()
+        tools = [offer.tool for offer in self._registry.offers()]
+        return definitions(tools, query.format, query.strict)
+
+    @route("POST", "/api/tools/call", allow=Kind.ANYONE, errors=(403, 409, 410, 429))
+    async def call(
+        self, caller: Caller, request: Request, body: ToolCall
+    ) -> StreamToolOutputAvailable | Response:
+        """Call a tool. A repeat of a stored call returns its result and runs nothing.
+
+        With `Accept: text/event-stream`, the answer is the Vercel AI SDK's UI message stream.
+        """
+        address = address_of(request)
+        if "text/event-stream" in request.headers.get("accept", ""):
+            followed = FollowedCall(self._calls, caller, body, address, self._settings.stream_wait)
+            return await stream_call(followed, body, self._settings.stream_keep_alive)
+        return (await self._calls.call(caller, body, address)).result

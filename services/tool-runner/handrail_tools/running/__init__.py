@@ -1,0 +1,1 @@
+"""Dispatching tools, within limits and under leases."""

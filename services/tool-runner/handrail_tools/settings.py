@@ -1,0 +1,46 @@
+"""The tool runner's settings."""
+
+from pydantic import ByteSize, Field, PositiveFloat, PositiveInt
+
+from handrail.service.settings import Duration, HttpUrl, RestServiceSettings
+from handrail_tools.formats.settings import StreamSettings
+from handrail_tools.mcp.settings import McpSettings
+
+
+class ToolsSettings(RestServiceSettings, StreamSettings, McpSettings):
+    review_url: HttpUrl = "http://127.0.0.1:8006"
+    expose_tool_errors: bool = False
+    """Whether a result holds the text of an unexpected exception."""
+
+    tool_timeout: Duration = 60
+    long_running_tool_timeout: Duration = 3600
+    max_tool_output_bytes: ByteSize = Field(ByteSize(1024**2), ge=2048)
+    max_tool_calls_per_second: PositiveFloat = 50
+    """For each user, or address if anonymous, in each process."""
+    max_tool_call_burst: PositiveInt = 200
+
+    max_running_tools: PositiveInt = 256
+    """In each process, as are the next three."""
+    max_long_running_tools: PositiveInt = 32
+    max_tool_threads: PositiveInt = 64
+    """For sync tools. A thread that outlives its time-out still counts."""
+    max_tool_waiters: PositiveInt = 4096
+    """Requests that wait for an operation; and, apart from those, for a turn to run."""
+    tool_turn_timeout: Duration = 10
+    """How long a request waits for a turn to run."""
+    max_waiting_calls: PositiveInt = 100_000
+    """Stored calls that await review or are queued."""
+    max_waiting_calls_per_user: PositiveInt = 1000
+
+    tool_lease: Duration = 15
+    """How long a replica may be silent before its running calls count as crashed."""
+    max_tool_attempts: PositiveInt = 3
+    """How often an idempotent or read-only call is dispatched, if crashes interrupt it."""
+    tool_away_timeout: Duration = 300
+    """How long a queued call waits for a tool that is not on offer."""
+    review_recheck_interval: Duration = 30
+    """How often a waiting call's review is read, in case a resume message is lost."""
+    tool_join_window: Duration = 300
+    """How long after its end a reviewed call is joined by an identical MCP call."""
+    tool_result_retention: Duration = 30 * 86400
+    """How long arguments and results are kept. A call's key is kept for good."""

@@ -1,0 +1,140 @@
+"""The tool runner's routes, as methods."""
+
+import asyncio
+import math
+import time
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from handrail import jsontext
+from handrail.models import Operation, OperationPage, Settlement, StreamToolOutputAvailable
+from handrail.models.reviews import MAX_WAIT_SECONDS
+from handrail.rest import REQUEST_TIMEOUT, RestClient, path_segment
+from handrail.tools.providers import ModelCall, answer_tool_calls
+
+_API = "/api/tools"
+_PENDING = ("operation_started", "operation_in_progress")
+# The service bounds a call by its tool's time limit, which only it knows.
+_CALL_TIMEOUT = 3600.0
+# A service that is shutting down answers waits at once; do not spin on it.
+_MIN_SECONDS_BETWEEN_WAITS = 0.2
+
+
+class ToolsClient(RestClient):
+    """With a user's token it acts as that user; with the service key, for a named `user_id`."""
+
+    _service = "The tool runner"
+    _url_variable = "HANDRAIL_TOOLS_URL"
+
+    async def list_tools(
+        self,
+        format: Literal["openai", "openai-responses", "anthropic"] = "openai",
+        strict: bool | Literal["auto"] = False,
+    ) -> list[dict[str, Any]]:
+        """The definitions, ready for that provider's `tools` parameter."""
+        return list(await self._request("GET", _API, None, {"format": format, "strict": strict}))
+
+    async def call(
+        self,
+        name: str,
+        arguments: dict[str, Any] | str,
+        *,
+        session_id: str,
+        tool_call_id: str,
+        context: Any = None,
+        user_id: str | None = None,
+        groups: Sequence[str] | None = None,
+        wait: float | None = 0,
+    ) -> StreamToolOutputAvailable:
+        """Call a tool. Repeating a call with the same ids runs nothing again.
+
+        One that awaits review or is long-running is followed for `wait` seconds; None is no limit.
+        """
+        body = {
+            "session_id": session_id,
+            "tool_call_id": tool_call_id,
+            "name": name,
+            "arguments": arguments,
+            "context": context,
+            "user_id": user_id,
+            "groups": groups,
+        }
+        answer = await self._request("POST", f"{_API}/call", body, timeout=_CALL_TIMEOUT)
+        result = StreamToolOutputAvailable.model_validate(answer)
+        if wait != 0 and (operation_id := _own_operation(result)):
+            return (await self.operation(operation_id, wait=wait)).result or result
+        return result
+
+    async def run_tool_calls(
+        self,
+        message: Any,
+        *,
+        session_id: str,
+        context: Any = None,
+        user_id: str | None = None,
+        groups: Sequence[str] | None = None,
+        wait: float | None = 0,
+    ) -> list[dict[str, Any]]:
+        """Run the calls in an OpenAI or Anthropic assistant message, side by side.
+
+        Returns what to append to the conversation: that provider's result for each call.
+        After an exception, passing the same message again runs nothing twice.
+        """
+
+        async def run(call: ModelCall) -> StreamToolOutputAvailable:
+            return await self.call(
+                call.name,
+                call.arguments,
+                session_id=session_id,
+                tool_call_id=call.id,
+                context=context,
+                user_id=user_id,
+                groups=groups,
+                wait=wait,
+            )
+
+        return await answer_tool_calls(message, run, session_id)
+
+    async def operation(self, operation_id: str, wait: float | None = 0) -> Operation:
+        """A stored call once it is final, or as it is after `wait` seconds; None is no limit."""
+        ends_at = math.inf if wait is None else time.monotonic() + wait
+        while True:
+            asked_at = time.monotonic()
+            seconds = round(min(MAX_WAIT_SECONDS, max(0, ends_at - asked_at)), 3)
+            answer = await self._request(
+                "GET", _operation(operation_id), None, {"wait": seconds}, REQUEST_TIMEOUT + seconds
+            )
+            operation = Operation.model_validate(answer)
+            if operation.status.is_final or time.monotonic() >= ends_at:
+                return operation
+            await asyncio.sleep(max(0, asked_at + _MIN_SECONDS_BETWEEN_WAITS - time.monotonic()))
+
+    async def operations(self, **filters: Any) -> OperationPage:
+        """One page of stored calls, newest first. Pass its `next_cursor` as `cursor` for more."""
+        answer = await self._request("GET", f"{_API}/operations", None, filters)
+        return OperationPage.model_validate(answer)
+
+    async def cancel(self, operation_id: str) -> Operation:
+        """Stop a call and withdraw its review. One that has ended is returned as it is."""
+        answer = await self._request("POST", f"{_operation(operation_id)}/cancel")
+        return Operation.model_validate(answer)
+
+    async def settle(
+        self, operation_id: str, status: Literal["succeeded", "failed"], message: str | None = None
+    ) -> Operation:
+        """As an admin, record what really became of an `unknown` call."""
+        body = Settlement(status=status, message=message)
+        answer = await self._request("POST", f"{_operation(operation_id)}/settle", body)
+        return Operation.model_validate(answer)
+
+
+def _operation(operation_id: str) -> str:
+    return f"{_API}/operations/{path_segment(operation_id)}"
+
+
+def _own_operation(result: StreamToolOutputAvailable) -> str | None:
+    output = jsontext.loads_trusted(result.output)
+    # `get_operation` speaks of another call's operation, whose result has another call's id.
+    if output["type"] in _PENDING and output.get("tool_name") == result.toolName:
+        return str(output["operation_id"])
+    return None
