@@ -104,7 +104,8 @@ class Attempt:
             log.error("Run %r could not send its last events: %r", self.timeline.run_id, failure)
 
     async def _withdraw(self) -> None:
-        await self._waits.settle()
+        # A slow tool's answer must leave time for the rest.
+        await self._waits.settle(self._limits.cleanup_seconds / 2)
         try:
             if "tools" in vars(self):
                 await self.tools.withdraw()

@@ -1,15 +1,16 @@
 """A run's calls of the tool runner's tools. The run is their session."""
 
-import asyncio
 import math
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 from handrail import jsontext
-from handrail.errors import ApiError, ConfigurationError
+from handrail.errors import ApiError, ConfigurationError, InvalidData
 from handrail.models import (
+    ExecutionStatus,
     Operation,
     OperationStatus,
     Review,
@@ -19,13 +20,12 @@ from handrail.models import (
 from handrail.models.reviews import MAX_WAIT_SECONDS
 from handrail.review import ReviewClient
 from handrail.runs.endings import Paused
-from handrail.runs.timeline import Timeline
+from handrail.runs.timeline import Step, Timeline
 from handrail.runs.waits import Waits
 from handrail.tools import ToolsClient
 
-_UNFINISHED = ("operation_started", "operation_in_progress")
-# A service that is shutting down answers waits at once; do not spin on it.
-_SECONDS_BETWEEN_WAITS = 0.2
+# The runner stores a call first, and asks for its review a moment later.
+_SECONDS_UNTIL_ASKED = 0.2
 
 
 @dataclass(frozen=True)
@@ -78,12 +78,18 @@ class ToolCalls:
         context: Any = None,
     ) -> ToolResult:
         """The final result. The same `call_id` again runs nothing, and finds the same result."""
-        result = _parsed(await self._waits.create(self._send(name, arguments, call_id, context)))
-        if result.type in _UNFINISHED:
-            operation = await self._follow(_operation_id(result), pause_after)
+        started_at = datetime.now(UTC)
+        answer = await self._waits.create(self._send(name, arguments, call_id, context))
+        if operation_id := _unfinished_operation(answer):
+            operation = await self._follow(operation_id, pause_after)
             # Where retention has dropped the result, the repeat is refused with that cause.
-            result = _parsed(operation.result or await self._send(name, arguments, call_id, None))
-        return result
+            answer = operation.result or await self._send(name, arguments, call_id, context)
+        else:
+            await self._show_unless_stored(answer, arguments, started_at)
+        body = jsontext.loads_trusted(answer.output)
+        return ToolResult(
+            answer.success, body["type"], body["message"], body.get("data"), answer.output
+        )
 
     async def withdraw(self) -> None:
         """Cancel what has not started. Cutting off a running tool would lose its outcome."""
@@ -104,9 +110,27 @@ class ToolCalls:
             user_id=self._timeline.user_id,
             groups=self._groups,
         )
-        if (result := _parsed(sent)).type in _UNFINISHED:
-            self._unfinished.add(_operation_id(result))
+        if operation_id := _unfinished_operation(sent):
+            self._unfinished.add(operation_id)
         return sent
+
+    async def _show_unless_stored(
+        self, answer: StreamToolOutputAvailable, arguments: Any, started_at: datetime
+    ) -> None:
+        """The runner shows watchers the calls that it stores, but not reads or refusals."""
+        timeline = self._timeline
+        try:
+            step = Step(answer.toolCallId, answer.toolName, arguments)
+            step.output = jsontext.loads_trusted(answer.output)
+        except InvalidData:  # A model made up the name, or the data is too deep for an event.
+            return
+        step.started_at = started_at
+        stored = await self._client.operations(
+            user_id=timeline.user_id, session_id=timeline.run_id, tool_name=step.name
+        )
+        if all(operation.tool_call_id != step.id for operation in stored.items):
+            status = ExecutionStatus.COMPLETED if answer.success else ExecutionStatus.FAILED
+            await timeline.show_step(step, status)
 
     async def _follow(self, operation_id: str, pause_after: float | None) -> Operation:
         pause_at = math.inf if pause_after is None else time.monotonic() + pause_after
@@ -118,15 +142,13 @@ class ToolCalls:
                 # a run that was resumed for that decision must not pause again.
                 review = await self._review_of(operation_id)
                 if review is None:
-                    seconds = 0
+                    seconds = _SECONDS_UNTIL_ASKED
                 elif review.status is ReviewStatus.WAITING:
                     await self._waits.begin(review)
                     seconds = min(seconds, pause_at - time.monotonic())
                     if seconds <= 0:
                         raise Paused(operation_id)
-            operation = await self._client.operation(operation_id, wait=round(seconds, 3))
-            if not operation.status.is_final:
-                await asyncio.sleep(_SECONDS_BETWEEN_WAITS)
+            operation = await self._client.operation(operation_id, wait=seconds)
         self._unfinished.discard(operation_id)
         await self._waits.end(operation_id)
         return operation
@@ -141,12 +163,9 @@ class ToolCalls:
             raise
 
 
-def _parsed(result: StreamToolOutputAvailable) -> ToolResult:
-    body = jsontext.loads_trusted(result.output)
-    return ToolResult(
-        result.success, body["type"], body["message"], body.get("data"), result.output
-    )
-
-
-def _operation_id(result: ToolResult) -> str:
-    return str(jsontext.loads_trusted(result.output)["operation_id"])
+def _unfinished_operation(answer: StreamToolOutputAvailable) -> str | None:
+    body = jsontext.loads_trusted(answer.output)
+    # `get_operation` answers with another call's operation, which is not this run's to cancel.
+    if body["type"].startswith("operation_") and body.get("tool_name") == answer.toolName:
+        return str(body["operation_id"])
+    return None

@@ -43,10 +43,11 @@ class Waits:
         task.add_done_callback(self._requests.discard)
         return await asyncio.shield(task)
 
-    async def settle(self) -> None:
-        await asyncio.gather(*self._requests, return_exceptions=True)
+    async def settle(self, seconds: float) -> None:
+        if self._requests:
+            await asyncio.wait(self._requests, timeout=seconds)
 
     async def abandon(self) -> None:
         for request in self._requests:
             request.cancel()
-        await self.settle()
+        await asyncio.gather(*self._requests, return_exceptions=True)

@@ -1,0 +1,1 @@
+"""The sample agent of `handrail dev --demo`."""

@@ -1,0 +1,57 @@
+"""Telling the person at the terminal what waits, and how to answer it."""
+
+import json
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import click
+
+from handrail import environment
+from handrail.models import Review
+from handrail.service.settings import IdentitySettings
+from handrail.service.tokens import mint_token
+from handrail_cli.terminal import printable
+
+_FINANCE = ("finance-1", "finance-2")
+_LINK_SECONDS = 24 * 3600
+
+
+def say(text: str) -> None:
+    click.echo(f"\n{click.style('Sample agent:', bold=True)} {printable(text)}")
+
+
+def explain(review: Review) -> None:
+    payload = json.dumps(review.payload, ensure_ascii=False)
+    approve = f"{_handrail()} reviews approve {review.node_exec_id}"
+    if review.quorum == 1:
+        say(f"I am waiting for your review of {payload}")
+        _sign_in(review.user_id, [], "Edit, approve or reject it in the inbox")
+        edit = shlex.quote(json.dumps(review.payload | {"amount": 40}))
+        click.echo(f"  Or from another terminal in this folder:\n    {approve}")
+        click.echo(f"  Or with an edit:\n    {approve} --data {edit}")
+    else:
+        say(f"The tool runner holds my refund until two people in finance approve {payload}")
+        for user in _FINANCE:
+            _sign_in(user, ["finance"], f"As {user}, in the inbox")
+            click.echo(f"  or:\n    {approve} --user {user} --group finance")
+
+
+def _sign_in(user: str, groups: list[str], label: str) -> None:
+    settings = environment.read()
+    link = settings.get("HANDRAIL_PUBLIC_URL", settings["HANDRAIL_REVIEW_URL"]).rstrip("/") + "/"
+    if "HANDRAIL_JWT_SECRET" in settings:
+        identity = IdentitySettings.from_environment()
+        token = mint_token(identity, user, groups=groups, ttl=_LINK_SECONDS, for_reviews=True)
+        link += f"#token={token}"
+    click.echo(f"  {label}:\n    {link}")
+
+
+def _handrail() -> str:
+    """The command as the user can type it: `make dev` does not put it on their PATH."""
+    ours = Path(sys.executable).with_name("handrail")
+    if not ours.exists() or shutil.which("handrail") == str(ours):
+        return "handrail"
+    here = Path.cwd()
+    return shlex.quote(f"./{ours.relative_to(here)}" if ours.is_relative_to(here) else str(ours))

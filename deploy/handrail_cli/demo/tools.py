@@ -1,0 +1,18 @@
+"""The sample's tool. It runs in the tool runner, which holds it until two reviewers agree."""
+
+import json
+from typing import Annotated
+
+from pydantic import Field
+
+from handrail.tools import tool
+from handrail_cli.demo.files import demo_file
+
+
+@tool(requires_review=True)
+def demo_refund(order: str, amount: Annotated[float, Field(gt=0)]) -> dict[str, object]:
+    """Refund an order, by writing a line in the sample's ledger."""
+    entry = {"order": order, "amount": amount}
+    with demo_file("ledger.jsonl").open("a") as ledger:
+        print(json.dumps(entry), file=ledger)
+    return entry
