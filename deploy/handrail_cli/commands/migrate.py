@@ -11,10 +11,22 @@ class _Settings(Settings):
 
 
 @click.command("migrate")
+@click.option(
+    "--after-restore",
+    is_flag=True,
+    help="Also mark unfinished tool calls as unknown, since they may have run after the backup. "
+    "Run it with the tool runner's settings, before any tool runner starts.",
+)
 @run_async
-async def command() -> None:
+async def command(after_restore: bool) -> None:
     """Bring the database to this release. Safe to run twice, or at once."""
     url = _Settings.from_environment().database_url
     for package in PACKAGES_WITH_SCHEMA:
         await migrate(url, package)
     click.echo("The database is up to date.")
+    if after_restore:
+        from handrail_cli.restore import give_up_unfinished_calls
+        from handrail_tools.settings import ToolsSettings
+
+        count = await give_up_unfinished_calls(ToolsSettings.from_environment())
+        click.echo(f"Unfinished tool calls marked as unknown, for an admin to settle: {count}")

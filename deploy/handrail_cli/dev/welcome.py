@@ -9,11 +9,9 @@ from handrail import environment
 from handrail.service.settings import IdentitySettings
 from handrail.service.tokens import mint_token
 from handrail_cli.dev.folder import DevFolder
-from handrail_cli.dev.settings import DEFAULT_USER
 from handrail_cli.services import SERVICES
 from handrail_cli.terminal import print_table
 
-_PEOPLE = {DEFAULT_USER: [], "bob": ["finance"], "carol": ["finance"], "admin": []}
 _LINK_HOURS = 24
 
 
@@ -27,15 +25,8 @@ def welcome(folder: DevFolder, settings: Mapping[str, str]) -> None:
     if "HANDRAIL_JWT_SECRET" in settings:
         identity = IdentitySettings.from_environment(settings)
         click.echo(f"\nThese links sign in to the inbox, for {_LINK_HOURS} hours:")
-        for user, groups in _PEOPLE.items():
+        for user, admin in ((settings["HANDRAIL_USER"], False), ("admin", True)):
             token = mint_token(
-                identity,
-                user,
-                groups=groups,
-                admin=user == "admin",
-                ttl=_LINK_HOURS * 3600,
-                for_reviews=True,
+                identity, user, admin=admin, ttl=_LINK_HOURS * 3600, for_reviews=True
             )
-            label = " in ".join([user, *groups])
-            click.echo(f"  {label:<18}{settings['HANDRAIL_PUBLIC_URL']}/#token={token}")
-    click.echo()
+            click.echo(f"  {user:<8} {settings['HANDRAIL_PUBLIC_URL'].rstrip('/')}/#token={token}")

@@ -1,0 +1,62 @@
+"""Choosing the checks that apply, and running them."""
+
+import asyncio
+from collections.abc import Awaitable, Iterator, Mapping, Sequence
+from urllib.parse import urlsplit
+
+from handrail import environment
+from handrail.broker import address_of
+from handrail_cli.doctor import servers, settings
+from handrail_cli.doctor.finding import Finding
+from handrail_cli.services import PACKAGES_WITH_SCHEMA, SERVICES
+
+
+async def examine(names: Sequence[str]) -> list[Finding]:
+    """Check what the services of these names need."""
+    values = environment.read()
+    found = [*map(settings.check_start_up, names), *settings.check_names(values)]
+    if "review" in names:
+        found += settings.check_keys(values)
+    malformed = [
+        name for name in values if name.endswith("_URL") and not _is_url(name, values[name])
+    ]
+    for name in malformed:
+        advice = "Percent-encode characters such as / ? # and @ in its password."
+        found.append(Finding("settings", "problem", f"{name} is not a valid URL", advice))
+        del values[name]
+    for findings in await asyncio.gather(*_over_the_network(names, values)):
+        found += findings
+    return found
+
+
+def _is_url(name: str, value: str) -> bool:
+    """Where a password breaks an address, an error about its host would quote the password."""
+    try:
+        for url in [value] if name == "HANDRAIL_DATABASE_URL" else environment.split_list(value):
+            if not urlsplit(url).scheme:
+                return False
+            for host in address_of(url).split(","):
+                _ = urlsplit(f"//{host}").port
+    except ValueError:
+        return False
+    return True
+
+
+def _over_the_network(
+    names: Sequence[str], values: Mapping[str, str]
+) -> Iterator[Awaitable[list[Finding]]]:
+    def listed(setting: str) -> list[str]:
+        return environment.split_list(values[setting]) if setting in values else []
+
+    packages = [p for name in names if (p := SERVICES[name].package) in PACKAGES_WITH_SCHEMA]
+    if url := values.get("HANDRAIL_JWKS_URL"):
+        yield settings.check_jwks(url)
+    if packages and (url := values.get("HANDRAIL_DATABASE_URL")):
+        yield servers.check_postgres(url, packages)
+    yield from map(servers.check_rabbitmq, listed("HANDRAIL_AMQP_URL"))
+    if "gateway" in names:
+        yield from map(servers.check_stream_port, listed("HANDRAIL_STREAM_URL"))
+    key = next(iter(listed("HANDRAIL_SERVICE_KEY")), None)
+    for name, kind in SERVICES.items():
+        if url := values.get(kind.url_setting):
+            yield servers.check_service(name, url, key)

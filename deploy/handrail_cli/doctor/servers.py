@@ -1,0 +1,103 @@
+"""Checks of PostgreSQL, RabbitMQ and the running services."""
+
+import asyncio
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+import httpx2
+from sqlalchemy import text
+from sqlalchemy.exc import DBAPIError
+
+from handrail import broker
+from handrail.errors import Unavailable, describe
+from handrail.rest import refusal_in
+from handrail.service.database import Database
+from handrail.service.migrations import check_migrated
+from handrail_cli.doctor.finding import Finding
+from handrail_cli.services import SERVICES
+
+TIMEOUT = 5.0
+_ABOUT = text(
+    "SELECT current_setting('server_version'), current_setting('fsync'),"
+    " current_setting('synchronous_commit'), pg_is_in_recovery()"
+)
+
+
+async def check_postgres(url: str, packages: Sequence[str]) -> list[Finding]:
+    database = Database(url, pool_size=1)
+    try:
+        version, fsync, synchronous, standby = (await database.execute(_ABOUT)).one()
+        found = [Finding("postgresql", "ok", f"version {version} at {broker.address_of(url)}")]
+        if standby:
+            advice = "Point HANDRAIL_DATABASE_URL at the primary."
+            found.append(Finding("postgresql", "problem", "it is a read-only standby", advice))
+        if "off" in (fsync, synchronous):
+            detail = "a crash can lose decisions that were acknowledged"
+            found.append(
+                Finding("postgresql", "warning", detail, "Turn fsync and synchronous_commit on.")
+            )
+        return found + [await _check_schema(database, package) for package in packages]
+    except (Unavailable, DBAPIError, ValueError) as error:
+        advice = "Start PostgreSQL, or correct HANDRAIL_DATABASE_URL."
+        return [Finding("postgresql", "problem", str(getattr(error, "orig", error)), advice)]
+    finally:
+        await database.close()
+
+
+async def _check_schema(database: Database, package: str) -> Finding:
+    try:
+        await check_migrated(database, package)
+    except Unavailable:
+        detail = f"{package} is missing or out of date"
+        return Finding("migrations", "problem", detail, "Run `handrail migrate`.")
+    except DBAPIError as error:
+        advice = "Use the role that ran `handrail migrate`, or grant this one its rights."
+        return Finding("migrations", "problem", f"{package}: {error.orig}", advice)
+    return Finding("migrations", "ok", f"{package} is up to date")
+
+
+async def check_rabbitmq(url: str) -> list[Finding]:
+    try:
+        await broker.close(await broker.connect([url]))
+    except (Unavailable, ValueError) as error:
+        advice = "Start it, or correct the address, user and virtual host in HANDRAIL_AMQP_URL."
+        return [Finding("rabbitmq", "problem", str(error), advice)]
+    return [Finding("rabbitmq", "ok", f"signed in at {broker.address_of(url)}")]
+
+
+async def check_stream_port(url: str) -> list[Finding]:
+    where = broker.address_of(url)
+    try:
+        parts = urlsplit(url)
+        port = parts.port or (5551 if parts.scheme.endswith("+tls") else 5552)
+        async with asyncio.timeout(TIMEOUT):
+            _, writer = await asyncio.open_connection(parts.hostname, port)
+        writer.close()
+    except (OSError, ValueError) as error:
+        advice = "Run `rabbitmq-plugins enable rabbitmq_stream`, or unset HANDRAIL_STREAM_URL."
+        return [Finding("stream", "problem", f"{where}: {describe(error)}", advice)]
+    return [Finding("stream", "ok", f"{where} is listening")]
+
+
+async def check_service(name: str, url: str, service_key: str | None) -> list[Finding]:
+    base = url.rstrip("/")
+    if name == "gateway":
+        base = base.removesuffix("/ws").replace("ws", "http", 1)
+    try:
+        async with httpx2.AsyncClient(base_url=base, timeout=TIMEOUT) as client:
+            answer = await client.get("/readyz")
+            if not answer.is_success:
+                advice = "Mend what it names, or read its log."
+                return [Finding(name, "problem", f"not ready: {refusal_in(answer)}", advice)]
+            if service_key and (route := _KEYED_ROUTES.get(name)):
+                answer = await client.get(route, headers={"Authorization": f"Bearer {service_key}"})
+    except (httpx2.TransportError, httpx2.InvalidURL) as error:
+        advice = f"Run `handrail serve {name}`, or correct {SERVICES[name].url_setting}."
+        return [Finding(name, "problem", f"{broker.address_of(url)}: {describe(error)}", advice)]
+    if answer.status_code == 401:
+        advice = "Give every service and agent the same HANDRAIL_SERVICE_KEY."
+        return [Finding(name, "problem", "it refuses our service key", advice)]
+    return [Finding(name, "ok", f"ready at {broker.address_of(url)}")]
+
+
+_KEYED_ROUTES = {"review": "/api/review/items/doctor", "tools": "/api/tools"}
