@@ -1,6 +1,6 @@
 """The policies of a file, in order: the first match wins."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -51,6 +51,14 @@ class Policies:
             if policy.action == "review" and policy.matches(after):
                 return Verdict("review", policy.terms)
         return Verdict("review", own)
+
+    def unreachable(self) -> Iterator[tuple[Policy, Policy]]:
+        """Each policy that no request can meet, with an earlier one that takes them all."""
+        for place, policy in enumerate(self.all):
+            for earlier in self.all[:place]:
+                if earlier.when is None and all(map(earlier.names, policy.nodes)):
+                    yield policy, earlier
+                    break
 
     def _first_match(self, facts: Facts) -> Policy | None:
         return next((policy for policy in self.all if policy.matches(facts)), None)

@@ -1,0 +1,104 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from handrail import environment
+from handrail.errors import ConfigurationError
+from handrail.service.config_file import DEFAULT_PATH, ConfigFile
+from handrail_cli.json_argument import JSON
+from handrail_cli.terminal import config_option, json_option, print_json, print_table, printable
+from handrail_review.deliveries.destinations import Destinations
+from handrail_review.policy.condition import Facts
+from handrail_review.policy.policies import Policies, Verdict
+from handrail_review.policy.policy import Policy
+from handrail_review.policy.terms import Terms
+
+
+@click.group("policy")
+def command() -> None:
+    """Work with the policies in handrail.toml."""
+
+
+@command.command()
+@config_option
+@click.option("--node", "node_id", help="Try a sample request of this node or tool.")
+@click.option(
+    "--data", type=JSON, default="{}", help="Its input_data: JSON, @FILE, or - for stdin."
+)
+@click.option("--user", "user_id", default="user", show_default=True, help="Its owner.")
+@click.option("--graph", "graph_id", default="chat", show_default=True, help="Its graph.")
+@click.option("--schema", type=JSON, help="Its edit_schema, which can make a string a number.")
+@json_option
+def check(
+    config: Path | None,
+    node_id: str | None,
+    data: Any,
+    user_id: str,
+    graph_id: str,
+    schema: Any,
+    as_json: bool,
+) -> None:
+    """Validate the policies, and say which one a sample request meets, and why."""
+    if node_id is None and (data != {} or schema is not None):
+        raise click.UsageError("A sample request needs --node")
+    path = config or Path(environment.read().get("HANDRAIL_CONFIG", DEFAULT_PATH))
+    if not path.exists():
+        raise ConfigurationError(f"There is no {path}; name the file with --config")
+    file = ConfigFile.read(path)
+    policies = Policies.read(file)
+    Destinations.read(file)
+    for shadowed, by in policies.unreachable():
+        warning = f"Warning: {shadowed.name} is never met, as {by.name} comes first and always is"
+        click.echo(printable(warning), err=True)
+    if node_id is None:
+        _list(path, policies, as_json)
+    else:
+        _try(policies, Facts(data, user_id, graph_id, node_id, schema), as_json)
+
+
+def _list(path: Path, policies: Policies, as_json: bool) -> None:
+    if as_json:
+        print_json({"policies": policies.all})
+        return
+    count = len(policies.all)
+    click.echo(printable(f"{path} is valid: {count} {'policy' if count == 1 else 'policies'}"))
+    rows = [(p.name, ", ".join(p.nodes), p.when, _effect(p)) for p in policies.all]
+    if rows:
+        print_table(["policy", "nodes", "when", "then"], rows)
+
+
+def _try(policies: Policies, facts: Facts, as_json: bool) -> None:
+    steps = []
+    for policy in policies.all:
+        matches, why = policy.test(facts)
+        steps.append({"policy": policy.name, "matches": matches, "why": why})
+        if matches:
+            break
+    verdict = policies.judge(facts)
+    terms = verdict.terms
+    if as_json:
+        outcome = {"action": verdict.action, "policy": terms.policy, "quorum": terms.quorum}
+        print_json(outcome | {"reviewers": terms.reviewers, "steps": steps})
+        return
+    rows = [(s["policy"], "matches" if s["matches"] else "no", s["why"]) for s in steps]
+    if rows:
+        print_table([], rows)
+    click.echo(printable(_conclusion(verdict, facts.node_id)))
+
+
+def _conclusion(verdict: Verdict, node_id: str) -> str:
+    if policy := verdict.terms.policy:
+        then = _deciders(verdict.terms) if verdict.action == "review" else verdict.action
+        return f"Meets {policy}: {then}"
+    if verdict.action == "deny":
+        return f"Denied: policies name {node_id}, but none matches"
+    return f"No policy names {node_id}: its owner decides"
+
+
+def _effect(policy: Policy) -> str:
+    return _deciders(policy.terms) if policy.action == "review" else policy.action
+
+
+def _deciders(terms: Terms) -> str:
+    return f"review by {terms.quorum} of {', '.join(terms.reviewers) or 'its owner'}"

@@ -1,0 +1,189 @@
+import json
+import sys
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+import click
+
+from handrail.models import ActionItem, Review, ReviewStatus
+from handrail.models.base import check_id
+from handrail.review import ReviewClient
+from handrail_cli.json_argument import JSON
+from handrail_cli.terminal import (
+    caller_options,
+    json_option,
+    print_json,
+    print_table,
+    printable,
+    run_async,
+)
+
+_PAGE = 100
+_EXCERPT = 60
+
+_id_argument = click.argument("review_id", metavar="ID", type=check_id)
+_message_option = click.option("--message", "-m", help="Your reason; the agent receives it.")
+
+
+def _common(function: Callable[..., Any]) -> Callable[..., Any]:
+    return caller_options(for_reviews=True)(json_option(run_async(function)))
+
+
+@click.group("reviews")
+def command() -> None:
+    """See and decide reviews."""
+
+
+@command.command("list")
+@click.option("--all", "history", is_flag=True, help="Decided reviews too.")
+@click.option("--search", metavar="TEXT", help="Only those that hold this text; implies --all.")
+@click.option("--limit", type=click.IntRange(1), default=100, show_default=True)
+@_common
+async def list_reviews(
+    token: str, history: bool, search: str | None, limit: int, as_json: bool
+) -> None:
+    """List what waits for you, newest first."""
+    found: list[Review] = []
+    cursor, has_more = None, True
+    async with ReviewClient(token=token) as client:
+        while has_more and len(found) <= limit:
+            if history or search:
+                page = await client.history(limit=_PAGE, cursor=cursor, q=search)
+                items, cursor = page.items, page.next_cursor
+                has_more = cursor is not None
+            else:
+                items = await client.pending(page=len(found) // _PAGE + 1, page_size=_PAGE)
+                has_more = len(items) == _PAGE
+            found += items
+    if as_json:
+        print_json(found[:limit])
+    else:
+        rows = [
+            (r.node_exec_id, r.node_id, r.user_id, _state(r), _time(r.created_at), _excerpt(r))
+            for r in found[:limit]
+        ]
+        empty = "No reviews found." if history or search else "Nothing waits for you."
+        print_table(["id", "node", "owner", "status", "requested", "payload"], rows, empty)
+    if len(found) > limit:
+        click.echo(f"There are more than {limit}; raise --limit to see them.", err=True)
+
+
+@command.command()
+@_id_argument
+@_common
+async def show(token: str, review_id: str, as_json: bool) -> None:
+    """Show one review in full."""
+    async with ReviewClient(token=token) as client:
+        review = await client.get(review_id)
+    (print_json if as_json else _describe)(review)
+
+
+@command.command()
+@_id_argument
+@click.option("--data", "--edit", type=JSON, help="A whole new payload: JSON, @FILE or -.")
+@_message_option
+@click.option("--digest", help="The digest that `show` printed; a changed review is refused.")
+@click.option("--future", is_flag=True, help="Also approve this node's later requests in the run.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask at a terminal.")
+@_common
+async def approve(
+    token: str,
+    review_id: str,
+    data: Any,
+    message: str | None,
+    digest: str | None,
+    future: bool,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """Approve a review. The vote is for the payload with --digest, or else for the one shown."""
+    async with ReviewClient(token=token) as client:
+        if digest is None:
+            review = await client.get(review_id)
+            digest = review.digest
+            if not as_json:
+                _describe(review)
+                _section("Your edit", data)
+                if review.status is ReviewStatus.WAITING and sys.stdin.isatty() and not yes:
+                    click.confirm("Approve?", abort=True)
+        item = ActionItem(
+            node_exec_id=review_id,
+            approved=True,
+            message=message,
+            reviewed_data=data,
+            digest=digest,
+            auto_approve_future=future,
+        )
+        _report((await client.decide(item)).reviews[0], as_json)
+
+
+@command.command()
+@_id_argument
+@_message_option
+@_common
+async def reject(token: str, review_id: str, message: str | None, as_json: bool) -> None:
+    """Reject a review."""
+    item = ActionItem(node_exec_id=review_id, approved=False, message=message)
+    async with ReviewClient(token=token) as client:
+        _report((await client.decide(item)).reviews[0], as_json)
+
+
+def _report(review: Review, as_json: bool) -> None:
+    if as_json:
+        print_json(review)
+    elif review.status is ReviewStatus.WAITING:
+        approvals = f"{len(review.votes)} of {review.quorum} approvals"
+        line = f"{review.node_exec_id} still waits: it has {approvals} under {review.policy}"
+        click.echo(printable(line))
+    else:
+        click.echo(printable(f"{review.status.capitalize()} {review.node_exec_id}"))
+
+
+def _describe(review: Review) -> None:
+    votes = [
+        f"{vote.user_id or 'a reviewer'} {'approved' if vote.approved else 'rejected'}"
+        for vote in review.votes
+    ]
+    facts = {
+        "Review": review.node_exec_id,
+        "Status": _state(review),
+        "Node": f"{review.node_id} ({review.instructions})",
+        "Owner": review.user_id,
+        "Run": f"{review.graph_exec_id} of {review.graph_id}",
+        "Policy": review.policy,
+        "Votes": ", ".join(votes),
+        "Message": review.review_message,
+        "Outcome": review.outcome and review.outcome.status,
+        "Requested": _time(review.created_at),
+        "Expires": review.resolution is None and review.expires_at and _time(review.expires_at),
+        "Editable": "yes" if review.editable else "no",
+        "Digest": review.digest,
+    }
+    print_table([], [(name, value) for name, value in facts.items() if value])
+    _section("Context, in the requester's words", review.context)
+    if json.dumps(review.original_payload) != json.dumps(review.payload):
+        _section("Payload as requested", review.original_payload)
+    click.echo("Payload:")
+    print_json(review.payload)
+
+
+def _section(title: str, value: Any) -> None:
+    if value is not None:
+        click.echo(f"{title}:")
+        print_json(value)
+
+
+def _state(review: Review) -> str:
+    if review.resolution:
+        return f"{review.status} ({review.resolution})"
+    return f"{review.status} ({len(review.votes)}/{review.quorum})"
+
+
+def _time(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M %Z}"
+
+
+def _excerpt(review: Review) -> str:
+    text = json.dumps(review.payload, ensure_ascii=False)
+    return text if len(text) <= _EXCERPT else f"{text[:_EXCERPT]}…"
