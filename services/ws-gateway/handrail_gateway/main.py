@@ -15,7 +15,7 @@ def serve(host: str, port: int) -> None:
     settings = GatewaySettings.from_environment()
     # uvicorn would log three lines for each socket, one with the token in its address.
     logging.getLogger("uvicorn.error").setLevel(logging.WARNING)
-    _allow_many_sockets()
+    allow_many_sockets()
     run_service("gateway", create_app, settings, host, port, **server_options(settings))
 
 
@@ -31,7 +31,7 @@ def server_options(settings: GatewaySettings) -> dict[str, Any]:
     }
 
 
-def _allow_many_sockets() -> None:
+def allow_many_sockets() -> None:
     """A shell's usual limit is 1,024 open files, and a process may raise its own."""
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):

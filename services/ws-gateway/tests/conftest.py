@@ -70,3 +70,9 @@ async def open_publisher(amqp_url):
 @pytest.fixture
 async def publish(open_publisher):
     return await open_publisher()
+
+
+@pytest.fixture
+def attach(token, clients):
+    """Gives the `Gateway` of a spawned process."""
+    return lambda process: Gateway(process.url, token, clients)

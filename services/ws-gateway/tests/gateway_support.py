@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import aio_pika
 import httpx2
 import pytest
+from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed
@@ -15,6 +16,16 @@ from websockets.exceptions import ConnectionClosed
 from tests.harness import eventually
 
 PATIENCE = 60
+JSON_VALUES = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.integers(2**53, 10**60)
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | st.text(max_size=8),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner),
+    max_leaves=5,
+)
 
 
 def run_event(run="run", user="alice", **more):

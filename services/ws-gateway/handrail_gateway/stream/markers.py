@@ -69,4 +69,5 @@ class Lineage:
         return self.epoch.id
 
     def next_marker(self) -> Marker:
-        return Marker(secrets.token_hex(8), time.time(), self.epoch, self.last and self.last.id)
+        after = self.last.id if self.last else None
+        return Marker(secrets.token_hex(8), time.time(), self.epoch, after)
