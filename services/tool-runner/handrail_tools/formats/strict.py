@@ -150,7 +150,7 @@ class StrictSchema:
     def _constrained(self, strict: Schema, schema: Schema) -> Schema:
         if schema.get("description"):
             strict["description"] = schema["description"]
-        notes = {}
+        notes: Schema = {}
         for keyword in _CONSTRAINTS:
             if (value := schema.get(keyword)) is not None:
                 enforced = "type" in strict and self._enforces(keyword, value)

@@ -68,7 +68,8 @@ class McpEndpoint:
             body = await read_body(request, self._settings.max_body_bytes)
             streams = request.method == "POST" and self._wants_stream(request, self._parse(body))
         except (ApiError, Unavailable) as refusal:
-            return await self._refuse(request, refusal)(scope, receive, send)
+            await self._refuse(request, refusal)(scope, receive, send)
+            return
         scope[EXCHANGE] = exchange = Exchange(caller, access.address_of(request))
         reply = _HeldReply(exchange, send)
         manager = self._streamed if streams else self._plain

@@ -22,8 +22,7 @@ from handrail_tools.mcp.upstream.config import ServerConfig
 from handrail_tools.mcp.upstream.transports import over_http, over_stdio
 
 LONGEST_PAUSE = 10.0
-# A server that works on one request at a time answers no probe while it has a call of ours.
-SECONDS_TO_PROBE_A_BUSY_SERVER = 1.0
+SECONDS_TO_ANSWER_A_PROBE = 1.0
 
 log = structlog.get_logger()
 
@@ -85,30 +84,33 @@ class Connection:
             self._calls -= 1
 
     async def _answering_session(self) -> ClientSession:
+        session = self._session
+        if session and self.is_up() and await self._answers(session):
+            return session
+        if session is self._session:
+            self._up.clear()
+        # Listing its tools, on this connection or a new one, is the second opinion.
+        self._look_again.ring()
         with suppress(TimeoutError):
             async with asyncio.timeout(self._settings.mcp_server_wait):
-                while True:
-                    if not self.is_up():
-                        self._look_again.ring()
-                        await self._up.wait()
-                    session = self._session
-                    if session and await self._answers(session):
-                        return session
-                    if session is self._session:
-                        self._up.clear()
-        self._look_again.ring()
-        raise Unavailable(f"The MCP server {self.name}", "it does not answer")
+                await self._up.wait()
+        if self._session is None or not self.is_up():
+            raise Unavailable(f"The MCP server {self.name}", "it does not answer")
+        return self._session
 
     async def _answers(self, session: ClientSession) -> bool:
-        probe = asyncio.ensure_future(_probe(session))
         try:
-            while not probe.done():
-                await asyncio.wait([probe], timeout=SECONDS_TO_PROBE_A_BUSY_SERVER)
-                if self._calls and not probe.done():
-                    return True
-            return probe.result()
-        finally:
-            probe.cancel()
+            async with asyncio.timeout(SECONDS_TO_ANSWER_A_PROBE):
+                if session.protocol_version in MODERN_PROTOCOL_VERSIONS:
+                    await session.send_discover(session.protocol_version)
+                else:
+                    await session.send_ping()
+        except TimeoutError:
+            # A server that works on one request at a time is silent while it has a call of ours.
+            return self._calls > 0
+        except Exception:
+            return False
+        return True
 
     async def _connect_and_watch(self) -> None:
         with anyio.fail_after(self._settings.mcp_connect_timeout) as starting:
@@ -173,17 +175,6 @@ class Connection:
             # A result that breaks the server's own schema still says what happened.
             validate_tool_results=False,
         )
-
-
-async def _probe(session: ClientSession) -> bool:
-    try:
-        if session.protocol_version in MODERN_PROTOCOL_VERSIONS:
-            await session.send_discover(session.protocol_version)
-        else:
-            await session.send_ping()
-    except Exception as error:
-        return isinstance(error, MCPError) and error.code == types.METHOD_NOT_FOUND
-    return True
 
 
 def _cause_of(error: BaseException) -> str:

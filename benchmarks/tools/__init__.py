@@ -1,0 +1,1 @@
+"""Tool calls a second: the tool runner beside FastMCP."""

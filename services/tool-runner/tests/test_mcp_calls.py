@@ -1,0 +1,170 @@
+import asyncio
+import sys
+from pathlib import Path
+
+import pytest
+from mcp import MCPError
+
+from handrail.tools import ToolsClient
+from mcp_support import (
+    REVISIONS,
+    decide,
+    decide_next,
+    examples_in,
+    lines_in,
+    mcp_client,
+    output_of,
+    start_runner,
+    waiting_reviews,
+)
+from tests.harness import eventually
+
+pytestmark = pytest.mark.usefixtures("environment")
+BIG = 10**40 + 1
+
+
+@pytest.mark.parametrize("mode", REVISIONS)
+async def test_the_official_client_lists_and_calls_tools(serve, keys, token, mode):
+    url = await start_runner(serve)
+    async with mcp_client(url, mode=mode) as anonymous:
+        tools = {tool.name: tool for tool in (await anonymous.list_tools()).tools}
+        assert tools["add"].annotations.read_only_hint is True
+        assert tools["refund"].annotations.destructive_hint is True
+        assert tools["refund"].annotations.idempotent_hint is False
+        assert tools["whoami"].annotations.idempotent_hint is True
+        assert tools["refund"].meta["handrail/reviewed"] is True
+        assert tools["refund"].input_schema["required"] == ["amount"]
+
+        result = await anonymous.call_tool("add", {"a": BIG, "b": None})
+        assert not result.is_error
+        assert output_of(result)["data"] == result.structured_content["data"] == BIG + 1
+
+        for name, arguments, words in [
+            ("add", {"a": "one"}, "Invalid arguments: a:"),
+            ("nothing", {}, "nothing"),
+            ("out_of_stock", {}, "Nothing is left"),
+            ("refund", {"amount": 1}, "Please sign in to use refund"),
+        ]:
+            result = await anonymous.call_tool(name, arguments)
+            assert result.is_error
+            assert words in output_of(result)["message"]
+
+    async with mcp_client(url, token("bob"), mode) as bob:
+        assert (await bob.call_tool("whoami")).is_error
+        with pytest.raises(MCPError, match="service"):
+            await bob.call_tool("whoami", meta={"user_id": "alice", "groups": ["staff"]})
+
+    async with mcp_client(url, keys["HANDRAIL_SERVICE_KEY"], mode) as backend:
+        meta = {"user_id": "carol", "groups": ["staff"]}
+        first, second = [output_of(await backend.call_tool("whoami", meta=meta)) for _ in range(2)]
+        assert first["data"]["user"] == "carol"
+        assert first["data"]["session"] != second["data"]["session"]
+
+
+@pytest.mark.parametrize("mode", REVISIONS)
+async def test_a_reviewed_call_waits_with_notices_and_runs_the_edit(serve, token, mode):
+    url = await start_runner(serve, stream_keep_alive="50ms")
+    notices = []
+
+    async def notice(progress, total, message):
+        notices.append((progress, total, message))
+
+    async with mcp_client(url, token(), mode) as client:
+        calling = asyncio.create_task(
+            client.call_tool("refund", {"amount": BIG}, progress_callback=notice)
+        )
+        [review] = await waiting_reviews(token())
+        assert review.payload == {"amount": BIG, "reason": "none given"}
+        waits = f"Operation {review.node_exec_id} is waiting for a person's approval"
+        await eventually(lambda: [message for *_, message in notices].count(waits) >= 3)
+        assert lines_in("refunds") == []
+        await decide(token(), review.node_exec_id, reviewed_data=review.payload | {"amount": 40})
+        output = output_of(await calling)
+        assert output["data"]["refunded"] == output["arguments"]["amount"] == 40
+        assert lines_in("refunds") == ["40"]
+        counts = [progress for progress, *_ in notices]
+        assert counts == sorted(set(counts))
+
+        for name in ("count", "stocktake"):
+            notices.clear()
+            calling = asyncio.create_task(client.call_tool(name, progress_callback=notice))
+            await eventually(lambda: (1, 2, "Counting") in notices)
+            Path("release").touch()
+            assert output_of(await calling)["data"] == "counted"
+            Path("release").unlink()
+
+
+async def test_after_the_wait_a_retry_joins_on_any_replica_and_get_operation_collects(serve, token):
+    urls = [await start_runner(serve, mcp_wait="200ms") for _ in range(2)]
+    async with (
+        mcp_client(urls[0], token(), "legacy") as one,
+        mcp_client(urls[1], token()) as other,
+        mcp_client(urls[1], token("bob")) as bob,
+    ):
+        started = output_of(await one.call_tool("refund", {"amount": 5}))
+        assert (started["type"], started["status"]) == ("operation_started", "awaiting_review")
+        assert "get_operation" in started["message"]
+        operation = {"operation_id": started["operation_id"]}
+
+        retried = output_of(await other.call_tool("refund", {"amount": 5}))
+        assert (retried["operation_id"], retried["joined"]) == (started["operation_id"], True)
+        assert (await bob.call_tool("get_operation", operation)).is_error
+        bobs = output_of(await bob.call_tool("refund", {"amount": 5}))
+        assert bobs["operation_id"] != started["operation_id"]
+
+        await decide_next(token())
+        collected = await other.call_tool("get_operation", operation | {"wait": 30})
+        assert output_of(collected)["data"]["refunded"] == 5
+        late = output_of(await one.call_tool("refund", {"amount": 5}))
+        assert late["data"]["refunded"] == 5
+        assert "identical to an earlier one" in late["message"]
+        assert lines_in("refunds") == ["5"]
+
+        meta = {"idempotencyKey": "second"}
+        again, repeat = [
+            output_of(await client.call_tool("refund", {"amount": 5}, meta=meta))
+            for client in (one, other)
+        ]
+        assert again["operation_id"] == repeat["operation_id"] != started["operation_id"]
+        assert "joined" not in again
+        with pytest.raises(MCPError, match="1 to 200 characters"):
+            await one.call_tool("refund", {"amount": 5}, meta={"idempotencyKey": "k" * 201})
+        assert not (
+            await one.call_tool("add", {"a": 5}, meta={"idempotencyKey": "k" * 200})
+        ).is_error
+
+
+async def test_a_rejected_call_does_not_run_when_it_is_tried_again_over_mcp(serve, token):
+    url = await start_runner(serve, mcp_wait="200ms")
+    async with ToolsClient(url, token()) as rest, mcp_client(url, token()) as client:
+        calling = rest.call("refund", {"amount": 9}, session_id="s", tool_call_id="c", wait=60)
+        first, _ = await asyncio.gather(calling, decide_next(token(), False, message="Too much"))
+        assert output_of(first)["type"] == "rejected"
+
+        joined = await client.call_tool("refund", {"amount": 9})
+        assert joined.is_error
+        assert output_of(joined)["type"] == "rejected"
+        assert "Too much" in output_of(joined)["message"]
+        fresh = await client.call_tool("refund", {"amount": 9}, meta={"idempotencyKey": "new"})
+        assert output_of(fresh)["status"] == "awaiting_review"
+    assert lines_in("refunds") == []
+
+
+@pytest.mark.parametrize("mode", REVISIONS)
+async def test_sigterm_gives_a_waiting_client_its_operation_id(serve, spawn, token, mode):
+    await serve.stop(await start_runner(serve))
+    runner = await spawn("tools", Path("handrail.toml").resolve())
+    async with mcp_client(runner.url, token(), mode) as client:
+        await client.list_tools()
+        calling = asyncio.create_task(client.call_tool("refund", {"amount": 5}))
+        [review] = await waiting_reviews(token())
+        assert await runner.terminate() == 0
+        assert output_of(await calling)["operation_id"] == review.node_exec_id
+
+
+async def test_the_documented_client(serve, environment, run, token):
+    await start_runner(serve, at=environment["HANDRAIL_TOOLS_URL"], mcp_wait="1ms")
+    [example] = examples_in("mcp.md", "python")
+    running = run(sys.executable, "-c", example, TOKEN=token())
+    result, _ = await asyncio.gather(running, decide_next(token()))
+    assert "'refunded': 40" in result.stdout

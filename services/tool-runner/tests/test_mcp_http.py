@@ -1,0 +1,101 @@
+import json
+
+import httpx2
+import pytest
+from mcp.shared.auth import ProtectedResourceMetadata
+
+from mcp_support import bearer, start_runner
+
+pytestmark = pytest.mark.usefixtures("environment")
+HEADERS = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
+
+
+def call(name="add", arguments='{"a": 1}', meta=None):
+    params = json.dumps({"name": name, "arguments": "ARGUMENTS", "_meta": meta or {}})
+    params = params.replace('"ARGUMENTS"', arguments)
+    return f'{{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {params}}}'
+
+
+def refusal(answer):
+    assert answer.json()["error"]["message"]
+    return answer.status_code, answer.json()["code"]
+
+
+async def test_mcp_refuses_what_rest_refuses(serve, token):
+    url = await start_runner(
+        serve,
+        review_audience="reviews",
+        max_body_bytes=2000,
+        max_json_depth=8,
+        allowed_origins="https://app.example",
+    )
+    async with httpx2.AsyncClient(base_url=url, headers=HEADERS) as http:
+
+        async def post(body=None, **headers):
+            return await http.post("/mcp", content=body or call(), headers=headers)
+
+        answer = await post(**bearer("not-a-token"))
+        assert refusal(answer) == (401, "invalid_token")
+        listing = '{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}'
+        for body in (call(), listing):
+            assert (await post(body, **bearer(token(aud="reviews")))).status_code == 403
+
+        assert (await post(call().ljust(2000))).status_code == 200
+        assert refusal(await post(call().ljust(2001))) == (413, "body_too_large")
+
+        for levels, status in ((6, 200), (7, 422)):
+            arguments = '{"a": ' + "[" * levels + "]" * levels + "}"
+            rest = f'{{"session_id":"s","tool_call_id":"c","name":"add","arguments":{arguments}}}'
+            assert (await http.post("/api/tools/call", content=rest)).status_code == status
+            assert (await post(call(arguments=arguments))).status_code == status
+        assert "NaN" in (await post(call(arguments='{"a": NaN}'))).text
+        assert "surrogate" in (await post(call(arguments='{"a": "\\ud800"}'))).text
+        assert (await post(call()[:-5])).json()["error"]["code"] == -32700
+
+        assert refusal(await post(Origin="https://other.example")) == (403, "origin_not_allowed")
+        rebound = await post(Origin="http://other.example", Host="other.example")
+        assert rebound.status_code == 403
+        assert (await post(Origin="https://app.example")).status_code == 200
+        assert (await http.get("/mcp")).status_code == 405
+
+
+async def test_rest_and_mcp_share_one_rate_limit(serve, token):
+    url = await start_runner(serve, max_tool_calls_per_second=0.001, max_tool_call_burst=2)
+    rest = {"session_id": "s", "tool_call_id": "c", "name": "add", "arguments": {"a": 1}}
+    async with httpx2.AsyncClient(base_url=url, headers=HEADERS | bearer(token())) as http:
+        assert (await http.post("/api/tools/call", json=rest)).status_code == 200
+        assert (await http.post("/mcp", content=call())).status_code == 200
+        for meta in ({}, {"progressToken": 1}):
+            answer = await http.post("/mcp", content=call(meta=meta))
+            assert refusal(answer)[0] == 429
+            assert answer.headers["Retry-After"]
+        as_bob = await http.post("/mcp", content=call(), headers=bearer(token("bob")))
+        assert as_bob.status_code == 200
+
+
+async def test_a_client_behind_a_proxy_and_a_prefix_finds_where_to_sign_in(serve, token):
+    issuer = "https://id.example/realm"
+    url = await start_runner(serve, root_path="/agents", jwt_issuer=issuer)
+    proxied = {"Host": "tools.example", "X-Forwarded-Proto": "https"}
+    async with httpx2.AsyncClient(base_url=url, headers=HEADERS | proxied) as http:
+        answer = await http.post("/mcp", content=call())
+        assert answer.json()["result"]["structuredContent"]["data"] == 2
+        assert "mcp-session-id" not in answer.headers
+
+        answer = await http.post("/mcp", content=call("refund", '{"amount": 1}'))
+        assert refusal(answer) == (401, "missing_token")
+        path = "/.well-known/oauth-protected-resource/mcp"
+        where = f"https://tools.example/agents{path}"
+        assert answer.headers["WWW-Authenticate"] == f'Bearer resource_metadata="{where}"'
+        metadata = ProtectedResourceMetadata.model_validate((await http.get(path)).json())
+        assert str(metadata.resource) == "https://tools.example/agents/mcp"
+        assert list(map(str, metadata.authorization_servers)) == [issuer]
+
+        signed_in = bearer(token(groups=["staff"], iss=issuer))
+        answer = await http.post("/mcp", content=call("whoami", "{}"), headers=signed_in)
+        assert answer.json()["result"]["structuredContent"]["data"]["user"] == "alice"
+
+    url = await start_runner(serve, mcp_url="https://example.org/mcp")
+    async with httpx2.AsyncClient(base_url=url) as http:
+        metadata = (await http.get("/.well-known/oauth-protected-resource")).json()
+    assert metadata["resource"] == "https://example.org/mcp"

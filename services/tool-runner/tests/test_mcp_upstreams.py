@@ -1,0 +1,286 @@
+import asyncio
+import json
+import os
+import re
+import signal
+import sys
+from pathlib import Path
+
+import httpx2
+import psutil
+import pytest
+
+from handrail.errors import ConfigurationError
+from handrail.service.config_file import ConfigFile
+from handrail.tools import ToolsClient
+from handrail_tools.mcp.upstream.config import public_name, read_servers
+from mcp_sample_server import LONG_NAME, NAMES, http_app
+from mcp_support import (
+    HERE,
+    SHOP,
+    decide_next,
+    examples_in,
+    lines_in,
+    mcp_client,
+    output_of,
+    start_runner,
+    waiting_reviews,
+)
+from tests.harness import eventually, free_port
+
+COMMAND = json.dumps([sys.executable, str(HERE / "mcp_sample_server.py")])
+# Generous, since a child can be slow to start on a busy machine.
+PATIENT = {"mcp_server_wait": 60, "mcp_connect_timeout": 60}
+
+
+def over_http(name, url, more='unreviewed = ["*"]'):
+    return f'[mcp.{name}]\nurl = "{url}/mcp"\n{more}\n'
+
+
+async def call(tools, name, arguments=None, call_id=None, wait=60):
+    call_id = call_id or os.urandom(8).hex()
+    return output_of(
+        await tools.call(name, arguments or {}, session_id="s", tool_call_id=call_id, wait=wait)
+    )
+
+
+async def names_at(tools):
+    return [each["function"]["name"] for each in await tools.list_tools()]
+
+
+async def test_names_are_legal_distinct_and_stable_while_one_server_is_down(
+    serve, environment, token
+):
+    one = await serve(http_app("effects"))
+    other = await serve(http_app("effects", names=["search", LONG_NAME, "a.b"]))
+    late = f"http://127.0.0.1:{free_port()}"
+    config = SHOP + over_http("one", one) + over_http("other", other) + over_http("late", late)
+    config += '[mcp.missing]\ncommand = ["no-such-program"]\n'
+    url = await start_runner(serve, config, **PATIENT)
+    async with ToolsClient(url, token()) as tools, httpx2.AsyncClient(base_url=url) as http:
+        names = await names_at(tools)
+        assert all(re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", name) for name in names)
+        assert len(names) == len(set(names))
+        assert sum(name.startswith("one__") for name in names) == len(NAMES)
+        assert {"one__search", "other__search", "one__a_b", "one__a_b_2e7336dc"} < set(names)
+        for server in ("one", "other"):
+            for own_name in ("search", "a.b", LONG_NAME):
+                output = await call(tools, public_name(server, own_name), {"user_id": "u"})
+                assert output["data"]["name"] == own_name
+                assert output["data"]["arguments"] == {"user_id": "u"}
+        assert (await call(tools, "add", {"a": 1}))["data"] == 2
+        assert (await http.get("/readyz")).status_code == 200
+        assert 'handrail_mcp_server_up{server="late"} 0.0' in (await http.get("/metrics")).text
+
+        await serve(http_app("effects", names=["search"]), at=late)
+
+        async def has_appeared():
+            return set(await names_at(tools)) == {*names, "late__search"}
+
+        await eventually(has_appeared)
+
+
+async def test_a_server_that_hangs_at_start_delays_no_other_call(serve, environment, proxy, token):
+    link = await proxy(await serve(http_app("effects")))
+    link.blackhole()
+    config = SHOP + over_http("hung", link.url)
+    url = await start_runner(serve, config, mcp_server_wait=600, mcp_connect_timeout=600)
+    async with ToolsClient(url, token()) as tools:
+        assert (await call(tools, "add", {"a": 1}))["data"] == 2
+    url = await start_runner(serve, config, mcp_server_wait="100ms", mcp_connect_timeout="2s")
+    async with ToolsClient(url, token()) as tools:
+        assert "add" in await names_at(tools)
+        link.restore()
+
+        async def has_appeared():
+            return "hung__search" in await names_at(tools)
+
+        await eventually(has_appeared)
+
+
+async def test_a_call_that_could_not_be_sent_is_known_not_to_have_run(serve, environment, token):
+    address = await serve(http_app("effects"))
+    url = await start_runner(serve, over_http("shop", address), mcp_server_wait="500ms")
+    async with ToolsClient(url, token()) as tools:
+
+        async def is_listed():
+            return "shop__pay" in await names_at(tools)
+
+        await eventually(is_listed)
+        await serve.stop(address)
+        output = await call(tools, "shop__pay")
+    assert (output["type"], output["error"]) == ("error", "unavailable")
+    assert "shop__pay did not run" in output["message"]
+
+
+@pytest.mark.parametrize("handshake_only", [True, False])
+async def test_a_server_over_http(serve, environment, proxy, token, monkeypatch, handshake_only):
+    monkeypatch.setenv("SHOP_KEY", "the-shops-own-key")
+    seen = []
+    address = await serve(http_app("effects", seen, handshake_only=handshake_only))
+    link = await proxy(address)
+    more = 'headers = {Authorization = "Bearer ${SHOP_KEY}"}\n'
+    more += 'unreviewed = ["search", "[fbrh]*", "pic*"]'
+    url = await start_runner(serve, over_http("shop", link.url, more), **PATIENT)
+    alice = token()
+    async with ToolsClient(url, alice) as tools, mcp_client(url, alice) as client:
+        big = {"n": 10**40 + 1}
+        assert output_of(await client.call_tool("shop__search", big))["data"]["arguments"] == big
+        picture = await client.call_tool("shop__picture")
+        assert (picture.content[1].type, picture.content[1].data) == ("image", "AAAA")
+        assert "AAAA" not in picture.content[0].text
+        for name, kind, words in [
+            ("shop__fail", "error", "No such order"),
+            ("shop__refuse", "error", "n must be even"),
+            ("shop__break", "outcome_unknown", "The ledger is gone"),
+        ]:
+            output = await call(tools, name)
+            assert (output["type"], words in output["message"]) == (kind, True)
+        async with ToolsClient(url, "") as anonymous:
+            assert (await call(anonymous, "shop__search"))["type"] == "need_login"
+
+        # Every tool calls itself read-only and idempotent. It is reviewed, and never run again.
+        assert (await call(tools, "shop__pay", call_id="pay", wait=0))[
+            "status"
+        ] == "awaiting_review"
+        hanging = asyncio.create_task(call(tools, "shop__hang", call_id="hang"))
+        await eventually(lambda: "hang" in lines_in("effects"))
+        link.cut()
+        assert (await hanging)["type"] == "outcome_unknown"
+        assert (await call(tools, "shop__hang", call_id="hang"))["type"] == "outcome_unknown"
+
+        # A restart while the call waits loses the server's session, and not the approval.
+        await serve.stop(address)
+        await serve(http_app("effects", seen, handshake_only=handshake_only), at=address)
+        await decide_next(alice)
+        assert (await call(tools, "shop__pay", call_id="pay"))["type"] == "result"
+
+    assert lines_in("effects") == ["search", "picture", "fail", "refuse", "break", "hang", "pay"]
+    recorded = b"\n".join(seen).decode()
+    assert "authorization: Bearer the-shops-own-key" in recorded
+    assert alice.split(".")[2] not in recorded
+    assert environment["HANDRAIL_SERVICE_KEY"] not in recorded
+
+
+async def test_an_approved_call_waits_for_a_server_that_is_down(serve, environment, token):
+    address = await serve(http_app("effects", names=["pay"]))
+    config = over_http("shop", address, "")
+    url = await start_runner(serve, config, mcp_refresh_interval="100ms", **PATIENT)
+    async with ToolsClient(url, token()) as tools, httpx2.AsyncClient(base_url=url) as http:
+        started = await call(tools, "shop__pay", call_id="c", wait=0)
+        await serve.stop(address)
+
+        async def is_seen_down():
+            return 'server_up{server="shop"} 0.0' in (await http.get("/metrics")).text
+
+        async def is_queued():
+            return (await tools.operation(started["operation_id"])).status == "queued"
+
+        await eventually(is_seen_down)
+        await decide_next(token())
+        await eventually(is_queued)
+        assert "shop__pay" in await names_at(tools)
+        await serve(http_app("effects", names=["pay"]), at=address)
+        assert (await call(tools, "shop__pay", call_id="c"))["type"] == "result"
+    assert lines_in("effects") == ["pay"]
+
+
+async def test_the_limits_on_a_server(serve, environment, token):
+    # Each also offers one tool whose schema is wrong, which counts but is not listed.
+    at_limit = await serve(http_app("effects", names=["search", "hang"], handshake_only=True))
+    past_limit = await serve(http_app("effects", names=["search", "hang", "pay"]))
+    more = 'unreviewed = ["*"]\nread_only = ["hang"]\nrequired_groups = ["staff"]\ntimeout = "2s"'
+    config = over_http("few", at_limit, more) + over_http("many", past_limit)
+    url = await start_runner(serve, config, mcp_max_tools=3, mcp_max_event_bytes=5000, **PATIENT)
+    async with ToolsClient(url, token(groups=["staff"])) as tools:
+        assert [name for name in await names_at(tools) if "__" in name] == [
+            "few__hang",
+            "few__search",
+        ]
+        assert (await call(tools, "few__hang"))["type"] == "error"
+        # The answer holds the argument twice, and about 250 bytes more.
+        assert (await call(tools, "few__search", {"n": "x" * 2300}))["type"] == "result"
+        assert (await call(tools, "few__search", {"n": "x" * 2500}))["type"] == "outcome_unknown"
+    async with ToolsClient(url, token()) as outsider:
+        assert "staff" in json.dumps(await call(outsider, "few__search"))
+
+
+async def test_a_child_gets_no_secret_is_restarted_and_ends_with_the_service(
+    environment, spawn, token, tmp_path
+):
+    config = f'[mcp.kid]\ncommand = {COMMAND}\nenv = {{OWN = "${{GIVEN}}"}}\nunreviewed = ["*"]'
+    runner = await spawn(
+        "tools", config, GIVEN="on purpose", STRIPE_KEY="sk-other", HANDRAIL_MCP_SERVER_WAIT="60"
+    )
+    async with ToolsClient(runner.url, token()) as tools:
+        first = (await call(tools, "kid__environment"))["data"]
+        basics = {"HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "LC_CTYPE"}
+        assert {k: v for k, v in first["variables"].items() if k not in basics} == {
+            "OWN": "on purpose"
+        }
+        assert Path(first["folder"]) == tmp_path
+
+        blocking = asyncio.create_task(call(tools, "kid__block"))
+        await eventually(lambda: "block" in lines_in("effects"))
+        beside = await call(tools, "kid__search")
+        assert beside["data"]["pid"] == (await blocking)["data"]["pid"] == first["pid"]
+
+        assert (await call(tools, "kid__crash"))["type"] == "outcome_unknown"
+        second = (await call(tools, "kid__search"))["data"]["pid"]
+        os.kill(second, signal.SIGKILL)
+        third = (await call(tools, "kid__search"))["data"]["pid"]
+    assert len({first["pid"], second, third}) == 3
+    assert lines_in("effects").count("crash") == 1
+    assert await runner.terminate() == 0
+    assert not psutil.pid_exists(third)
+    lines = [json.loads(line) for line in runner.log().splitlines()]
+    assert any("forged" in line.get("text", "") for line in lines)
+    assert not any(line["level"] == "forged" for line in lines)
+
+
+async def test_the_filesystem_server_behind_the_documented_five_lines(
+    serve, environment, node_modules, token, tmp_path
+):
+    (tmp_path / "node_modules").symlink_to(node_modules)
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/note.txt").write_text("Hello")
+    written = tmp_path / "data/new.txt"
+    [config] = examples_in("mcp.md", "toml")
+    url = await start_runner(serve, config, **PATIENT)
+    async with mcp_client(url, token()) as client, ToolsClient(url, token()) as tools:
+        read = await client.call_tool("files__read_text_file", {"path": "note.txt", "head": None})
+        assert output_of(read)["message"] == "Hello"
+
+        arguments = {"path": "new.txt", "content": "Approved"}
+        writing = asyncio.create_task(client.call_tool("files__write_file", arguments))
+        [review] = await waiting_reviews(token())
+        assert (review.node_id, review.payload) == ("files__write_file", arguments)
+        assert not written.exists()
+        await decide_next(token())
+        assert not (await writing).is_error
+        assert written.read_text() == "Approved"
+
+        for provider in ("openai", "anthropic"):
+            assert len(await tools.list_tools(provider, strict=True)) > 10
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ("[mcp.a]", "mcp.a: give exactly one of `command` and `url`"),
+        ('[mcp.a]\ncommand = ["x"]\nurl = "http://x"', "exactly one"),
+        ('[mcp.a]\ncommand = "x y"', "mcp.a.command"),
+        ('[mcp.a]\ncommand = ["x"]\nunreviewd = []', "mcp.a.unreviewd"),
+        ('[mcp.a]\ncommand = ["x"]\nheaders = {A = "b"}', "`headers` goes with `url`"),
+        ('[mcp.a]\nurl = "http://x"\nenv = {A = "b"}', "`env` goes with `command`"),
+        ('[mcp.a]\nurl = "ftp://x"', "must start with http://"),
+        ('[mcp.a]\nurl = "http://x"\nheaders = {A = "b\\n"}', "no header can carry"),
+        ('[mcp.a]\nurl = "${UNSET_URL}"', "UNSET_URL is not set"),
+        ('[mcp.a__b]\ncommand = ["x"]', "mcp.a__b"),
+        (f'[mcp.{"a" * 33}]\ncommand = ["x"]', "up to 32"),
+    ],
+)
+def test_a_wrong_table_is_named(table, words):
+    Path("handrail.toml").write_text(table)
+    with pytest.raises(ConfigurationError, match=re.escape(words)):
+        read_servers(ConfigFile.read(None))

@@ -1,0 +1,249 @@
+import enum
+import json
+from datetime import date
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+import pytest
+from anthropic import transform_schema
+from anthropic.types import ToolParam
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from jsonschema import Draft202012Validator
+from openai.lib._pydantic import _ensure_strict_json_schema
+from openai.types.chat import ChatCompletionFunctionTool
+from openai.types.responses import FunctionTool
+from pydantic import BaseModel, Field
+
+from handrail.errors import ApiError
+from handrail.tools import BaseTool, tool
+from handrail_tools.formats.definitions import definitions
+from handrail_tools.formats.nulls import without_placeholder_nulls
+
+
+class Speed(enum.Enum):
+    SLOW = "slow"
+    FAST = "fast"
+
+
+class Address(BaseModel):
+    street: str = Field(min_length=2, description="With its number")
+    floor: int = 0
+    note: str | None = "none"
+
+
+class Card(BaseModel):
+    kind: Literal["card"]
+    fee: int = 3
+
+
+class Cash(BaseModel):
+    kind: Literal["cash"]
+    fee: int | None = 1
+
+
+class Folder(BaseModel):
+    name: str
+    size: int = 1
+    children: list["Folder"] = []
+
+
+@tool
+def ship(
+    to: list[Address],
+    price: Decimal,
+    paid: Annotated[Card | Cash, Field(discriminator="kind")],
+    speed: Speed = Speed.SLOW,
+    count: Annotated[int, Field(ge=1, le=9)] = 1,
+    day: date | None = None,
+):
+    """Ship a parcel."""
+
+
+@tool
+def plant(tree: Folder):
+    """Make folders."""
+
+
+def described_by(schema, name="custom"):
+    custom = BaseTool()
+    custom.name, custom.description, custom.parameters = name, "A tool.", schema
+    return custom
+
+
+def taking(argument, **beside):
+    return described_by({"type": "object", "properties": {"it": argument}, **beside})
+
+
+def strict_schema(subject, provider):
+    [definition] = definitions([subject], provider, strict=True)
+    definition = definition.get("function", definition)
+    assert definition["strict"] is True
+    schema = definition.get("parameters") or definition["input_schema"]
+    Draft202012Validator.check_schema(schema)
+    return schema
+
+
+def test_each_provider_gets_its_own_shape():
+    [chat], [responses], [claude] = (
+        definitions([ship], name) for name in ("openai", "openai-responses", "anthropic")
+    )
+    assert chat == ship.as_openai_tool()
+    assert ChatCompletionFunctionTool.model_validate(chat).function.name == "ship"
+    assert FunctionTool.model_validate(responses).strict is False
+    assert responses["parameters"] == claude["input_schema"] == ship.parameters
+    assert ToolParam.__required_keys__ <= claude.keys() <= ToolParam.__annotations__.keys()
+
+
+@pytest.mark.parametrize("subject", [ship, plant, described_by(Folder.model_json_schema())])
+def test_openais_own_conversion_finds_nothing_to_change(subject):
+    schema = strict_schema(subject, "openai")
+    copy = json.loads(json.dumps(schema))
+    assert _ensure_strict_json_schema(copy, path=(), root=copy) == schema
+    assert schema == strict_schema(subject, "openai-responses")
+    assert schema["type"] == "object"
+    assert not any(f'"{word}":' in json.dumps(schema) for word in ("oneOf", "allOf", "default"))
+
+
+def test_anthropics_own_conversion_finds_nothing_unsupported():
+    schema = strict_schema(ship, "anthropic")
+    # It would append what is unsupported to a description, in braces.
+    assert "\\n\\n{" not in json.dumps(transform_schema(schema))
+    assert '"description": "{' not in json.dumps(transform_schema(schema))
+    assert schema["required"] == ["to", "price", "paid"]
+
+
+def test_constraints_are_enforced_where_they_can_be_and_else_told_in_words():
+    openai, claude = (strict_schema(ship, name)["properties"] for name in ("openai", "anthropic"))
+    assert openai["count"] == {
+        "anyOf": [{"type": "integer", "minimum": 1, "maximum": 9}, {"type": "null"}],
+        "description": "(default: 1)",
+    }
+    assert claude["count"] == {
+        "type": "integer",
+        "description": "(default: 1, minimum: 1, maximum: 9)",
+    }
+    street = openai["to"]["items"]["properties"]["street"]
+    assert street["description"] == "With its number (minLength: 2)"
+    assert claude["speed"]["enum"] == ["slow", "fast"]
+    looks_ahead = strict_schema(taking({"type": "string", "pattern": "^(?!a)"}), "openai")
+    assert "pattern" not in looks_ahead["properties"]["it"]["anyOf"][0]
+
+
+def nested(levels):
+    schema = {"type": "string"}
+    for _ in range(levels):
+        schema = {"type": "object", "properties": {"a": schema}, "required": ["a"]}
+    return described_by(schema)
+
+
+def doubling(levels):
+    shapes = {f"s{n}": {"anyOf": [{"$ref": f"#/$defs/s{n + 1}"}] * 2} for n in range(levels)}
+    return taking({"$ref": "#/$defs/s0"}, **{"$defs": shapes | {f"s{levels}": {"type": "null"}}})
+
+
+def with_properties(count):
+    return described_by({"properties": {f"p{n}": {"type": "null"} for n in range(count)}})
+
+
+@pytest.mark.parametrize(
+    ("subject", "provider", "cause"),
+    [
+        (
+            plant,
+            "anthropic",
+            "plant cannot be strict for anthropic: `tree.children[]` is recursive",
+        ),
+        (taking({"type": "object"}), "openai", "`it` is an object with keys of the caller's"),
+        (taking({"type": "object", "additionalProperties": {"type": "null"}}), "anthropic", "keys"),
+        (taking({}), "openai", "`it` has no type"),
+        (taking({"type": "array"}), "anthropic", "`it[]` has no type"),
+        (taking({"type": "array", "prefixItems": [{}]}), "openai", "`it` uses `prefixItems`"),
+        (taking({"$ref": "#/nowhere"}), "openai", "refers to #/nowhere"),
+        (taking({"enum": [[1]]}), "openai", "choices that are not plain values"),
+        (taking({"enum": list(range(1001))}), "openai", "more than 1000 enum values"),
+        (nested(11), "openai", "is nested deeper than 10 levels"),
+        (with_properties(5001), "openai", "more than 5000 properties"),
+        (doubling(40), "openai", "more than 20000 parts"),
+    ],
+)
+def test_a_tool_that_cannot_be_strict_is_named_with_its_cause(subject, provider, cause):
+    with pytest.raises(ApiError) as refusal:
+        definitions([ship, subject], provider, strict=True)
+    assert (refusal.value.status, refusal.value.code) == (422, "not_strict")
+    [problem] = refusal.value.detail
+    assert cause in problem["msg"]
+
+    listed = [d.get("function", d) for d in definitions([ship, subject], provider, "auto")]
+    assert [each.get("strict", False) for each in listed] == [True, False]
+
+
+def test_schemas_at_openais_limits_are_strict():
+    for subject in (nested(10), taking({"enum": list(range(1000))}), with_properties(5000)):
+        assert strict_schema(subject, "openai")["additionalProperties"] is False
+
+
+@pytest.mark.parametrize(
+    ("subject", "strict_tools"),
+    [
+        (described_by({"type": "object"}), 20),
+        (with_properties(2), 12),
+        (taking({"type": ["string", "null"]}, required=["it"]), 16),
+    ],
+)
+def test_auto_stays_within_what_anthropic_allows_a_request(subject, strict_tools):
+    listed = definitions([subject] * 25, "anthropic", "auto")
+    assert sum("strict" in each for each in listed) == strict_tools
+
+
+def test_a_combination_at_the_top_is_told_in_words_since_providers_refuse_it():
+    either = taking({"type": "string"}, anyOf=[{"required": ["it"]}])
+    schema = definitions([either], "anthropic")[0]["input_schema"]
+    assert "anyOf" not in schema
+    assert schema["description"] == '(anyOf: [{"required":["it"]}])'
+
+
+def test_null_means_the_default_only_where_it_cannot_mean_null():
+    sent = {
+        "to": [{"street": None, "floor": None, "note": None}],
+        "paid": {"kind": "card", "fee": None},
+        "speed": None,
+        "day": None,
+        "unknown": None,
+    }
+    assert without_placeholder_nulls(sent, ship.parameters) == {
+        "to": [{"street": None, "note": None}],
+        "paid": {"kind": "card"},
+        "day": None,
+        "unknown": None,
+    }
+    cash = {"paid": {"kind": "cash", "fee": None}}
+    assert without_placeholder_nulls(cash, ship.parameters) == cash
+    assert without_placeholder_nulls({"it": None}, taking({}).parameters) == {"it": None}
+
+
+def instances(schema: dict[str, Any], root, depth=0):
+    """What a model may send under a strict schema of `plant`."""
+    if "$ref" in schema:
+        return instances(root["$defs"][schema["$ref"].rpartition("/")[2]], root, depth + 1)
+    if "anyOf" in schema:
+        return st.one_of([instances(option, root, depth) for option in schema["anyOf"]])
+    match schema["type"]:
+        case "object":
+            fields = schema["properties"].items()
+            return st.fixed_dictionaries({k: instances(v, root, depth) for k, v in fields})
+        case "array" if depth < 3:
+            return st.lists(instances(schema["items"], root, depth), max_size=2)
+    plain = {"array": st.just([]), "string": st.just("a"), "integer": st.integers()}
+    return plain.get(schema["type"], st.none())
+
+
+@settings(derandomize=True, max_examples=50, deadline=None, database=None)
+@given(st.data())
+def test_whatever_fits_the_strict_schema_fits_the_tool(data):
+    schema = strict_schema(plant, "openai")
+    sent = data.draw(instances(schema, schema))
+    Draft202012Validator(schema).validate(sent)
+    valid = plant._validate_arguments(without_placeholder_nulls(sent, plant.parameters))
+    size = sent["tree"]["size"]
+    assert valid.values["tree"].size == (1 if size is None else size)
