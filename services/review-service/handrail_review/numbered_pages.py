@@ -12,4 +12,4 @@ MAX_ROW_NUMBER = 2**63 - 1
 class PageQuery(RequestModel):
     cursor: Annotated[int, Field(ge=0, le=MAX_ROW_NUMBER)] | None = None
     """The `next_cursor` of the page before."""
-    page_size: Annotated[int, Field(ge=1, le=1000)] = 100
+    limit: Annotated[int, Field(ge=1, le=1000)] = 100

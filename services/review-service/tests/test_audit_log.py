@@ -175,12 +175,12 @@ async def test_pages_are_exact_bounded_and_for_admins(start, sql, admin, token, 
         )
         return [item["seq"] for item in answer["items"]], answer["next_cursor"]
 
-    assert await page(page_size=2) == ([1, 3], "3")
-    assert await page(page_size=1, cursor="3") == ([4], None)
-    assert await page(page_size=1000) == ([1, 3, 4], None)
+    assert await page(limit=2) == ([1, 3], "3")
+    assert await page(limit=1, cursor="3") == ([4], None)
+    assert await page(limit=1000) == ([1, 3, 4], None)
     monkeypatch.setattr(routes, "PAGE_BYTES", 1)
     assert await page() == ([1], "1")
-    for query in ({"page_size": 1001}, {"cursor": 2**63}, {"node_exec_id": "\0"}):
+    for query in ({"limit": 1001}, {"cursor": 2**63}, {"node_exec_id": "\0"}):
         assert (await admin.get(url, params=query)).status_code == 422
     for path in ("", "/export"):
         for credential in (token(), keys["HANDRAIL_SERVICE_KEY"]):

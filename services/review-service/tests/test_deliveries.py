@@ -152,7 +152,7 @@ async def test_addresses_are_never_stored_listed_or_logged(
         return len(await desk.failures()) == 3
 
     await eventually(all_failed)
-    first = (await desk.call("GET", "/deliveries", params={"page_size": 2})).json()
+    first = (await desk.call("GET", "/deliveries", params={"limit": 2})).json()
     failures = first["items"] + await desk.failures(cursor=first["next_cursor"])
     names = sorted(failure["destination"].partition("#")[0] for failure in failures)
     assert names == ["${HOOK}", f"http://{closed}", "json://"]

@@ -99,7 +99,10 @@ class _Verifier:
     def _check_header(self) -> None:
         header = self._parse(next(self._lines, b""))
         if not isinstance(header, chain.Header) or header.format != chain.FORMAT:
-            raise self._fault("this is not a Handrail audit export in UTF-8, or its header is gone")
+            raise self._fault(
+                "this is not a Handrail audit export, or it has been reformatted or saved as "
+                "UTF-16; verify the file as `handrail audit export --output` wrote it"
+            )
         if header.version != chain.VERSION:
             raise self._fault(
                 f"the export is of version {header.version}; this Handrail reads {chain.VERSION}"

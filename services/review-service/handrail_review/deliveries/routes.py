@@ -33,14 +33,14 @@ class DeliveryRoutes:
     @route("GET", "/api/review/deliveries", allow=Kind.ADMIN)
     async def list_deliveries(self, query: DeliveryQuery) -> DeliveryPage:
         """Webhooks and messages that have failed and not arrived since, newest first."""
-        page = _FAILED.order_by(_row.id.desc()).limit(query.page_size + 1)
+        page = _FAILED.order_by(_row.id.desc()).limit(query.limit + 1)
         if query.cursor is not None:
             page = page.where(_row.id < query.cursor)
         if query.status:
             given_up = _row.due_at.is_(None)
             page = page.where(given_up if query.status == "failed" else ~given_up)
         rows = (await self._database.execute(page)).all()
-        items = [_shown(row) for row in rows[: query.page_size]]
+        items = [_shown(row) for row in rows[: query.limit]]
         more = len(rows) > len(items)
         return DeliveryPage(items=items, next_cursor=items[-1].id if more else None)
 
