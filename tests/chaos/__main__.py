@@ -1,0 +1,91 @@
+"""`make chaos`. It starts its own PostgreSQL and RabbitMQ, and touches nothing else."""
+
+import asyncio
+import shutil
+import signal
+import statistics
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from handrail.service.migrations import migrate
+from handrail_cli.services import PACKAGES_WITH_SCHEMA
+from tests.chaos import checker, guards
+from tests.chaos.cluster import Servers
+from tests.chaos.faults import schedule
+from tests.chaos.run import Plan, run
+from tests.harness.infra import LocalPostgres, LocalRabbitMQ
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--seed", default=1, help="Fixes the faults and each call's plan.")
+@click.option("--faults", default=60)
+@click.option("--calls", default=5000, help="At least this many reviewed calls.")
+@click.option("--spacing", default=5.0, help="Mean seconds from one fault to the next.")
+@click.option("--rate", default=25.0, help="Calls begun a second.")
+@click.option("--without", multiple=True, type=click.Choice(list(guards.GUARDS)))
+def main(seed, faults, calls, spacing, rate, without):
+    """Run Handrail under faults and check its promises. --without removes a guard."""
+    folder = Path(tempfile.mkdtemp(prefix="handrail-chaos-"))
+    click.echo(f"Seed {seed}. The evidence and the services' logs go to {folder}")
+    plan = Plan(seed, schedule(seed, faults, spacing), calls, rate, guards_removed=list(without))
+    evidence, violations = asyncio.run(_on_own_servers(plan, folder))
+    for name, value in _figures(evidence).items():
+        click.echo(f"{name:<32}{value}")
+    click.echo()
+    for kind in checker.KINDS:
+        details = [violation.detail for violation in violations if violation.kind == kind]
+        click.echo(f"{kind:<32}{len(details)}")
+        for detail in details[:5]:
+            click.echo(f"    {detail}")
+    click.echo("\nFAILED" if violations else "\nEvery promise held.")
+    raise SystemExit(bool(violations))
+
+
+async def _on_own_servers(plan, folder):
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)
+    postgres = LocalPostgres(folder / "postgres", fsync="on")
+    rabbitmq = LocalRabbitMQ(folder / "rabbitmq")
+    try:
+        async with postgres, rabbitmq:
+            for package in PACKAGES_WITH_SCHEMA:
+                await migrate(postgres.url, package)
+            servers = Servers(postgres, rabbitmq, postgres.url, rabbitmq.url, rabbitmq.stream_url)
+            return await run(plan, servers, folder)
+    finally:
+        for server in (postgres, rabbitmq):
+            shutil.rmtree(server.folder / "data", ignore_errors=True)
+
+
+def _figures(evidence):
+    def tally(values):
+        counts = Counter(values).most_common()
+        return f"{sum(n for _, n in counts):,}: " + ", ".join(f"{n:,} {x}" for x, n in counts)
+
+    (end,) = evidence.notes("load ended")
+    began = {note["order"]: note["time"] for note in evidence.notes("call")}
+    waits = [note["time"] - began[note["order"]] for note in evidence.notes("result")] or [0]
+    paid = {effect["order"] for effect in evidence.ledger}
+    operations = evidence.stored["operations"]
+    unknown = [each["tool_call_id"] in paid for each in operations if each["status"] == "unknown"]
+    resumes = [n["recovered"] for n in evidence.notes("subscribed") if n["recovered"] is not None]
+    return {
+        "Seconds under load": f"{end['time'] - evidence.journal[0]['time']:.0f}",
+        "Faults": tally(note["kind"].split()[0] for note in evidence.notes("fault")),
+        "Reviewed calls": tally(operation["status"] for operation in operations),
+        "Unknown calls": tally("had run" if ran else "had not" for ran in unknown),
+        "Seconds from call to result": f"median {statistics.median(waits):.1f}, "
+        f"longest {max(waits):.1f}",
+        "Requests repeated": f"{end['retries']:,}",
+        "Votes acknowledged": f"{len(evidence.notes('ack')):,}",
+        "Refunds in the ledger": f"{len(evidence.ledger):,}",
+        "Events confirmed to executors": f"{len(evidence.notes('confirmed')):,}",
+        "Events received by browsers": f"{len(evidence.notes('event')):,}",
+        "Resumes": tally("recovered" if whole else "not recovered" for whole in resumes),
+        "Audit records": f"{len(evidence.audit):,}",
+    }
+
+
+main()

@@ -1,0 +1,117 @@
+"""Two replicas of each service, with every connection passing through a proxy that can break."""
+
+import asyncio
+import itertools
+import os
+import secrets
+import time
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import jwt
+
+from handrail_cli.stack.service import Service
+from handrail_review.audit.keys import SigningKey, new_key
+from tests.harness.proxy import Proxy
+
+HERE = Path(__file__).parent
+SERVICES = ("review", "tools", "gateway")
+REPLICAS = [f"{service}-{number}" for service in SERVICES for number in (1, 2)]
+LINKS = [
+    *(f"clients>{replica}" for replica in REPLICAS),
+    *(f"{replica}>rabbitmq" for replica in REPLICAS),
+    *(f"{replica}>postgres" for replica in REPLICAS if not replica.startswith("gateway")),
+    *(f"{replica}>review" for replica in REPLICAS if replica.startswith("tools")),
+    "clients>rabbitmq",
+]
+LEASE_SECONDS = 5
+
+
+@dataclass
+class Servers:
+    """Running servers that can `stop`, `kill` and `start`; the database is migrated."""
+
+    postgres: object
+    rabbitmq: object
+    database_url: str
+    amqp_url: str
+    stream_url: str
+
+
+class Balancer(Proxy):
+    """Gives each new connection to the next replica, alive or not."""
+
+    def __init__(self, urls):
+        super().__init__(urls[0])
+        self._targets = itertools.cycle(map(urlsplit, urls))
+
+    async def _relay(self, from_client, client):
+        self._target = next(self._targets)
+        await super()._relay(from_client, client)
+
+
+class Cluster:
+    def __init__(self, servers, folder, extra_env):
+        self.servers = servers
+        self.secrets = {
+            "HANDRAIL_JWT_SECRET": secrets.token_hex(32),
+            "HANDRAIL_SERVICE_KEY": secrets.token_hex(32),
+            "HANDRAIL_AUDIT_KEY": new_key(),
+        }
+        self.public_key = SigningKey(self.secrets["HANDRAIL_AUDIT_KEY"]).public
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("HANDRAIL_")}
+        self.environment = inherited | self.secrets
+        settings = {
+            "HANDRAIL_CONFIG": str(HERE / "handrail.toml"),
+            "HANDRAIL_TOOL_LEASE": str(LEASE_SECONDS),
+            "HANDRAIL_AUDIT_CHECKPOINT_INTERVAL": "5",
+            **extra_env,
+        }
+        self.replicas = {
+            name: Service(name.partition("-")[0], folder / name, self.environment | settings)
+            for name in REPLICAS
+        }
+        self.links = {}
+
+    @asynccontextmanager
+    async def running(self):
+        async with AsyncExitStack() as stack:
+            for name in LINKS:
+                self.links[name] = await stack.enter_async_context(self._link(name))
+            stack.push_async_callback(self._kill_all)
+            await asyncio.gather(*(replica.start() for replica in self.replicas.values()))
+            yield self
+
+    def urls(self, service):
+        """Where clients reach the service's replicas."""
+        return [self.links[f"clients>{service}-{number}"].url for number in (1, 2)]
+
+    def token(self, user, **claims):
+        claims |= {"sub": user, "aud": "authenticated", "exp": time.time() + 86400}
+        return jwt.encode(claims, self.secrets["HANDRAIL_JWT_SECRET"])
+
+    def _link(self, name):
+        source, target = name.split(">")
+        if source == "clients":
+            return Proxy(self.replicas[target].url if target in REPLICAS else self.servers.amqp_url)
+        variables = self.replicas[source].environment
+        if target == "review":
+            link = Balancer([self.replicas[f"review-{number}"].url for number in (1, 2)])
+            variables["HANDRAIL_REVIEW_URL"] = link.url
+        elif target == "postgres":
+            link = Proxy(self.servers.database_url)
+            variables["HANDRAIL_DATABASE_URL"] = link.url
+        elif source == "gateway-1":
+            # One gateway reads by the stream protocol, and the other by AMQP.
+            link = Proxy(self.servers.stream_url)
+            variables["HANDRAIL_STREAM_URL"] = link.url
+            variables["HANDRAIL_AMQP_URL"] = self.servers.amqp_url
+        else:
+            link = Proxy(self.servers.amqp_url)
+            variables["HANDRAIL_AMQP_URL"] = link.url
+        return link
+
+    async def _kill_all(self):
+        await asyncio.gather(*(replica.child.kill() for replica in self.replicas.values()))

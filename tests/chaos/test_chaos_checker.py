@@ -1,0 +1,150 @@
+"""The checker passes a true story, and fails on each way of falsifying it."""
+
+import base64
+import sys
+
+import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from tests.chaos import checker
+from tests.chaos.evidence import Evidence, read_export
+from tests.chaos.faults import CUTS, schedule
+from tests.harness import ROOT
+
+ASKED = {"order": "o", "amount": 100, "currency": "EUR"}
+EDITED = ASKED | {"amount": 600}
+
+
+def story():
+    """Ann raises a refund to where it needs two people, Ben agrees, and it runs."""
+
+    def note(what, **facts):
+        return {"what": what, **facts}
+
+    def record(event, actor="service", digest="edited", **details):
+        return {
+            "event": event,
+            "actor": actor,
+            "node_exec_id": "op",
+            "digest": digest,
+            "details": details,
+        }
+
+    def event(id, node="step"):
+        return note("event", browser="b", node=node, id=id, status="COMPLETED", event_id=f"e{id}")
+
+    vote = {"order": "o", "approved": True, "payload": EDITED}
+    journal = [
+        note("browser", browser="b", user="u"),
+        note("call", order="o"),
+        note("answer", order="o", output={"type": "operation_started", "operation_id": "op"}),
+        note("vote", voter="ann", **vote),
+        note("ack", voter="ann", status="WAITING", voters=["ann"], **vote),
+        note("vote", voter="ben", **vote),
+        note("ack", voter="ben", status="APPROVED", voters=["ann", "ben"], **vote),
+        note("result", order="o", status="succeeded", output={"type": "result"}),
+        *(note("confirmed", user="u", number=number) for number in range(4)),
+        event("0"),
+        note("subscribed", browser="b", recovered=True),
+        *map(event, "123"),
+        event("op", "refund"),
+    ]
+    audit = [
+        record("requested", digest="asked", payload=ASKED),
+        record("edited", "user:ann", payload=EDITED),
+        record("voted", "user:ann", approved=True),
+        record("voted", "user:ben", approved=True),
+        record("decided", "user:ben", status="APPROVED"),
+        record("outcome", status="succeeded"),
+    ]
+    operation = {"operation_id": "op", "tool_call_id": "o", "user_id": "u", "status": "succeeded"}
+    stored = {"operations": [operation], "reviews": [{"node_exec_id": "op", "status": "APPROVED"}]}
+    return Evidence(journal, [dict(EDITED)], audit, None, stored)
+
+
+def find(items, **facts):
+    return next(item for item in items if facts.items() <= item.items())
+
+
+def drop(items, **facts):
+    items.remove(find(items, **facts))
+
+
+def kinds(evidence):
+    return {violation.kind for violation in checker.check(evidence)}
+
+
+def test_a_true_story_passes():
+    assert checker.check(story()) == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "falsify"),
+    [
+        (checker.LOST_DECISION, lambda e: drop(e.audit, event="voted", actor="user:ann")),
+        (checker.LOST_DECISION, lambda e: find(e.audit, event="voted").update(digest="asked")),
+        (checker.LOST_DECISION, lambda e: e.stored["reviews"][0].update(status="WAITING")),
+        (checker.LOST_DECISION, lambda e: e.stored["reviews"].clear()),
+        (checker.LOST_DECISION, lambda e: e.stored["operations"][0].update(status="cancelled")),
+        (checker.TWICE, lambda e: e.ledger.append(EDITED)),
+        (checker.UNAPPROVED, lambda e: e.ledger.append(EDITED | {"order": "never called"})),
+        (checker.UNAPPROVED, lambda e: e.stored["reviews"][0].update(status="REJECTED")),
+        (checker.UNAPPROVED, lambda e: drop(e.journal, what="vote", voter="ben")),
+        (checker.UNAPPROVED, lambda e: find(e.journal, what="vote").update(payload=ASKED)),
+        (checker.OTHER_ARGUMENTS, lambda e: e.ledger[0].update(amount=100)),
+        (checker.OTHER_ARGUMENTS, lambda e: e.ledger[0].update(currency="USD")),
+        (checker.MISREPORTED, lambda e: e.ledger.clear()),
+        (checker.MISREPORTED, lambda e: find(e.journal, what="result")["output"].update(type="x")),
+        (checker.MISREPORTED, lambda e: e.stored["operations"][0].update(operation_id="second")),
+        (checker.MISREPORTED, lambda e: e.stored["operations"][0].update(status="failed")),
+        (checker.STUCK, lambda e: e.stored["operations"][0].update(status="running")),
+        (checker.STUCK, lambda e: e.stored["reviews"][0].update(status="WAITING")),
+        (checker.STUCK, lambda e: drop(e.journal, what="result")),
+        (checker.STUCK, lambda e: drop(e.audit, event="outcome")),
+        (checker.MISSING_EVENT, lambda e: drop(e.journal, id="0")),
+        (checker.MISSING_EVENT, lambda e: drop(e.journal, id="1")),
+        (checker.MISSING_EVENT, lambda e: drop(e.journal, id="3")),
+        (checker.MISSING_EVENT, lambda e: drop(e.journal, id="op")),
+        (checker.DISORDER, lambda e: e.journal.append(find(e.journal, id="op"))),
+        (checker.DISORDER, lambda e: e.journal.append(find(e.journal, id="1") | {"event_id": "x"})),
+        (checker.BAD_AUDIT, lambda e: setattr(e, "audit_fault", "it has no end")),
+        (checker.BAD_AUDIT, lambda e: e.audit.append(find(e.audit, event="decided"))),
+        (checker.BAD_AUDIT, lambda e: drop(e.audit, event="requested")),
+        (checker.SURPRISE, lambda e: e.journal.append({"what": "surprise", "text": "500"})),
+    ],
+)
+def test_each_falsehood_is_found(kind, falsify):
+    evidence = story()
+    falsify(evidence)
+    assert kind in kinds(evidence)
+
+
+def test_recovered_false_excuses_its_own_gap_and_no_other():
+    evidence = story()
+    find(evidence.journal, what="subscribed").update(recovered=False)
+    drop(evidence.journal, id="1")
+    assert kinds(evidence) == set()
+    drop(evidence.journal, id="3")
+    assert kinds(evidence) == {checker.MISSING_EVENT}
+
+
+def test_the_checker_verifies_an_export_by_itself():
+    text = (ROOT / "services/review-service/tests/audit-export-v1.jsonl").read_bytes()
+    key, other = (
+        base64.b64encode(Ed25519PrivateKey.from_private_bytes(seed).public_key().public_bytes_raw())
+        for seed in (b"\1" * 32, b"\2" * 32)
+    )
+    assert read_export(text, key)[1] is None
+    assert "signature" in read_export(text, other)[1]
+    assert "breaks" in read_export(text.replace(b"APPROVED", b"REJECTED"), key)[1]
+    assert "no end" in read_export(b"".join(text.splitlines(keepends=True)[:-1]), key)[1]
+
+
+async def test_the_checker_imports_none_of_the_product(run):
+    script = "import sys, tests.chaos.checker; print([m for m in sys.modules if 'handrail' in m])"
+    assert (await run(sys.executable, "-c", script, cwd=ROOT)).stdout.strip() == "[]"
+
+
+def test_a_seed_fixes_the_schedule_and_every_round_has_every_kind():
+    assert schedule(7, 60, 5) == schedule(7, 60, 5) != schedule(8, 60, 5)
+    assert {fault.kind for fault in schedule(7, 20, 5)} == {"kill", "freeze", "restart", *CUTS}

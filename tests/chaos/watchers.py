@@ -1,0 +1,88 @@
+"""Executors that publish numbered events, and browsers that watch them and resume."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+
+import websockets
+
+from handrail.events import EventPublisher
+from tests.chaos.callers import USERS, session_of
+
+EVENTS_A_SECOND = 4
+SILENCE_SECONDS = 3
+
+
+async def keep_publishing(cluster, journal, enough):
+    """Each user's events go to the run that also carries the statuses of their calls."""
+
+    async def executor(user):
+        event = {"event_type": "node_execution_update", "user_id": user, "status": "COMPLETED"}
+        event |= {"graph_id": "chat", "graph_exec_id": session_of(user), "node_id": "step"}
+        for number in itertools.count():
+            await publisher.publish(event | {"node_exec_id": str(number)})
+            journal.note("confirmed", user=user, number=number)
+            if enough():
+                return
+            await asyncio.sleep(1 / EVENTS_A_SECOND)
+
+    async with EventPublisher(cluster.links["clients>rabbitmq"].url, retry_for=300) as publisher:
+        await asyncio.gather(*map(executor, USERS))
+
+
+async def keep_watching(cluster, journal):
+    """Until cancelled. Each user has a browser that starts on each gateway."""
+    browsers = [Browser(cluster, journal, user, replica) for user in USERS for replica in (0, 1)]
+    await asyncio.gather(*(browser.run() for browser in browsers))
+
+
+class Browser:
+    def __init__(self, cluster, journal, user, replica):
+        self._urls = [url.replace("http", "ws", 1) + "/ws" for url in cluster.urls("gateway")]
+        self._token = cluster.token(user)
+        self._journal = journal
+        self._user = user
+        self._replica = replica
+        self._name = f"{user}/{replica}"
+        self._cursor = "start"
+
+    async def run(self):
+        self._journal.note("browser", browser=self._name, user=self._user)
+        for replica in itertools.count(self._replica):
+            with contextlib.suppress(OSError, websockets.WebSocketException):
+                url = f"{self._urls[replica % 2]}?token={self._token}"
+                async with websockets.connect(
+                    url, proxy=None, open_timeout=SILENCE_SECONDS, close_timeout=0
+                ) as socket:
+                    await self._watch(socket)
+            await asyncio.sleep(0.3)
+
+    async def _watch(self, socket):
+        data = {"graph_exec_id": session_of(self._user), "since": self._cursor}
+        await socket.send(json.dumps({"method": "subscribe_graph_execution", "data": data}))
+        while True:
+            try:
+                text = await asyncio.wait_for(socket.recv(), SILENCE_SECONDS)
+            except TimeoutError:
+                await socket.send('{"method":"heartbeat"}')
+                text = await asyncio.wait_for(socket.recv(), SILENCE_SECONDS)
+            self._take(json.loads(text))
+
+    def _take(self, frame):
+        note = self._journal.note
+        match frame["method"]:
+            case "subscribe_graph_execution":
+                note("subscribed", browser=self._name, recovered=frame.get("recovered"))
+            case "node_execution_event":
+                event = frame["data"]
+                seen = {"node": event["node_id"], "id": event["node_exec_id"]}
+                seen |= {"status": event["status"], "event_id": event["event_id"]}
+                note("event", browser=self._name, **seen)
+            case "heartbeat":
+                pass
+            case "notification":
+                return
+            case _:
+                note("surprise", text=f"{self._name} got {frame}")
+        self._cursor = frame.get("cursor") or self._cursor
