@@ -1,0 +1,105 @@
+"""Everything that a program may rely on, a line each.
+
+`python -m tests.public_interface` adds what is new to public_interface.txt. A line leaves that
+file only by hand, and after a release only where something that was required becomes optional.
+"""
+
+import inspect
+import pkgutil
+from enum import Enum
+from importlib import import_module
+from pathlib import Path
+
+import click
+from pydantic import BaseModel
+
+import handrail
+from handrail_cli.main import main
+from handrail_cli.services import SERVICES
+
+SNAPSHOT = Path(__file__).with_suffix(".txt")
+
+# Building an application connects to nothing.
+_ENVIRONMENT = {
+    "HANDRAIL_JWT_SECRET": "s" * 32,
+    "HANDRAIL_SERVICE_KEY": "k" * 32,
+    "HANDRAIL_AMQP_URL": "amqp://127.0.0.1:1",
+    "HANDRAIL_DATABASE_URL": "postgres://127.0.0.1:1",
+    "HANDRAIL_REVIEW_URL": "http://127.0.0.1:1",
+}
+
+
+def current():
+    return {*_python(), *_commands("handrail", main), *_services()}
+
+
+def recorded():
+    return set(SNAPSHOT.read_text().splitlines())
+
+
+def _python():
+    inside = [each.name for each in pkgutil.walk_packages(handrail.__path__, "handrail.")]
+    for name in ["handrail", "handrail_gateway", *inside]:
+        module = import_module(name)
+        for member in getattr(module, "__all__", ()):
+            yield from _member(f"python {name}.{member}", getattr(module, member))
+
+
+def _member(path, value):
+    yield path
+    if inspect.isfunction(value) or inspect.ismethod(value):
+        yield from _parameters(path, value)
+    elif inspect.isclass(value) and issubclass(value, Enum):
+        yield from (f"{path}.{each.name} = {each.value}" for each in value)
+    elif inspect.isclass(value) and issubclass(value, BaseModel):
+        yield from _fields(f"{path}.", value, str)
+    elif inspect.isclass(value):
+        ours = [base for base in value.__mro__ if base.__module__.startswith("handrail")]
+        names = {name for base in ours for name in [*vars(base), *inspect.get_annotations(base)]}
+        for name in names:
+            if name in ("__init__", "_execute") or not name.startswith("_"):
+                yield from _member(f"{path}.{name}", getattr(value, name, None))
+
+
+def _parameters(path, function):
+    """Positions count, and so does a parameter's being optional, or newly required."""
+    parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    yield f"{path} requires ({', '.join(p.name for p in named if p.default is p.empty)})"
+    for position, each in enumerate(named):
+        if not each.name.startswith("_") and each.default is not each.empty:
+            yield f"{path}({each.name}=)" + (
+                "" if each.kind is each.KEYWORD_ONLY else f" at {position}"
+            )
+
+
+def _fields(prefix, model, spell):
+    fields = model.model_fields
+    yield from (prefix + spell(name) for name in fields)
+    required = sorted(name for name, field in fields.items() if field.is_required())
+    yield f"{prefix}* requires ({', '.join(required)})"
+
+
+def _commands(path, command):
+    yield f"command {path}"
+    for parameter in command.params:
+        yield from (f"command {path} {flag}" for flag in parameter.opts)
+    if isinstance(command, click.Group):
+        context = click.Context(command)
+        for name in command.list_commands(context):
+            yield from _commands(f"{path} {name}", command.get_command(context, name))
+
+
+def _services():
+    for name, kind in SERVICES.items():
+        create_app = import_module(f"{kind.package}.app").create_app
+        settings = inspect.get_annotations(create_app)["settings"]
+        yield from _fields(f"setting {name} HANDRAIL_", settings, str.upper)
+        for route in create_app(settings.from_environment(_ENVIRONMENT)).routes:
+            for method in sorted(getattr(route, "methods", None) or ["*"]):
+                if method != "HEAD":
+                    yield f"route {name} {method} {route.path_format}"
+
+
+if __name__ == "__main__":
+    SNAPSHOT.write_text("".join(f"{line}\n" for line in sorted(recorded() | current())))

@@ -1,0 +1,56 @@
+"""schemathesis against both OpenAPI documents. FUZZ_EXAMPLES=200 makes a longer run."""
+
+import asyncio
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from handrail.models import ReviewRequest
+from handrail.review import ReviewClient
+from handrail.tools import ToolsClient
+from tests.harness import ROOT
+
+SCHEMATHESIS = Path(sys.executable).with_name("schemathesis")
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 6))
+CHECKS = "not_a_server_error,status_code_conformance,response_schema_conformance,ignored_auth"
+# A wait is meant to hold the answer, which here would look like a hang.
+NO_WAITING = '[parameters]\n"query.wait" = 0\n'
+
+
+async def fuzz(run, url, credential, stored_ids):
+    """Paths name stored things where `stored_ids` has one, to get past the 404."""
+    config = Path(f"fuzz-{credential[-8:]}.toml")
+    config.write_text(NO_WAITING + "".join(f'"path.{k}" = "{v}"\n' for k, v in stored_ids.items()))
+    result = await run(
+        *(SCHEMATHESIS, "--config-file", config, "run", f"{url}/openapi.json"),
+        *("--header", f"Authorization: Bearer {credential}", "--checks", CHECKS),
+        *("--phases", "coverage,fuzzing", "--max-examples", str(EXAMPLES), "--seed", "1"),
+        *("--generation-database", "none", "--suppress-health-check", "all"),
+        *("--request-timeout", "30", "--warnings", "off"),
+        check=False,
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.timeout(180 + 10 * EXAMPLES)
+@pytest.mark.parametrize("name", ["review", "tools"])
+async def test_no_request_crashes_a_service_or_leaves_its_document(
+    name, spawn, run, token, environment
+):
+    config = ROOT / "deploy/handrail_cli/demo/handrail.toml"
+    review, tools = await asyncio.gather(spawn("review", config), spawn("tools", config))
+    ids = {"node_id": "n", "node_exec_id": "r1", "graph_exec_id": "run", "graph_id": "g"}
+    async with ReviewClient() as reviews, ToolsClient(token=token()) as calls:
+        await reviews.request(ReviewRequest(user_id="alice", input_data={}, **ids))
+        await calls.call(
+            "demo_refund", {"order": "A", "amount": 9}, session_id="s", tool_call_id="c"
+        )
+        (operation,) = (await calls.operations()).items
+    stored = {"node_exec_id": "r1", "graph_exec_id": "run", "operation_id": operation.operation_id}
+
+    service = {"review": review, "tools": tools}[name]
+    await fuzz(run, service.url, token(admin=True), {})
+    await fuzz(run, service.url, environment["HANDRAIL_SERVICE_KEY"], stored)
+    assert "crashed" not in service.log()
