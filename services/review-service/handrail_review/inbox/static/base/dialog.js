@@ -1,7 +1,8 @@
 // A modal question. It stays open, with what was typed, until its action succeeds.
 
+import { visible } from "../payload/visible.js";
 import { fill, h, newId } from "./dom.js";
-import { button, failure } from "./widgets.js";
+import { button, failure, toast } from "./widgets.js";
 
 export function openDialog({ title, body, action, kind = "primary", submit }) {
   const titleId = newId();
@@ -18,6 +19,7 @@ export function openDialog({ title, body, action, kind = "primary", submit }) {
       await submit();
       dialog.close();
     } catch (error) {
+      if (closed.signal.aborted) toast("That did not go through. ", visible(error.message));
       if (blocked) return;
       fill(problem, failure(error));
       confirm.disabled = false;

@@ -12,7 +12,7 @@ export function button(label, onclick, { kind = "plain", symbol, key, ...rest } 
     { type: "button", onclick, "aria-keyshortcuts": key, "data-key": key, ...rest },
     symbol && icon(symbol),
     label,
-    key && h("kbd", { "aria-hidden": "true" }, key.toUpperCase()),
+    key && h("kbd", { "aria-hidden": "true", "data-letter": key.toUpperCase() }),
   );
 }
 

@@ -71,17 +71,19 @@ class Reviews extends EventTarget {
   /** Fetch all that waits. It never throws: see `error`. */
   async refresh() {
     const gone = new Set(this.waiting());
-    let [cursor, held] = [null, 0];
+    let [cursor, held, oldest] = [null, 0, null];
     try {
       do {
         const limit = Math.min(PAGE_SIZE, settings.maxWaiting - held);
         const page = await this.page({ status: "WAITING", cursor, limit });
         for (const item of page.items) gone.delete(this.get(item.node_exec_id));
         cursor = page.next_cursor;
+        oldest = page.items.at(-1);
         held += page.items.length;
       } while (cursor && held < settings.maxWaiting);
       for (const review of gone) {
-        if (this.get(review.node_exec_id) === review) this.#known.delete(review.node_exec_id);
+        const wasReached = !cursor || review.order > microseconds(oldest.created_at);
+        if (wasReached && this.get(review.node_exec_id) === review) this.#known.delete(review.node_exec_id);
       }
       Object.assign(this, { loaded: true, overflowing: Boolean(cursor), error: null });
     } catch (error) {

@@ -19,7 +19,7 @@ function runCard(graphId, runId, signal) {
   function ontoggle() {
     folding?.abort();
     folding = new AbortController();
-    fill(body, fold.open && timeline(runId, folding.signal));
+    fill(body, fold.open && timeline(runId, folding.signal).element);
   }
   signal.addEventListener("abort", () => folding?.abort());
   const fold = h("details.fold", { ontoggle }, h("summary", null, "Steps"), body);
@@ -56,17 +56,19 @@ export function runsPage(signal) {
     }
   }
 
+  let newest;
+  function followNew() {
+    const fresh = reviews.waiting().filter((review) => review.user_id === session.user_id && review.order > newest);
+    newest = fresh[0]?.order ?? newest;
+    follow(fresh);
+  }
+
   reviews.page({ user_id: session.user_id }).then(
     ({ items }) => {
       fill(end, !runs.size && empty("runs", "No runs yet", "A run appears here once its agent has asked for a review."));
       follow(items);
-      const isNew = (review) => review.user_id === session.user_id && !seen.has(review.node_exec_id);
-      const seen = new Set(reviews.waiting().map((review) => review.node_exec_id));
-      reviews.addEventListener("change", () => {
-        const fresh = reviews.waiting().filter(isNew);
-        for (const review of fresh) seen.add(review.node_exec_id);
-        follow(fresh);
-      }, { signal });
+      newest = reviews.get(items[0]?.node_exec_id)?.order ?? 0;
+      reviews.addEventListener("change", followNew, { signal });
     },
     (error) => fill(end, failure(error)),
   );

@@ -9,7 +9,7 @@ import { detail } from "../review/detail.js";
 const STEPS = new Map([["j", 1], ["k", -1], ["arrowdown", 1], ["arrowup", -1]]);
 
 const nothingOpen = () =>
-  h("div.pane", null, empty("inbox", "Nothing is open", "Choose a review from the list, or press J."));
+  h("div.pane.nothing-open", null, empty("inbox", "Nothing is open", "Choose a review from the list, or press J."));
 
 export function split(rows, listParts, signal) {
   const element = h("div.split", null, h("div.pane", null, listParts), nothingOpen());

@@ -1,6 +1,6 @@
 // The inbox itself: what waits, and deciding several at once.
 
-import { count, h, region } from "../base/dom.js";
+import { count, fill, h, region } from "../base/dom.js";
 import { onKey } from "../base/keys.js";
 import { place, settings } from "../base/router.js";
 import { button, empty, searchBox, switcher, toast } from "../base/widgets.js";
@@ -40,9 +40,10 @@ export function waitingPage(signal) {
 
   const rows = new Rows("/", { offers: needsMe, has: (id) => picked.has(id), toggle });
   const all = h("input", { type: "checkbox", "aria-label": "Select all", onchange: () => pick(picked.size ? [] : rows.ids) });
-  const [end, bulkBar] = [h("div"), h("div.actions")];
+  const [end, bulkBar] = [h("div"), h("div.actions.bulk")];
   const [drawEnd, drawBulk] = [region(end), region(bulkBar)];
-  const tabs = switcher("Waiting for", { mine: "For me", others: "For others" }, tab, (chosen) => {
+  const tally = h("span.tally");
+  const tabs = switcher("Waiting for", { mine: "For me", others: ["For others", tally] }, tab, (chosen) => {
     tab = chosen;
     draw();
   });
@@ -52,7 +53,9 @@ export function waitingPage(signal) {
   });
 
   function draw() {
-    shown = reviews.waiting().filter((review) => needsMe(review) === (tab === "mine") && (!words || textOf(review).includes(words)));
+    const waiting = reviews.waiting();
+    fill(tally, waiting.filter((review) => !needsMe(review)).length || null);
+    shown = waiting.filter((review) => needsMe(review) === (tab === "mine") && (!words || textOf(review).includes(words)));
     // What is out of sight is never part of a decision.
     const eligible = new Set(tab === "mine" ? shown.map((review) => review.node_exec_id) : []);
     for (const id of picked) if (!eligible.has(id)) picked.delete(id);

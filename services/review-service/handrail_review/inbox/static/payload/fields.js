@@ -1,7 +1,7 @@
 // A JSON value as readable fields.
 
 import { count, fill, h } from "../base/dom.js";
-import { Digits, isContainer, pretty, stringify } from "./json.js";
+import { Digits, isContainer, pretty } from "./json.js";
 import { excerpt, keyName, longText } from "./visible.js";
 
 const ENTRIES_AT_ONCE = 100;
@@ -9,17 +9,22 @@ const ENTRIES_AT_ONCE = 100;
 const ROWS_AT_ONCE = 400;
 const DEEPEST_INDENT = 4;
 const SUMMARY_FIELDS = 4;
+const SHORT_LIST = 12;
 
 const aside = (words) => h("span.aside", null, words);
+
+const isShortList = (value) => Array.isArray(value) && value.length <= SHORT_LIST && !value.some(isContainer);
+const yesOrNo = (flag) => (flag ? "Yes" : "No");
 
 export function fields(value, budget = { rows: ROWS_AT_ONCE }, depth = 0) {
   if (value instanceof Digits) return h("span.number", null, value.text);
   if (value === null) return aside("none");
-  if (typeof value === "boolean") return h("span.flag", null, value ? "Yes" : "No");
+  if (typeof value === "boolean") return h("span.flag", null, yesOrNo(value));
   if (value === "") return aside("empty text");
   if (typeof value === "string") return longText(value);
   const entries = [...value.entries()];
   if (!entries.length) return aside(Array.isArray(value) ? "empty list" : "no fields");
+  if (isShortList(value)) return h("ul.values", null, value.map((item) => h("li", null, fields(item))));
   if (depth > DEEPEST_INDENT) return rawJson(value);
 
   const list = h("dl.fields");
@@ -29,7 +34,7 @@ export function fields(value, budget = { rows: ROWS_AT_ONCE }, depth = 0) {
     const from = list.children.length;
     for (const [key, item] of entries.slice(from, from + ENTRIES_AT_ONCE)) {
       if (allowed.rows-- <= 0) break;
-      const row = isContainer(item) && (item.size ?? item.length) ? "div.nested" : "div";
+      const row = isContainer(item) && item.size !== 0 && !isShortList(item) ? "div.nested" : "div";
       const shown = fields(item, allowed, depth + 1);
       list.append(h(row, null, h("dt", null, keyName(key)), h("dd", null, shown)));
     }
@@ -45,13 +50,17 @@ export function fields(value, budget = { rows: ROWS_AT_ONCE }, depth = 0) {
 export const rawJson = (value) =>
   h("pre.json", null, longText(pretty(value), { characters: 20_000, lines: 400 }));
 
-export const card = (value) => h(isContainer(value) ? "div.card" : "div.card.padded", null, fields(value));
+export function card(value, rows = ROWS_AT_ONCE) {
+  const shown = fields(value, { rows });
+  return h(shown.matches(".group") ? "div.card" : "div.card.padded", null, shown);
+}
 
 /** One line for a list. */
 export function summary(value) {
   const brief = (item) => {
+    if (isShortList(item) && item.length) return item.map((each, index) => [index > 0 && ", ", brief(each)]);
     if (isContainer(item)) return count(item.size ?? item.length, item instanceof Map ? "field" : "item");
-    return excerpt(typeof item === "string" ? item : stringify(item), 60);
+    return excerpt(typeof item === "boolean" ? yesOrNo(item) : String(item ?? "none"), 60);
   };
   if (!(value instanceof Map)) return brief(value);
   const first = [...value].slice(0, SUMMARY_FIELDS);

@@ -6,6 +6,7 @@ import { HIDDEN } from "./hidden.js";
 const FIRST_CHARACTERS = 1500;
 const FIRST_LINES = 24;
 const MORE_CHARACTERS = 50_000;
+const SPACES = new Map([[" ", "space"], ["\t", "tab"], ["\n", "line break"]]);
 const PLAIN_NAME = /^[a-z][a-z0-9]*(_[a-z0-9]+)*$/;
 
 function mark(character) {
@@ -53,8 +54,8 @@ export function longText(text, { characters = FIRST_CHARACTERS, lines = FIRST_LI
   }
   const more = end < text.length && h("button.more", { type: "button", onclick }, label());
   // Space at either end is as invisible as any of the others.
-  const edge = (character) => /[ \n\t]/.test(character) && mark(character);
-  return h("span.text", null, edge(text[0]), shown, edge(text.at(-1)), more);
+  const edge = (character) => SPACES.has(character) && h("mark.hidden-character.space", null, SPACES.get(character));
+  return h("span.text", null, edge(text[0]), shown, text.length > 1 && edge(text.at(-1)), more);
 }
 
 /** `order_id` reads "Order id". Other keys are shown as they are, so that no two look alike. */

@@ -9,7 +9,7 @@ import { keyName, visible } from "../payload/visible.js";
 import { step } from "./status.js";
 
 function record({ seq, event, actor, at, policy, digest, hash, details }) {
-  const name = actor.startsWith("user:") ? visible(actor.slice("user:".length)) : `the ${actor}`;
+  const name = actor.startsWith("user:") ? visible(actor.slice("user:".length)) : actor === "service" ? "the agent’s service" : "Handrail";
   const line = h("summary", null, h("b", null, keyName(event)), h("span.muted", null, " by ", name, ` · record ${seq}`));
   const facts = new Map([...details, ...Object.entries({ at, policy, digest, hash })]);
   return step(["neutral", "history"], h("details", null, line, card(facts)), clockTime(at));

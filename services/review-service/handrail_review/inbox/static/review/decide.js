@@ -15,6 +15,7 @@ import { ending } from "./status.js";
 
 // No id is empty, so the note of a bulk decision has this draft to itself.
 const BULK = "";
+const ROWS_EACH_IN_BULK = 30;
 
 const caption = (...words) => h("p.muted", null, words);
 const named = (review) => [h("b", null, visible(review.node_id)), " for ", visible(review.user_id)];
@@ -77,14 +78,14 @@ export function confirmDecision(seen, approved, { edited, done } = {}) {
   }
 
   const dialog = openDialog({
-    title: single ? [`${verb} `, excerpt(titleOf(first), 80), found.length ? " with your changes?" : "?"] : `${verb} ${count(seen.length, "request")}?`,
+    title: single ? [`${verb} “`, excerpt(titleOf(first), 80), found.length ? "” with your changes?" : "”?"] : `${verb} ${count(seen.length, "request")}?`,
     action: single ? verb : `${verb} ${seen.length}`,
     kind: approved ? "primary" : "danger",
     submit,
     body: [
       found.length > 0 && h("div.stack", null, caption(count(found.length, "change")), changes(found)),
       edited !== undefined && !found.length && caption("You have changed nothing."),
-      seen.map((review) => h("div.stack", null, caption(named(review)), approved && card(single ? payload : review.payload))),
+      seen.map((review) => h("div.stack", null, caption(named(review)), single ? approved && card(payload) : card(review.payload, ROWS_EACH_IN_BULK))),
       outlook.length > 0 && caption(outlook),
       standing && standing.element,
       labelled(approved ? "Note (optional)" : "Reason", note, !approved && "The agent is told this, and may try another way."),

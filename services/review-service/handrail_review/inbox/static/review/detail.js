@@ -21,7 +21,7 @@ import { timeline } from "./timeline.js";
 const POLL_MILLISECONDS = 3000;
 const NOT_FOUND = ["search", "No such review", "The link is wrong, or the review is not one that you may see."];
 
-// An outcome brings no notification, and nor does a review that an admin only reads.
+// Asking covers a gateway that is down, and admins, who hear nothing of others' reviews.
 const mayChange = (review) =>
   isWaiting(review) || (review.status === "APPROVED" && [undefined, "dispatched", "unknown"].includes(review.outcome?.status));
 
@@ -37,6 +37,7 @@ export function detail(id, { back, next, hasNext, signal }) {
     "div.bar",
     null,
     link("a.button.quiet.back", back, { "aria-label": "Back to the list" }, icon("back")),
+    h("h1.unseen", null, "Review"),
     crumbs,
     navigator.clipboard && h("span.push", null, iconButton("Copy link", "link", copyLink)),
   );
@@ -56,8 +57,9 @@ export function detail(id, { back, next, hasNext, signal }) {
     try {
       if (!(await reviews.fetch(id))) fill(body, empty(...NOT_FOUND));
     } catch (error) {
-      if (draw) return;
       if (error.status === 404 || error.status === 422) clearInterval(timer);
+      if (draw && error.status === 404) fill(footer, h("p.muted", null, "This review is no longer open to you."));
+      if (draw) return;
       fill(body, error.status === 404 ? empty(...NOT_FOUND) : h("div.sheet", null, failure(error)));
     }
   }
@@ -79,7 +81,8 @@ function sheet(first, body, footer, { next, hasNext, signal }) {
   const [top, news, payload, history] = parts.map(region);
   const actions = region(footer);
   const trail = session.is_admin && auditTrail(id);
-  const ownRun = first.user_id === session.user_id && timeline(first.graph_exec_id, signal);
+  const run = first.user_id === session.user_id && timeline(first.graph_exec_id, signal);
+  const ownRun = run && section("Your run", run.element, run.state);
   fill(body, h("div.sheet", null, parts.slice(0, 3), context(first), parts[3], ownRun, references(first), trail && trail.element));
 
   let review = first;

@@ -2,11 +2,13 @@
 
 import { fill, h } from "../base/dom.js";
 import { ago, timeLeft } from "../base/time.js";
-import { avatar, badge, section, switcher } from "../base/widgets.js";
+import { avatar, badge, notice, section, switcher } from "../base/widgets.js";
 import { approvals, isWaiting, titleOf } from "../data/reviews.js";
 import { changes } from "../payload/changes.js";
 import { differences } from "../payload/diff.js";
 import { card, rawJson } from "../payload/fields.js";
+import { hasHidden } from "../payload/hidden.js";
+import { isContainer } from "../payload/json.js";
 import { longText, visible } from "../payload/visible.js";
 import { reviewStatus } from "./status.js";
 
@@ -38,14 +40,19 @@ export function heading(review) {
   ];
 }
 
+// Windows line ends are marked too, but are no cause for a warning.
+const holdsHidden = (value) =>
+  isContainer(value) ? [...value].some(holdsHidden) : typeof value === "string" && hasHidden(value.replaceAll("\r\n", ""));
+
 export function request(review) {
   const body = h("div.payload");
+  const warning = holdsHidden(review.payload) && notice("warn", "This request holds characters that are normally invisible, and can disguise text. Each is marked with its code.");
   const show = (mode) => fill(body, mode === "json" ? h("div.card", null, rawJson(review.payload)) : card(review.payload));
   show("fields");
   const edits = differences(review.original_payload, review.payload);
   const title = { WAITING: "What will run", APPROVED: "What was approved", REJECTED: "What was asked" }[review.status];
   return [
-    section(title, body, switcher("Show as", { fields: "Fields", json: "JSON" }, "fields", show)),
+    section(title, h("div.stack", null, warning, body), switcher("Show as", { fields: "Fields", json: "JSON" }, "fields", show)),
     edits.length > 0 && section("Changed by a reviewer", changes(edits)),
   ];
 }

@@ -9,12 +9,18 @@ const HOUR = 3600;
 const DURATIONS = [["1 hour", HOUR], ["1 day", 24 * HOUR], ["7 days", 168 * HOUR], ["30 days", 720 * HOUR]];
 const SCOPES = { once: "Only this request", run: "Also later ones in this run", bounded: "Also later ones, within limits" };
 const SIMPLE_NAME = /^[A-Za-z_]\w{0,80}$/;
+const AMOUNT = /^-?\d{1,15}(\.\d+)?$/;
 const MOST_LIMITS = 12;
+
+function isAmount([key, value]) {
+  if (!SIMPLE_NAME.test(key) || /(^id|_id|Id)$/.test(key)) return false;
+  // A decimal travels as text.
+  return (value instanceof Digits || (typeof value === "string" && value.includes("."))) && AMOUNT.test(value);
+}
 
 /** Conditions that a reviewer can pick without writing one: `{control, clause()}`. */
 function limits(payload) {
-  const simple = payload instanceof Map ? [...payload].filter(([key]) => SIMPLE_NAME.test(key)) : [];
-  const amounts = simple.filter(([, value]) => value instanceof Digits || (typeof value === "string" && /^\d+\.\d+$/.test(value)));
+  const amounts = payload instanceof Map ? [...payload].filter(isAmount) : [];
   return amounts.slice(0, MOST_LIMITS).map(([key, value]) => {
     const input = h("input", { inputmode: "decimal", pattern: String.raw`-?\d+(\.\d+)?`, value: String(value) });
     return {

@@ -2,7 +2,7 @@
 
 import { count, fill, h } from "../base/dom.js";
 import { clockTime } from "../base/time.js";
-import { badge, section } from "../base/widgets.js";
+import { badge } from "../base/widgets.js";
 import { live, watch } from "../data/live.js";
 import { card } from "../payload/fields.js";
 import { parse, stringify } from "../payload/json.js";
@@ -29,6 +29,7 @@ function nodeStep(event, wasOpen) {
   return step(status, h("details", { open: wasOpen, ontoggle }, line, body), Date.parse(at) ? clockTime(at) : null);
 }
 
+/** `state` is the badge of the whole run. */
 export function timeline(runId, signal) {
   const [list, note, state] = [h("ol.steps"), h("p.hint"), h("span", { role: "status" })];
   const steps = new Map();
@@ -69,5 +70,5 @@ export function timeline(runId, signal) {
   watch("subscribeRun", runId, onEvent, { signal, onGap });
   live.addEventListener("change", explain, { signal });
   explain();
-  return section("Your run", h("div.stack.timeline", null, list, note), state);
+  return { element: h("div.stack.timeline", null, list, note), state };
 }

@@ -1,0 +1,167 @@
+"""What the inbox's tests share: the services, an agent's requests, and signed-in browsers."""
+
+import shutil
+from contextlib import asynccontextmanager
+from pathlib import Path
+from urllib.parse import quote
+
+import httpx2
+from playwright.async_api import expect
+
+from handrail_gateway.app import create_app as create_gateway
+from handrail_gateway.settings import GatewaySettings
+from handrail_review.app import create_app
+from handrail_review.settings import ReviewSettings
+from tests.harness import eventually, free_port
+
+POLICIES = """
+[[policy]]
+name = "large-refunds"
+nodes = ["refund"]
+when = "data.amount > 500"
+reviewers = ["group:finance"]
+quorum = 2
+expires_in = "4h"
+
+[[policy]]
+name = "other-refunds"
+nodes = ["refund"]
+reviewers = ["group:support"]
+allow_grants = true
+"""
+REFUND_SCHEMA = {
+    "type": "object",
+    "required": ["order_id", "amount"],
+    "properties": {
+        "order_id": {"type": "string"},
+        "amount": {"type": "number", "exclusiveMinimum": 0},
+        "reason": {"enum": ["damaged", "late", "other"]},
+    },
+}
+
+
+class Desk:
+    """The review service and the gateway, on the test's own loop."""
+
+    def __init__(self, serve, environment, token, browser, http):
+        self.url = environment["HANDRAIL_REVIEW_URL"]
+        self.environment = environment | {
+            "HANDRAIL_PUBLIC_URL": self.url,
+            "HANDRAIL_ALLOWED_ORIGINS": self.url,
+        }
+        self.http = http
+        self.crashes = []
+        self._serve, self._token, self._browser = serve, token, browser
+        self._gateway = None
+
+    async def start(self, policies=POLICIES, live=True, **settings):
+        Path("handrail.toml").write_text(policies)
+        self.environment |= settings
+        app = create_app(ReviewSettings.from_environment(self.variables()))
+        await self._serve(app, at=self.url)
+        if live:
+            await self.start_gateway()
+
+    def variables(self):
+        return {name: str(value) for name, value in self.environment.items() if value is not None}
+
+    async def start_gateway(self):
+        app = create_gateway(GatewaySettings.from_environment(self.variables()))
+        self._gateway = await self._serve(app, at=self.environment["HANDRAIL_GATEWAY_URL"])
+
+    async def stop_gateway(self):
+        await self._serve.stop(self._gateway)
+
+    async def call(self, method, path, body=None, token=None):
+        bearer = {"Authorization": f"Bearer {token or self.environment['HANDRAIL_SERVICE_KEY']}"}
+        url = f"{self.url}/api/review{path}"
+        response = await self.http.request(method, url, json=body, headers=bearer)
+        assert response.is_success, response.text
+        return response.json()
+
+    async def ask(self, id, data=None, node="refund", **fields):
+        request = {
+            "user_id": "customer-1",
+            "node_id": node,
+            "node_exec_id": id,
+            "graph_exec_id": "run-1",
+            "graph_id": "refund-desk",
+            "input_data": {"order_id": "A-1042", "amount": 100} if data is None else data,
+            "editable": True,
+            "edit_schema": REFUND_SCHEMA if node == "refund" else None,
+        }
+        return (await self.call("POST", "/request", request | fields))["review"]
+
+    async def review(self, id):
+        return await self.call("GET", f"/items/{quote(id, safe='')}")
+
+    def token(self, user):
+        """`finance-1` is in the group `finance`."""
+        role = user.split("-")[0]
+        return self._token(user, groups=[role], admin=role == "admin")
+
+    async def decide(self, user, id, approved=True, **fields):
+        digest = (await self.review(id))["digest"]
+        item = {"node_exec_id": id, "approved": approved, "digest": digest, **fields}
+        await self.call("POST", "/action", {"reviews": [item]}, self.token(user))
+
+    async def new_page(self, **options):
+        page = await (await self._browser.new_context(**options)).new_page()
+        page.on("pageerror", self.crashes.append)
+        page.on("console", self._note_violation)
+        return page
+
+    def _note_violation(self, message):
+        if "Content Security Policy" in message.text or "Trusted" in message.text:
+            self.crashes.append(message.text)
+
+    async def open(self, user, path="/", state="Live", **options):
+        page = await self.new_page(**options)
+        await page.goto(f"{self.url}{path}#token={self.token(user)}")
+        await expect(page.locator(".liveness")).to_have_text(state)
+        return page
+
+
+@asynccontextmanager
+async def open_desk(serve, environment, token, browser=None):
+    async with httpx2.AsyncClient(trust_env=False, timeout=60) as http:
+        desk = Desk(serve, environment, token, browser, http)
+        yield desk
+    assert desk.crashes == []
+
+
+async def start_provider(desk, launch, node_modules, token_seconds=3600):
+    """Run the OpenID Connect provider, and return the settings that sign in through it."""
+    folder = Path("provider").absolute()
+    folder.mkdir()
+    (folder / "node_modules").symlink_to(node_modules)
+    script = shutil.copy(Path(__file__).with_name("inbox_provider.mjs"), folder)
+    port = free_port()
+    provider = await launch("node", script, port, desk.url, token_seconds)
+    await eventually(lambda: "listening" in provider.log() or not provider.running)
+    assert provider.running, provider.log()
+    return {
+        "HANDRAIL_JWT_SECRET": None,
+        "HANDRAIL_JWKS_URL": f"http://127.0.0.1:{port}/jwks",
+        "HANDRAIL_JWT_ISSUER": f"http://127.0.0.1:{port}",
+        "HANDRAIL_REVIEW_AUDIENCE": "reviews",
+        "HANDRAIL_OIDC_CLIENT_ID": "inbox",
+        "HANDRAIL_OIDC_CLIENT_SECRET": "the-secret-of-the-inbox",
+        "HANDRAIL_OIDC_PARAMETERS": "resource=urn:handrail:reviews",
+    }
+
+
+async def sign_in(page, user):
+    await page.get_by_role("link", name="Sign in").click()
+    await page.get_by_label("User").fill(user)
+    await press(page, "Continue")
+    await expect(page.locator(".account .name")).to_have_text(user)
+
+
+async def press(within, name):
+    await within.get_by_role("button", name=name, exact=True).click()
+
+
+async def confirm(page, name="Approve"):
+    await press(page.get_by_role("dialog"), name)
+    await expect(page.get_by_role("dialog")).to_have_count(0)

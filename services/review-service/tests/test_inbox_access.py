@@ -1,0 +1,59 @@
+"""The inbox is usable by everyone: axe-core in light, dark and on a phone."""
+
+import pytest
+from playwright.async_api import expect
+
+from inbox_desk import confirm, open_desk, press
+
+
+@pytest.fixture
+async def desk(serve, environment, token, browser):
+    async with open_desk(serve, environment, token, browser) as desk:
+        yield desk
+
+
+VIOLATIONS = """async () => (await axe.run()).violations.map(
+    (found) => [found.id, found.nodes.map((node) => node.html.slice(0, 200))])"""
+TOO_WIDE = """[document.documentElement, ...document.querySelectorAll('.scroller, .dialog-body')]
+    .some((element) => element.scrollWidth > element.clientWidth)"""
+
+
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 360)])
+async def test_every_screen_is_clean_under_axe_and_fits(desk, node_modules, scheme, width):
+    await desk.start()
+    payload = {"order_id": "A\u200b" + "w" * 1600, "amount": 900, "tags": ["a"]}
+    await desk.ask("large", payload, context={"request": "Please"}, expires_in=600)
+    await desk.decide("finance-2", "large", reviewed_data=payload | {"amount": 800}, message="Less")
+    await desk.ask("own", {"amount": 5}, "mail", user_id="finance-1")
+    page = await desk.new_page(color_scheme=scheme, viewport={"width": width, "height": 760})
+    await page.add_init_script(path=node_modules / "axe-core/axe.min.js")
+
+    async def check(selector):
+        await expect(page.locator(selector).first).to_be_visible()
+        assert await page.evaluate(VIOLATIONS) == []
+        assert not await page.evaluate(TOO_WIDE)
+
+    await page.goto(desk.url)
+    await check(".welcome")
+    await page.goto(f"{desk.url}/#token={desk.token('finance-1')}")
+    await expect(page.locator(".row")).to_have_count(2)
+    await page.get_by_label("Select all").check()
+    await check(".row")
+    await page.locator(".row a").last.click()
+    await check(".changes")
+    await press(page, "Edit")
+    await page.get_by_label("Amount").fill("many")
+    await check(".problem")
+    await page.get_by_label("Amount").fill("700")
+    await press(page, "Review changes")
+    await check("dialog")
+
+    await page.goto(f"{desk.url}/reviews/own")
+    await check(".timeline summary")
+    await press(page, "Approve")
+    await page.get_by_label("Approve", exact=True).select_option("bounded")
+    await check("dialog fieldset")
+    await confirm(page)
+    for path, selector in [("/history", ".row"), ("/grants", ".entry"), ("/runs", ".entry")]:
+        await page.goto(desk.url + path)
+        await check(selector)
