@@ -61,7 +61,7 @@ async def test_an_executor_exits_at_each_review_and_the_worker_finishes_its_run(
 
 
 async def test_a_failure_is_tried_again_and_holds_up_nothing(send, monkeypatch, caplog):
-    monkeypatch.setenv("HANDRAIL_RESUME_CONCURRENCY", "2")
+    monkeypatch.setenv("HANDRAIL_RESUME_CONCURRENCY", "1")
     seen = []
 
     async def handler(resume):

@@ -5,6 +5,7 @@ import signal
 import sys
 from contextlib import suppress
 
+import anyio
 import pytest
 
 import handrail
@@ -156,6 +157,19 @@ async def test_a_run_cancelled_at_any_moment_leaves_no_review(desk):
 
     assert await desk.pending() == []
     assert statuses(await desk.events("late", "TERMINATED")) == ["RUNNING", "REVIEW", "TERMINATED"]
+
+
+async def test_an_anyio_cancellation_still_reports_and_withdraws(desk):
+    await desk.decide(await paused_review(desk))
+    with anyio.CancelScope() as scope:
+        async with a_run(on_wait=lambda _: scope.cancel()) as run:
+            approval = await run.review("pay", REFUND)
+            async with approval:
+                await run.review("mail", {})
+
+    assert scope.cancelled_caught
+    assert await desk.pending() == []
+    assert (await desk.read(approval.review)).outcome.status == "unknown"
 
 
 async def test_leaving_on_purpose_keeps_reviews_waiting(desk):

@@ -1,8 +1,9 @@
 """An approval that this attempt alone may act on, and reporting what came of it."""
 
-import asyncio
 import logging
 from typing import Any, Literal
+
+import anyio
 
 from handrail.errors import HandrailError
 from handrail.models import ExecutionStatus, OutcomeReport, OutcomeStatus, Review
@@ -48,7 +49,7 @@ class AsyncApproval:
                 cut_off = isinstance(error, TimeoutError | ConnectionError) or not isinstance(
                     error, Exception
                 )
-                async with asyncio.timeout(self._cleanup_seconds):
+                with anyio.fail_after(self._cleanup_seconds, shield=True):
                     await self.report("unknown" if cut_off else "failed", type(error).__name__)
         except (HandrailError, TimeoutError) as failure:
             # Raising would make an action that succeeded look like one to try again.

@@ -3,6 +3,8 @@
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from typing import Any, Self, Unpack
 
+import anyio
+
 from handrail.runs.approval import AsyncApproval
 from handrail.runs.asking import ReviewOptions
 from handrail.runs.base import BaseRun
@@ -21,7 +23,9 @@ class AsyncRun(BaseRun):
         return self
 
     async def __aexit__(self, *ending: Any) -> None:
-        await self._stack.__aexit__(*ending)
+        # Under AnyIO, as in Starlette, a cancellation would otherwise cut off the withdrawal too.
+        with anyio.CancelScope(shield=ending[0] is not None):
+            await self._stack.__aexit__(*ending)
 
     def step(
         self, name: str, inputs: Any = None, *, key: str | None = None

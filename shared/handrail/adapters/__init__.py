@@ -1,0 +1,1 @@
+"""Handrail inside agent frameworks. Each module needs the extra of its framework."""

@@ -1,0 +1,90 @@
+"""The current run, as adapters use it: from any thread or event loop."""
+
+from collections.abc import AsyncIterator, Collection, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any
+
+import pydantic_core
+
+from handrail import jsontext
+from handrail.errors import InvalidData
+from handrail.runs.base import current_attempt
+from handrail.runs.calls import ToolResult
+from handrail.runs.endings import Paused
+from handrail.runs.loop import await_on, block_on, entered_on
+from handrail.runs.timeline import Step
+
+Arguments = dict[str, Any] | str
+_Errors = tuple[type[Exception], ...]
+MODEL_STEP = "model"
+
+
+def names(only: Collection[str] | None) -> frozenset[str] | None:
+    if isinstance(only, str):
+        raise InvalidData("`only` must be a list of tool names, not one string")
+    return None if only is None else frozenset(only)
+
+
+def showable(value: Any) -> Any:
+    """A framework's value as JSON data. Showing a step is no reason to fail it."""
+    try:
+        return jsontext.plain(pydantic_core.to_jsonable_python(value, serialize_unknown=True))
+    except ValueError as error:
+        return f"Not shown: {type(error).__name__}"
+
+
+class Bridge:
+    def __init__(self) -> None:
+        self._attempt = current_attempt()
+        self._loop = self._attempt.loop
+        self._timeline = self._attempt.timeline
+        self.may_pause = self._attempt.pause_after is not None
+
+    async def definitions(self, only: frozenset[str] | None) -> list[dict[str, Any]]:
+        return await await_on(self._loop, self._attempt.tools.definitions(only))
+
+    def definitions_sync(self, only: frozenset[str] | None) -> list[dict[str, Any]]:
+        return block_on(self._loop, self._attempt.tools.definitions(only))
+
+    async def call(
+        self, name: str, arguments: Arguments, call_id: str, may_pause: bool = True
+    ) -> ToolResult:
+        pause_after = self._attempt.pause_after if may_pause else None
+        # Some providers' ids are longer than ours may be.
+        call_id = self._timeline.id_for("model call", name, call_id)
+        return await await_on(
+            self._loop, self._attempt.tools.call(name, arguments, call_id, pause_after)
+        )
+
+    def call_sync(self, name: str, arguments: Arguments, call_id: str) -> ToolResult:
+        return block_on(self._loop, self.call(name, arguments, call_id))
+
+    async def start_step(self, name: str, key: str, inputs: Any = None) -> Step:
+        return await await_on(self._loop, self._timeline.start_step(name, showable(inputs), key))
+
+    async def end_step(self, name: str, key: str, output: Any) -> None:
+        step = self._timeline.open_steps.get(self._timeline.id_for("step", name, key))
+        if step:
+            step.output = showable(output)
+            await await_on(self._loop, self._timeline.end_step(step))
+
+    @asynccontextmanager
+    async def step(
+        self, name: str, key: str, inputs: Any = None, pauses: _Errors = ()
+    ) -> AsyncIterator[Step]:
+        """`pauses` are the exceptions by which the framework itself suspends a step."""
+        step = await self.start_step(name, key, inputs)
+        try:
+            yield step
+        except BaseException as error:
+            ending = Paused() if isinstance(error, pauses) else error
+            await await_on(self._loop, self._timeline.end_step(step, ending))
+            raise
+        await await_on(self._loop, self._timeline.end_step(step))
+
+    @contextmanager
+    def step_sync(
+        self, name: str, key: str, inputs: Any = None, pauses: _Errors = ()
+    ) -> Iterator[Step]:
+        with entered_on(self._loop, self.step(name, key, inputs, pauses)) as step:
+            yield step

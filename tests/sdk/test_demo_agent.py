@@ -1,0 +1,66 @@
+import json
+import re
+import shlex
+import sys
+
+import pytest
+
+from handrail.review import ReviewClient
+from tests.harness import ROOT, eventually
+from tests.sdk.desk import OWNER
+
+DEMO = [sys.executable, "-m", "handrail_cli.demo"]
+
+
+@pytest.fixture(autouse=True)
+async def _demo_stack(desk, monkeypatch, tmp_path):
+    monkeypatch.setenv("HANDRAIL_CONFIG", str(ROOT / "deploy/handrail_cli/demo/handrail.toml"))
+    monkeypatch.setenv("HANDRAIL_DEV_DIR", str(tmp_path))
+    monkeypatch.setenv("HANDRAIL_USER", OWNER)
+    await desk.stop("review")
+    await desk.start("review", "tools")
+
+
+async def printed_commands(demo):
+    def both():
+        found = re.findall(r"^ +\S*handrail (reviews approve .*)\n", demo.log(), re.MULTILINE)
+        return len(found) >= 2 and [shlex.split(command) for command in found]
+
+    return await eventually(both)
+
+
+async def test_the_printed_commands_finish_the_demo_across_restarts(launch, handrail, tmp_path):
+    demo = await launch(*DEMO)
+    _, with_an_edit = await printed_commands(demo)
+    await demo.stop()
+    await handrail(*with_an_edit)
+
+    demo = await launch(*DEMO)
+    first, second = await printed_commands(demo)
+    assert "approved with your edit" in demo.log()
+    await demo.stop()
+    await handrail(*first)
+
+    demo = await launch(*DEMO)
+    assert await printed_commands(demo) == [first, second]
+    await handrail(*second)
+
+    assert await demo.wait() == 0
+    assert "Refunded, once" in demo.log()
+    ledger = (tmp_path / "demo/ledger.jsonl").read_text()
+    assert json.loads(ledger) == {"order": "A-1042", "amount": 40}
+
+
+async def test_the_printed_link_signs_in_and_a_rejection_ends_the_demo(desk, launch, tmp_path):
+    demo = await launch(*DEMO)
+    await printed_commands(demo)
+    async with ReviewClient(token=re.search(r"/#token=(\S+)", demo.log())[1]) as reviews:
+        [review] = await reviews.pending()
+    assert review.may_decide
+    assert review.editable
+
+    await desk.decide(review, approved=False, message="Not today")
+
+    assert await demo.wait() == 0
+    assert "nothing is refunded: Not today" in demo.log()
+    assert list((tmp_path / "demo").iterdir()) == []

@@ -1,0 +1,49 @@
+import sys
+
+import pytest
+from playwright.async_api import expect
+
+from tests.harness import ROOT, eventually
+from tests.sdk.desk import EDITED, EXAMPLE, OWNER, statuses
+
+
+@pytest.mark.parametrize(
+    "script", ["plain.py", "with_langchain.py", "with_openai_agents.py", "with_pydantic_ai.py"]
+)
+async def test_the_refund_desk_pays_the_edited_amount_once(script, desk, launch):
+    await desk.start("tools")
+    arguments = ["--user", OWNER, "--amount", 900, "--run-id", "ticket"]
+    agent = await launch(sys.executable, EXAMPLE / script, *arguments)
+    review = await desk.waiting()
+    await eventually(lambda: review.node_exec_id in agent.log())
+
+    await desk.decide(review, user="finance-1", groups=["finance"], reviewed_data=EDITED)
+    assert (await desk.read(review)).status == "WAITING"
+    await desk.decide(review, user="finance-2", groups=["finance"])
+
+    assert await agent.wait() == 0
+    assert desk.refunds() == [40]
+    assert statuses(await desk.events("ticket"), "look_up_order")[-1] == "COMPLETED"
+
+
+async def test_the_bare_page_shows_what_the_bare_publisher_sent(
+    desk, environment, run, token, page
+):
+    await desk.start("gateway")
+    await page.goto((ROOT / "examples/watch.html").as_uri())
+    await page.get_by_label("Gateway").fill(environment["HANDRAIL_GATEWAY_URL"])
+    await page.get_by_label("Token").fill(token(OWNER))
+    await page.get_by_label("Run id").fill("run-1")
+    await page.get_by_role("button").click()
+    await expect(page.get_by_role("status")).to_have_text("Watching run-1")
+
+    await run(sys.executable, ROOT / "examples/publish_events.py", OWNER, "run-1")
+
+    await expect(page.get_by_role("listitem")).to_have_text(
+        [
+            "nightly-report: RUNNING",
+            "count_orders: RUNNING",
+            "count_orders: COMPLETED",
+            "nightly-report: COMPLETED",
+        ]
+    )

@@ -1,0 +1,62 @@
+import ast
+import asyncio
+import inspect
+import re
+
+from handrail.runs.limits import Limits
+from tests.harness import ROOT
+from tests.sdk.desk import OWNER
+
+MANUAL = (ROOT / "docs/sdk.md").read_text()
+
+
+async def test_each_example_in_the_manual_refunds_once(desk):
+    from tests.sdk import agents_under_test as frameworks
+
+    await desk.start("tools")
+    sent = []
+    names = {
+        "user": OWNER,
+        "send_refund": lambda order_id, amount: sent.append(amount),
+        "chat_model": frameworks.LangChain(own_tool=False).model,
+        "openai_model": frameworks.OpenAIAgents(own_tool=False).model,
+        "pydantic_model": frameworks.PydanticAI(own_tool=False).model,
+    }
+
+    def execute(example):
+        code = compile(example, "sdk.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+        if inspect.iscoroutine(started := eval(code, names)):
+            asyncio.run(started)
+
+    def refunds():
+        return len(sent) + len(desk.refunds())
+
+    examples = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+    assert len(examples) == 12
+    for example in examples:
+        before = refunds()
+        running = asyncio.create_task(asyncio.to_thread(execute, example))
+        if "EventPublisher" in example:
+            await running
+            assert len(await desk.events("run-10")) == 1
+            continue
+        review = await desk.waiting()
+        if "ResumeWorker" in example:
+            await running
+            running = asyncio.create_task(names["worker"].serve())
+            await desk.decide(review)
+            await desk.events("ticket-6")
+            running.cancel()
+            await asyncio.wait([running])
+        else:
+            if "pause_after" in example:
+                # Decided any sooner, the example would not need the half that resumes.
+                await desk.events(review.graph_exec_id, "REVIEW")
+            await desk.decide(review)
+            await running
+        assert refunds() == before + 1, example
+
+
+def test_the_manual_gives_each_limit_and_its_default():
+    documented = dict(re.findall(r"^\| `(HANDRAIL_\w+)` \| (\d+) \|", MANUAL, re.MULTILINE))
+    assert documented == {f.alias: str(f.default) for f in Limits.model_fields.values()}
