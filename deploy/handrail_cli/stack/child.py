@@ -50,6 +50,7 @@ class Child:
         self._pid_file = folder / f"{name}.pid"
         self._stop_signal = stop_signal
         self._process: subprocess.Popen[bytes] | None = None
+        self._booting = False
 
     @property
     def pid(self) -> int:
@@ -76,12 +77,14 @@ class Child:
 
     async def until(self, ready: Callable[[], Awaitable[bool]]) -> None:
         deadline = time.monotonic() + START_TIMEOUT
+        self._booting = True
         while not await ready():
             if not self.running:
                 raise self.failure(f"exited with status {self.returncode} before it was ready")
             if time.monotonic() > deadline:
                 raise self.failure(f"was not ready after {START_TIMEOUT:.0f} s")
             await asyncio.sleep(_POLL)
+        self._booting = False
 
     def log(self) -> str:
         return self.log_file.read_text(errors="replace") if self.log_file.exists() else ""
@@ -98,9 +101,7 @@ class Child:
     async def stop(self) -> int | None:
         """Ask it to stop, kill it if it does not, and return its exit status."""
         if self.running:
-            os.kill(self.pid, self._stop_signal)
-            os.kill(self.pid, signal.SIGCONT)
-            await self.wait()
+            await self._ask_to_stop(psutil.Process(self.pid), repeat=self._booting)
         return await self.kill()
 
     async def kill(self) -> int | None:
@@ -119,10 +120,18 @@ class Child:
             process = psutil.Process(int(pid))
             # Process ids are reused, so only the time of birth proves that it is ours.
             if _birth(process) == birth:
-                process.send_signal(self._stop_signal)
-                await _while(lambda: _alive(process), STOP_TIMEOUT)
+                await self._ask_to_stop(process, repeat=True)
                 _kill_group(process.pid)
         self._pid_file.unlink(missing_ok=True)
+
+    async def _ask_to_stop(self, process: psutil.Process, repeat: bool) -> None:
+        """Erlang drops a signal that comes early in its boot, so one may not be enough."""
+        deadline = time.monotonic() + STOP_TIMEOUT
+        with contextlib.suppress(psutil.NoSuchProcess):
+            while _alive(process) and time.monotonic() < deadline:
+                process.send_signal(self._stop_signal)
+                process.resume()
+                await _while(lambda: _alive(process), 1 if repeat else STOP_TIMEOUT)
 
 
 def _birth(process: psutil.Process) -> str:
