@@ -1,0 +1,106 @@
+# Prometheus alert rules. Scrape /metrics on each replica, in jobs whose names start "handrail".
+groups:
+  - name: handrail
+    rules:
+      - alert: HandrailReplicaDown
+        expr: up{job=~"handrail.*"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer. Read its log."
+
+      - alert: HandrailDependencyDown
+        expr: handrail_dependency_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} lacks {{ $labels.dependency }}. Run `handrail doctor`."
+
+      - alert: HandrailServerErrors
+        expr: >
+          sum by (job) (rate(handrail_http_request_seconds_count{status=~"5.."}[5m]))
+          / sum by (job) (rate(handrail_http_request_seconds_count[5m])) > 0.02
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of requests to {{ $labels.job }} fail."
+
+      - alert: HandrailOutboxStuck
+        # Webhooks and messages may wait for hours under back-off, so their lanes are left out.
+        expr: max by (job, lane) (handrail_outbox_oldest_seconds{lane=~"events|resume"}) > 60
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Decisions or events are stored but not published. Check RabbitMQ and its alarms."
+
+      - alert: HandrailStreamLag
+        expr: handrail_gateway_stream_lag_seconds > 10
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is {{ $value | humanizeDuration }} behind the stream."
+
+      - alert: HandrailStreamReset
+        expr: increase(handrail_gateway_stream_resets_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The stream was replaced or partly skipped, and clients were told to refetch."
+
+      - alert: HandrailInvalidEvents
+        expr: increase(handrail_gateway_invalid_events_total[10m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "An executor publishes invalid events. The gateway's log gives the cause."
+
+      - alert: HandrailSlowReadersEvicted
+        expr: increase(handrail_gateway_evictions_total[10m]) > 20
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is closing sockets that read too slowly."
+
+      - alert: HandrailReviewWaitsLong
+        expr: max(handrail_review_oldest_waiting_seconds) > 4 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "A review has waited {{ $value | humanizeDuration }}."
+
+      - alert: HandrailUnknownCalls
+        expr: max(handrail_tool_operations{status="unknown"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} tool calls may or may not have run. An admin must settle them."
+
+      - alert: HandrailToolQueueGrows
+        expr: max(handrail_tool_operations{status="queued"}) > 100
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} tool calls are queued. Add tool runners."
+
+      - alert: HandrailMcpServerDown
+        expr: handrail_mcp_server_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The MCP server {{ $labels.server }} does not answer {{ $labels.instance }}."
+
+      - alert: HandrailDeliveriesFailed
+        expr: max(handrail_deliveries_failed) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} webhooks or messages were given up. See /api/review/deliveries."
+
+      - alert: HandrailAuditUnsealed
+        expr: max(handrail_audit_unsealed_records) > 1000
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Audit records are written faster than they are chained."
+
+      - alert: HandrailAuditUnsigned
+        expr: handrail_audit_signing == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has no HANDRAIL_AUDIT_KEY, so it signs no checkpoints."

@@ -1,0 +1,152 @@
+# Handrail behind one address, http://localhost:8080. See docs/deploying.md.
+#
+#   deploy/new-secrets.sh
+#   docker compose -f deploy/compose.yaml up --build --wait
+#
+# Optional files beside this one: settings.env for all three services, and review.env and
+# tools.env for what only that service should know, such as your tools' credentials.
+name: handrail
+
+x-database: &database
+  HANDRAIL_DATABASE_URL: postgresql://handrail:${POSTGRES_PASSWORD:?run deploy/new-secrets.sh}@postgres:5432/handrail
+
+x-settings: &settings
+  HANDRAIL_AMQP_URL: amqp://handrail:${RABBITMQ_PASSWORD:?run deploy/new-secrets.sh}@rabbitmq:5672/
+  # Empty where settings.env gives HANDRAIL_JWKS_URL. No service starts with neither.
+  HANDRAIL_JWT_SECRET: ${HANDRAIL_JWT_SECRET:-}
+  HANDRAIL_ROOT_PATH: ${HANDRAIL_ROOT_PATH:-}
+  # Only the proxy can reach the services, and it overwrites X-Forwarded-For.
+  FORWARDED_ALLOW_IPS: "*"
+
+x-rest-settings: &rest-settings
+  <<: [*settings, *database]
+  HANDRAIL_SERVICE_KEY: ${HANDRAIL_SERVICE_KEY:?run deploy/new-secrets.sh}
+  HANDRAIL_CONFIG: /etc/handrail/handrail.toml
+
+x-image: &image
+  build:
+    context: ..
+    dockerfile: deploy/Dockerfile
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-service: &service
+  <<: *image
+  init: true
+  restart: unless-stopped
+  # Longer than HANDRAIL_DRAIN_TIMEOUT, so that running tools can finish.
+  stop_grace_period: 35s
+  depends_on:
+    migrate: {condition: service_completed_successfully}
+    rabbitmq: {condition: service_healthy}
+
+x-health: &health
+  interval: 10s
+  timeout: 8s
+  retries: 6
+  start_period: 60s
+
+x-fetch: &fetch import sys, urllib.request; urllib.request.urlopen(sys.argv[1], timeout=6)
+
+x-settings-file: &settings-file {path: settings.env, required: false}
+
+services:
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: handrail
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?run deploy/new-secrets.sh}
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    healthcheck:
+      <<: *health
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, handrail]
+
+  rabbitmq:
+    image: rabbitmq:4.2
+    restart: unless-stopped
+    # RabbitMQ files its data under its host name, and gives that name to stream readers.
+    hostname: rabbitmq
+    user: rabbitmq
+    environment:
+      RABBITMQ_DEFAULT_USER: handrail
+      RABBITMQ_DEFAULT_PASS: ${RABBITMQ_PASSWORD:?run deploy/new-secrets.sh}
+    configs:
+      - {source: rabbitmq-plugins, target: /etc/rabbitmq/enabled_plugins}
+    volumes: ["rabbitmq:/var/lib/rabbitmq"]
+    # Executors publish their events here.
+    ports: ["${HANDRAIL_BIND:-127.0.0.1}:${RABBITMQ_PORT:-5672}:5672"]
+    healthcheck:
+      <<: *health
+      test: [CMD, rabbitmq-diagnostics, --quiet, check_port_listener, "5552"]
+
+  migrate:
+    <<: *image
+    command: [migrate]
+    environment: *database
+    depends_on:
+      postgres: {condition: service_healthy}
+
+  gateway:
+    <<: *service
+    command: [serve, gateway, --host, 0.0.0.0, --port, "8001"]
+    env_file: [*settings-file]
+    environment:
+      <<: *settings
+      HANDRAIL_STREAM_URL: rabbitmq-stream://handrail:${RABBITMQ_PASSWORD:?run deploy/new-secrets.sh}@rabbitmq:5552/
+    ulimits: {nofile: 65536}
+    healthcheck:
+      <<: *health
+      test: [CMD, python, -c, *fetch, "http://127.0.0.1:8001/readyz"]
+
+  review:
+    <<: *service
+    command: [serve, review, --host, 0.0.0.0, --port, "8006"]
+    env_file: [*settings-file, {path: review.env, required: false}]
+    environment:
+      <<: *rest-settings
+      HANDRAIL_PUBLIC_URL: ${HANDRAIL_PUBLIC_URL:-http://localhost:${HANDRAIL_PORT:-8080}${HANDRAIL_ROOT_PATH:-}}
+      HANDRAIL_AUDIT_KEY: ${HANDRAIL_AUDIT_KEY:?run deploy/new-secrets.sh}
+      HANDRAIL_SESSION_SECRET: ${HANDRAIL_SESSION_SECRET:?run deploy/new-secrets.sh}
+    volumes: ["./config:/etc/handrail:ro"]
+    healthcheck:
+      <<: *health
+      test: [CMD, python, -c, *fetch, "http://127.0.0.1:8006/readyz"]
+
+  tools:
+    <<: *service
+    command: [serve, tools, --host, 0.0.0.0, --port, "8007"]
+    env_file: [*settings-file, {path: tools.env, required: false}]
+    environment:
+      <<: *rest-settings
+      HANDRAIL_REVIEW_URL: http://review:8006
+      HANDRAIL_MCP_URL: ${HANDRAIL_PUBLIC_URL:-http://localhost:${HANDRAIL_PORT:-8080}${HANDRAIL_ROOT_PATH:-}}/mcp
+    volumes: ["./config:/etc/handrail:ro"]
+    healthcheck:
+      <<: *health
+      test: [CMD, python, -c, *fetch, "http://127.0.0.1:8007/readyz"]
+
+  proxy:
+    image: nginxinc/nginx-unprivileged:1.30-alpine
+    restart: unless-stopped
+    environment:
+      HANDRAIL_ROOT_PATH: ${HANDRAIL_ROOT_PATH:-}
+    volumes: ["./nginx.conf.template:/etc/nginx/templates/default.conf.template:ro"]
+    ports: ["${HANDRAIL_BIND:-127.0.0.1}:${HANDRAIL_PORT:-8080}:8080"]
+    depends_on:
+      gateway: {condition: service_healthy}
+      review: {condition: service_healthy}
+      tools: {condition: service_healthy}
+    healthcheck:
+      <<: *health
+      test: [CMD, wget, -qO-, "http://127.0.0.1:8080${HANDRAIL_ROOT_PATH:-}/healthz"]
+
+configs:
+  rabbitmq-plugins:
+    content: "[rabbitmq_stream,rabbitmq_prometheus]."
+
+volumes:
+  postgres:
+  rabbitmq:

@@ -1,0 +1,111 @@
+"""The command line's frame: tokens, callers, errors and safe output."""
+
+import asyncio
+import json
+import time
+
+import click
+import jwt
+import pytest
+from click.testing import CliRunner
+
+from handrail_cli.main import main
+from handrail_cli.terminal import caller_options, print_json, print_table
+from tests.harness import free_port
+
+HOSTILE = "a\x1b[2J\x9b\x7f\u202e\u200b\U000e0041\nb\x00é日本"
+
+
+def claims_in(token):
+    return jwt.decode(token.strip(), options={"verify_signature": False})
+
+
+def test_help_loads_every_command():
+    listed = CliRunner().invoke(main, ["--help"], catch_exceptions=False).output
+    for name in (
+        "audit",
+        "dev",
+        "doctor",
+        "migrate",
+        "policy",
+        "reviews",
+        "serve",
+        "token",
+        "tools",
+        "watch",
+    ):
+        assert f"\n  {name} " in listed
+
+
+def test_token_carries_groups_role_and_lifetime(keys):
+    arguments = ["token", "ann", "--group", "a", "--group", "b", "--admin", "--ttl", "2h"]
+    token = CliRunner().invoke(main, arguments).stdout.strip()
+    claims = jwt.decode(token, keys["HANDRAIL_JWT_SECRET"], ["HS256"], audience="authenticated")
+    assert (claims["sub"], claims["groups"], claims["role"]) == ("ann", ["a", "b"], "admin")
+    assert claims["exp"] == pytest.approx(time.time() + 7200, abs=60)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["token", "ann"], "HANDRAIL_JWT_SECRET is not set"),
+        (["token", "ann", "--ttl", "soon"], "not a duration"),
+        (["token", "ann", "--ttl", "0s"], "between one second and ten years"),
+        (["migrate"], "HANDRAIL_DATABASE_URL is not set"),
+        (["serve", "review"], "HANDRAIL_SERVICE_KEY is not set"),
+        (["serve", "tools", "--config", "absent.toml"], "does not exist"),
+        (["tokn"], "No such command"),
+    ],
+)
+def test_a_mistake_gets_a_message(arguments, message):
+    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert result.exit_code != 0
+    assert message in result.stderr
+
+
+async def test_migrate_is_safe_twice_at_once(empty_database_url, handrail):
+    both = (handrail("migrate", HANDRAIL_DATABASE_URL=empty_database_url) for _ in range(2))
+    assert [r.stdout for r in await asyncio.gather(*both)] == ["The database is up to date.\n"] * 2
+
+
+def test_migrate_names_a_database_that_is_down():
+    url = f"postgres://me:hunter2@127.0.0.1:{free_port()}/db"
+    result = CliRunner(env={"HANDRAIL_DATABASE_URL": url}).invoke(main, ["migrate"])
+    assert "PostgreSQL is unavailable" in result.stderr
+    assert "hunter2" not in result.stderr
+
+
+@click.command()
+@caller_options(for_reviews=True)
+def whoami(token):
+    click.echo(token)
+
+
+def test_the_caller_is_the_most_explicit_one_given(keys):
+    def token_for(*arguments, **variables):
+        return CliRunner(env=variables).invoke(whoami, arguments)
+
+    assert "Say who you are" in str(token_for().exception)
+    assert claims_in(token_for(HANDRAIL_USER="dev").stdout)["sub"] == "dev"
+    assert token_for(HANDRAIL_USER="dev", HANDRAIL_TOKEN="mine").stdout == "mine\n"
+    assert token_for("--token", "given", HANDRAIL_TOKEN="mine").stdout == "given\n"
+    signed = token_for("--user", "bob", HANDRAIL_TOKEN="mine", HANDRAIL_REVIEW_AUDIENCE="people")
+    assert claims_in(signed.stdout).items() >= {"sub": "bob", "aud": "people"}.items()
+    assert token_for("--token", "given", "--user", "bob").exit_code == 2
+
+
+def test_json_output_is_exact_and_cannot_drive_the_terminal(capsys):
+    value = {"z": HOSTILE, "a": 2**80}
+    print_json(value)
+    printed = capsys.readouterr().out
+    assert list(json.loads(printed).items()) == list(value.items())
+    assert printed.replace("\n", "").isprintable()
+    assert "é日本" in printed
+
+
+def test_a_table_keeps_each_row_on_one_line(capsys):
+    print_table(["name", "n"], [[HOSTILE, 1], ["[bold]x", None]])
+    header, hostile, markup = capsys.readouterr().out.splitlines()
+    assert header.split() == ["NAME", "N"]
+    assert hostile == r"a\u001b[2J\u009b\u007f\u202e\u200b\udb40\udc41\nb\u0000é日本  1"
+    assert markup == "[bold]x"

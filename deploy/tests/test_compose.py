@@ -1,0 +1,132 @@
+"""compose.yaml without Docker: its commands, settings and proxy, as local processes."""
+
+import json
+import re
+import shutil
+import sys
+from functools import partial
+from urllib.parse import urlsplit
+
+import httpx2
+import pytest
+
+from deploy.tests.review_loop import Deployment
+from handrail_cli.stack.builds import fetch
+from handrail_cli.stack.ports import is_listening
+from tests.harness import HANDRAIL, ROOT, eventually, free_port
+
+NGINX_CONF = """
+user root; # Ignored for others. Under root, nginx would look for a group that may not exist.
+daemon off; master_process off; pid nginx.pid; events {}
+http {
+    access_log off;
+    client_body_temp_path tmp; proxy_temp_path tmp;
+    fastcgi_temp_path tmp; scgi_temp_path tmp; uwsgi_temp_path tmp;
+    include site.conf;
+}
+"""
+
+
+@pytest.fixture
+async def compose_config(run, tmp_path):
+    """Runs `docker-compose config` on a copy, away from a contributor's own .env."""
+    program = await fetch("docker-compose 5.*") / "bin/docker-compose"
+    for name in ("compose.yaml", "new-secrets.sh"):
+        shutil.copy(ROOT / "deploy" / name, tmp_path)
+    shutil.copytree(ROOT / "deploy/config", tmp_path / "config")
+    return lambda **options: run(program, "config", "--format=json", **options)
+
+
+async def test_it_has_no_secret_of_its_own(compose_config, run, tmp_path):
+    refused = await compose_config(check=False)
+    assert refused.returncode != 0
+    assert "run deploy/new-secrets.sh" in refused.stderr
+
+    await run("./new-secrets.sh")
+    made = (tmp_path / ".env").read_text()
+    assert (tmp_path / ".env").stat().st_mode & 0o077 == 0
+    assert (await run("./new-secrets.sh", check=False)).returncode == 1
+    assert (tmp_path / ".env").read_text() == made
+
+    services = (await compose_config()).json()["services"]
+    assert [name for name, service in services.items() if "healthcheck" not in service] == [
+        "migrate"
+    ]
+    assert {port["host_ip"] for s in services.values() for port in s.get("ports", ())} == {
+        "127.0.0.1"
+    }
+    assert "HANDRAIL_AUDIT_KEY" not in services["tools"]["environment"]
+
+
+@pytest.mark.parametrize("prefix", ["", "/apps/handrail"])
+async def test_the_loop_runs_behind_the_proxy(
+    prefix, compose_config, empty_database_url, amqp_url, stream_url, run, launch, tmp_path
+):
+    await run("./new-secrets.sh")
+    ports = {inner: free_port() for inner in ("8001", "8006", "8007", "8080")}
+    config = await compose_config(HANDRAIL_ROOT_PATH=prefix, HANDRAIL_PORT=ports["8080"])
+
+    def on_this_machine(text):
+        """Only addresses and paths change."""
+        for pattern, local in {
+            r"postgresql://handrail:\w+@postgres:5432/handrail": empty_database_url,
+            r"amqp://handrail:\w+@rabbitmq:5672/": amqp_url,
+            r"rabbitmq-stream://handrail:\w+@rabbitmq:5552/": stream_url,
+            r"/etc/handrail/": f"{tmp_path}/config/",
+            r"0\.0\.0\.0|(gateway|review|tools)(?=:800)": "127.0.0.1",
+            r"listen ": "listen 127.0.0.1:",
+        }.items():
+            text = re.sub(pattern, local, text)
+        return re.sub(r"""(?<=[:"])(800[167]|8080)\b""", lambda m: str(ports[m[0]]), text)
+
+    services = json.loads(on_this_machine(config.stdout))["services"]
+    await run(*HANDRAIL, *services["migrate"]["command"], **services["migrate"]["environment"])
+    running = {
+        name: await launch(*HANDRAIL, *services[name]["command"], **services[name]["environment"])
+        for name in ("gateway", "review", "tools")
+    }
+    for name in running:
+        _, python, *arguments = services[name]["healthcheck"]["test"]
+        assert python == "python"
+        await eventually(partial(is_listening, urlsplit(arguments[-1]).port))
+
+        async def healthy(arguments=arguments):
+            return (await run(sys.executable, *arguments, check=False)).returncode == 0
+
+        await eventually(healthy)
+
+    site = (ROOT / "deploy/nginx.conf.template").read_text()
+    site = site.replace(
+        "${HANDRAIL_ROOT_PATH}", services["proxy"]["environment"]["HANDRAIL_ROOT_PATH"]
+    )
+    (tmp_path / "site.conf").write_text(on_this_machine(site))
+    (tmp_path / "nginx.conf").write_text(NGINX_CONF)
+    program = await fetch("nginx 1.30.*") / "sbin/nginx"
+    nginx = await launch(program, "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr")
+    await eventually(lambda: is_listening(ports["8080"]) or not nginx.running)
+
+    public = f"http://127.0.0.1:{ports['8080']}{prefix}"
+    announced = f"http://localhost:{ports['8080']}{prefix}"
+    deployment = Deployment(
+        services["review"]["environment"]
+        | {"HANDRAIL_REVIEW_URL": public, "HANDRAIL_TOOLS_URL": public}
+        | {"HANDRAIL_GATEWAY_URL": public.replace("http", "ws") + "/ws"}
+    )
+    await deployment.check_loop()
+
+    async with httpx2.AsyncClient(base_url=public) as client:
+        assert (await client.get(services["proxy"]["healthcheck"]["test"][-1])).status_code == 200
+        assert "javascript" in (await client.get("/handrail.js")).headers["content-type"]
+        assert "/api/review/action" in (await client.get("/openapi.json")).json()["paths"]
+        assert "/api/tools/call" in (await client.get("/tools/openapi.json")).json()["paths"]
+        assert "asyncapi" in (await client.get("/asyncapi.json")).json()
+        challenge = (await client.post("/mcp", headers={"Authorization": "Bearer no"})).headers
+        metadata = re.search('resource_metadata="(.+?)"', challenge["www-authenticate"])[1]
+        assert (await client.get(metadata)).json()["resource"] == f"{announced}/mcp"
+        assert (await client.get("/metrics")).status_code == 404
+
+        await running["gateway"].kill()
+        down = await client.get("/ws", params={"token": deployment.token()})
+        assert (down.status_code, down.json()["code"]) == (503, "unavailable")
+    await eventually(lambda: f"GET {prefix}/ws 503" in nginx.log())
+    assert "token=" not in nginx.log()

@@ -1,0 +1,164 @@
+"""`handrail dev`, as a real process."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import socket
+import stat
+
+import psutil
+import pytest
+
+from deploy.tests.review_loop import Deployment
+from handrail.environment import read_env_file
+from handrail.errors import HandrailError
+from handrail_cli.dev.folder import claim
+from handrail_cli.stack import builds
+from handrail_cli.stack.child import Child
+from tests.harness import HANDRAIL, eventually, free_port
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Under a parent that only we may enter, as root's home is, and with an awkward name."""
+    (tmp_path / "home").mkdir(mode=0o700)
+    return tmp_path / "home/my stäck"
+
+
+@pytest.fixture
+def start(launch, folder):
+    async def start(**extra_env):
+        dev = await launch(*HANDRAIL, "dev", "--dir", folder, "--free-ports", **extra_env)
+        await eventually(lambda: "admin " in dev.log() or not dev.running, timeout=150)
+        assert dev.running, dev.log()
+        return dev, Deployment(read_env_file(folder / "env"))
+
+    return start
+
+
+def family(dev):
+    return psutil.Process(dev.pid).children(recursive=True)
+
+
+def survivors(processes):
+    return [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
+
+
+def listening_hosts(processes):
+    hosts = set()
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            hosts |= {c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"}
+    return hosts
+
+
+@pytest.mark.timeout(400)
+async def test_a_waiting_review_outlives_a_stop_and_a_kill(start, folder, handrail):
+    dev, first = await start()
+    await first.check_loop()
+    await first.request("kept")
+    assert stat.S_IMODE((folder / "env").stat().st_mode) == 0o600
+    assert stat.S_IMODE(folder.parent.stat().st_mode) == 0o700
+    assert listening_hosts(family(dev)) - {"::1"} == {"127.0.0.1"}
+
+    link = re.search(r"alice +(\S+)/#token=(\S+)", dev.log())
+    assert link[1] == first.settings["HANDRAIL_REVIEW_URL"]
+    assert len(await first.call("review", "/api/review/pending", token=link[2])) == 1
+
+    second_start = await handrail("dev", "--dir", folder, "--free-ports", check=False)
+    assert f"already running on {folder}, as process {dev.pid}" in second_start.stderr
+    assert (folder / "env").exists()
+
+    children = family(dev)
+    os.kill(dev.pid, signal.SIGINT)
+    assert await dev.wait() == 0
+    assert not (folder / "env").exists()
+    await eventually(lambda: not survivors(children))
+
+    dev, second = await start()
+    for kept in ("JWT_SECRET", "SERVICE_KEY", "AUDIT_KEY", "SESSION_SECRET", "DATABASE_URL"):
+        assert second.settings[f"HANDRAIL_{kept}"] == first.settings[f"HANDRAIL_{kept}"]
+    assert [review["node_exec_id"] for review in await second.pending()] == ["kept"]
+
+    orphans = family(dev)
+    await dev.kill()
+    dev, third = await start()
+    assert not survivors(orphans)
+    assert [review["node_exec_id"] for review in await third.pending()] == ["kept"]
+    await third.check_loop()
+
+    children = family(dev)
+    assert await dev.stop() == 0
+    await eventually(lambda: not survivors(children))
+
+
+async def test_it_uses_given_servers_and_reports_a_dead_child(
+    empty_database_url, amqp_url, start, folder
+):
+    dev, deployment = await start(
+        HANDRAIL_DATABASE_URL=empty_database_url, HANDRAIL_AMQP_URL=amqp_url
+    )
+    await deployment.check_loop()
+    children = family(dev)
+    assert len(children) == 3
+    assert "HANDRAIL_STREAM_URL" not in deployment.settings
+
+    next(child for child in children if "review" in child.cmdline()).kill()
+    assert await dev.wait() == 1
+    assert f"review exited with status -9. The end of {folder}/logs/review.log" in dev.log()
+    assert not survivors(children)
+    assert not (folder / "env").exists()
+
+
+async def test_a_signal_during_start_up_leaves_nothing_running(launch, folder):
+    dev = await launch(*HANDRAIL, "dev", "--dir", folder, "--free-ports")
+    await eventually((folder / "rabbitmq/rabbitmq.pid").exists, timeout=150)
+    children = family(dev)
+    assert await dev.stop() == 0
+    await eventually(lambda: not survivors(children))
+
+
+async def test_a_busy_port_is_named(handrail):
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):  # `make dev` may hold it already.
+            stack.enter_context(socket.create_server(("127.0.0.1", 8001)))
+        result = await handrail("dev", check=False)
+    assert result.returncode == 1
+    assert "Port 8001, for the gateway service, is in use" in result.stderr
+    assert "--free-ports" in result.stderr
+
+
+async def test_a_given_server_that_is_down_is_named_without_its_password(handrail):
+    url = f"amqp://me:hunter2@127.0.0.1:{free_port()}/"
+    result = await handrail("dev", "--free-ports", check=False, HANDRAIL_AMQP_URL=url)
+    assert "Correct HANDRAIL_AMQP_URL, or unset it" in result.stderr
+    assert "hunter2" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("state.json", json.dumps({"format": 2}), "has format 2"),
+        ("state.json", "{", "is damaged"),
+        ("env", "MINE=1", "did not make it"),
+    ],
+)
+def test_a_folder_that_it_cannot_read_is_left_alone(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(HandrailError, match=message), claim(tmp_path):
+        pass
+    assert (tmp_path / name).read_text() == text
+
+
+async def test_a_process_that_reuses_a_leftovers_id_is_spared(launch, tmp_path):
+    stranger = await launch("sleep", "60")
+    (tmp_path / "review.pid").write_text(f"{stranger.pid} 1.00")
+    await Child("review", tmp_path).stop_leftover()
+    assert stranger.running
+
+
+async def test_a_platform_without_a_build_is_told_what_to_do():
+    with pytest.raises(HandrailError, match=r"no build of postgresql 1\.\* for .*compose\.yaml"):
+        await builds.fetch("postgresql 1.*")

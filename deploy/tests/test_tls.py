@@ -1,0 +1,83 @@
+"""Addresses with TLS, against servers that have it."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+import trustme
+
+from deploy.tests.review_loop import Deployment
+from handrail import broker
+from handrail.errors import Unavailable
+from handrail.service.migrations import migrate
+from handrail_cli.services import PACKAGES_WITH_SCHEMA, SERVICES
+from handrail_cli.stack.service import Service
+from tests.harness import free_port
+from tests.harness.commands import environment_with
+from tests.harness.infra import LocalPostgres, LocalRabbitMQ
+
+
+@pytest.fixture
+def certificates():
+    """Where PostgreSQL can read them even as `nobody`."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, authority = Path(name), trustme.CA()
+        folder.chmod(0o755)
+        authority.cert_pem.write_to_path(folder / "ca.pem")
+        trustme.CA().cert_pem.write_to_path(folder / "stranger.pem")
+        server = authority.issue_cert("127.0.0.1")
+        server.private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
+        (folder / "server.pem").chmod(0o600)
+        if os.geteuid() == 0:
+            shutil.chown(folder / "server.pem", "nobody")
+        yield folder
+
+
+async def test_the_loop_runs_over_verified_tls_with_secrets_from_files(
+    certificates, keys, tmp_path
+):
+    authority, stranger, pem = (certificates / f"{n}.pem" for n in ("ca", "stranger", "server"))
+    amqps, streams = free_port(), free_port()
+    postgres = LocalPostgres(tmp_path / "pg", ssl="on", ssl_cert_file=pem, ssl_key_file=pem)
+    rabbitmq = LocalRabbitMQ(
+        tmp_path / "mq",
+        settings={
+            "listeners.ssl.1": f"127.0.0.1:{amqps}",
+            "stream.listeners.ssl.1": f"127.0.0.1:{streams}",
+            "stream.advertised_tls_host": "127.0.0.1",
+            "ssl_options.certfile": pem,
+            "ssl_options.keyfile": pem,
+        },
+    )
+    database = postgres.url.replace("postgresql:", "postgres:") + "?sslmode=verify-full"
+    amqp = rabbitmq.url.replace("amqp:", "amqps:").replace(f":{rabbitmq.port}/", f":{amqps}/")
+    stream = rabbitmq.stream_url.replace("stream:", "stream+tls:")
+    settings = keys | {
+        "HANDRAIL_DATABASE_URL": f"{database}&sslrootcert={authority}",
+        "HANDRAIL_AMQP_URL": f"{amqp}?cafile={authority}",
+        "HANDRAIL_STREAM_URL": stream.replace(f":{rabbitmq.stream_port}/", f":{streams}/"),
+    }
+    variables = dict.fromkeys(keys) | {"SSL_CERT_FILE": authority}
+    for name, value in settings.items():
+        (tmp_path / name).write_text(f"{value}\n")
+        variables[f"{name}_FILE"] = tmp_path / name
+    ports = {name: free_port() for name in SERVICES}
+    addresses = {k.url_setting: k.address("127.0.0.1", ports[n]) for n, k in SERVICES.items()}
+
+    async with postgres, rabbitmq, contextlib.AsyncExitStack() as stack:
+        with pytest.raises(Unavailable, match="certificate verify failed"):
+            await migrate(f"{database}&sslrootcert={stranger}", "handrail_review")
+        for untrusted in (amqp, f"{amqp}?cafile={stranger}"):
+            with pytest.raises(Unavailable, match="certificate verify failed"):
+                await broker.connect([untrusted])
+
+        for package in PACKAGES_WITH_SCHEMA:
+            await migrate(settings["HANDRAIL_DATABASE_URL"], package)
+        variables = environment_with(variables | addresses)
+        services = (Service(name, tmp_path, variables, port) for name, port in ports.items())
+        await asyncio.gather(*map(stack.enter_async_context, services))
+        await Deployment(settings | addresses).check_loop()
