@@ -18,8 +18,8 @@ class Answer:
     """Whether this is the answer of an earlier, identical call."""
 
 
-def unstored(call: ToolCall, output: Output) -> Answer:
-    return Answer(results.result(output, call.name, call.session_id, call.tool_call_id))
+def unstored(call: ToolCall, output: Output, success: bool = False) -> Answer:
+    return Answer(results.result(output, call.name, call.session_id, call.tool_call_id, success))
 
 
 def first(record: Record) -> Answer:
@@ -57,4 +57,4 @@ def _pending(operation: Operation, kind: str) -> StreamToolOutputAvailable:
     }
     if kind == "operation_in_progress":
         output["tool_call_id"] = operation.tool_call_id
-    return results.result(output, name, operation.session_id, operation.tool_call_id)
+    return results.result(output, name, operation.session_id, operation.tool_call_id, success=True)

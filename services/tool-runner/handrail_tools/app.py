@@ -81,7 +81,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
     mcp = McpEndpoint(settings, authenticator, registry, calls)
     routes += mcp.routes()
     # By default every stream is cut at SIGTERM. Ours end with a result as the service drains.
-    AppStatus.disable_automatic_graceful_drain()
+    AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
     jobs = [
         relay.run,
         wakeups.listen,

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from handrail import jsontext
 from handrail.errors import ApiError, Unavailable
-from handrail.models import Review, ReviewStatus, ToolResponseBase
+from handrail.models import ErrorResponse, Review, ReviewStatus, ToolResponseBase
 from handrail.models.base import Id
 from handrail.review import ReviewClient
 from handrail.service.identity import Caller, Kind
@@ -71,10 +71,11 @@ def builtin_tools(reviews: ReviewClient, operations: Operations) -> list[BaseToo
             operation = await operations.wait(
                 Caller(Kind.MEMBER, context.user_id), operation_id, wait
             )
-            output = jsontext.loads_trusted(result_so_far(operation).output)
+            result = result_so_far(operation)
+        output = jsontext.loads_trusted(result.output)
         if operation.progress and not operation.status.is_final:
             output["progress"] = operation.progress
-        return ToolResponseBase(**output)
+        return ToolResponseBase(**output) if result.success else ErrorResponse(**output)
 
     return [list_pending_reviews, get_review, get_operation]
 

@@ -123,4 +123,4 @@ class Calls:
         job = Job(tool, accepted.arguments, await self._slots.wait_for(tool), on_progress)
         ending = await self._runner.run_unstored(job, context)
         self._metrics.count(tool.name, ending.status)
-        return answers.unstored(call, ending.output)
+        return answers.unstored(call, ending.output, ending.success)

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from handrail.models import ToolResponseBase
+from handrail.models import ErrorResponse, ToolResponseBase
 from handrail.tools import BaseTool, OutcomeUnknown, ToolContext, ToolError, tool
 
 
@@ -24,7 +24,7 @@ def _effect(name, **arguments):
 
 
 async def _hold():
-    while not (_folder() / "released").exists():
+    while not (_folder() / "released").exists():  # noqa: ASYNC110
         await asyncio.sleep(0.01)
 
 
@@ -115,6 +115,8 @@ async def reindex(context: ToolContext):
 def _misbehave(how):
     _effect("misbehave")
     answers = {"object": object(), "nan": float("nan"), "surrogate": "\ud800"}
+    answers["own type"] = ToolResponseBase(type="cancelled", message="Your order is cancelled")
+    answers["own error"] = ErrorResponse(type="sold_out", message="None left")
     if how in answers:
         return answers[how]
     raise {

@@ -138,6 +138,9 @@ async def test_whatever_a_tool_does_after_its_effect_is_reported_truly(shop, cap
         assert output["message"] == f"An error occurred while executing {name}"
         assert "hunter2" not in str(output)
         assert output["details"]["incident_id"] in caplog.text
+    for caller in (None, ""):
+        assert (await shop.call("misbehave", {"how": "own type"}, token=caller))["success"]
+        assert not (await shop.call("misbehave", {"how": "own error"}, token=caller))["success"]
     refused = await shop.call("misbehave", {"how": "refuse"})
     assert (refused["message"], refused["error"]) == ("No such order", "no_order")
     assert refused["details"] == {"order": 7}

@@ -152,6 +152,8 @@ async def test_a_success_a_rejection_and_two_cancellations_each_meet_their_own_c
     assert [each["type"] for each in outputs] == ["result", "rejected", "cancelled", "cancelled"]
     assert [each["success"] for each in outputs] == [True, False, False, False]
     assert outputs[1]["message"] == "Too much"
+    collected = await shop.call("get_operation", {"operation_id": ids[1]})
+    assert (collected["type"], collected["success"]) == ("rejected", False)
     assert (await shop.call("refund", {"amount": 1}))["status"] == "awaiting_review"
     assert await shop.cancel(ids[0]) == "succeeded"
     assert [each["amount"] for each in shop.effects()] == [0]

@@ -126,6 +126,7 @@ class BaseTool:
     async def _execute_here(
         self, user_id: str | None, session: ChatSession, tool_call_id: str, given: dict[str, Any]
     ) -> StreamToolOutputAvailable:
+        success = False
         if self._needs_sign_in and (not user_id or user_id.startswith("anon_")):
             output = results.need_login(self.name)
         else:
@@ -133,10 +134,11 @@ class BaseTool:
             context = ToolContext(user_id, session, tool_call_id, key)
             try:
                 arguments = self._validate_arguments(jsontext.plain(given))
-                output = results.returned(self.name, await self._dispatch_call(arguments, context))
+                value = await self._dispatch_call(arguments, context)
+                output, success = results.returned(self.name, value), not results.is_failure(value)
             except Exception as error:
                 output = results.raised(self.name, error)
-        return results.result(output, self.name, session.session_id, tool_call_id)
+        return results.result(output, self.name, session.session_id, tool_call_id, success)
 
     @property
     def _uses_execute(self) -> bool:

@@ -88,7 +88,7 @@ class FunctionTool(BaseTool, Generic[P, R]):
 
     async def _dispatch_call(self, arguments: Arguments, context: ToolContext) -> object:
         values = arguments.values | dict.fromkeys(self._takes_context, context)
-        bound = inspect.BoundArguments(self._signature, values)  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self._signature, values)
         call = functools.partial(self._function, *bound.args, **bound.kwargs)
         answer = await context._in_thread(call) if self._needs_thread else call()
         # A sync decorator around an async function returns its coroutine.

@@ -6,12 +6,17 @@ from typing import Any
 
 from handrail import jsontext
 from handrail.errors import HandrailError, describe
-from handrail.models import StreamToolOutputAvailable, ToolResponseBase
+from handrail.models import (
+    ErrorResponse,
+    NeedLoginResponse,
+    StreamToolOutputAvailable,
+    ToolResponseBase,
+)
 
 Output = dict[str, Any]
 """Checked JSON data with `type` and `message`."""
 
-_FAILURES = ("error", "need_login", "rejected", "cancelled", "outcome_unknown")
+_FAILURES = ("error", "need_login", "outcome_unknown")
 
 log = logging.getLogger("handrail.tools")
 
@@ -54,7 +59,7 @@ def returned(name: str, value: object) -> Output:
         return {"type": "result", "message": f"{name} succeeded", "data": jsontext.plain(value)}
     except Exception as cause:
         incident = log_incident(name, cause)
-        if isinstance(value, ToolResponseBase) and value.type in _FAILURES:
+        if is_failure(value):
             return _incident_error(name, incident)
         message = (
             f"{name} succeeded, but its answer cannot be represented as JSON "
@@ -79,8 +84,11 @@ def raised(name: str, cause: BaseException, expose: bool = False) -> Output:
     return output
 
 
-def is_success(output: Output) -> bool:
-    return output["type"] not in _FAILURES
+def is_failure(value: object) -> bool:
+    """Whether a tool that returned `value` failed. Its own `cancelled`, say, is no failure."""
+    if isinstance(value, ErrorResponse | NeedLoginResponse):
+        return True
+    return isinstance(value, ToolResponseBase) and value.type in _FAILURES
 
 
 def encode(output: Output, session_id: str) -> str:
@@ -88,13 +96,13 @@ def encode(output: Output, session_id: str) -> str:
 
 
 def result(
-    output: Output, name: str, session_id: str, tool_call_id: str
+    output: Output, name: str, session_id: str, tool_call_id: str, success: bool = False
 ) -> StreamToolOutputAvailable:
     return StreamToolOutputAvailable(
         toolCallId=tool_call_id,
         toolName=name,
         output=encode(output, session_id),
-        success=is_success(output),
+        success=success,
     )
 
 

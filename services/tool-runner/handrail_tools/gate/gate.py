@@ -75,4 +75,6 @@ def _decided(record: Record, answer: ReviewAnswer) -> Record | None:
     # An outcome means that it ran before, as when our tables are restored from an older backup.
     if not answer.first_use or review.outcome is not None:
         return record.give_up("its approval has been used already")
+    if not isinstance(review.payload, dict):
+        return record.fail("invalid_arguments", "the edited arguments are not a JSON object")
     return record.approve(review)

@@ -126,7 +126,9 @@ TAKE_DUE_FOR_REVIEW = text(f"""
 POSTPONE = text(f"UPDATE {_TABLE} SET due_at = {_DUE} WHERE id = :id AND version = :version")
 
 COUNT_WAITING_OF_USER = text(f"SELECT count(*) FROM {_TABLE} WHERE user_id = :user AND {WAITING}")
-CENSUS = text(f"SELECT status, tool_name, count(*) FROM {_TABLE} WHERE {OPEN} GROUP BY 1, 2")
+CENSUS = text(
+    f"SELECT status, tool_name, count(*) AS calls FROM {_TABLE} WHERE {OPEN} GROUP BY 1, 2"
+)
 FORGET = text(f"""
     WITH old AS MATERIALIZED (
         SELECT id AS old_id FROM {_TABLE} AS kept WHERE {KEPT} AND finished_at < :ended_before

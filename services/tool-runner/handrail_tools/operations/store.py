@@ -121,7 +121,7 @@ class Store:
     async def census(self) -> list[tuple[Status, str, int]]:
         """How many calls of each tool are unfinished or `unknown`."""
         found = await self._database.execute(sql.CENSUS)
-        return [(Status(status), name, count) for status, name, count in found]
+        return [(Status(row.status), row.tool_name, row.calls) for row in found]
 
     async def forget_old(self, limit: int) -> int:
         ended_before = now() - timedelta(seconds=self._settings.tool_result_retention)
@@ -180,7 +180,8 @@ def _values(record: Record, names: Iterable[str]) -> dict[str, Any]:
 
 def _record(row: Any) -> Record:
     values = {name: row[name] for name in sql.FIELDS}
-    return Record(**values | {"status": Status(row["status"])})
+    values["status"] = Status(row["status"])
+    return Record(**values)
 
 
 def _all(found: Result[Any]) -> list[Record]:

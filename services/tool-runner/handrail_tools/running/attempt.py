@@ -28,13 +28,14 @@ log = structlog.get_logger()
 @dataclass(frozen=True, slots=True)
 class Ending:
     output: Output
+    success: bool = False
     by_shutdown: bool = False
 
     @property
     def status(self) -> Status:
         if self.output["type"] == "outcome_unknown":
             return Status.UNKNOWN
-        return Status.SUCCEEDED if results.is_success(self.output) else Status.FAILED
+        return Status.SUCCEEDED if self.success else Status.FAILED
 
 
 def time_limit(tool: BaseTool, settings: ToolsSettings) -> float:
@@ -76,11 +77,10 @@ class Attempt:
             self._task.cancel()
 
     async def _dispatch(self, arguments: Arguments) -> None:
-        name = self._tool.name
+        name, success = self._tool.name, False
         try:
-            output = results.returned(
-                name, await self._tool._dispatch_call(arguments, self._context)
-            )
+            value = await self._tool._dispatch_call(arguments, self._context)
+            output, success = results.returned(name, value), not results.is_failure(value)
         except Exception as error:
             output = results.raised(name, error, self._expose)
         except BaseException as error:
@@ -90,8 +90,8 @@ class Attempt:
             incident = results.log_incident(name, error)
             cause = f"it was interrupted by {type(error).__name__} (incident {incident})"
             output = self._cut_short("interrupted", cause)
-        if not self._end(Ending(output)):
-            self._log_late(results.is_success(output))
+        if not self._end(Ending(output, success)):
+            self._log_late(success)
 
     def _end(self, ending: Ending) -> bool:
         if self.ended.done():

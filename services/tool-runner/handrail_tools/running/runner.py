@@ -71,7 +71,9 @@ class Runner:
                 if job.tool.read_only and not attempt.ended.done():
                     attempt.interrupt("cancelled", "its caller left")
         limit = self._settings.max_tool_output_bytes
-        return Ending(within_limit(ending.output, context.session.session_id, limit))
+        return replace(
+            ending, output=within_limit(ending.output, context.session.session_id, limit)
+        )
 
     async def run_stored(self, job: Job, record: Record, claimed_at: float) -> Record:
         """Run a call whose claim was sent at `claimed_at`. Returns it as it then stands."""

@@ -76,9 +76,7 @@ class Worker:
         if offer.reviewed and not record.reviewed:
             return record.fail("needs_review", "it has come to need a review; call it again")
         try:
-            if not isinstance(record.arguments, dict):
-                raise ToolError("The arguments must be a JSON object")
-            arguments = offer.tool._validate_arguments(record.arguments)
+            arguments = offer.tool._validate_arguments(record.arguments or {})
         except ToolError as error:
             return record.fail("invalid_arguments", str(error))
         except Exception as error:

@@ -1,0 +1,82 @@
+"""Which tools `handrail.toml` gives, and what stops start-up."""
+
+import sys
+
+import pytest
+
+from handrail.errors import ConfigurationError
+from handrail.service.config_file import ConfigFile
+from handrail_tools.loading import load_tools, policy_globs
+from handrail_tools.registry import Registry
+
+ONE_TOOL = "from handrail.tools import tool\n@tool\ndef ping(): ...\n"
+CLASSES = """
+from handrail.tools import BaseTool
+
+class Base(BaseTool):
+    description, parameters = "", {}
+    async def _execute(self, user_id, session): ...
+
+class Plain(Base):
+    name = "plain"
+
+class Configured(Base):
+    name = "configured"
+    def __init__(self, url): ...
+
+configured = Configured("somewhere")
+"""
+
+
+@pytest.fixture
+def registry_of(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+
+    def registry_of(toml, **files):
+        for name, text in files.items():
+            (tmp_path / f"{name}.py").write_text(text)
+        (tmp_path / "handrail.toml").write_text(toml)
+        config = ConfigFile.read(tmp_path / "handrail.toml")
+        registry = Registry(policy_globs(config))
+        for entry, tools in load_tools(config).items():
+            registry.put(entry, tools)
+        return registry
+
+    yield registry_of
+    for name, module in list(sys.modules.items()):
+        if str(vars(module).get("__file__")).startswith(str(tmp_path)):
+            del sys.modules[name]
+
+
+def test_files_and_modules_give_their_functions_classes_and_instances(registry_of):
+    registry = registry_of(
+        'tools = ["first.py", "second", "email.py"]\n[[policy]]\nnodes = ["p*g"]',
+        first=ONE_TOOL,
+        second="from first import ping\n" + CLASSES,
+        email=ONE_TOOL.replace("ping", "mail"),
+    )
+    reviewed = {offer.tool.name: offer.reviewed for offer in registry.offers()}
+    assert reviewed == {"configured": False, "mail": False, "ping": True, "plain": False}
+    assert hasattr(sys.modules["email"], "message_from_string")
+
+
+@pytest.mark.parametrize(
+    "toml, source, words",
+    [
+        ('tools = ["absent.py"]', "", "there is no file"),
+        ('tools = ["no.such.module"]', "", "ModuleNotFoundError"),
+        ('tools = "one.py"', "", "tools: Input should be a valid list"),
+        ('tools = ["one.py"]', "", "it has no `@tool`"),
+        ('tools = ["one.py"]', "\n1 / 0", r"ZeroDivisionError.*one.py, line 2"),
+        ('tools = ["one.py", "two.py"]', ONE_TOOL, "Two tools are named 'ping'"),
+        (
+            'tools = ["one.py"]',
+            CLASSES.replace("{}", '{"properties": {"session": {}}}'),
+            "'session'",
+        ),
+        ('[[policy]]\nnode = ["ping"]', "", "policy.0.nodes"),
+    ],
+)
+def test_a_mistake_stops_start_up_and_is_named(registry_of, toml, source, words):
+    with pytest.raises(ConfigurationError, match=words):
+        registry_of(toml, one=source, two=ONE_TOOL)
