@@ -33,8 +33,15 @@ CONNECT_TIMEOUT = 5.0
 CONFIRM_TIMEOUT = 8.0
 HEARTBEAT_SECONDS = 10
 
-# aio-pika raises a bare RuntimeError for a closed connection or channel.
-BROKER_ERRORS = (amqp.AMQPError, OSError, RuntimeError, asyncio.IncompleteReadError)
+# aio-pika raises a bare RuntimeError for a closed connection or channel, and lets
+# StopAsyncIteration out if the other end hangs up during the handshake, as a load balancer does.
+BROKER_ERRORS = (
+    amqp.AMQPError,
+    OSError,
+    RuntimeError,
+    StopAsyncIteration,
+    asyncio.IncompleteReadError,
+)
 
 T = TypeVar("T")
 
