@@ -129,11 +129,11 @@ async def test_other_queues_on_the_exchange_hear_no_markers(start, publish, amqp
         assert json.loads((await eventually(lambda: queue.get(fail=False))).body) == node_event()
 
 
-async def test_a_traced_message_continues_its_trace(gateway, publish, monkeypatch):
+async def test_a_traced_message_continues_its_trace(start, publish, monkeypatch):
     spans, provider = InMemorySpanExporter(), TracerProvider()
     provider.add_span_processor(SimpleSpanProcessor(spans))
     monkeypatch.setattr(trace, "get_tracer_provider", lambda: provider)
-    client = await gateway.subscriber()
+    client = await (await start()).subscriber()
     parent = f"00-{'ab' * 16}-{'cd' * 8}-01"
 
     await publish(node_event())

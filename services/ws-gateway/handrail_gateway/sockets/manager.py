@@ -1,8 +1,7 @@
 """Which sockets hear which channels, and sending to them."""
 
 import asyncio
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from starlette.websockets import WebSocket
@@ -45,10 +44,10 @@ class ConnectionManager:
         self._limits = limits or SocketLimits()
         self.backlog = Backlog(self._limits)
         self.frames_sent = 0
+        self.epoch = b""
         self._sockets: dict[WebSocket, _Socket] = {}
         self._socket_counts: dict[str, int] = {}
         self._audiences: dict[Channel, _Audience] = {}
-        self._epoch = b""
         self._pending: list[bytes] = []
         self._pending_bytes = 0
         self._pending_for = _Audience(b"")
@@ -134,15 +133,6 @@ class ConnectionManager:
         event = NotificationEvent(user_id=user_id, group=group, payload=payload)
         return await self._send_now(encode_event(event))
 
-    @contextmanager
-    def coalescing(self, epoch: str) -> Iterator[None]:
-        """Send entries of the stream `epoch` in few writes. No other task may run meanwhile."""
-        self._epoch = epoch.encode()
-        try:
-            yield
-        finally:
-            self._flush()
-
     def set_notifications(self, websocket: WebSocket, wanted: list[Channel]) -> None:
         socket = self._sockets[websocket]
         for channel in socket.notifications:
@@ -191,7 +181,7 @@ class ConnectionManager:
 
     async def _send_now(self, event: bytes) -> int:
         sent = self._send(parse_event(event))
-        self._flush()
+        self.flush()
         # Give the sockets' writers their turn.
         await asyncio.sleep(0)
         return sent
@@ -202,16 +192,17 @@ class ConnectionManager:
             if audience := self._audiences.get(channel):
                 # Only neighbours are joined, so that each socket sees the stream's order.
                 if audience is not self._pending_for or self._pending_bytes >= frames.WRITE_BYTES:
-                    self._flush()
+                    self.flush()
                     self._pending_for = audience
-                frame = frames.push(entry, audience.label, self._epoch)
+                frame = frames.push(entry, audience.label, self.epoch)
                 self._pending.append(frame)
                 self._pending_bytes += len(frame)
                 sent += len(audience.outlets)
         self.frames_sent += sent
         return sent
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
+        """Write the stream's entries that were sent. Call it before any other task runs."""
         if self._pending:
             data = b"".join(self._pending)
             self._pending.clear()

@@ -172,7 +172,8 @@ class Feed:
         window = self.intake.window
         window.mark_time(position_of(offset), marker.time)
         if marker == self._awaited:
-            window.epoch = window.epoch or self._lineage.settle()
+            if not window.epoch:
+                self.intake.go_live(self._lineage.settle())
             if self._trouble:
                 log.info("following_stream", offset=offset, replay_bytes=window.size)
             self._last_lag = time.monotonic() - (self._behind_since or 0)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from contextlib import nullcontext
 
 import structlog
 
@@ -30,56 +31,55 @@ class Intake:
         self.forget()
 
     def forget(self) -> None:
+        self._traced = False
         self.window = ReplayWindow(self._settings.replay_window, self._settings.max_replay_bytes)
 
+    def go_live(self, epoch: str) -> None:
+        """The window is warm: from here on, events go to sockets too."""
+        self.window.epoch = epoch
+        self._manager.epoch = epoch.encode()
+        self._traced = tracing.is_on()
+
     async def take(self, messages: list[Message]) -> None:
-        """Take messages that follow one another in the stream, letting sockets work between."""
-        if not tracing.is_on() or not self.window.epoch:
+        """Take messages that follow one another in the stream."""
+        if not self._traced:
             await self._take(messages)
             return
         for message in messages:
-            if message.traceparent:
-                with tracing.span("gateway.deliver", message.traceparent):
-                    await self._take([message])
-            else:
+            parent = message.traceparent
+            with tracing.span("gateway.deliver", parent) if parent else nullcontext():
                 await self._take([message])
 
     async def _take(self, messages: list[Message]) -> None:
-        lines = _lines(messages)
-        while True:
-            with self._manager.coalescing(self.window.epoch):
-                if await self._take_some(lines):
-                    break
-            await asyncio.sleep(0)
-        self.window.head = position_of(messages[-1].offset + 1)
-
-    async def _take_some(self, lines: Iterator[tuple[int, bytes]]) -> bool:
-        """True when no line is left. It never gives way to another task."""
         window, manager = self.window, self._manager
-        # Until the window has its epoch, these are old events that warm it.
-        is_live = bool(window.epoch)
-        for count, (position, line) in enumerate(lines):
+        is_live, turn = bool(window.epoch), 0
+        for position, line in _lines(messages):
+            turn += 1
+            if not turn % LINES_A_TURN:
+                manager.flush()
+                await asyncio.sleep(0)
             # The connection may have dropped in the middle of this message before.
-            if position > window.head:
-                try:
-                    entry = parse_event(line, self._max_bytes, self._max_depth)
-                except InvalidData as error:
-                    window.head = position
-                    if is_live:
-                        self._skip(position, error)
+            if position <= window.head:
+                continue
+            try:
+                entry = parse_event(line, self._max_bytes, self._max_depth)
+            except InvalidData as error:
+                window.head = position
+                if is_live:
+                    self._skip(position, error)
+                continue
+            entry.position = position
+            if not window.add(entry):
+                self.repeated += is_live
+            elif is_live:
+                self.delivered += 1
+                # Neither of these waits, so no socket can subscribe before the flush.
+                if entry.method is NOTIFICATION_PUSH:
+                    await manager.send_notification(payload=entry)
                 else:
-                    entry.position = position
-                    if not window.add(entry):
-                        self.repeated += is_live
-                    elif is_live:
-                        self.delivered += 1
-                        if entry.method is NOTIFICATION_PUSH:
-                            await manager.send_notification(payload=entry)
-                        else:
-                            await manager.send_execution_update(entry)
-            if count >= LINES_A_TURN:
-                return False
-        return True
+                    await manager.send_execution_update(entry)
+        manager.flush()
+        window.head = position_of(messages[-1].offset + 1)
 
     def _skip(self, position: int, error: InvalidData) -> None:
         self.invalid += 1
@@ -93,7 +93,7 @@ def _lines(messages: list[Message]) -> Iterator[tuple[int, bytes]]:
     for message in messages:
         body = message.body
         if not message.is_batch:
-            # The stream reader may not know the content type, so a blank body is always no event.
+            # A blank body is an empty batch, whatever its content type.
             if body and not body.isspace():
                 yield position_of(message.offset, 1), body
             continue

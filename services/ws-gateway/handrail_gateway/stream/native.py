@@ -37,10 +37,9 @@ F = TypeVar("F", bound=schema.Frame)
 
 async def read_natively(urls: Sequence[str], offset: int) -> AsyncGenerator[list[Message], None]:
     with closing(await _subscribe_anywhere(urls, offset)) as link:
-        chunks = 0
+        chunks, traced = 0, tracing.is_on()
         while True:
             batch: list[Message] = []
-            traced = tracing.is_on()
             for frame in await link.frames():
                 if frame.startswith(_DELIVER):
                     _unpack(frame, traced, batch)

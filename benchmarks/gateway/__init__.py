@@ -1,0 +1,1 @@
+"""The gateway beside its peers, in server CPU for each delivered event."""

@@ -1,0 +1,96 @@
+"""The gateway beside its peers, on a private RabbitMQ. Takes about four minutes."""
+
+import argparse
+import secrets
+import sys
+import tempfile
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+import psutil
+import uvloop
+
+from benchmarks.gateway import report, stress
+from benchmarks.gateway.publisher import Publisher
+from benchmarks.gateway.servers import SERVERS
+from benchmarks.gateway.workloads import WORKLOADS, Trial, idle_kib, interleave
+from handrail_cli.stack.rabbitmq import RabbitMQ
+from handrail_gateway.main import allow_many_sockets
+
+PARTS = ["memory", *WORKLOADS, "latency", "scaling", "stampede"]
+# python-socketio's manager declares a kind of queue that RabbitMQ is retiring.
+BROKER_SETTINGS = {"deprecated_features.permit.transient_nonexcl_queues": "true"}
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks gateway", description=__doc__)
+    peers = [server.key for server in SERVERS[1:]]
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=0.5, help="the length of a round")
+    return parser.parse_args()
+
+
+def available(peers):
+    for kind in SERVERS:
+        if kind is SERVERS[0] or kind.key in peers:
+            if remedy := kind.missing():
+                print(f"{kind.name} is left out. To include it: {remedy}\n")
+            else:
+                yield kind
+
+
+def share_cores():
+    """Keep one core for the server under test. The broker inherits the others from us."""
+    me = psutil.Process()
+    cores = me.cpu_affinity() if hasattr(me, "cpu_affinity") else []
+    if len(cores) < 2:
+        return []
+    me.cpu_affinity(cores[:-1])
+    return cores[-1:]
+
+
+async def measure(servers, options):
+    ours, parts, memory, trials = servers[0], options.parts, {}, {}
+    async with AsyncExitStack() as running:
+        for server in servers:
+            await running.enter_async_context(server)
+            if "memory" in parts:
+                progress(f"memory of {server.name}")
+                memory[server.key] = await idle_kib(server)
+                await server.start()
+        for name, workload in WORKLOADS.items():
+            if name in parts:
+                progress(name)
+                entrants = [Trial(server, workload) for server in servers]
+                await interleave(entrants, options.rounds, options.seconds)
+                trials[workload] = {trial.server.key: trial for trial in entrants}
+        report.comparison(servers, trials, memory)
+        p99 = await stress.latency(ours, options.rounds) if "latency" in parts else None
+        report.targets(trials, memory, p99)
+        if "scaling" in parts:
+            progress("scaling")
+            report.scaling(await stress.scaling(ours, options.seconds))
+        if "stampede" in parts:
+            progress("stampede")
+            print(await stress.stampede(ours))
+
+
+def progress(step):
+    print(f"Measuring: {step}", file=sys.stderr, flush=True)
+
+
+async def main(options, folder):
+    allow_many_sockets()
+    cores = share_cores()
+    async with RabbitMQ(folder / "broker", secrets.token_hex(), settings=BROKER_SETTINGS) as broker:
+        publisher = await Publisher().connect(broker.url)
+        servers = [kind(folder, broker, publisher, cores) for kind in available(options.peers)]
+        await measure(servers, options)
+        publisher.close()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(prefix="handrail-bench-") as scratch:
+        uvloop.run(main(parse_options(), Path(scratch)))
