@@ -1,6 +1,7 @@
 """At most one dispatch, when replicas die, freeze, stop, or lose the database."""
 
 import asyncio
+import json
 import os
 import signal
 import time
@@ -8,11 +9,12 @@ import time
 from prometheus_client import CollectorRegistry
 
 import runner_tools
-from handrail.models import OperationStatus
+from handrail.models import NodeExecutionEvent, OperationStatus
 from handrail.service.database import Database
 from handrail.service.health import Health
 from handrail.service.wakeups import Wakeups
 from handrail_tools.metrics import Metrics
+from handrail_tools.operations.messages import messages_of
 from handrail_tools.operations.record import Record
 from handrail_tools.operations.store import Store
 from handrail_tools.running.leases import Leases
@@ -91,6 +93,21 @@ def test_a_call_that_keeps_crashing_is_given_up_and_never_said_not_to_have_run()
         assert again.start().recover("a crash", max_attempts=2).status == last
         assert again.fail("unavailable", "its tool is gone").status == last
     assert again.cancel().status == "cancelled"
+
+
+def test_an_event_fits_its_model_and_loses_its_data_only_past_the_limits():
+    def event_with(data, max_bytes=10_000):
+        output = {"type": "result", "message": "", "data": data}
+        record = queued_call("send").start().end(OperationStatus.SUCCEEDED, output)
+        return json.loads(messages_of(record, max_bytes)[0].body)
+
+    event = event_with("\x00")
+    assert NodeExecutionEvent(**event).model_dump(mode="json") == event
+    assert event["output_data"]["result"][0]["data"] == "\x00"
+    assert "truncated" not in event_with(json.loads("[" * 63 + "]" * 63))
+    for data in ("x" * 10_000, json.loads("[" * 64 + "]" * 64)):
+        event = event_with(data)
+        assert (event["truncated"], event["output_data"]) == (True, {})
 
 
 async def test_a_live_replica_keeps_its_lease_for_as_long_as_its_tool_runs(shop):

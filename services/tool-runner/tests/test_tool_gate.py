@@ -287,3 +287,23 @@ async def test_cancelling_races_with_approving(shop, database_url):
         assert ran.count(number) in {"cancelled": [0], "succeeded": [1], "unknown": [0, 1]}[status]
         review = await shop.review(operation_id)
         assert review["resolution"] == "cancelled" or review["outcome"]["status"] == status
+
+
+async def test_identical_mcp_calls_at_once_on_two_replicas_join_until_the_window_ends(shop):
+    replicas = [await shop.start(mcp_wait="1ms", tool_join_window="1ms") for _ in range(2)]
+
+    async def refund(url):
+        params = {"name": "refund", "arguments": {"amount": 5}}
+        response = await shop.http.post(
+            f"{url}/mcp",
+            json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params},
+            headers={"Authorization": f"Bearer {shop.token()}", "Accept": "application/json"},
+        )
+        return response.raise_for_status().text
+
+    answers = await asyncio.gather(*map(refund, replicas * 8))
+    (only,) = (each["operation_id"] for each in await shop.operations())
+    assert all(only in answer for answer in answers)
+    await shop.cancel(only)
+    assert only not in await refund(replicas[0])
+    assert len(await shop.operations()) == 2

@@ -1,10 +1,14 @@
 """What a change of status tells the browser and the review, through the outbox."""
 
+from contextlib import suppress
+from typing import Any
+
 from handrail import jsontext
 from handrail.errors import InvalidData
-from handrail.models import ExecutionStatus, NodeExecutionEvent, OutcomeReport, OutcomeStatus
+from handrail.models import ExecutionEventType, ExecutionStatus, OutcomeReport, OutcomeStatus
 from handrail.models import OperationStatus as Status
-from handrail.service.outbox import Outgoing
+from handrail.models.events import truncate_event
+from handrail.service.outbox import EVENTS_LANE, Outgoing
 from handrail_tools.operations.record import Record
 
 GRAPH_ID = "chat"
@@ -12,6 +16,7 @@ REVIEW_LANE = "review"
 WITHDRAW = b"withdraw"
 MAX_REPORT_CHARACTERS = 500
 
+_MAX_EVENT_DEPTH = jsontext.MAX_DEPTH + 3
 _NODE_STATUS = {
     Status.AWAITING_REVIEW: ExecutionStatus.REVIEW,
     Status.QUEUED: ExecutionStatus.QUEUED,
@@ -26,38 +31,45 @@ _NODE_STATUS = {
 
 def messages_of(record: Record, max_event_bytes: int) -> list[Outgoing]:
     """The messages that announce `record`'s present status."""
-    event = _event(record)
-    try:
-        messages = [Outgoing.event(event, max_event_bytes)]
-    except InvalidData:
-        # Data that is too deep for an event must not keep a result from being stored.
-        bare = {"input_data": {}, "output_data": {}, "truncated": True}
-        messages = [Outgoing.event(event.model_copy(update=bare))]
+    messages = [Outgoing(EVENTS_LANE, record.user_id, _encoded(_event(record), max_event_bytes))]
     if report := _report(record):
         messages.append(Outgoing(REVIEW_LANE, record.id, report, subject=record.id))
     return messages
 
 
-def _event(record: Record) -> NodeExecutionEvent:
+def _encoded(event: dict[str, Any], max_bytes: int) -> bytes:
+    """An event that the gateway would skip, as too large or deep, goes without its data."""
+    line = jsontext.dumps(event)
+    if len(line) <= max_bytes:
+        with suppress(InvalidData):
+            jsontext.loads(line, _MAX_EVENT_DEPTH)
+            return line
+    return jsontext.dumps(truncate_event(event))
+
+
+def _event(record: Record) -> dict[str, Any]:
+    """A `NodeExecutionEvent`. Its parts are checked already, so it skips the slower model."""
     outputs = {"result": [jsontext.loads_trusted(record.output)]} if record.output else {}
-    return NodeExecutionEvent.model_validate(
-        {
-            "event_id": f"{record.id}.{record.version}",
-            "user_id": record.user_id,
-            "graph_id": GRAPH_ID,
-            "graph_exec_id": record.session_id,
-            "node_exec_id": record.id,
-            "node_id": record.tool_name,
-            "status": _NODE_STATUS[record.status],
-            "input_data": record.arguments or {},
-            "output_data": outputs,
-            "add_time": record.created_at,
-            "start_time": record.started_at,
-            "end_time": record.finished_at,
-            "operation_status": record.status,
-            "tool_call_id": record.tool_call_id,
-        }
-    )
+    return {
+        "event_type": ExecutionEventType.NODE_EXEC_UPDATE,
+        "event_id": f"{record.id}.{record.version}",
+        "user_id": record.user_id,
+        "graph_id": GRAPH_ID,
+        "graph_version": 1,
+        "graph_exec_id": record.session_id,
+        "node_exec_id": record.id,
+        "node_id": record.tool_name,
+        "block_id": "",
+        "status": _NODE_STATUS[record.status],
+        "input_data": record.arguments or {},
+        "output_data": outputs,
+        "add_time": record.created_at,
+        "queue_time": None,
+        "start_time": record.started_at,
+        "end_time": record.finished_at,
+        "operation_status": record.status,
+        "tool_call_id": record.tool_call_id,
+    }
 
 
 def _report(record: Record) -> bytes | None:
