@@ -1,3 +1,5 @@
+import os
+import signal
 import sys
 
 import pytest
@@ -24,6 +26,17 @@ async def test_the_refund_desk_pays_the_edited_amount_once(script, desk, launch)
     assert await agent.wait() == 0
     assert desk.refunds() == [40]
     assert statuses(await desk.events("ticket"), "look_up_order")[-1] == "COMPLETED"
+
+
+async def test_ctrl_c_reaches_a_call_that_waits_in_one_of_langgraphs_threads(desk, launch):
+    await desk.start("tools")
+    agent = await launch(sys.executable, EXAMPLE / "with_langchain.py", "--user", OWNER)
+    review = await desk.waiting()
+    os.kill(agent.pid, signal.SIGINT)
+    await agent.wait()
+
+    assert agent.log().strip().endswith("KeyboardInterrupt")
+    assert (await desk.read(review)).resolution == "cancelled"
 
 
 async def test_the_bare_page_shows_what_the_bare_publisher_sent(

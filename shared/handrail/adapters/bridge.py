@@ -57,7 +57,8 @@ class Bridge:
         )
 
     def call_sync(self, name: str, arguments: Arguments, call_id: str) -> ToolResult:
-        return block_on(self._loop, self.call(name, arguments, call_id))
+        calling = self.call(name, arguments, call_id)
+        return block_on(self._loop, calling, self._attempt.opening_thread)
 
     async def start_step(self, name: str, key: str, inputs: Any = None) -> Step:
         return await await_on(self._loop, self._timeline.start_step(name, showable(inputs), key))

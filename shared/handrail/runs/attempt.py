@@ -25,6 +25,7 @@ _STOPPED_SHORT = (ExecutionStatus.FAILED, ExecutionStatus.TERMINATED)
 
 class Attempt:
     loop: asyncio.AbstractEventLoop
+    opening_thread: int
 
     def __init__(
         self,

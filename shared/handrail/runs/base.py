@@ -1,5 +1,6 @@
 """What `Run` and `AsyncRun` share: their arguments, and being the current run."""
 
+import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -68,6 +69,7 @@ class BaseRun(HasOutput):
 
     @contextmanager
     def _as_current(self) -> Iterator[None]:
+        self._prepared.opening_thread = threading.get_ident()
         token = _current.set(self._prepared)
         try:
             yield

@@ -1,9 +1,10 @@
 """An event loop on a thread of its own, for code that is not async."""
 
 import asyncio
+import sys
 import threading
 from collections.abc import Coroutine, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import AbstractAsyncContextManager, contextmanager
 from typing import Any, TypeVar
 
@@ -11,6 +12,8 @@ from handrail.errors import HandrailError
 
 T = TypeVar("T")
 Loop = asyncio.AbstractEventLoop
+
+_SECONDS_BETWEEN_LOOKS = 0.25
 
 
 @contextmanager
@@ -32,16 +35,30 @@ def background_loop() -> Iterator[Loop]:
         thread.join()
 
 
-def block_on(loop: Loop, work: Coroutine[Any, Any, T]) -> T:
-    """Run `work` on `loop` from another thread. Ctrl-C cancels it."""
+def block_on(loop: Loop, work: Coroutine[Any, Any, T], for_thread: int | None = None) -> T:
+    """Run `work` on `loop` from another thread. Ctrl-C cancels it, here or in `for_thread`."""
     if asyncio._get_running_loop() is loop:
         work.close()
         raise HandrailError("A sync call would block this AsyncRun. Await it, or use handrail.Run.")
     future = asyncio.run_coroutine_threadsafe(work, loop)
     try:
+        in_a_pool = for_thread != threading.get_ident()
+        while for_thread and in_a_pool and not wait([future], _SECONDS_BETWEEN_LOOKS).done:
+            if _is_interrupted(for_thread):
+                raise KeyboardInterrupt
         return future.result()
     finally:
         future.cancel()
+
+
+def _is_interrupted(thread: int) -> bool:
+    """Ctrl-C reaches one thread, which then joins its pool (LangGraph's, say) before unwinding.
+
+    A pool thread that waits for a person must notice, or neither would ever end.
+    """
+    handling: object = sys._current_exceptions().get(thread)
+    # Python 3.11 gives an `exc_info` tuple.
+    return isinstance(handling[1] if isinstance(handling, tuple) else handling, KeyboardInterrupt)
 
 
 async def await_on(loop: Loop, work: Coroutine[Any, Any, T]) -> T:

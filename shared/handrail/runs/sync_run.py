@@ -63,7 +63,7 @@ class Run(BaseRun):
         """
         attempt = self._attempt
         asking = attempt.reviews.ask(name, data, options, attempt.pause_after)
-        return Approval(block_on(attempt.loop, asking), attempt.loop)
+        return Approval(block_on(attempt.loop, asking, attempt.opening_thread), attempt.loop)
 
     def call_tool(
         self, name: str, arguments: dict[str, Any], *, key: str | None = None, context: Any = None
@@ -73,4 +73,5 @@ class Run(BaseRun):
         The same `name` and `key` in the same run is the same call, which is dispatched once.
         """
         attempt = self._attempt
-        return block_on(attempt.loop, attempt.call_tool(name, arguments, key, context))
+        calling = attempt.call_tool(name, arguments, key, context)
+        return block_on(attempt.loop, calling, attempt.opening_thread)
