@@ -1,6 +1,7 @@
 """`make chaos`. It starts its own PostgreSQL and RabbitMQ, and touches nothing else."""
 
 import asyncio
+import logging
 import shutil
 import signal
 import statistics
@@ -28,6 +29,8 @@ from tests.harness.infra import LocalPostgres, LocalRabbitMQ
 @click.option("--without", multiple=True, type=click.Choice(list(guards.GUARDS)))
 def main(seed, faults, calls, spacing, rate, without):
     """Run Handrail under faults and check its promises. --without removes a guard."""
+    # Our own executor loses its broker too, and aiormq prints a traceback each time.
+    logging.getLogger("aiormq").setLevel(logging.CRITICAL)
     folder = Path(tempfile.mkdtemp(prefix="handrail-chaos-"))
     click.echo(f"Seed {seed}. The evidence and the services' logs go to {folder}")
     plan = Plan(seed, schedule(seed, faults, spacing), calls, rate, guards_removed=list(without))
