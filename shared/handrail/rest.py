@@ -1,8 +1,12 @@
 """What the SDK's HTTP clients share: signing in, exact JSON, errors and retries."""
 
+import asyncio
+import math
 import ssl
+import time
+from collections.abc import Awaitable, Callable
 from functools import cache
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 import httpx2
@@ -10,16 +14,34 @@ import httpx2
 from handrail import environment, jsontext, tracing
 from handrail.backoff import retrying
 from handrail.errors import ApiError, ConfigurationError, Unavailable, describe
+from handrail.models.reviews import MAX_WAIT_SECONDS
 
 REQUEST_TIMEOUT = 30.0
 # Bodies are checked by the service against its own limit; this only stops runaway recursion.
 _MAX_DEPTH = 200
 _TRY_AGAIN = frozenset({502, 503, 504})
+# A service that is shutting down answers waits at once; do not spin on it.
+_MIN_SECONDS_BETWEEN_WAITS = 0.2
+
+T = TypeVar("T")
 
 
 def path_segment(identifier: str) -> str:
     # Dots are escaped too, or the id ".." would climb out of its route.
     return quote(identifier, safe="").replace(".", "%2E")
+
+
+async def long_poll(
+    ask: Callable[[float], Awaitable[T]], is_over: Callable[[T], bool], timeout: float | None
+) -> T:
+    """Repeat a request that waits for some seconds, until it is over or `timeout` has passed."""
+    ends_at = math.inf if timeout is None else time.monotonic() + timeout
+    while True:
+        asked_at = time.monotonic()
+        answer = await ask(round(min(MAX_WAIT_SECONDS, max(0, ends_at - asked_at)), 3))
+        if is_over(answer) or time.monotonic() >= ends_at:
+            return answer
+        await asyncio.sleep(max(0, asked_at + _MIN_SECONDS_BETWEEN_WAITS - time.monotonic()))
 
 
 @cache

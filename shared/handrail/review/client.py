@@ -1,12 +1,9 @@
 """The review service's routes, as methods."""
 
-import asyncio
-import math
-import time
 from typing import Any
 
+from handrail.errors import ApiError
 from handrail.models.reviews import (
-    MAX_WAIT_SECONDS,
     ActionItem,
     ActionRequest,
     ActionResponse,
@@ -17,11 +14,9 @@ from handrail.models.reviews import (
     ReviewPage,
     ReviewRequest,
 )
-from handrail.rest import REQUEST_TIMEOUT, RestClient, path_segment
+from handrail.rest import REQUEST_TIMEOUT, RestClient, long_poll, path_segment
 
 _API = "/api/review"
-# A service that is shutting down answers waits at once; do not spin on it.
-_MIN_SECONDS_BETWEEN_WAITS = 0.2
 
 
 class ReviewClient(RestClient):
@@ -41,14 +36,12 @@ class ReviewClient(RestClient):
         self, request: ReviewRequest, *, timeout: float | None = None
     ) -> ReviewDecision | None:
         """Get or create a review and wait for its decision; None once `timeout` has passed."""
-        ends_at = math.inf if timeout is None else time.monotonic() + timeout
-        while True:
-            asked_at = time.monotonic()
-            seconds = round(min(MAX_WAIT_SECONDS, max(0, ends_at - asked_at)), 3)
-            decision = decision_in(await self.request(request, wait=seconds))
-            if decision or time.monotonic() >= ends_at:
-                return decision
-            await asyncio.sleep(max(0, asked_at + _MIN_SECONDS_BETWEEN_WAITS - time.monotonic()))
+        answer = await long_poll(
+            lambda seconds: self.request(request, wait=seconds),
+            lambda answer: answer.decision is not None,
+            timeout,
+        )
+        return decision_in(answer)
 
     async def get(self, node_exec_id: str) -> Review:
         return Review.model_validate(await self._request("GET", _item(node_exec_id)))
@@ -85,6 +78,15 @@ class ReviewClient(RestClient):
         """Record the dispatch or the outcome of an approved action."""
         answer = await self._request("POST", f"{_item(node_exec_id)}/outcome", report)
         return Review.model_validate(answer)
+
+
+async def find_review(client: ReviewClient, node_exec_id: str) -> Review | None:
+    try:
+        return await client.get(node_exec_id)
+    except ApiError as error:
+        if error.code == "not_found":
+            return None
+        raise
 
 
 def decision_in(answer: ReviewAnswer) -> ReviewDecision | None:

@@ -4,18 +4,16 @@ import uuid
 from typing import Any
 
 from handrail import jsontext
-from handrail.errors import ApiError
 from handrail.events import EventPublisher
 from handrail.models import (
     ExecutionEventType,
     ExecutionStatus,
-    Review,
     ReviewDecision,
     ReviewRequest,
     ReviewResult,
     ReviewStatus,
 )
-from handrail.review.client import ReviewClient, decision_in
+from handrail.review.client import ReviewClient, decision_in, find_review
 
 
 class HITLReviewHelper:
@@ -63,7 +61,7 @@ class HITLReviewHelper:
     ) -> ReviewResult | None:
         """The result if the review is approved and matches all that is given. Only reads."""
         async with ReviewClient() as reviews:
-            review = await _find(reviews, node_exec_id)
+            review = await find_review(reviews, node_exec_id)
         if review is None or review.status is not ReviewStatus.APPROVED:
             return None
         expected = {"user_id": user_id, "graph_exec_id": graph_exec_id, "node_id": node_id}
@@ -127,12 +125,3 @@ class HITLReviewHelper:
                 input_data=review.original_payload,
             )
             return (await reviews.request(again)).review.processed
-
-
-async def _find(reviews: ReviewClient, node_exec_id: str) -> Review | None:
-    try:
-        return await reviews.get(node_exec_id)
-    except ApiError as error:
-        if error.status == 404 and error.code != "unexpected_answer":
-            return None
-        raise

@@ -8,21 +8,20 @@ from datetime import UTC, datetime
 from typing import Any
 
 from handrail import jsontext
-from handrail.errors import ApiError, ConfigurationError, InvalidData
+from handrail.errors import ConfigurationError, InvalidData
 from handrail.models import (
     ExecutionStatus,
     Operation,
     OperationStatus,
-    Review,
     ReviewStatus,
     StreamToolOutputAvailable,
 )
 from handrail.models.reviews import MAX_WAIT_SECONDS
-from handrail.review import ReviewClient
+from handrail.review.client import ReviewClient, find_review
 from handrail.runs.endings import Paused
 from handrail.runs.timeline import Step, Timeline
 from handrail.runs.waits import Waits
-from handrail.tools import ToolsClient
+from handrail.tools.client import ToolsClient, unfinished_operation
 
 # The runner stores a call first, and asks for its review a moment later.
 _SECONDS_UNTIL_ASKED = 0.2
@@ -80,7 +79,7 @@ class ToolCalls:
         """The final result. The same `call_id` again runs nothing, and finds the same result."""
         started_at = datetime.now(UTC)
         answer = await self._waits.create(self._send(name, arguments, call_id, context))
-        if operation_id := _unfinished_operation(answer):
+        if operation_id := unfinished_operation(answer):
             operation = await self._follow(operation_id, pause_after)
             # Where retention has dropped the result, the repeat is refused with that cause.
             answer = operation.result or await self._send(name, arguments, call_id, context)
@@ -110,7 +109,7 @@ class ToolCalls:
             user_id=self._timeline.user_id,
             groups=self._groups,
         )
-        if operation_id := _unfinished_operation(sent):
+        if operation_id := unfinished_operation(sent):
             self._unfinished.add(operation_id)
         return sent
 
@@ -140,7 +139,7 @@ class ToolCalls:
             if operation.status is OperationStatus.AWAITING_REVIEW:
                 # The runner hears of a decision a moment late, so the review has the last word:
                 # a run that was resumed for that decision must not pause again.
-                review = await self._review_of(operation_id)
+                review = await find_review(self._reviews(), operation_id)
                 if review is None:
                     seconds = _SECONDS_UNTIL_ASKED
                 elif review.status is ReviewStatus.WAITING:
@@ -152,20 +151,3 @@ class ToolCalls:
         self._unfinished.discard(operation_id)
         await self._waits.end(operation_id)
         return operation
-
-    async def _review_of(self, operation_id: str) -> Review | None:
-        """None until the runner has asked for it."""
-        try:
-            return await self._reviews().get(operation_id)
-        except ApiError as error:
-            if error.status == 404 and error.code != "unexpected_answer":
-                return None
-            raise
-
-
-def _unfinished_operation(answer: StreamToolOutputAvailable) -> str | None:
-    body = jsontext.loads_trusted(answer.output)
-    # `get_operation` answers with another call's operation, which is not this run's to cancel.
-    if body["type"].startswith("operation_") and body.get("tool_name") == answer.toolName:
-        return str(body["operation_id"])
-    return None

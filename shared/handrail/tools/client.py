@@ -1,23 +1,17 @@
 """The tool runner's routes, as methods."""
 
-import asyncio
-import math
-import time
 from collections.abc import Sequence
 from typing import Any, Literal
 
 from handrail import jsontext
 from handrail.models import Operation, OperationPage, Settlement, StreamToolOutputAvailable
-from handrail.models.reviews import MAX_WAIT_SECONDS
-from handrail.rest import REQUEST_TIMEOUT, RestClient, path_segment
+from handrail.rest import REQUEST_TIMEOUT, RestClient, long_poll, path_segment
 from handrail.tools.providers import ModelCall, answer_tool_calls
 
 _API = "/api/tools"
 _PENDING = ("operation_started", "operation_in_progress")
 # The service bounds a call by its tool's time limit, which only it knows.
 _CALL_TIMEOUT = 3600.0
-# A service that is shutting down answers waits at once; do not spin on it.
-_MIN_SECONDS_BETWEEN_WAITS = 0.2
 
 
 class ToolsClient(RestClient):
@@ -61,7 +55,7 @@ class ToolsClient(RestClient):
         }
         answer = await self._request("POST", f"{_API}/call", body, timeout=_CALL_TIMEOUT)
         result = StreamToolOutputAvailable.model_validate(answer)
-        if wait != 0 and (operation_id := _own_operation(result)):
+        if wait != 0 and (operation_id := unfinished_operation(result)):
             return (await self.operation(operation_id, wait=wait)).result or result
         return result
 
@@ -97,17 +91,14 @@ class ToolsClient(RestClient):
 
     async def operation(self, operation_id: str, wait: float | None = 0) -> Operation:
         """A stored call once it is final, or as it is after `wait` seconds; None is no limit."""
-        ends_at = math.inf if wait is None else time.monotonic() + wait
-        while True:
-            asked_at = time.monotonic()
-            seconds = round(min(MAX_WAIT_SECONDS, max(0, ends_at - asked_at)), 3)
+
+        async def ask(seconds: float) -> Operation:
             answer = await self._request(
                 "GET", _operation(operation_id), None, {"wait": seconds}, REQUEST_TIMEOUT + seconds
             )
-            operation = Operation.model_validate(answer)
-            if operation.status.is_final or time.monotonic() >= ends_at:
-                return operation
-            await asyncio.sleep(max(0, asked_at + _MIN_SECONDS_BETWEEN_WAITS - time.monotonic()))
+            return Operation.model_validate(answer)
+
+        return await long_poll(ask, lambda operation: operation.status.is_final, wait)
 
     async def operations(self, **filters: Any) -> OperationPage:
         """One page of stored calls, newest first. Pass its `next_cursor` as `cursor` for more."""
@@ -132,7 +123,7 @@ def _operation(operation_id: str) -> str:
     return f"{_API}/operations/{path_segment(operation_id)}"
 
 
-def _own_operation(result: StreamToolOutputAvailable) -> str | None:
+def unfinished_operation(result: StreamToolOutputAvailable) -> str | None:
     output = jsontext.loads_trusted(result.output)
     # `get_operation` speaks of another call's operation, whose result has another call's id.
     if output["type"] in _PENDING and output.get("tool_name") == result.toolName:
