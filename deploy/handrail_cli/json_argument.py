@@ -1,5 +1,6 @@
 """An option whose value is JSON."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from handrail import jsontext
 def _read(value: str) -> Any:
     """JSON as typed, from the file in `@FILE`, or from standard input for `-`."""
     if value == "-":
-        return jsontext.loads(click.get_binary_stream("stdin").read())
+        return jsontext.loads(sys.stdin.buffer.read())
     if not value.startswith("@"):
         return jsontext.loads(value.encode(errors="surrogateescape"))
     try:

@@ -29,6 +29,7 @@ from handrail_review.policy.policies import Policies
 from handrail_review.reviews.api import ReviewApi
 from handrail_review.reviews.deadlines import Deadlines
 from handrail_review.reviews.decisions import Decisions
+from handrail_review.reviews.direct import DirectPool
 from handrail_review.reviews.lists import Lists
 from handrail_review.reviews.messages import Messages
 from handrail_review.reviews.requests import Requests
@@ -43,7 +44,9 @@ def create_app(settings: ReviewSettings) -> Starlette:
     policies = Policies.read(config)
     health = Health()
     authenticator = Authenticator(settings)
-    database = Database(settings.database_url, settings.database_pool_size)
+    half = max(1, settings.database_pool_size // 2)
+    direct = DirectPool(settings.database_url, half)
+    database = Database(settings.database_url, max(1, settings.database_pool_size - half))
     relay = Relay(database, outbox, settings.amqp_url, health)
     health.needs("postgresql", partial(check_migrated, database, "handrail_review"))
     health.needs("identity", authenticator.check)
@@ -54,7 +57,7 @@ def create_app(settings: ReviewSettings) -> Starlette:
 
     public_url = settings.public_url or settings.review_url
     announcer = Announcer(destinations, public_url, settings.notify_excerpt_length)
-    store = ReviewStore(database, Messages(announcer, settings.max_event_bytes), relay)
+    store = ReviewStore(direct, Messages(announcer, settings.max_event_bytes), relay)
     checker = Checker(
         settings.max_check_processes, settings.max_check_time, settings.max_check_memory
     )
@@ -80,6 +83,7 @@ def create_app(settings: ReviewSettings) -> Starlette:
         async with AsyncExitStack() as stack:
             stack.push_async_callback(database.close)
             stack.push_async_callback(checker.close)
+            await stack.enter_async_context(direct)
             await stack.enter_async_context(in_background(*jobs))
             yield
 

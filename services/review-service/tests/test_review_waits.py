@@ -2,7 +2,7 @@
 
 import asyncio
 
-from handrail.models import ResumeMessage
+from handrail.models import NotificationEvent, ResumeMessage
 from review_desk import (  # noqa: F401
     REFUNDS,
     desk_fixture,
@@ -97,7 +97,8 @@ async def test_the_owner_and_the_reviewers_hear_of_each_change(desk, amqp_url):
     for event in await events_until(amqp_url, lambda events: len(events) >= 10):
         if payload := event.get("payload"):
             assert (payload["type"], payload["node_exec_id"]) == ("review", "r1")
-            told.setdefault(event["user_id"] or event["group"], []).append(payload["event"])
+            to = NotificationEvent.model_validate(event)
+            told.setdefault(to.user_id or to.group, []).append(payload["event"])
     changes = ["requested", "voted", "decided"]
     assert told == {"alice": changes, "finance": changes, "cfo": changes}
 

@@ -1,9 +1,10 @@
 """The policies of a file, in order: the first match wins."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
+from handrail import jsontext
 from handrail.errors import ConfigurationError
 from handrail.service.config_file import ConfigFile
 from handrail_review.policy.condition import Facts
@@ -20,6 +21,11 @@ class Verdict:
 class Policies:
     def __init__(self, policies: Sequence[Policy] = ()) -> None:
         self.all = tuple(policies)
+        self._terms: dict[str, Terms] = {}
+        ranking = ""
+        for policy in self.all:
+            ranking = jsontext.digest([ranking, policy.terms.fingerprint])
+            self._terms[policy.name] = replace(policy.terms, ranking=ranking)
 
     @classmethod
     def read(cls, config: ConfigFile) -> Self:
@@ -39,7 +45,7 @@ class Policies:
     def judge(self, facts: Facts) -> Verdict:
         """What becomes of a new request."""
         if policy := self._first_match(facts):
-            return Verdict(policy.action, policy.terms)
+            return Verdict(policy.action, self._terms[policy.name])
         return Verdict("deny" if self.name(facts.node_id) else "review", Terms())
 
     def judge_edit(self, own: Terms, before: Facts, after: Facts) -> Verdict:
@@ -49,7 +55,7 @@ class Policies:
             return Verdict("deny", first.terms)
         for policy in self._stricter_than(own, before):
             if policy.action == "review" and policy.matches(after):
-                return Verdict("review", policy.terms)
+                return Verdict("review", self._terms[policy.name])
         return Verdict("review", own)
 
     def unreachable(self) -> Iterator[tuple[Policy, Policy]]:
@@ -67,10 +73,10 @@ class Policies:
         if own.policy is None:
             return self.all
         for place, policy in enumerate(self.all):
-            if policy.terms.fingerprint == own.fingerprint:
+            if self._terms[policy.name].ranking == own.ranking:
                 return self.all[:place]
-        # Its policy has since changed or gone, so the order of the file cannot be trusted to rank
-        # it. It takes the place where its payload falls today, and never a smaller quorum.
+        # The file has changed, so its order cannot be trusted to rank this review. It takes the
+        # place where its payload falls today, and never a smaller quorum.
         today = self._first_match(before)
         higher = self.all[: self.all.index(today)] if today else self.all
         return [p for p in higher if p.quorum > own.quorum or (today and p.quorum == own.quorum)]

@@ -10,6 +10,8 @@ class Terms:
     policy: str | None = None
     fingerprint: str = ""
     """Changes with the policy, which ends the grants made under it."""
+    ranking: str = ""
+    """Changes with the policy or any above it in the file."""
     reviewers: tuple[str, ...] = ()
     quorum: int = 1
     allow_owner: bool = True

@@ -1,5 +1,6 @@
 """The outbox rows that tell sockets, webhooks and people of a change."""
 
+import secrets
 from dataclasses import replace
 from typing import Literal
 
@@ -7,12 +8,11 @@ from handrail import jsontext
 from handrail.errors import InvalidData
 from handrail.models import (
     AuditEvent,
+    ExecutionEventType,
     ExecutionStatus,
     NodeExecutionEvent,
-    NotificationEvent,
-    NotificationPayload,
 )
-from handrail.service.outbox import Outgoing
+from handrail.service.outbox import EVENTS_LANE, Outgoing
 from handrail_review.deliveries.announcer import Announcer, Change
 from handrail_review.reviews.review import Review
 from handrail_review.reviews.views import show
@@ -52,7 +52,7 @@ class Messages:
         rows = [self._pause(review)] if change == "requested" else []
         # No page shows a review that was decided as it was made.
         if review.version or review.is_waiting:
-            rows += self._notifications(review, change)
+            rows += _notifications(review, change)
         if change != "outcome" and self._announcer.has_listeners(review.terms.policy):
             rows += self._announcer.outgoing(change, show(review))
         return rows
@@ -77,14 +77,19 @@ class Messages:
             row = Outgoing.event(event.model_copy(update={"input_data": {}, "truncated": True}))
         return replace(row, subject=review.node_exec_id)
 
-    def _notifications(self, review: Review, change: News) -> list[Outgoing]:
-        about = ("node_exec_id", "node_id", "graph_exec_id", "graph_id", "user_id", "status")
-        payload = NotificationPayload(
-            type="review", event=change, **{name: getattr(review, name) for name in about}
-        )
-        rows = []
-        for principal in dict.fromkeys([f"user:{review.user_id}", *review.audience]):
-            kind, _, name = principal.partition(":")
-            to = {"user_id" if kind == "user" else "group": name}
-            rows.append(Outgoing.event(NotificationEvent.model_validate(to | {"payload": payload})))
-        return rows
+
+def _notifications(review: Review, change: News) -> list[Outgoing]:
+    """Each is a `NotificationEvent`, written directly since its ids are checked already."""
+    about = ("node_exec_id", "node_id", "graph_exec_id", "graph_id", "user_id", "status")
+    payload = {"type": "review", "event": change} | {name: getattr(review, name) for name in about}
+    rows = []
+    for principal in dict.fromkeys([f"user:{review.user_id}", *review.audience]):
+        kind, _, name = principal.partition(":")
+        event = {
+            "event_type": ExecutionEventType.NOTIFICATION,
+            "event_id": secrets.token_hex(16),
+            "user_id" if kind == "user" else "group": name,
+            "payload": payload,
+        }
+        rows.append(Outgoing(EVENTS_LANE, name if kind == "user" else "", jsontext.dumps(event)))
+    return rows

@@ -14,7 +14,6 @@ from sqlalchemy import (
     Boolean,
     Column,
     DateTime,
-    Executable,
     LargeBinary,
     Table,
     Text,
@@ -31,6 +30,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from handrail.service.outbox import RESUME_LANE
 from handrail_review.grants.store import IS_LIVE
+from handrail_review.reviews.direct import Compiled
 from handrail_review.tables import audit_records, grants, outbox, reviewers, reviews, runs
 
 WAKEUP_CHANNEL = "handrail_review"
@@ -60,7 +60,7 @@ class Parts:
 
 
 @cache
-def store(parts: Parts) -> Executable:
+def store(parts: Parts) -> Compiled:
     """Selects one row if the change was stored, and none if the review had changed meanwhile."""
     written = _insert_review(parts.uses_grant) if parts.is_new else _update_review()
     others = [_insert_grant(written, number) for number in range(parts.grants_made)]
@@ -76,7 +76,7 @@ def store(parts: Parts) -> Executable:
         run = _count_down(written)
         others += [run, _withdraw_pause(written), *([_resume(run)] if parts.resumes else [])]
     wake = func.pg_notify(WAKEUP_CHANNEL, _value(reviews.c.node_exec_id))
-    return select(written.c.position, *([wake] if parts.wakes else [])).add_cte(*others)
+    return Compiled(select(written.c.position, *([wake] if parts.wakes else [])).add_cte(*others))
 
 
 def _value(column: Column[Any], prefix: str = "review") -> Any:

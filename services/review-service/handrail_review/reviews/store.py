@@ -1,23 +1,23 @@
 """Reading reviews, and storing what has happened to them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+import asyncpg
 import msgspec
-from sqlalchemy import ARRAY, Executable, Row, Text, any_, bindparam, exists, func, select, true
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy import ARRAY, Text, any_, bindparam, exists, func, select, true
 
 from handrail import tracing
 from handrail.models import AuditEvent, Resolution, ReviewRequest, ReviewStatus
-from handrail.service.database import Database
 from handrail.service.relay import Relay
 from handrail_review.audit.records import record
 from handrail_review.grants.store import MAY_COVER
 from handrail_review.policy.terms import Terms
 from handrail_review.reviews import statements
 from handrail_review.reviews.ballots import CastVote, ReportedOutcome
+from handrail_review.reviews.direct import Compiled, DirectPool
 from handrail_review.reviews.messages import Messages, news_of, resume_message_start
 from handrail_review.reviews.review import Review
 from handrail_review.tables import audit_records, outbox, reviews, runs
@@ -28,17 +28,20 @@ _FIELDS = [column.name for column in COLUMNS]
 _IS_THIS = reviews.c.node_exec_id == bindparam("node_exec_id")
 _IS_LISTED = reviews.c.node_exec_id == any_(bindparam("ids", type_=ARRAY(Text)))
 
-_ONE = select(*COLUMNS).where(_IS_THIS)
-_SEVERAL = select(*COLUMNS).where(_IS_LISTED)
-_LOCK = select(reviews.c.version).where(_IS_LISTED).order_by(reviews.c.position).with_for_update()
-_FOR_REQUEST = select(
-    *COLUMNS,
-    exists().where(MAY_COVER).label("has_grants"),
-    select(runs.c.waiting)
-    .where(*(column == bindparam(column.name) for column in runs.primary_key))
-    .scalar_subquery()
-    .label("waiting_in_run"),
-).select_from(select(true()).subquery().outerjoin(reviews, _IS_THIS))
+_WAITING_IN_RUN = select(runs.c.waiting).where(*(c == bindparam(c.name) for c in runs.primary_key))
+
+_ONE = Compiled(select(*COLUMNS).where(_IS_THIS))
+_SEVERAL = Compiled(select(*COLUMNS).where(_IS_LISTED))
+_LOCK = Compiled(
+    select(reviews.c.version).where(_IS_LISTED).order_by(reviews.c.position).with_for_update()
+)
+_FOR_REQUEST = Compiled(
+    select(
+        *COLUMNS,
+        exists().where(MAY_COVER).label("has_grants"),
+        _WAITING_IN_RUN.scalar_subquery().label("waiting_in_run"),
+    ).select_from(select(true()).subquery().outerjoin(reviews, _IS_THIS))
+)
 
 
 class Conflict(Exception):
@@ -54,7 +57,7 @@ class Unseen:
     waiting_in_run: int
 
 
-def review_in(row: Row[Any]) -> Review:
+def review_in(row: Iterable[Any]) -> Review:
     """The review in a row that starts with `COLUMNS`."""
     fields = dict(zip(_FIELDS, row, strict=False))
     fields["status"] = ReviewStatus(fields["status"])
@@ -66,17 +69,17 @@ def review_in(row: Row[Any]) -> Review:
 
 
 class ReviewStore:
-    def __init__(self, database: Database, messages: Messages, relay: Relay) -> None:
-        self._database = database
+    def __init__(self, pool: DirectPool, messages: Messages, relay: Relay) -> None:
+        self._pool = pool
         self._messages = messages
         self._relay = relay
 
     async def load(self, ids: Sequence[str]) -> dict[str, Review]:
         """Those of the reviews that exist, with any deadline that has passed applied."""
         if len(ids) == 1:
-            rows = await self._database.execute(_ONE, {"node_exec_id": ids[0]})
+            rows = await self._pool.fetch(_ONE, {"node_exec_id": ids[0]})
         else:
-            rows = await self._database.execute(_SEVERAL, {"ids": list(ids)})
+            rows = await self._pool.fetch(_SEVERAL, {"ids": list(ids)})
         found = [review_in(row) for row in rows]
         await self._catch_up(found)
         return {review.node_exec_id: review for review in found}
@@ -84,9 +87,9 @@ class ReviewStore:
     async def find(self, request: ReviewRequest) -> Review | Unseen:
         ids = ("node_exec_id", "user_id", "graph_id", "graph_exec_id", "node_id")
         named = {name: getattr(request, name) for name in ids}
-        row = (await self._database.execute(_FOR_REQUEST, named)).one()
-        if row.version is None:
-            return Unseen(row.now, row.has_grants, row.waiting_in_run or 0)
+        (row,) = await self._pool.fetch(_FOR_REQUEST, named)
+        if row["version"] is None:
+            return Unseen(row["now"], row["has_grants"], row["waiting_in_run"] or 0)
         review = review_in(row)
         await self._catch_up([review])
         return review
@@ -112,24 +115,22 @@ class ReviewStore:
 
     async def _save_one(self, review: Review) -> None:
         try:
-            stored = await self._database.execute(*self.statement_for(review))
-        except IntegrityError as error:
-            if "reviews_pkey" not in str(error.orig):
-                raise
+            stored = await self._pool.fetch(*self._statement_for(review))
+        except asyncpg.UniqueViolationError:
             raise Conflict from None
-        if stored.first() is None:
+        if not stored:
             raise Conflict
 
     async def _save_several(self, changed: list[Review]) -> None:
         # Every writer locks reviews before runs, and each in one order, so none can deadlock.
         changed.sort(key=lambda review: (review.user_id, review.graph_exec_id))
-        async with self._database.transaction() as connection:
-            await connection.execute(_LOCK, {"ids": [review.node_exec_id for review in changed]})
-            for review in changed:
-                if (await connection.execute(*self.statement_for(review))).first() is None:
+        async with self._pool.transaction() as connection:
+            await connection.fetch(*_LOCK.bind({"ids": [each.node_exec_id for each in changed]}))
+            for statement, values in map(self._statement_for, changed):
+                if not await connection.fetch(*statement.bind(values)):
                     raise Conflict
 
-    def statement_for(self, review: Review) -> tuple[Executable, dict[str, Any]]:
+    def _statement_for(self, review: Review) -> tuple[Compiled, dict[str, Any]]:
         is_new, news = review.version == 0, news_of(review)
         ends_wait = news == "decided" and not is_new
         messages = self._messages.about(review, news) if news else []

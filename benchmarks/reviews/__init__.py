@@ -1,0 +1,1 @@
+"""The review service beside LangGraph, at a million reviews, and with many waiting requests."""

@@ -1,0 +1,78 @@
+"""Request, decide and read cycles a second."""
+
+import asyncio
+import time
+from contextlib import AsyncExitStack
+from functools import partial
+from statistics import median
+from typing import Any
+
+from benchmarks.reviews import peer, pgbench
+from benchmarks.reviews.load import CALLERS, Connection, approval, repeat, request_body
+from benchmarks.reviews.servers import Servers
+from handrail.service.database import connect
+
+_UNFINISHED = """SELECT EXISTS (SELECT FROM handrail_review.outbox)
+    OR EXISTS (SELECT FROM handrail_review.audit_records WHERE seq IS NULL)"""
+
+
+async def _cycle(link: Connection, key: str, voter: str, node_id: str, **fields: Any) -> None:
+    body = request_body(node_id, claim="attempt", **fields)
+    paused = await link.call(key, "/request", body)
+    await link.call(voter, "/action", approval(body["node_exec_id"]))
+    answer = await link.call(key, "/request", body)
+    decision = answer["decision"]
+    is_right = (
+        decision["should_proceed"] and decision["review_result"]["data"] == body["input_data"]
+    )
+    if paused["decision"] or not is_right or not answer["first_use"]:
+        raise RuntimeError(f"Handrail answered {paused} and {answer}")
+
+
+async def measure(servers: Servers, rounds: int, seconds: int) -> None:
+    async with AsyncExitStack() as stack:
+        url = await servers.database("cycles")
+        service = await stack.enter_async_context(servers.service(url))
+        links = [await stack.enter_async_context(Connection(service.port)) for _ in range(CALLERS)]
+        database = await connect(url)
+        stack.push_async_callback(database.close)
+        theirs = await peer.callers(await servers.database("langgraph", migrated=False), stack)
+
+        async def ours(voter: str, node_id: str, seconds: int, **fields: Any) -> float:
+            started = time.perf_counter()
+            steps = [partial(_cycle, link, servers.key, voter, node_id, **fields) for link in links]
+            count = await repeat(steps, seconds)
+            # The clock runs until the broker has every message and the chain every record.
+            async with asyncio.timeout(60):
+                while await database.fetchval(_UNFINISHED):  # noqa: ASYNC110
+                    await asyncio.sleep(0.02)
+            return count / (time.perf_counter() - started)
+
+        async def langgraph(seconds: int) -> float:
+            started = time.perf_counter()
+            return await repeat(theirs, seconds) / (time.perf_counter() - started)
+
+        contenders = {
+            "Handrail, the owner decides": partial(ours, servers.owner, "send"),
+            "Handrail, with policies, a group, a deadline and a resume queue": partial(
+                ours, servers.reviewer, "refund", resume_queue="bench"
+            ),
+            "LangGraph, interrupt and resume": langgraph,
+            "pgbench, the statements of the first row": partial(
+                pgbench.rate, await pgbench.prepare(servers)
+            ),
+        }
+        rates: dict[str, list[float]] = {name: [] for name in contenders}
+        for contender in contenders.values():
+            await contender(1)
+        for _ in range(rounds):
+            for name, contender in contenders.items():
+                rates[name].append(await contender(seconds))
+
+    *_, baseline, ceiling = map(median, rates.values())
+    print("| Cycle | A second (lowest to highest) | Against LangGraph | Share of pgbench |")
+    print("|---|---|---|---|")
+    for name, found in rates.items():
+        rate = median(found)
+        spread = f"{rate:,.0f} ({min(found):,.0f} to {max(found):,.0f})"
+        print(f"| {name} | {spread} | {rate / baseline:.2f}x | {rate / ceiling:.0%} |")

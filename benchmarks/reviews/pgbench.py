@@ -1,0 +1,85 @@
+"""The ceiling: pgbench sending the statements of one cycle, as the service wrote them."""
+
+import asyncio
+import re
+from typing import Any
+from unittest.mock import patch
+
+import httpx2
+
+from benchmarks.reviews.load import CALLERS, approval, request_body
+from benchmarks.reviews.servers import Servers
+from handrail import jsontext
+from handrail.service.logs import configure_logging
+from handrail_cli.stack import builds
+from handrail_review.app import create_app
+from handrail_review.reviews.direct import Compiled
+from handrail_review.settings import ReviewSettings
+
+
+async def prepare(servers: Servers) -> list[str]:
+    """Record a cycle, and return the command that replays it with a new id each time."""
+    url = await servers.database("ceiling")
+    body = request_body("send", claim="attempt")
+    lines, definitions = [r"\set id random(1, 9000000000000000000)"], []
+    for step, (statement, values) in enumerate(await _record(servers, url, body)):
+        names = [
+            "id" if v == body["node_exec_id"] else f"p{step}_{n}" for n, v in enumerate(values)
+        ]
+        # A variable cannot be null, so a null is written into the statement.
+        places = ["NULL" if v is None else f":{n}" for n, v in zip(names, values, strict=True)]
+        lines.append(re.sub(r"\$(\d+)", lambda m, p=places: p[int(m[1]) - 1], statement) + ";")
+        definitions += [
+            f"--define={name}={_as_text(value)}"
+            for name, value in zip(names, values, strict=True)
+            if value is not None and name != "id"
+        ]
+    script = servers.folder / "cycle.sql"
+    script.write_text("\n".join(lines))
+    program = await builds.fetch(builds.POSTGRESQL) / "bin" / "pgbench"
+    options = ["--no-vacuum", "--protocol=prepared", f"--client={CALLERS}", f"--file={script}"]
+    return [str(program), *options, *definitions, url]
+
+
+async def rate(command: list[str], seconds: int) -> float:
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(
+        command[0], f"--time={seconds}", *command[1:], stdout=pipe, stderr=pipe
+    )
+    report, errors = await process.communicate()
+    found = re.search(r"tps = ([\d.]+)", report.decode())
+    if process.returncode or not found:
+        raise RuntimeError(f"pgbench failed: {errors.decode()[:2000]}")
+    return float(found[1])
+
+
+async def _record(servers: Servers, url: str, body: dict[str, Any]) -> list[tuple[str, Any]]:
+    configure_logging("benchmark", "error")
+    app = create_app(ReviewSettings.from_environment(servers.settings(url)))
+    client = httpx2.AsyncClient(transport=httpx2.ASGITransport(app), base_url="http://bench")
+    asking = (servers.key, "request", body)
+    deciding = (servers.owner, "action", approval(body["node_exec_id"]))
+    async with app.router.lifespan_context(app), client:
+        with patch.object(Compiled, "bind", autospec=True, side_effect=Compiled.bind) as bind:
+            for token, path, json in (asking, deciding, asking):
+                headers = {"Authorization": f"Bearer {token}"}
+                answer = await client.post(f"/api/review/{path}", json=json, headers=headers)
+                answer.raise_for_status()
+    return [_as_sent(*Compiled.bind(*call.args)) for call in bind.call_args_list]
+
+
+def _as_sent(sql: str, *values: Any) -> tuple[str, list[Any]]:
+    return sql, [
+        jsontext.dumps(value).decode() if f"${n}::JSON" in sql and value is not None else value
+        for n, value in enumerate(values, 1)
+    ]
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, list):
+        return "{" + ",".join("NULL" if item is None else _quoted(item) for item in value) + "}"
+    return rf"\x{value.hex()}" if isinstance(value, bytes) else str(value)
+
+
+def _quoted(item: Any) -> str:
+    return '"' + re.sub(r'(["\\])', r"\\\1", _as_text(item)) + '"'
