@@ -133,7 +133,10 @@ services:
     restart: unless-stopped
     environment:
       HANDRAIL_ROOT_PATH: ${HANDRAIL_ROOT_PATH:-}
-    volumes: ["./nginx.conf.template:/etc/nginx/templates/default.conf.template:ro"]
+    volumes:
+      - ./nginx.conf:/etc/nginx/nginx.conf:ro
+      - ./nginx.conf.template:/etc/nginx/templates/default.conf.template:ro
+    ulimits: {nofile: 65536}
     ports: ["${HANDRAIL_BIND:-127.0.0.1}:${HANDRAIL_PORT:-8080}:8080"]
     depends_on:
       gateway: {condition: service_healthy}

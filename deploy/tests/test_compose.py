@@ -15,17 +15,6 @@ from handrail_cli.stack.builds import fetch
 from handrail_cli.stack.ports import is_listening
 from tests.harness import HANDRAIL, ROOT, eventually, free_port
 
-NGINX_CONF = """
-user root; # Ignored for others. Under root, nginx would look for a group that may not exist.
-daemon off; master_process off; pid nginx.pid; events {}
-http {
-    access_log off;
-    client_body_temp_path tmp; proxy_temp_path tmp;
-    fastcgi_temp_path tmp; scgi_temp_path tmp; uwsgi_temp_path tmp;
-    include site.conf;
-}
-"""
-
 
 @pytest.fixture
 async def compose_config(run, tmp_path):
@@ -60,7 +49,7 @@ async def test_it_has_no_secret_of_its_own(compose_config, run, tmp_path):
 
 @pytest.mark.parametrize("prefix", ["", "/apps/handrail"])
 async def test_the_loop_runs_behind_the_proxy(
-    prefix, compose_config, empty_database_url, amqp_url, stream_url, run, launch, tmp_path
+    prefix, page, compose_config, empty_database_url, amqp_url, stream_url, run, launch, tmp_path
 ):
     await run("./new-secrets.sh")
     ports = {inner: free_port() for inner in ("8001", "8006", "8007", "8080")}
@@ -99,10 +88,13 @@ async def test_the_loop_runs_behind_the_proxy(
     site = site.replace(
         "${HANDRAIL_ROOT_PATH}", services["proxy"]["environment"]["HANDRAIL_ROOT_PATH"]
     )
-    (tmp_path / "site.conf").write_text(on_this_machine(site))
-    (tmp_path / "nginx.conf").write_text(NGINX_CONF)
+    (tmp_path / "default.conf").write_text(on_this_machine(site))
+    main = (ROOT / "deploy/nginx.conf").read_text()
+    (tmp_path / "nginx.conf").write_text(re.sub("/tmp/|/etc/nginx/conf.d/", "", main))
+    # Under root, nginx would look for a group `nobody`, which not every system has.
+    alone = "daemon off; master_process off; user root;"
     program = await fetch("nginx 1.30.*") / "sbin/nginx"
-    nginx = await launch(program, "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr")
+    nginx = await launch(program, "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr", "-g", alone)
     await eventually(lambda: is_listening(ports["8080"]) or not nginx.running)
 
     public = f"http://127.0.0.1:{ports['8080']}{prefix}"
@@ -114,6 +106,13 @@ async def test_the_loop_runs_behind_the_proxy(
     )
     await deployment.check_loop()
 
+    async with page.expect_websocket() as opened:
+        await page.goto(f"{announced}/#token={deployment.token()}")
+    assert (await opened.value).url == announced.replace("http", "ws") + "/ws"
+    await deployment.request("seen-live")
+    await page.get_by_text("everyone").first.wait_for()
+    await page.close()
+
     async with httpx2.AsyncClient(base_url=public) as client:
         assert (await client.get(services["proxy"]["healthcheck"]["test"][-1])).status_code == 200
         assert "javascript" in (await client.get("/handrail.js")).headers["content-type"]
@@ -123,6 +122,7 @@ async def test_the_loop_runs_behind_the_proxy(
         challenge = (await client.post("/mcp", headers={"Authorization": "Bearer no"})).headers
         metadata = re.search('resource_metadata="(.+?)"', challenge["www-authenticate"])[1]
         assert (await client.get(metadata)).json()["resource"] == f"{announced}/mcp"
+        assert "/api/tools/call" in (await client.get("/tools/docs")).text
         assert (await client.get("/metrics")).status_code == 404
 
         await running["gateway"].kill()

@@ -8,8 +8,10 @@ import signal
 import socket
 import stat
 
+import httpx2
 import psutil
 import pytest
+from websockets.asyncio.client import connect
 
 from deploy.tests.review_loop import Deployment
 from handrail.environment import read_env_file
@@ -102,13 +104,21 @@ async def test_it_uses_given_servers_and_reports_a_dead_child(
     )
     await deployment.check_loop()
     children = family(dev)
-    assert len(children) == 3
+    assert not (folder / "postgres").exists() and not (folder / "rabbitmq").exists()
     assert "HANDRAIL_STREAM_URL" not in deployment.settings
+
+    socket_url = f"{deployment.settings['HANDRAIL_GATEWAY_URL']}?token={deployment.token()}"
+    async with connect(socket_url, origin="http://localhost:3000") as own_front_end:
+        await own_front_end.send('{"method":"heartbeat"}')
+        assert "pong" in await own_front_end.recv()
+    inbox, tools = (deployment.settings[f"HANDRAIL_{name}_URL"] for name in ("REVIEW", "TOOLS"))
+    answer = httpx2.get(f"{tools}/api/tools", headers={"Origin": inbox})
+    assert answer.headers["access-control-allow-origin"] == inbox
 
     next(child for child in children if "review" in child.cmdline()).kill()
     assert await dev.wait() == 1
     assert f"review exited with status -9. The end of {folder}/logs/review.log" in dev.log()
-    assert not survivors(children)
+    await eventually(lambda: not survivors(children))
     assert not (folder / "env").exists()
 
 

@@ -1,6 +1,7 @@
 """The harness itself: faults that it claims to make must really happen."""
 
 import asyncio
+import shutil
 import sys
 
 import aio_pika
@@ -113,3 +114,14 @@ async def test_ci_fails_a_skipped_test_unless_it_needs_docker(run, tmp_path):
     command = [sys.executable, "-m", "pytest", "-p", "tests.harness.isolation", "test_skips.py"]
     result = await run(*command, check=False, CI="true", PYTHONPATH=ROOT)
     assert "1 failed, 1 skipped" in result.stdout
+
+
+@pytest.mark.docker
+@pytest.mark.timeout(600)
+async def test_the_servers_can_be_containers(run):
+    if not shutil.which("docker") or (await run("docker", "info", check=False)).returncode:
+        pytest.skip("No Docker engine")
+    own = {"HANDRAIL_TEST_DATABASE_URL": None, "HANDRAIL_TEST_AMQP_URL": None}
+    command = [sys.executable, "-m", "pytest", __file__, "-k", "virtual_host or killed_postgres"]
+    result = await run(*command, cwd=ROOT, HANDRAIL_TEST_INFRA="containers", **own)
+    assert "2 passed" in result.stdout

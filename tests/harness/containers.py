@@ -21,7 +21,8 @@ class _Server:
 
     def _publish(self, scheme, inner_port):
         port = free_port()
-        self._container.with_bind_ports(inner_port, (HOST, port))
+        # `with_bind_ports` cannot name an address, and would publish on all of them.
+        self._container.ports[str(inner_port)] = (HOST, port)
         return f"{scheme}://handrail:{self._password}@{HOST}:{port}", port
 
     async def __aenter__(self):

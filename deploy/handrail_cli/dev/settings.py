@@ -8,6 +8,7 @@ from handrail_cli.services import SERVICES
 from handrail_cli.stack.ports import HOST, free_port, is_free
 
 DEFAULT_USER = "alice"
+_ORIGINS = "HANDRAIL_ALLOWED_ORIGINS"
 
 
 def service_ports(any_free: bool) -> dict[str, int]:
@@ -31,10 +32,19 @@ def complete(
     if "HANDRAIL_JWKS_URL" in given:
         del defaults["HANDRAIL_JWT_SECRET"]
     settings = {**defaults, **given, **addresses}
-    # The inbox's page calls the other two services, which listen on other ports.
-    origins = [inbox, *split_list(given.get("HANDRAIL_ALLOWED_ORIGINS", inbox))]
-    settings["HANDRAIL_ALLOWED_ORIGINS"] = ",".join(dict.fromkeys(origins))
+    if _ORIGINS in given:
+        settings[_ORIGINS] = ",".join(dict.fromkeys([*split_list(given[_ORIGINS]), inbox]))
     for name, value in settings.items():
         if value.splitlines() != [value]:
             raise ConfigurationError(f"{name} must be on one line")
     return settings
+
+
+def for_service(name: str, variables: Mapping[str, str]) -> Mapping[str, str]:
+    """The inbox's page calls the tool runner on another port, so its origin must be allowed there.
+
+    The gateway is not told, since a list of origins would shut out the user's own front end.
+    """
+    if name == "tools" and not variables.get(_ORIGINS):
+        return {**variables, _ORIGINS: variables["HANDRAIL_REVIEW_URL"]}
+    return variables

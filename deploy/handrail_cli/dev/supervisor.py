@@ -66,7 +66,10 @@ class Supervisor:
         await _together(server.start() for server in self._servers)
         await self._migrate(checked.database_url)
         variables = self._variables(settings)
-        self._services = [Service(n, self._folder.logs, variables, p) for n, p in ports.items()]
+        self._services = [
+            Service(name, self._folder.logs, dev_settings.for_service(name, variables), port)
+            for name, port in ports.items()
+        ]
         await _together(service.start() for service in self._services)
 
         self._folder.write_env(settings)

@@ -18,15 +18,16 @@ from handrail_cli.services import SERVICES
 
 TIMEOUT = 5.0
 _ABOUT = text(
-    "SELECT current_setting('server_version'), current_setting('fsync'),"
-    " current_setting('synchronous_commit'), pg_is_in_recovery()"
+    "SELECT current_setting('server_version') AS version, current_setting('fsync') AS fsync,"
+    " current_setting('synchronous_commit') AS synchronous, pg_is_in_recovery() AS standby"
 )
 
 
 async def check_postgres(url: str, packages: Sequence[str]) -> list[Finding]:
     database = Database(url, pool_size=1)
     try:
-        version, fsync, synchronous, standby = (await database.execute(_ABOUT)).one()
+        about = (await database.execute(_ABOUT)).mappings().one()
+        version, fsync, synchronous, standby = about.values()
         found = [Finding("postgresql", "ok", f"version {version} at {broker.address_of(url)}")]
         if standby:
             advice = "Point HANDRAIL_DATABASE_URL at the primary."
