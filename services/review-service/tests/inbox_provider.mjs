@@ -7,7 +7,9 @@ import { createServer } from "node:http";
 import Provider from "oidc-provider";
 
 const [port, inbox, seconds] = process.argv.slice(2);
-const key = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ format: "jwk" });
+const key = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({
+  format: "jwk",
+});
 const html = (body) => `<!doctype html><title>Provider</title>${body}`;
 
 const provider = new Provider(`http://127.0.0.1:${port}`, {
@@ -34,13 +36,19 @@ const provider = new Provider(`http://127.0.0.1:${port}`, {
     devInteractions: { enabled: false },
     rpInitiatedLogout: {
       logoutSource(context, form) {
-        context.body = html(`${form}<button form="op.logoutForm" name="logout" value="yes">Leave</button>`);
+        context.body = html(
+          `${form}<button form="op.logoutForm" name="logout" value="yes">Leave</button>`,
+        );
       },
     },
     resourceIndicators: {
       enabled: true,
       useGrantedResource: () => true,
-      getResourceServerInfo: () => ({ audience: "reviews", scope: "openid", accessTokenFormat: "jwt" }),
+      getResourceServerInfo: () => ({
+        audience: "reviews",
+        scope: "openid",
+        accessTokenFormat: "jwt",
+      }),
     },
   },
 });
@@ -49,19 +57,30 @@ async function interact(request, response) {
   const query = new URL(request.url, inbox).searchParams;
   const accountId = query.get("user");
   if (query.has("refuse")) {
-    return provider.interactionFinished(request, response, { error: "access_denied", error_description: "<b>not today</b>" });
+    return provider.interactionFinished(request, response, {
+      error: "access_denied",
+      error_description: "<b>not today</b>",
+    });
   }
   if (!accountId) {
     response.setHeader("Content-Type", "text/html");
-    return response.end(html('<form><label>User <input name="user"></label><button>Continue</button><button name="refuse">Refuse</button></form>'));
+    return response.end(
+      html(
+        '<form><label>User <input name="user"></label><button>Continue</button><button name="refuse">Refuse</button></form>',
+      ),
+    );
   }
   const { params } = await provider.interactionDetails(request, response);
   const grant = new provider.Grant({ accountId, clientId: "inbox" });
   grant.addOIDCScope(params.scope);
   if (params.resource) grant.addResourceScope(params.resource, "openid");
-  return provider.interactionFinished(request, response, { login: { accountId }, consent: { grantId: await grant.save() } });
+  return provider.interactionFinished(request, response, {
+    login: { accountId },
+    consent: { grantId: await grant.save() },
+  });
 }
 
 const standard = provider.callback();
-createServer((request, response) => (request.url.startsWith("/interaction/") ? interact : standard)(request, response))
-  .listen(Number(port), "127.0.0.1", () => console.log("listening"));
+createServer((request, response) =>
+  (request.url.startsWith("/interaction/") ? interact : standard)(request, response),
+).listen(Number(port), "127.0.0.1", () => console.log("listening"));

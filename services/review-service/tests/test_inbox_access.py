@@ -12,8 +12,9 @@ async def desk(serve, environment, token, browser):
         yield desk
 
 
-VIOLATIONS = """async () => (await axe.run()).violations.map(
+VIOLATIONS = """async () => (await axe.run({resultTypes: ["violations"]})).violations.map(
     (found) => [found.id, found.nodes.map((node) => node.html.slice(0, 200))])"""
+GO = "path => { history.pushState(null, '', path); dispatchEvent(new Event('popstate')) }"
 TOO_WIDE = """[document.documentElement, ...document.querySelectorAll('.scroller, .dialog-body')]
     .some((element) => element.scrollWidth > element.clientWidth)"""
 
@@ -48,12 +49,13 @@ async def test_every_screen_is_clean_under_axe_and_fits(desk, node_modules, sche
     await press(page, "Review changes")
     await check("dialog")
 
-    await page.goto(f"{desk.url}/reviews/own")
+    await press(page, "Cancel")
+    await page.evaluate(GO, "/reviews/own")
     await check(".timeline summary")
     await press(page, "Approve")
     await page.get_by_label("Approve", exact=True).select_option("bounded")
     await check("dialog fieldset")
     await confirm(page)
     for path, selector in [("/history", ".row"), ("/grants", ".entry"), ("/runs", ".entry")]:
-        await page.goto(desk.url + path)
+        await page.evaluate(GO, path)
         await check(selector)

@@ -1,5 +1,6 @@
 """Deciding in a real browser, alone and beside other reviewers."""
 
+import asyncio
 import re
 
 import pytest
@@ -159,8 +160,12 @@ async def test_a_standing_approval_is_given_used_seen_and_revoked(desk):
 
 async def test_a_thousand_reviews_are_listed_and_each_limit_is_said(desk):
     await desk.start(HANDRAIL_INBOX_MAX_WAITING=1000, HANDRAIL_MAX_ACTION_ITEMS=20)
-    for number in range(1000):
-        await desk.ask(f"r{number}", {"n": f"item-{number}"}, "mail", user_id="support-1")
+
+    async def ask(numbers):
+        for n in numbers:
+            await desk.ask(f"r{n}", {"n": f"item-{n}"}, "mail", user_id="support-1")
+
+    await asyncio.gather(*(ask(range(first, 1000, 4)) for first in range(4)))
     page = await desk.open("support-1")
     await expect(page.locator(".row")).to_have_count(1000)
     await expect(page.get_by_text("Only the newest")).to_have_count(0)

@@ -29,6 +29,9 @@ async function firstPage() {
 
 // A link that is pasted over the inbox's own address loads no new page.
 addEventListener("hashchange", () =>
-  useSignInLink().then((used) => used && location.reload(), (error) => toast(error.message)),
+  useSignInLink().then(
+    (used) => used && location.reload(),
+    (error) => toast(error.message),
+  ),
 );
 fill(document.querySelector("#app"), await firstPage());

@@ -39,7 +39,12 @@ export function openDialog({ title, body, action, kind = "primary", submit }) {
     h("h2", { id: titleId }, title),
     h("div.dialog-body", { tabindex: 0, role: "group", "aria-label": "Details" }, body),
     problem,
-    h("div.dialog-actions", null, button(action ? "Cancel" : "Close", () => dialog.close()), confirm),
+    h(
+      "div.dialog-actions",
+      null,
+      button(action ? "Cancel" : "Close", () => dialog.close()),
+      confirm,
+    ),
   );
   const dialog = h("dialog", { "aria-labelledby": titleId }, form);
   dialog.addEventListener("close", () => {

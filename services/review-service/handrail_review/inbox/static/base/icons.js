@@ -2,7 +2,7 @@
 
 const RING = "M8 1.75a6.25 6.25 0 1 0 0 12.5 6.25 6.25 0 0 0 0-12.5z";
 const PATHS = {
-  logo: "M2.5 13.5V8l11-5.5v11M8 5.3v8.2",
+  logo: "M2 14h4v-3h4V8h4M2 8.5l8.5-6H14",
   inbox: "M2 9l1.8-5.5h8.4L14 9v4H2zM2 9h3.5l1 1.7h3l1-1.7H14",
   clock: `${RING}M8 4.8V8l2.2 1.4`,
   history: "M2.3 6A6 6 0 1 1 2 8.5M2 2.8V6h3.2M8 5v3.2l2 1.3",

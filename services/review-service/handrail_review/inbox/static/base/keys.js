@@ -18,7 +18,11 @@ const SHORTCUTS = [
 
 export function showShortcuts() {
   const rows = SHORTCUTS.map(([keys, words]) => [
-    h("dt", null, keys.split(" ").map((key) => h("kbd", null, key))),
+    h(
+      "dt",
+      null,
+      keys.split(" ").map((key) => h("kbd", null, key)),
+    ),
     h("dd", null, words),
   ]);
   openDialog({ title: "Keyboard shortcuts", body: h("dl.shortcuts", null, rows) });

@@ -3,7 +3,12 @@
 import { h } from "./dom.js";
 
 const MINUTE = 60_000;
-const UNITS = [["d", 1440 * MINUTE], ["h", 60 * MINUTE], ["min", MINUTE], ["s", 1000]];
+const UNITS = [
+  ["d", 1440 * MINUTE],
+  ["h", 60 * MINUTE],
+  ["min", MINUTE],
+  ["s", 1000],
+];
 const exact = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
 const timeOfDay = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
 

@@ -57,7 +57,11 @@ export function switcher(label, options, chosen, choose) {
     for (const each of buttons) each.setAttribute("aria-pressed", String(each.value === value));
   };
   const buttons = Object.entries(options).map(([value, words]) =>
-    h("button", { type: "button", value, onclick: () => choose(value) !== false && press(value) }, words),
+    h(
+      "button",
+      { type: "button", value, onclick: () => choose(value) !== false && press(value) },
+      words,
+    ),
   );
   press(chosen);
   return h("div.switcher", { role: "group", "aria-label": label }, buttons);

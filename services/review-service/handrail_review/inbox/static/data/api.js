@@ -8,7 +8,8 @@ function service(root) {
   return async (method, path, { query = {}, body } = {}) => {
     const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
     const url = `${root}${path}?${search}`;
-    const send = async () => request(method, url, { body, headers: { Authorization: `Bearer ${await token()}` } });
+    const send = async () =>
+      request(method, url, { body, headers: { Authorization: `Bearer ${await token()}` } });
     try {
       return await send();
     } catch (error) {

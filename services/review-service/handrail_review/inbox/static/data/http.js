@@ -3,7 +3,14 @@
 import { parse, plain, stringify } from "../payload/json.js";
 
 const TIMEOUT_MILLISECONDS = 30_000;
-const USERS_DATA = new Set(["payload", "original_payload", "edit_schema", "context", "details", "arguments"]);
+const USERS_DATA = new Set([
+  "payload",
+  "original_payload",
+  "edit_schema",
+  "context",
+  "details",
+  "arguments",
+]);
 
 export async function request(method, url, { headers, body } = {}) {
   let response, answer;
@@ -22,6 +29,8 @@ export async function request(method, url, { headers, body } = {}) {
   }
   if (response.ok) return answer;
   const { detail, code } = answer;
-  const words = Array.isArray(detail) ? detail.map(({ loc, msg }) => `${loc.at(-1)}: ${msg}`).join("; ") : detail;
+  const words = Array.isArray(detail)
+    ? detail.map(({ loc, msg }) => `${loc.at(-1)}: ${msg}`).join("; ")
+    : detail;
   throw Object.assign(new Error(words), { status: response.status, code });
 }

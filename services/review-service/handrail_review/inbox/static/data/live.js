@@ -53,7 +53,9 @@ async function connect(attempt = 0) {
 /** Replay and follow a run or a graph, until `signal` aborts. */
 export function watch(method, id, onEvent, { signal, onGap }) {
   let subscription;
-  const entry = { start: () => (subscription = client?.[method](id, onEvent, { since: "start", onGap })) };
+  const entry = {
+    start: () => (subscription = client?.[method](id, onEvent, { since: "start", onGap })),
+  };
   watches.add(entry);
   entry.start();
   signal.addEventListener("abort", () => {

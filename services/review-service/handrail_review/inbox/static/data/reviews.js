@@ -18,8 +18,17 @@ export const titleOf = (review) =>
 
 /** Differs whenever anything that the page shows of a review does. */
 export const stateOf = (review) =>
-  JSON.stringify([review.status, review.digest, review.votes, review.quorum, review.policy,
-    review.expires_at, review.outcome, review.may_decide, review.may_grant]);
+  JSON.stringify([
+    review.status,
+    review.digest,
+    review.votes,
+    review.quorum,
+    review.policy,
+    review.expires_at,
+    review.outcome,
+    review.may_decide,
+    review.may_grant,
+  ]);
 
 /** Fires "change". */
 class Reviews extends EventTarget {
@@ -83,7 +92,8 @@ class Reviews extends EventTarget {
       } while (cursor && held < settings.maxWaiting);
       for (const review of gone) {
         const wasReached = !cursor || review.order > microseconds(oldest.created_at);
-        if (wasReached && this.get(review.node_exec_id) === review) this.#known.delete(review.node_exec_id);
+        if (wasReached && this.get(review.node_exec_id) === review)
+          this.#known.delete(review.node_exec_id);
       }
       Object.assign(this, { loaded: true, overflowing: Boolean(cursor), error: null });
     } catch (error) {

@@ -17,7 +17,9 @@ const LIMIT = /^data\["(\w+)"\] <= (-?[\d.]+)$/;
 function condition(when) {
   const limits = when.split(" && ").map((clause) => clause.match(LIMIT));
   if (!limits.every(Boolean)) return h("code", null, longText(when));
-  return limits.map(([, key, most]) => `${key.replaceAll("_", " ")} is at most ${most}`).join(" and ");
+  return limits
+    .map(([, key, most]) => `${key.replaceAll("_", " ")} is at most ${most}`)
+    .join(" and ");
 }
 
 function card(grant, reload) {
@@ -28,30 +30,61 @@ function card(grant, reload) {
     reload();
   }
   const body = h("p", null, "Later requests of ", title, " will wait for a person again.");
-  const revoke = () => openDialog({ title: "Revoke this standing approval?", body, action: "Revoke", kind: "danger", submit });
+  const revoke = () =>
+    openDialog({
+      title: "Revoke this standing approval?",
+      body,
+      action: "Revoke",
+      kind: "danger",
+      submit,
+    });
   const used = grant.max_uses ? `${grant.uses} of ${grant.max_uses} used` : `${grant.uses} used`;
   return [
-    h("div.line", null, h("h2", null, title), badge("neutral", null, used), badge("neutral", "clock", timeLeft(grant.expires_at)), h("span.push", null, button("Revoke", revoke))),
+    h(
+      "div.line",
+      null,
+      h("h2", null, title),
+      badge("neutral", null, used),
+      badge("neutral", "clock", timeLeft(grant.expires_at)),
+      h("span.push", null, button("Revoke", revoke)),
+    ),
     h(
       "p",
       null,
-      grant.graph_exec_id ? ["In the run ", visible(grant.graph_exec_id)] : ["In any run of ", visible(grant.graph_id)],
+      grant.graph_exec_id
+        ? ["In the run ", visible(grant.graph_exec_id)]
+        : ["In any run of ", visible(grant.graph_id)],
       grant.when ? [", where ", condition(grant.when)] : ", whatever the request holds",
     ),
-    h("p.hint", null, "Given ", grant.granted_by && ["by ", visible(grant.granted_by), " "], ago(grant.created_at), ", with ", link("a", reviewPath(grant.node_exec_id), { page: "/history" }, "this review")),
+    h(
+      "p.hint",
+      null,
+      "Given ",
+      grant.granted_by && ["by ", visible(grant.granted_by), " "],
+      ago(grant.created_at),
+      ", with ",
+      link("a", reviewPath(grant.node_exec_id), { page: "/history" }, "this review"),
+    ),
   ];
 }
 
 async function fetchPage(page = 1) {
-  const items = await reviewApi("GET", "/grants", { query: { page, page_size: PAGE_SIZE, all: session.is_admin } });
+  const items = await reviewApi("GET", "/grants", {
+    query: { page, page_size: PAGE_SIZE, all: session.is_admin },
+  });
   return { items, next_cursor: items.length === PAGE_SIZE && page + 1 };
 }
 
 export const grantsPage = () =>
   cardsPage({
     title: "Standing approvals",
-    introduction: "Requests that one of these covers are approved without asking. Each use is kept in the history.",
-    nothing: ["repeat", "No standing approvals", "You can give one while approving a request, where its policy allows that."],
+    introduction:
+      "Requests that one of these covers are approved without asking. Each use is kept in the history.",
+    nothing: [
+      "repeat",
+      "No standing approvals",
+      "You can give one while approving a request, where its policy allows that.",
+    ],
     fetchPage,
     card,
   });

@@ -24,8 +24,16 @@ export function historyPage(signal) {
       if (asked !== query) return;
       found = [...(cursor ? found : []), ...page.items];
       draw();
-      const nothing = asked.q || asked.status ? ["search", "No match", "No review fits this search."] : ["history", "No history yet", "Reviews stay here once they are decided."];
-      fill(end, page.next_cursor ? button("Show older", () => load(page.next_cursor)) : !found.length && empty(...nothing));
+      const nothing =
+        asked.q || asked.status
+          ? ["search", "No match", "No review fits this search."]
+          : ["history", "No history yet", "Reviews stay here once they are decided."];
+      fill(
+        end,
+        page.next_cursor
+          ? button("Show older", () => load(page.next_cursor))
+          : !found.length && empty(...nothing),
+      );
     } catch (error) {
       if (asked === query) fill(end, failure(error));
     }
@@ -39,9 +47,26 @@ export function historyPage(signal) {
 
   reviews.addEventListener("change", draw, { signal });
   load();
-  return split(rows, [
-    h("div.bar", null, h("h1", null, "History"), h("span.push", null, switcher("Status", STATUSES, "", (status) => ask({ status }, 0)))),
-    h("div.bar.tools", null, searchBox("Search history", (q) => ask({ q }, TYPING_MILLISECONDS))),
-    h("div.scroller", null, rows.element, end),
-  ], signal);
+  return split(
+    rows,
+    [
+      h(
+        "div.bar",
+        null,
+        h("h1", null, "History"),
+        h(
+          "span.push",
+          null,
+          switcher("Status", STATUSES, "", (status) => ask({ status }, 0)),
+        ),
+      ),
+      h(
+        "div.bar.tools",
+        null,
+        searchBox("Search history", (q) => ask({ q }, TYPING_MILLISECONDS)),
+      ),
+      h("div.scroller", null, rows.element, end),
+    ],
+    signal,
+  );
 }

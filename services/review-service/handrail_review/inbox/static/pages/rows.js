@@ -14,14 +14,25 @@ function row(review, page, box) {
   const [tone, symbol, words] = reviewStatus(review);
   const waiting = isWaiting(review);
   const content = [
-    h("span.line", null, h("span.title.clipped", null, excerpt(titleOf(review), 120)), h("span.push", null, ago(review.created_at))),
+    h(
+      "span.line",
+      null,
+      h("span.title.clipped", null, excerpt(titleOf(review), 120)),
+      h("span.push", null, ago(review.created_at)),
+    ),
     h("span.summary.clipped", null, summary(review.payload)),
     h(
       "span.line",
       null,
       avatar(review.user_id),
       h("span.clipped", null, visible(review.user_id)),
-      waiting && review.quorum > 1 && badge(approvals(review) ? "good" : "neutral", "check", `${approvals(review)} of ${review.quorum}`),
+      waiting &&
+        review.quorum > 1 &&
+        badge(
+          approvals(review) ? "good" : "neutral",
+          "check",
+          `${approvals(review)} of ${review.quorum}`,
+        ),
       h("span.push", null, waiting ? review.expires_at && timeLeft(review.expires_at) : words),
     ),
   ];
@@ -48,10 +59,12 @@ export class Rows {
   show(list) {
     const old = this.#rows;
     this.ids = list.map((review) => review.node_exec_id);
-    this.#rows = new Map(list.map((review) => {
-      const kept = old.get(review.node_exec_id);
-      return [review.node_exec_id, kept?.review === review ? kept : this.#build(review)];
-    }));
+    this.#rows = new Map(
+      list.map((review) => {
+        const kept = old.get(review.node_exec_id);
+        return [review.node_exec_id, kept?.review === review ? kept : this.#build(review)];
+      }),
+    );
     for (const [id, entry] of old) if (this.#rows.get(id) !== entry) entry.element.remove();
     let place = this.element.firstChild;
     for (const { element } of this.#rows.values()) {
@@ -65,11 +78,15 @@ export class Rows {
   mark(current) {
     this.#current = current;
     const stop = this.#rows.has(current) ? current : this.ids[0];
-    for (const [id, { anchor, box }] of this.#rows) {
-      const tabIndex = id === stop ? 0 : -1;
-      if (anchor.tabIndex !== tabIndex) for (const each of [anchor, box]) each?.setAttribute("tabindex", tabIndex);
-      if (id === current) anchor.setAttribute("aria-current", "true");
-      else anchor.removeAttribute("aria-current");
+    for (const [id, entry] of this.#rows) {
+      const { element, anchor, box } = entry;
+      const marks = [id === stop, id === current, Boolean(box) && this.picker.has(id)];
+      // Touching only the rows that change is what keeps a long list quick.
+      if (marks.every((mark, index) => mark === entry.marks[index])) continue;
+      entry.marks = marks;
+      for (const each of [anchor, box]) each?.setAttribute("tabindex", id === stop ? 0 : -1);
+      anchor.setAttribute("aria-current", String(id === current));
+      element.classList.toggle("current", id === current);
       if (box) box.checked = this.picker.has(id);
     }
   }
@@ -81,9 +98,21 @@ export class Rows {
 
   #build(review) {
     const label = spelledOut(`Select ${titleOf(review).slice(0, 120)} for ${review.user_id}`);
-    const onchange = () => this.picker.toggle(review.node_exec_id);
-    const box = this.picker?.offers(review) ? h("input", { type: "checkbox", tabindex: -1, "aria-label": label, onchange }) : null;
+    const onchange = () => {
+      this.picker.toggle(review.node_exec_id);
+      // The picker may have refused one more.
+      box.checked = this.picker.has(review.node_exec_id);
+    };
+    // Without autocomplete off, the browser saves every box's state at each change of address.
+    const properties = {
+      type: "checkbox",
+      autocomplete: "off",
+      tabindex: -1,
+      "aria-label": label,
+      onchange,
+    };
+    const box = this.picker?.offers(review) ? h("input", properties) : null;
     const element = row(review, this.page, box);
-    return { review, element, box, anchor: element.lastChild };
+    return { review, element, box, anchor: element.lastChild, marks: [false, false, false] };
   }
 }

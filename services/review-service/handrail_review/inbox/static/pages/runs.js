@@ -23,7 +23,13 @@ function runCard(graphId, runId, signal) {
   }
   signal.addEventListener("abort", () => folding?.abort());
   const fold = h("details.fold", { ontoggle }, h("summary", null, "Steps"), body);
-  const title = h("div.line", null, h("h2", null, visible(graphId)), h("span.muted", null, visible(runId)), state);
+  const title = h(
+    "div.line",
+    null,
+    h("h2", null, visible(graphId)),
+    h("span.muted", null, visible(runId)),
+    state,
+  );
   return { state, element: h("li.card.entry", null, title, fold), close: () => folding?.abort() };
 }
 
@@ -52,20 +58,31 @@ export function runsPage(signal) {
       add(graphId, runId);
       if (graphs.has(graphId) || signal.aborted) continue;
       graphs.add(graphId);
-      watch("subscribeGraph", graphId, (run) => fill(add(graphId, run.id).state, badge(...RUN_STATUSES[run.status])), { signal });
+      watch(
+        "subscribeGraph",
+        graphId,
+        (run) => fill(add(graphId, run.id).state, badge(...RUN_STATUSES[run.status])),
+        { signal },
+      );
     }
   }
 
   let newest;
   function followNew() {
-    const fresh = reviews.waiting().filter((review) => review.user_id === session.user_id && review.order > newest);
+    const fresh = reviews
+      .waiting()
+      .filter((review) => review.user_id === session.user_id && review.order > newest);
     newest = fresh[0]?.order ?? newest;
     follow(fresh);
   }
 
   reviews.page({ user_id: session.user_id }).then(
     ({ items }) => {
-      fill(end, !runs.size && empty("runs", "No runs yet", "A run appears here once its agent has asked for a review."));
+      fill(
+        end,
+        !runs.size &&
+          empty("runs", "No runs yet", "A run appears here once its agent has asked for a review."),
+      );
       follow(items);
       newest = reviews.get(items[0]?.node_exec_id)?.order ?? 0;
       reviews.addEventListener("change", followNew, { signal });

@@ -21,7 +21,13 @@ const PAGES = [
   { path: "/history", name: "History", symbol: "history", build: historyPage },
   { path: "/runs", name: "My runs", symbol: "runs", build: runsPage },
   { path: "/grants", name: "Standing approvals", symbol: "repeat", build: grantsPage },
-  { path: "/unknown", name: "Unknown outcomes", symbol: "question", build: unknownPage, forAdmins: true },
+  {
+    path: "/unknown",
+    name: "Unknown outcomes",
+    symbol: "question",
+    build: unknownPage,
+    forAdmins: true,
+  },
 ];
 const LIVENESS = {
   connecting: ["neutral", "Connecting"],
@@ -31,15 +37,34 @@ const LIVENESS = {
 
 export function shell() {
   const pages = PAGES.filter((page) => session.is_admin || !page.forAdmins);
-  const [tally, liveness, stage, banners] = [h("span.tally"), h("p", { role: "status" }), h("div.stage"), h("div.banners")];
-  const links = pages.map(({ path, name, symbol }) => link("a", path, {}, icon(symbol), name, path === "/" && tally));
+  const [tally, liveness, stage, banners] = [
+    h("span.tally"),
+    h("p", { role: "status" }),
+    h("div.stage"),
+    h("div.banners"),
+  ];
+  const links = pages.map(({ path, name, symbol }) =>
+    link("a", path, {}, icon(symbol), name, path === "/" && [" ", tally]),
+  );
   const drawBanner = region(banners);
   let [current, view, leaving, signedOut] = [null, null, null, false];
 
   function banner() {
-    if (signedOut) return notice("warn", h("p", null, "Your session has ended. What you typed is kept."), settings.hasProvider ? signInLink() : "Open a new sign-in link to go on.");
-    if (reviews.error) return notice("bad", "This list may be out of date. ", visible(reviews.error.message));
-    return !session.may_decide && notice("warn", "You can read reviews but not decide them: your sign-in lacks the audience for that.");
+    if (signedOut)
+      return notice(
+        "warn",
+        h("p", null, "Your session has ended. What you typed is kept."),
+        settings.hasProvider ? signInLink() : "Open a new sign-in link to go on.",
+      );
+    if (reviews.error)
+      return notice("bad", "This list may be out of date. ", visible(reviews.error.message));
+    return (
+      !session.may_decide &&
+      notice(
+        "warn",
+        "You can read reviews but not decide them: your sign-in lacks the audience for that.",
+      )
+    );
   }
 
   function draw() {
@@ -65,6 +90,7 @@ export function shell() {
       links[pages.indexOf(page)].setAttribute("aria-current", "page");
     }
     view.open?.(id);
+    element.classList.toggle("reading", id !== null);
     draw();
   }
 
@@ -75,7 +101,6 @@ export function shell() {
   for (const source of [reviews, live]) source.addEventListener("change", draw);
   router.addEventListener("change", route);
   addEventListener("popstate", route);
-  route();
 
   const account = h(
     "div.account",
@@ -85,5 +110,12 @@ export function shell() {
     iconButton("Keyboard shortcuts", "keyboard", showShortcuts),
     iconButton("Sign out", "leave", () => signOut().catch((error) => toast(error.message))),
   );
-  return h("div.shell", null, h("header.sidebar", null, brand(), h("nav", null, links), liveness, account), h("main", null, banners, stage));
+  const element = h(
+    "div.shell",
+    null,
+    h("header.sidebar", null, brand(), h("nav", null, links), liveness, account),
+    h("main", null, banners, stage),
+  );
+  route();
+  return element;
 }

@@ -21,7 +21,11 @@ export function signInLink() {
 }
 
 export function signInPage(problem) {
-  const withoutProvider = ["Open a sign-in link to go on. ", h("code", null, "handrail dev"), " prints some; otherwise, ask whoever runs Handrail for you."];
+  const withoutProvider = [
+    "Open a sign-in link to go on. ",
+    h("code", null, "handrail dev"),
+    " prints some; otherwise, ask whoever runs Handrail for you.",
+  ];
   return h(
     "main.welcome",
     null,
@@ -31,7 +35,13 @@ export function signInPage(problem) {
       brand(),
       h("h1", null, "Sign in to review"),
       problem && notice("bad", visible(problem)),
-      h("p.muted", null, settings.hasProvider ? "See what agents are asking to do, and decide what goes ahead." : withoutProvider),
+      h(
+        "p.muted",
+        null,
+        settings.hasProvider
+          ? "See what agents are asking to do, and decide what goes ahead."
+          : withoutProvider,
+      ),
       settings.hasProvider && signInLink(),
     ),
   );

@@ -6,10 +6,19 @@ import { go, reviewPath } from "../base/router.js";
 import { empty } from "../base/widgets.js";
 import { detail } from "../review/detail.js";
 
-const STEPS = new Map([["j", 1], ["k", -1], ["arrowdown", 1], ["arrowup", -1]]);
+const STEPS = new Map([
+  ["j", 1],
+  ["k", -1],
+  ["arrowdown", 1],
+  ["arrowup", -1],
+]);
 
 const nothingOpen = () =>
-  h("div.pane.nothing-open", null, empty("inbox", "Nothing is open", "Choose a review from the list, or press J."));
+  h(
+    "div.pane.nothing-open",
+    null,
+    empty("inbox", "Nothing is open", "Choose a review from the list, or press J."),
+  );
 
 export function split(rows, listParts, signal) {
   const element = h("div.split", null, h("div.pane", null, listParts), nothingOpen());
@@ -19,7 +28,8 @@ export function split(rows, listParts, signal) {
 
   function neighbour(step) {
     const index = rows.ids.indexOf(current);
-    if (index === -1) return rows.ids[Math.max(0, Math.min(lastIndex + Math.min(step, 0), rows.ids.length - 1))];
+    if (index === -1)
+      return rows.ids[Math.max(0, Math.min(lastIndex + Math.min(step, 0), rows.ids.length - 1))];
     lastIndex = index;
     return rows.ids[index + step];
   }
@@ -32,7 +42,8 @@ export function split(rows, listParts, signal) {
   }
 
   onKey((key) => {
-    if (!STEPS.has(key) || (key.length > 1 && !rows.element.contains(document.activeElement))) return false;
+    if (!STEPS.has(key) || (key.length > 1 && !rows.element.contains(document.activeElement)))
+      return false;
     move(STEPS.get(key));
     return true;
   }, signal);
@@ -43,7 +54,12 @@ export function split(rows, listParts, signal) {
     closing?.abort();
     [current, closing] = [id, new AbortController()];
     lastIndex = Math.max(0, rows.ids.indexOf(id));
-    const options = { back: rows.page, next: () => move(1), hasNext: () => neighbour(1) !== undefined, signal: closing.signal };
+    const options = {
+      back: rows.page,
+      next: () => move(1),
+      hasNext: () => neighbour(1) !== undefined,
+      signal: closing.signal,
+    };
     element.lastChild.replaceWith(id === null ? nothingOpen() : detail(id, options));
     element.classList.toggle("open", id !== null);
     rows.mark(id);

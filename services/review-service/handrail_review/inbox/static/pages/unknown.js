@@ -22,15 +22,29 @@ function card(operation, reload) {
       toast("Recorded");
       reload();
     }
-    const body = [h("p", null, title(), ". This only keeps a record; nothing is run again."), labelled("How do you know?", note)];
+    const body = [
+      h("p", null, title(), ". This only keeps a record; nothing is run again."),
+      labelled("How do you know?", note),
+    ];
     openDialog({ title: `Record that ${words}?`, body, action: "Record", submit });
   }
 
   return [
-    h("div.line", null, h("h2", null, title()), h("span.push.hint", null, ago(operation.started_at ?? operation.created_at))),
+    h(
+      "div.line",
+      null,
+      h("h2", null, title()),
+      h("span.push.hint", null, ago(operation.started_at ?? operation.created_at)),
+    ),
     result && h("p.muted", null, longText(JSON.parse(result.output).message)),
     operation.arguments && fieldsCard(operation.arguments),
-    h("p.hint", null, "Operation ", visible(id), operation.reviewed && [" · ", link("a", reviewPath(id), { page: "/history" }, "its review")]),
+    h(
+      "p.hint",
+      null,
+      "Operation ",
+      visible(id),
+      operation.reviewed && [" · ", link("a", reviewPath(id), { page: "/history" }, "its review")],
+    ),
     h(
       "div.line",
       null,
@@ -43,7 +57,8 @@ function card(operation, reload) {
 export const unknownPage = () =>
   cardsPage({
     title: "Unknown outcomes",
-    introduction: "These calls were started, but a crash or a time-out hid how they ended. Look in the system that each one acts on, then record what you find.",
+    introduction:
+      "These calls were started, but a crash or a time-out hid how they ended. Look in the system that each one acts on, then record what you find.",
     nothing: ["check", "Nothing to settle", "Every call has a known outcome."],
     fetchPage: (cursor) => toolsApi("GET", "/operations", { query: { status: "unknown", cursor } }),
     card,

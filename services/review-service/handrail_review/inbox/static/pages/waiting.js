@@ -12,14 +12,38 @@ import { split } from "./split.js";
 
 const EMPTY = {
   mine: ["check", "Nothing needs you", "When an agent asks for your approval, it appears here."],
-  others: ["clock", "Nothing waits for others", "Your own requests, and those that need another approval after yours, appear here."],
+  others: [
+    "clock",
+    "Nothing waits for others",
+    "Your own requests, and those that need another approval after yours, appear here.",
+  ],
   search: ["search", "No match", "Nothing that waits has these words."],
 };
 
 const texts = new WeakMap();
 function textOf(review) {
-  const { node_exec_id, node_id, user_id, graph_id, graph_exec_id, instructions, policy, payload, context } = review;
-  const all = [node_exec_id, node_id, user_id, graph_id, graph_exec_id, instructions, policy, payload, context];
+  const {
+    node_exec_id,
+    node_id,
+    user_id,
+    graph_id,
+    graph_exec_id,
+    instructions,
+    policy,
+    payload,
+    context,
+  } = review;
+  const all = [
+    node_exec_id,
+    node_id,
+    user_id,
+    graph_id,
+    graph_exec_id,
+    instructions,
+    policy,
+    payload,
+    context,
+  ];
   if (!texts.has(review)) texts.set(review, stringify(all).toLowerCase());
   return texts.get(review);
 }
@@ -31,22 +55,37 @@ export function waitingPage(signal) {
   function pick(ids) {
     picked.clear();
     for (const id of ids.slice(0, settings.maxActionItems)) picked.add(id);
-    if (ids.length > picked.size) toast(`At most ${count(picked.size, "review")} can be decided at once.`);
+    if (ids.length > picked.size)
+      toast(`At most ${count(picked.size, "review")} can be decided at once.`);
     draw();
   }
-  const toggle = (id) => pick(picked.has(id) ? [...picked].filter((each) => each !== id) : [...picked, id]);
+  const toggle = (id) =>
+    pick(picked.has(id) ? [...picked].filter((each) => each !== id) : [...picked, id]);
   const decide = (approved) => () =>
-    confirmDecision(shown.filter((review) => picked.has(review.node_exec_id)), approved, { done: () => pick([]) });
+    confirmDecision(
+      shown.filter((review) => picked.has(review.node_exec_id)),
+      approved,
+      { done: () => pick([]) },
+    );
 
   const rows = new Rows("/", { offers: needsMe, has: (id) => picked.has(id), toggle });
-  const all = h("input", { type: "checkbox", "aria-label": "Select all", onchange: () => pick(picked.size ? [] : rows.ids) });
-  const [end, bulkBar] = [h("div"), h("div.actions.bulk")];
+  const all = h("input", {
+    type: "checkbox",
+    "aria-label": "Select all",
+    onchange: () => pick(picked.size ? [] : rows.ids),
+  });
+  const [end, bulkBar] = [h("div"), h("div.actions")];
   const [drawEnd, drawBulk] = [region(end), region(bulkBar)];
   const tally = h("span.tally");
-  const tabs = switcher("Waiting for", { mine: "For me", others: ["For others", tally] }, tab, (chosen) => {
-    tab = chosen;
-    draw();
-  });
+  const tabs = switcher(
+    "Waiting for",
+    { mine: "For me", others: ["For others ", tally] },
+    tab,
+    (chosen) => {
+      tab = chosen;
+      draw();
+    },
+  );
   const search = searchBox("Filter", (typed) => {
     words = typed.toLowerCase();
     draw();
@@ -55,11 +94,16 @@ export function waitingPage(signal) {
   function draw() {
     const waiting = reviews.waiting();
     fill(tally, waiting.filter((review) => !needsMe(review)).length || null);
-    shown = waiting.filter((review) => needsMe(review) === (tab === "mine") && (!words || textOf(review).includes(words)));
+    shown = waiting.filter(
+      (review) =>
+        needsMe(review) === (tab === "mine") && (!words || textOf(review).includes(words)),
+    );
     // What is out of sight is never part of a decision.
     const eligible = new Set(tab === "mine" ? shown.map((review) => review.node_exec_id) : []);
     for (const id of picked) if (!eligible.has(id)) picked.delete(id);
     rows.show(shown);
+    view.element.classList.toggle("bare", !shown.length);
+    view.element.classList.toggle("selecting", picked.size > 0);
     all.disabled = !eligible.size;
     all.checked = picked.size > 0 && picked.size === shown.length;
     all.indeterminate = picked.size > 0 && !all.checked;
@@ -67,13 +111,26 @@ export function waitingPage(signal) {
     drawEnd(`${reviews.loaded} ${reviews.overflowing} ${shown.length > 0} ${why}`, () => [
       !reviews.loaded && h("p.list-end", null, "Loading…"),
       reviews.loaded && !shown.length && empty(...EMPTY[why]),
-      reviews.overflowing && h("p.list-end", null, `Only the newest ${count(settings.maxWaiting, "review")} are loaded. Older ones appear as these are decided.`),
+      reviews.overflowing &&
+        h(
+          "p.list-end",
+          null,
+          `Only the newest ${count(settings.maxWaiting, "review")} are loaded. Older ones appear as these are decided.`,
+        ),
     ]);
-    drawBulk(picked.size, () => picked.size > 0 && [
-      h("p", { role: "status" }, `${picked.size} selected`),
-      button("Approve", decide(true), { kind: "primary", key: "a", "aria-label": "Approve selected" }),
-      button("Reject", decide(false), { key: "r", "aria-label": "Reject selected" }),
-    ]);
+    drawBulk(
+      picked.size,
+      () =>
+        picked.size > 0 && [
+          h("p", { role: "status" }, `${picked.size} selected`),
+          button("Approve", decide(true), {
+            kind: "primary",
+            key: "a",
+            "aria-label": "Approve selected",
+          }),
+          button("Reject", decide(false), { key: "r", "aria-label": "Reject selected" }),
+        ],
+    );
   }
 
   onKey((key) => {
@@ -82,11 +139,16 @@ export function waitingPage(signal) {
     return true;
   }, signal);
   reviews.addEventListener("change", draw, { signal });
+  const view = split(
+    rows,
+    [
+      h("div.bar", null, h("h1", null, "Inbox"), h("span.push", null, tabs)),
+      h("div.bar.tools.picking", null, h("label.pick", null, all), search),
+      h("div.scroller", null, rows.element, end),
+      bulkBar,
+    ],
+    signal,
+  );
   draw();
-  return split(rows, [
-    h("div.bar", null, h("h1", null, "Inbox"), h("span.push", null, tabs)),
-    h("div.bar.tools", null, h("label.pick", null, all), search),
-    h("div.scroller", null, rows.element, end),
-    bulkBar,
-  ], signal);
+  return view;
 }

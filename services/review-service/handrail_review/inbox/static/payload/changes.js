@@ -11,17 +11,26 @@ const CHANGES_AT_ONCE = 200;
 function side(tag, label, value, other) {
   if (value === undefined) return h("span.aside", null, tag === "del" ? "not set" : "removed");
   // 40 and "40" would look the same.
-  const kind = typeof value === "string" && other instanceof Digits && h("span.aside", null, " (as text)");
+  const kind =
+    typeof value === "string" && other instanceof Digits && h("span.aside", null, " (as text)");
   return h(tag, null, h("span.unseen", null, label), fields(value), kind);
 }
 
 function row({ path, before, after }) {
-  const name = path.length ? path.map((key, depth) => [depth > 0 && " › ", keyName(key)]) : "Everything";
+  const name = path.length
+    ? path.map((key, depth) => [depth > 0 && " › ", keyName(key)])
+    : "Everything";
   return h(
     "div",
     null,
     h("dt", null, name),
-    h("dd.change", null, side("del", "was ", before, after), icon("arrow"), side("ins", "becomes ", after, before)),
+    h(
+      "dd.change",
+      null,
+      side("del", "was ", before, after),
+      icon("arrow"),
+      side("ins", "becomes ", after, before),
+    ),
   );
 }
 

@@ -13,7 +13,8 @@ const SHORT_LIST = 12;
 
 const aside = (words) => h("span.aside", null, words);
 
-const isShortList = (value) => Array.isArray(value) && value.length <= SHORT_LIST && !value.some(isContainer);
+const isShortList = (value) =>
+  Array.isArray(value) && value.length <= SHORT_LIST && !value.some(isContainer);
 const yesOrNo = (flag) => (flag ? "Yes" : "No");
 
 export function fields(value, budget = { rows: ROWS_AT_ONCE }, depth = 0) {
@@ -24,7 +25,12 @@ export function fields(value, budget = { rows: ROWS_AT_ONCE }, depth = 0) {
   if (typeof value === "string") return longText(value);
   const entries = [...value.entries()];
   if (!entries.length) return aside(Array.isArray(value) ? "empty list" : "no fields");
-  if (isShortList(value)) return h("ul.values", null, value.map((item) => h("li", null, fields(item))));
+  if (isShortList(value))
+    return h(
+      "ul.values",
+      null,
+      value.map((item) => h("li", null, fields(item))),
+    );
   if (depth > DEEPEST_INDENT) return rawJson(value);
 
   const list = h("dl.fields");
@@ -58,14 +64,25 @@ export function card(value, rows = ROWS_AT_ONCE) {
 /** One line for a list. */
 export function summary(value) {
   const brief = (item) => {
-    if (isShortList(item) && item.length) return item.map((each, index) => [index > 0 && ", ", brief(each)]);
-    if (isContainer(item)) return count(item.size ?? item.length, item instanceof Map ? "field" : "item");
+    if (isShortList(item) && item.length)
+      return item.map((each, index) => [index > 0 && ", ", brief(each)]);
+    if (isContainer(item))
+      return count(item.size ?? item.length, item instanceof Map ? "field" : "item");
     return excerpt(typeof item === "boolean" ? yesOrNo(item) : String(item ?? "none"), 60);
   };
   if (!(value instanceof Map)) return brief(value);
   const first = [...value].slice(0, SUMMARY_FIELDS);
   return [
-    first.map(([key, item]) => h("span.pair", null, excerpt(key.replaceAll("_", " "), 30), " ", h("b", null, brief(item)), " ")),
+    first.map(([key, item]) =>
+      h(
+        "span.pair",
+        null,
+        excerpt(key.replaceAll("_", " "), 30),
+        " ",
+        h("b", null, brief(item)),
+        " ",
+      ),
+    ),
     value.size > first.length && `and ${value.size - first.length} more`,
   ];
 }

@@ -20,7 +20,8 @@ export function form(value, root, change) {
     const { rules, type, nullable } = describe(schema, root, current);
     const size = current?.size ?? current?.length ?? 0;
     const fits = ++controls + size < MAX_CONTROLS && depth < MAX_DEPTH;
-    const group = (content) => (depth ? h("fieldset", null, h("legend", null, name), content) : content);
+    const group = (content) =>
+      depth ? h("fieldset", null, h("legend", null, name), content) : content;
     if (fits && type === "object" && current !== null && size + propertyNames(rules).length) {
       return group(object(current ?? new Map(), rules, depth, set));
     }
@@ -35,17 +36,29 @@ export function form(value, root, change) {
       return labelled(name, control, text && longText(text, { characters: 300 }));
     };
     const choices = asList(rules.get("enum") ?? (type === "boolean" ? [true, false] : null));
-    if (choices.length) return wrap(select(optional ? [nothing, ...choices] : choices, current, set));
-    const typed = (text, read) => textBox(text, (now) => set(now === "" && optional ? nothing : read(now)));
+    if (choices.length)
+      return wrap(select(optional ? [nothing, ...choices] : choices, current, set));
+    const typed = (text, read) =>
+      textBox(text, (now) => set(now === "" && optional ? nothing : read(now)));
     if (type === "number" || type === "integer") {
       const box = typed(current?.text ?? "", (text) => readNumber(text, type));
       box.classList.add("number");
+      box.addEventListener(
+        "beforeinput",
+        (event) => event.inputType === "insertLineBreak" && event.preventDefault(),
+      );
       return wrap(box);
     }
-    if (type === "string" && !hasHidden(current ?? "")) return wrap(typed(current ?? "", (text) => text));
-    const box = typed(current === undefined ? "" : pretty(current), (text) => parse(text, { typed: true }));
+    if (type === "string" && !hasHidden(current ?? ""))
+      return wrap(typed(current ?? "", (text) => text));
+    const box = typed(current === undefined ? "" : pretty(current), (text) =>
+      parse(text, { typed: true }),
+    );
     box.classList.add("code");
-    return wrap(box, type === "string" ? `${AS_JSON} Each \\u code is an invisible character.` : AS_JSON);
+    return wrap(
+      box,
+      type === "string" ? `${AS_JSON} Each \\u code is an invisible character.` : AS_JSON,
+    );
   }
 
   function object(current, rules, depth, set) {
@@ -53,10 +66,17 @@ export function form(value, root, change) {
     const required = asList(rules.get("required"));
     const keys = [...new Set([...members.keys(), ...propertyNames(rules).slice(0, MAX_CONTROLS)])];
     return keys.map((key) =>
-      field(keyName(key), members.get(key), property(rules, key), required.includes(key), depth + 1, (item) => {
-        members.set(key, item);
-        set(new Map([...members].filter(([, kept]) => kept !== undefined)));
-      }),
+      field(
+        keyName(key),
+        members.get(key),
+        property(rules, key),
+        required.includes(key),
+        depth + 1,
+        (item) => {
+          members.set(key, item);
+          set(new Map([...members].filter(([, kept]) => kept !== undefined)));
+        },
+      ),
     );
   }
 
@@ -77,7 +97,12 @@ export function form(value, root, change) {
           set([...items]);
         });
         const remove = () => reshape(() => items.splice(index, 1));
-        return h("div.item", null, control, iconButton(`Remove item ${index + 1}`, "cross", remove));
+        return h(
+          "div.item",
+          null,
+          control,
+          iconButton(`Remove item ${index + 1}`, "cross", remove),
+        );
       });
       const add = () => reshape(() => items.push(blank(rules.get("items"), root)));
       fill(element, rows, button("Add an item", add));
@@ -114,7 +139,13 @@ export function textBox(text, accept) {
     }
   }
   const rows = Math.min(text.split("\n").length + Math.floor(text.length / 80), 20);
-  const box = h("textarea", { value: text, rows, spellcheck: "false", autocapitalize: "off", oninput });
+  const box = h("textarea", {
+    value: text,
+    rows,
+    spellcheck: "false",
+    autocapitalize: "off",
+    oninput,
+  });
   return box;
 }
 

@@ -6,5 +6,8 @@ export const hasHidden = (text) => text.search(HIDDEN) !== -1;
 
 export const escapeHidden = (text) =>
   text.replace(HIDDEN, (found) =>
-    found.split("").map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`).join(""),
+    found
+      .split("")
+      .map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
+      .join(""),
   );

@@ -7,7 +7,11 @@ const MAX_DEPTH = 250;
 const SPACE = /[ \t\r\n]*/y;
 const NUMBER = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
 const QUOTE_OR_ESCAPE = /"|\\./gs;
-const WORDS = [["true", true], ["false", false], ["null", null]];
+const WORDS = [
+  ["true", true],
+  ["false", false],
+  ["null", null],
+];
 
 export class Digits {
   constructor(text) {
@@ -20,7 +24,9 @@ export class Digits {
 
   /** The same for every spelling of one number: 40, 40.0 and 4e1. */
   get canonical() {
-    const [, sign, whole, fraction = "", power = 0] = this.text.match(/^(-?)(\d+)(?:\.(\d+))?(?:e(.+))?$/i);
+    const [, sign, whole, fraction = "", power = 0] = this.text.match(
+      /^(-?)(\d+)(?:\.(\d+))?(?:e(.+))?$/i,
+    );
     const digits = (whole + fraction).replace(/^0+/, "");
     let end = digits.length;
     while (digits[end - 1] === "0") end--;

@@ -34,7 +34,9 @@ function follow(schema, root) {
 /** The schema that applies to `value`, the type to offer for it, and whether null will do. */
 export function describe(schema, root, value) {
   const outer = follow(schema, root);
-  const branches = asList(outer.get("anyOf") ?? outer.get("oneOf")).map((each) => follow(each, root));
+  const branches = asList(outer.get("anyOf") ?? outer.get("oneOf")).map((each) =>
+    follow(each, root),
+  );
   const options = (branches.length ? branches : [outer]).flatMap((branch) =>
     [branch.get("type")].flat().map((type) => ({ type, rules: new Map([...outer, ...branch]) })),
   );
@@ -43,7 +45,11 @@ export function describe(schema, root, value) {
   const fitting = filled.find(({ type }) => (type === "integer" ? "number" : type) === actual);
   const { type, rules = outer } = fitting ?? filled[0] ?? {};
   const unset = value === undefined || value === null;
-  return { rules, type: unset || fitting ? type : actual, nullable: filled.length < options.length };
+  return {
+    rules,
+    type: unset || fitting ? type : actual,
+    nullable: filled.length < options.length,
+  };
 }
 
 export const property = (rules, key) => asMap(rules.get("properties")).get(key);
@@ -54,7 +60,10 @@ export function hint(rules) {
     .filter(([name]) => rules.get(name) instanceof Digits)
     .map(([name, words]) => `${words} ${rules.get(name)}`);
   const description = rules.get("description");
-  return [typeof description === "string" && description, bounds.length && `Must be ${bounds.join(" and ")}.`]
+  return [
+    typeof description === "string" && description,
+    bounds.length && `Must be ${bounds.join(" and ")}.`,
+  ]
     .filter(Boolean)
     .join(" ");
 }
@@ -64,6 +73,12 @@ export function blank(schema, root) {
   const { rules, type } = describe(schema, root);
   if (rules.has("default")) return rules.get("default");
   const zero = new Digits("0");
-  const blanks = new Map([["object", new Map()], ["array", []], ["boolean", false], ["number", zero], ["integer", zero]]);
+  const blanks = new Map([
+    ["object", new Map()],
+    ["array", []],
+    ["boolean", false],
+    ["number", zero],
+    ["integer", zero],
+  ]);
   return asList(rules.get("enum"))[0] ?? blanks.get(type) ?? "";
 }

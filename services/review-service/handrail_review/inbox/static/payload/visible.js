@@ -6,7 +6,11 @@ import { HIDDEN } from "./hidden.js";
 const FIRST_CHARACTERS = 1500;
 const FIRST_LINES = 24;
 const MORE_CHARACTERS = 50_000;
-const SPACES = new Map([[" ", "space"], ["\t", "tab"], ["\n", "line break"]]);
+const SPACES = new Map([
+  [" ", "space"],
+  ["\t", "tab"],
+  ["\n", "line break"],
+]);
 const PLAIN_NAME = /^[a-z][a-z0-9]*(_[a-z0-9]+)*$/;
 
 function mark(character) {
@@ -54,7 +58,8 @@ export function longText(text, { characters = FIRST_CHARACTERS, lines = FIRST_LI
   }
   const more = end < text.length && h("button.more", { type: "button", onclick }, label());
   // Space at either end is as invisible as any of the others.
-  const edge = (character) => SPACES.has(character) && h("mark.hidden-character.space", null, SPACES.get(character));
+  const edge = (character) =>
+    SPACES.has(character) && h("mark.hidden-character.space", null, SPACES.get(character));
   return h("span.text", null, edge(text[0]), shown, text.length > 1 && edge(text.at(-1)), more);
 }
 

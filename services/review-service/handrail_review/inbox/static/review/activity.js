@@ -13,7 +13,11 @@ export function activity(review) {
   const { outcome, resolution } = review;
   const asked = ["An agent asked on behalf of ", who(review.user_id)];
   const votes = review.votes.map(({ approved, user_id: name, message, voted_at: at }) =>
-    step(approved ? ["good", "check"] : ["bad", "cross"], [who(name), approved ? " approved" : " rejected", quote(message)], ago(at)),
+    step(
+      approved ? ["good", "check"] : ["bad", "cross"],
+      [who(name), approved ? " approved" : " rejected", quote(message)],
+      ago(at),
+    ),
   );
   const automatic = !isWaiting(review) && resolution !== "reviewer";
   return h(
@@ -21,8 +25,23 @@ export function activity(review) {
     null,
     step(["neutral", "inbox"], asked, ago(review.created_at)),
     votes,
-    automatic && step(reviewStatus(review), [ending(review), quote(review.review_message)], ago(review.reviewed_at)),
-    outcome && step(OUTCOMES[outcome.status], [h("b", null, OUTCOMES[outcome.status][2]), quote(outcome.message)], ago(outcome.reported_at)),
-    !outcome && review.status === "APPROVED" && step(["neutral", "clock"], h("span.muted", null, "The agent has not reported what came of it")),
+    automatic &&
+      step(
+        reviewStatus(review),
+        [ending(review), quote(review.review_message)],
+        ago(review.reviewed_at),
+      ),
+    outcome &&
+      step(
+        OUTCOMES[outcome.status],
+        [h("b", null, OUTCOMES[outcome.status][2]), quote(outcome.message)],
+        ago(outcome.reported_at),
+      ),
+    !outcome &&
+      review.status === "APPROVED" &&
+      step(
+        ["neutral", "clock"],
+        h("span.muted", null, "The agent has not reported what came of it"),
+      ),
   );
 }

@@ -9,8 +9,17 @@ import { keyName, visible } from "../payload/visible.js";
 import { step } from "./status.js";
 
 function record({ seq, event, actor, at, policy, digest, hash, details }) {
-  const name = actor.startsWith("user:") ? visible(actor.slice("user:".length)) : actor === "service" ? "the agent’s service" : "Handrail";
-  const line = h("summary", null, h("b", null, keyName(event)), h("span.muted", null, " by ", name, ` · record ${seq}`));
+  const name = actor.startsWith("user:")
+    ? visible(actor.slice("user:".length))
+    : actor === "service"
+      ? "the agent’s service"
+      : "Handrail";
+  const line = h(
+    "summary",
+    null,
+    h("b", null, keyName(event)),
+    h("span.muted", null, " by ", name, ` · record ${seq}`),
+  );
   const facts = new Map([...details, ...Object.entries({ at, policy, digest, hash })]);
   return step(["neutral", "history"], h("details", null, line, card(facts)), clockTime(at));
 }
@@ -33,6 +42,12 @@ export function auditTrail(id) {
     }
   }
 
-  const element = h("details.fold", { ontoggle: refresh }, h("summary", null, "Audit trail"), list, end);
+  const element = h(
+    "details.fold",
+    { ontoggle: refresh },
+    h("summary", null, "Audit trail"),
+    list,
+    end,
+  );
   return { element, refresh };
 }

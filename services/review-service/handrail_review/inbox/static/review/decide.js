@@ -33,7 +33,9 @@ function overtaken(seen) {
   const current = reviews.get(seen.node_exec_id);
   if (!current) return "is no longer waiting.";
   if (!isWaiting(current)) return `was decided meanwhile. ${ending(current)}.`;
-  return current.digest !== seen.digest && "was changed by someone else. Close this and look again.";
+  return (
+    current.digest !== seen.digest && "was changed by someone else. Close this and look again."
+  );
 }
 
 /** `edited` is the new payload, for an approval of one review. */
@@ -50,6 +52,11 @@ export function confirmDecision(seen, approved, { edited, done } = {}) {
     autofocus: !approved,
     oninput: () => keepDraft(draftId, { note: note.value }),
   });
+  const message = labelled(
+    approved ? "Note (optional)" : "Reason",
+    note,
+    !approved && "The agent is told this, and may try another way.",
+  );
   const outlook = approved && single ? consequence(first, found.length > 0) : [];
 
   async function submit() {
@@ -73,22 +80,35 @@ export function confirmDecision(seen, approved, { edited, done } = {}) {
     }
     dropDraft(draftId);
     const waits = seen.some(({ node_exec_id: id }) => isWaiting(reviews.get(id)));
-    toast(waits ? "Your approval is recorded. More are needed." : approved ? "Approved" : "Rejected");
+    toast(
+      waits ? "Your approval is recorded. More are needed." : approved ? "Approved" : "Rejected",
+    );
     done?.();
   }
 
   const dialog = openDialog({
-    title: single ? [`${verb} “`, excerpt(titleOf(first), 80), found.length ? "” with your changes?" : "”?"] : `${verb} ${count(seen.length, "request")}?`,
+    title: single
+      ? [`${verb} “`, excerpt(titleOf(first), 80), found.length ? "” with your changes?" : "”?"]
+      : `${verb} ${count(seen.length, "request")}?`,
     action: single ? verb : `${verb} ${seen.length}`,
     kind: approved ? "primary" : "danger",
     submit,
     body: [
-      found.length > 0 && h("div.stack", null, caption(count(found.length, "change")), changes(found)),
+      !single && message,
+      found.length > 0 &&
+        h("div.stack", null, caption(count(found.length, "change")), changes(found)),
       edited !== undefined && !found.length && caption("You have changed nothing."),
-      seen.map((review) => h("div.stack", null, caption(named(review)), single ? approved && card(payload) : card(review.payload, ROWS_EACH_IN_BULK))),
+      seen.map((review) =>
+        h(
+          "div.stack",
+          null,
+          caption(named(review)),
+          single ? approved && card(payload) : card(review.payload, ROWS_EACH_IN_BULK),
+        ),
+      ),
       outlook.length > 0 && caption(outlook),
       standing && standing.element,
-      labelled(approved ? "Note (optional)" : "Reason", note, !approved && "The agent is told this, and may try another way."),
+      single && message,
     ],
   });
 

@@ -19,11 +19,17 @@ import { ending } from "./status.js";
 import { timeline } from "./timeline.js";
 
 const POLL_MILLISECONDS = 3000;
-const NOT_FOUND = ["search", "No such review", "The link is wrong, or the review is not one that you may see."];
+const NOT_FOUND = [
+  "search",
+  "No such review",
+  "The link is wrong, or the review is not one that you may see.",
+];
 
 // Asking covers a gateway that is down, and admins, who hear nothing of others' reviews.
 const mayChange = (review) =>
-  isWaiting(review) || (review.status === "APPROVED" && [undefined, "dispatched", "unknown"].includes(review.outcome?.status));
+  isWaiting(review) ||
+  (review.status === "APPROVED" &&
+    [undefined, "dispatched", "unknown"].includes(review.outcome?.status));
 
 async function copyLink() {
   await navigator.clipboard.writeText(location.href);
@@ -32,7 +38,11 @@ async function copyLink() {
 
 /** `next` opens the following review, and `hasNext` says whether there is one. */
 export function detail(id, { back, next, hasNext, signal }) {
-  const [crumbs, body, footer] = [h("p.crumbs.clipped"), h("div.scroller", { tabindex: 0 }), h("div.actions")];
+  const [crumbs, body, footer] = [
+    h("p.crumbs.clipped"),
+    h("div.scroller", { tabindex: 0 }),
+    h("div.actions"),
+  ];
   const bar = h(
     "div.bar",
     null,
@@ -58,7 +68,8 @@ export function detail(id, { back, next, hasNext, signal }) {
       if (!(await reviews.fetch(id))) fill(body, empty(...NOT_FOUND));
     } catch (error) {
       if (error.status === 404 || error.status === 422) clearInterval(timer);
-      if (draw && error.status === 404) fill(footer, h("p.muted", null, "This review is no longer open to you."));
+      if (draw && error.status === 404)
+        fill(footer, h("p.muted", null, "This review is no longer open to you."));
       if (draw) return;
       fill(body, error.status === 404 ? empty(...NOT_FOUND) : h("div.sheet", null, failure(error)));
     }
@@ -83,7 +94,19 @@ function sheet(first, body, footer, { next, hasNext, signal }) {
   const trail = session.is_admin && auditTrail(id);
   const run = first.user_id === session.user_id && timeline(first.graph_exec_id, signal);
   const ownRun = run && section("Your run", run.element, run.state);
-  fill(body, h("div.sheet", null, parts.slice(0, 3), context(first), parts[3], ownRun, references(first), trail && trail.element));
+  fill(
+    body,
+    h(
+      "div.sheet",
+      null,
+      parts.slice(0, 3),
+      context(first),
+      parts[3],
+      ownRun,
+      references(first),
+      trail && trail.element,
+    ),
+  );
 
   let review = first;
   // The review as the user last acted on it or opened it: what others did since is pointed out.
@@ -94,7 +117,8 @@ function sheet(first, body, footer, { next, hasNext, signal }) {
     editing = value;
     draw(review);
     if (editing) editing.focus();
-    else parts[0].firstChild.focus();
+    // A dialog that is about to close would take the focus back.
+    else setTimeout(() => parts[0].firstChild.focus({ preventScroll: true }));
   }
 
   function discard() {
@@ -106,7 +130,8 @@ function sheet(first, body, footer, { next, hasNext, signal }) {
   function decide(approved) {
     if (approved && editing && !editing.check()) return;
     const edited = approved && editing ? editing.appliedTo(review.payload) : undefined;
-    if (edited === null && review.payload !== null) return void toast("A request cannot be edited to nothing.");
+    if (edited === null && review.payload !== null)
+      return void toast("A request cannot be edited to nothing.");
     confirmDecision([review], approved, { edited, done: () => setEditing(null) });
   }
 
@@ -116,10 +141,21 @@ function sheet(first, body, footer, { next, hasNext, signal }) {
     if (!isWaiting(review)) {
       const kept = (editing || note) && " What you typed was not sent, and is kept here.";
       const unsent = note && h("div.card.padded", null, longText(note));
-      return (isWaiting(known) || kept) && notice("info", `Decided meanwhile. ${ending(review)}.`, kept, unsent);
+      return (
+        (isWaiting(known) || kept) &&
+        notice("info", `Decided meanwhile. ${ending(review)}.`, kept, unsent)
+      );
     }
     const kept = editing && " Your own changes are kept, and go on top of theirs.";
-    return theirs.length > 0 && notice("warn", "Someone else changed this request while you had it open.", kept, changes(theirs));
+    return (
+      theirs.length > 0 &&
+      notice(
+        "warn",
+        "Someone else changed this request while you had it open.",
+        kept,
+        changes(theirs),
+      )
+    );
   }
 
   function buttons() {
@@ -132,8 +168,11 @@ function sheet(first, body, footer, { next, hasNext, signal }) {
     if (!isWaiting(review)) return [say(`${ending(review)}.`), onward];
     if (!isOpenToMe(review)) return [say("Others decide this one."), onward];
     return [
-      hasMyVote(review) ? say("You approved. It waits for others.") : button("Approve", () => decide(true), { kind: "primary", symbol: "check", key: "a" }),
-      review.editable && button("Edit", () => setEditing(editor(review)), { symbol: "edit", key: "e" }),
+      hasMyVote(review)
+        ? say("You approved. It waits for others.")
+        : button("Approve", () => decide(true), { kind: "primary", symbol: "check", key: "a" }),
+      review.editable &&
+        button("Edit", () => setEditing(editor(review)), { symbol: "edit", key: "e" }),
       button("Reject", () => decide(false), { symbol: "cross", key: "r" }),
       hasMyVote(review) && onward,
     ];
@@ -145,14 +184,21 @@ function sheet(first, body, footer, { next, hasNext, signal }) {
     review = current;
     const state = stateOf(review);
     top(state, () => heading(review));
-    news(`${state} ${Boolean(editing)}`, notices);
-    payload(editing || `${review.digest} ${review.status}`, () => (editing ? editing.element : request(review)));
+    if (!reviews.isDeciding(id)) news(`${state} ${Boolean(editing)}`, notices);
+    payload(editing || `${review.digest} ${review.status}`, () =>
+      editing ? editing.element : request(review),
+    );
     history(state, () => section("Activity", activity(review)));
     actions(`${state} ${Boolean(editing)} ${hasNext()}`, buttons);
   }
 
   body.addEventListener("keydown", (event) => {
-    if (editing && isOpenToMe(review) && event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+    if (
+      editing &&
+      isOpenToMe(review) &&
+      event.key === "Enter" &&
+      (event.ctrlKey || event.metaKey)
+    ) {
       event.preventDefault();
       decide(true);
     }

@@ -14,14 +14,18 @@ export function editor(review) {
   const base = parse(saved.base);
   let value = parse(saved.value);
   const body = h("div.card.editor");
-  const keep = (text) => keepDraft(id, { edit: { base: saved.base, value: stringify(value), text } });
+  const keep = (text) =>
+    keepDraft(id, { edit: { base: saved.base, value: stringify(value), text } });
 
   function drawForm() {
     keep();
-    fill(body, form(value, review.edit_schema, (changed) => {
-      value = changed ?? null;
-      keep();
-    }));
+    fill(
+      body,
+      form(value, review.edit_schema, (changed) => {
+        value = changed ?? null;
+        keep();
+      }),
+    );
   }
 
   function drawJson(text = pretty(value)) {
@@ -44,10 +48,15 @@ export function editor(review) {
     return !wrong;
   }
 
-  const modes = switcher("Edit as", { form: "Form", json: "JSON" }, saved.text === undefined ? "form" : "json", (mode) => {
-    if (!check()) return false;
-    return mode === "form" ? drawForm() : drawJson();
-  });
+  const modes = switcher(
+    "Edit as",
+    { form: "Form", json: "JSON" },
+    saved.text === undefined ? "form" : "json",
+    (mode) => {
+      if (!check()) return false;
+      return mode === "form" ? drawForm() : drawJson();
+    },
+  );
   if (saved.text === undefined) drawForm();
   else drawJson(saved.text);
 

@@ -27,7 +27,12 @@ export function heading(review) {
   const byPeople = isWaiting(review) || review.resolution === "reviewer";
   return [
     h("h2", { tabindex: -1 }, longText(titleOf(review), { characters: 200, lines: 3 })),
-    h("p.line", null, badge(...reviewStatus(review)), h("span", null, "Asked ", ago(review.created_at))),
+    h(
+      "p.line",
+      null,
+      badge(...reviewStatus(review)),
+      h("span", null, "Asked ", ago(review.created_at)),
+    ),
     h(
       "dl.facts",
       null,
@@ -42,26 +47,59 @@ export function heading(review) {
 
 // Windows line ends are marked too, but are no cause for a warning.
 const holdsHidden = (value) =>
-  isContainer(value) ? [...value].some(holdsHidden) : typeof value === "string" && hasHidden(value.replaceAll("\r\n", ""));
+  isContainer(value)
+    ? [...value].some(holdsHidden)
+    : typeof value === "string" && hasHidden(value.replaceAll("\r\n", ""));
 
 export function request(review) {
   const body = h("div.payload");
-  const warning = holdsHidden(review.payload) && notice("warn", "This request holds characters that are normally invisible, and can disguise text. Each is marked with its code.");
-  const show = (mode) => fill(body, mode === "json" ? h("div.card", null, rawJson(review.payload)) : card(review.payload));
+  const warning =
+    holdsHidden(review.payload) &&
+    notice(
+      "warn",
+      "This request holds characters that are normally invisible, and can disguise text. Each is marked with its code.",
+    );
+  const show = (mode) =>
+    fill(
+      body,
+      mode === "json" ? h("div.card", null, rawJson(review.payload)) : card(review.payload),
+    );
   show("fields");
   const edits = differences(review.original_payload, review.payload);
-  const title = { WAITING: "What will run", APPROVED: "What was approved", REJECTED: "What was asked" }[review.status];
+  const title = {
+    WAITING: "What will run",
+    APPROVED: "What was approved",
+    REJECTED: "What was asked",
+  }[review.status];
   return [
-    section(title, h("div.stack", null, warning, body), switcher("Show as", { fields: "Fields", json: "JSON" }, "fields", show)),
+    section(
+      title,
+      h("div.stack", null, warning, body),
+      switcher("Show as", { fields: "Fields", json: "JSON" }, "fields", show),
+    ),
     edits.length > 0 && section("Changed by a reviewer", changes(edits)),
   ];
 }
 
 export const context = (review) =>
   review.context !== null &&
-  section("Context", h("div.quoted", null, card(review.context)), h("p.hint", null, "The agent’s own words, not checked"));
+  section(
+    "Context",
+    h("div.quoted", null, card(review.context)),
+    h("p.hint", null, "The agent’s own words, not checked"),
+  );
 
 export function references(review) {
-  const ids = { agent: review.graph_id, run: review.graph_exec_id, review: review.node_exec_id, digest: review.digest };
-  return h("details.fold", null, h("summary", null, "References"), card(new Map(Object.entries(ids))));
+  const ids = {
+    agent: review.graph_id,
+    run: review.graph_exec_id,
+    review: review.node_exec_id,
+    digest: review.digest,
+  };
+  return h(
+    "details.fold",
+    null,
+    h("summary", null, "References"),
+    card(new Map(Object.entries(ids))),
+  );
 }

@@ -24,9 +24,19 @@ function nodeStep(event, wasOpen) {
   const status = RUN_STATUSES[event.status];
   const body = h("div");
   const ontoggle = () => body.hasChildNodes() || fill(body, dataOf(event), " ");
-  const line = h("summary", null, h("b", null, visible(event.node_id)), " ", h("span.muted", null, status[2]));
+  const line = h(
+    "summary",
+    null,
+    h("b", null, visible(event.node_id)),
+    " ",
+    h("span.muted", null, status[2]),
+  );
   const at = event.end_time ?? event.start_time ?? event.add_time;
-  return step(status, h("details", { open: wasOpen, ontoggle }, line, body), Date.parse(at) ? clockTime(at) : null);
+  return step(
+    status,
+    h("details", { open: wasOpen, ontoggle }, line, body),
+    Date.parse(at) ? clockTime(at) : null,
+  );
 }
 
 /** `state` is the badge of the whole run. */
@@ -47,7 +57,8 @@ export function timeline(runId, signal) {
   }
 
   function onEvent(event) {
-    if (event.event_type === "graph_execution_update") return fill(state, badge(...RUN_STATUSES[event.status]));
+    if (event.event_type === "graph_execution_update")
+      return fill(state, badge(...RUN_STATUSES[event.status]));
     const old = steps.get(event.node_exec_id);
     const element = nodeStep(event, old?.querySelector("details").open);
     steps.set(event.node_exec_id, element);
