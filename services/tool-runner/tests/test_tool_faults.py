@@ -5,8 +5,11 @@ import json
 import os
 import signal
 import time
+from dataclasses import replace
 
 from prometheus_client import CollectorRegistry
+from sqlalchemy import func, select
+from sqlalchemy.exc import DBAPIError
 
 import runner_tools
 from handrail.models import NodeExecutionEvent, OperationStatus
@@ -21,6 +24,7 @@ from handrail_tools.running.leases import Leases
 from handrail_tools.running.runner import Job, Runner
 from handrail_tools.running.slots import Slots
 from handrail_tools.settings import ToolsSettings
+from handrail_tools.tables import outbox
 from tests.harness import eventually
 
 
@@ -86,6 +90,31 @@ async def test_a_claim_that_was_given_up_before_its_dispatch_is_not_dispatched(s
     assert shop.effects() == []
 
 
+async def test_writes_that_share_a_statement_each_get_their_own_answer(environment):
+    settings = ToolsSettings.from_environment()
+    database = Database(settings.database_url, 2)
+    store = Store(database, settings)
+    call = queued_call("send").start()
+    twin = replace(call, id="twin")
+    unstorable = replace(call, id="bad", tool_call_id="bad", version=2**40)
+    others = [replace(call, id=f"c{n}", tool_call_id=f"c{n}") for n in range(100)]
+    added = await asyncio.gather(
+        *map(store.add, [call, twin, *others, unstorable]), return_exceptions=True
+    )
+    assert added[0].id == added[1].id
+    assert added[2:-1] == others and isinstance(added[-1], DBAPIError)
+
+    winner, output = added[0], {"type": "result", "message": ""}
+    assert await store.save(others[0].cancel())
+    endings = [
+        each.end(OperationStatus.SUCCEEDED, output) for each in (winner, winner, *others[:2])
+    ]
+    assert await asyncio.gather(*map(store.save, endings)) == [True, False, False, True]
+    events = await database.execute(select(func.count()).select_from(outbox))
+    assert events.scalar() == 101 + 3
+    await database.close()
+
+
 def test_a_call_that_keeps_crashing_is_given_up_and_never_said_not_to_have_run():
     for attributes, last in (({"idempotent": True}, "unknown"), ({"read_only": True}, "failed")):
         again = queued_call("reindex", **attributes).start().recover("a crash", max_attempts=2)
@@ -96,10 +125,12 @@ def test_a_call_that_keeps_crashing_is_given_up_and_never_said_not_to_have_run()
 
 
 def test_an_event_fits_its_model_and_loses_its_data_only_past_the_limits():
-    def event_with(data, max_bytes=10_000):
+    def event_with(data):
         output = {"type": "result", "message": "", "data": data}
         record = queued_call("send").start().end(OperationStatus.SUCCEEDED, output)
-        return json.loads(messages_of(record, max_bytes)[0].body)
+        return json.loads(
+            messages_of(record, ToolsSettings.model_construct(max_event_bytes=10_000))[0].body
+        )
 
     event = event_with("\x00")
     assert NodeExecutionEvent(**event).model_dump(mode="json") == event

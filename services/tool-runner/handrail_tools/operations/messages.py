@@ -10,13 +10,15 @@ from handrail.models import OperationStatus as Status
 from handrail.models.events import truncate_event
 from handrail.service.outbox import EVENTS_LANE, Outgoing
 from handrail_tools.operations.record import Record
+from handrail_tools.settings import ToolsSettings
 
 GRAPH_ID = "chat"
 REVIEW_LANE = "review"
 WITHDRAW = b"withdraw"
 MAX_REPORT_CHARACTERS = 500
 
-_MAX_EVENT_DEPTH = jsontext.MAX_DEPTH + 3
+# The gateway leaves room for a payload inside this many of the event's own levels.
+_ENVELOPE_DEPTH = 3
 _NODE_STATUS = {
     Status.AWAITING_REVIEW: ExecutionStatus.REVIEW,
     Status.QUEUED: ExecutionStatus.QUEUED,
@@ -29,20 +31,20 @@ _NODE_STATUS = {
 }
 
 
-def messages_of(record: Record, max_event_bytes: int) -> list[Outgoing]:
+def messages_of(record: Record, settings: ToolsSettings) -> list[Outgoing]:
     """The messages that announce `record`'s present status."""
-    messages = [Outgoing(EVENTS_LANE, record.user_id, _encoded(_event(record), max_event_bytes))]
+    messages = [Outgoing(EVENTS_LANE, record.user_id, _encoded(_event(record), settings))]
     if report := _report(record):
         messages.append(Outgoing(REVIEW_LANE, record.id, report, subject=record.id))
     return messages
 
 
-def _encoded(event: dict[str, Any], max_bytes: int) -> bytes:
+def _encoded(event: dict[str, Any], settings: ToolsSettings) -> bytes:
     """An event that the gateway would skip, as too large or deep, goes without its data."""
     line = jsontext.dumps(event)
-    if len(line) <= max_bytes:
+    if len(line) <= settings.max_event_bytes:
         with suppress(InvalidData):
-            jsontext.loads(line, _MAX_EVENT_DEPTH)
+            jsontext.loads(line, settings.max_json_depth + _ENVELOPE_DEPTH)
             return line
     return jsontext.dumps(truncate_event(event))
 

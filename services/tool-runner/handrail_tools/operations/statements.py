@@ -8,6 +8,7 @@ only once someone else has marked it `watched`.
 from dataclasses import fields
 
 from sqlalchemy import JSON, TextClause, bindparam, text
+from sqlalchemy.dialects.postgresql import asyncpg
 
 from handrail_tools.operations.record import Record
 from handrail_tools.tables import KEPT, OPEN, WAITING, operations, outbox
@@ -29,6 +30,7 @@ CHANGING = [
     "started_at",
     "finished_at",
 ]
+JSON_FIELDS = [column.name for column in operations.c if isinstance(column.type, JSON)]
 
 _TABLE = operations.fullname
 _COLUMNS = ", ".join(FIELDS)
@@ -37,48 +39,66 @@ _DUE = "clock_timestamp() + make_interval(secs => :due_in)"
 _ANNOUNCE = f"""
     , messages AS (
         INSERT INTO {outbox.fullname} (lane, address, body, subject, trace)
-        SELECT message.* FROM saved, unnest(
-            CAST(:lanes AS text[]), CAST(:addresses AS text[]), CAST(:bodies AS bytea[]),
-            CAST(:subjects AS text[]), CAST(:traces AS text[])
-        ) AS message
+        SELECT lane, address, body, subject, trace FROM unnest(
+            CAST(:owners AS text[]), CAST(:lanes AS text[]), CAST(:addresses AS text[]),
+            CAST(:bodies AS bytea[]), CAST(:subjects AS text[]), CAST(:traces AS text[])
+        ) WITH ORDINALITY AS message (owner, lane, address, body, subject, trace, place)
+        WHERE owner IN (SELECT id FROM saved) ORDER BY place
     )
-    SELECT
-        CASE WHEN watched THEN pg_notify('{CHANNEL}', id) END,
-        CASE WHEN CAST(:wake AS text) IS NOT NULL THEN pg_notify('{CHANNEL}', :wake) END
-    FROM saved
+    SELECT id,
+        CASE WHEN saved.watched THEN pg_notify('{CHANNEL}', id) END,
+        CASE WHEN wake IS NOT NULL THEN pg_notify('{CHANNEL}', wake) END
+    FROM saved JOIN given USING (id)
 """
+_GIVEN_DUE = "clock_timestamp() + make_interval(secs => due_in)"
+# Statements that change several rows take them in one order, and so never deadlock.
+_LOCKED = f"""locked AS MATERIALIZED (
+    SELECT id AS locked_id FROM {_TABLE} WHERE id = ANY(:ids) ORDER BY id FOR NO KEY UPDATE
+)"""
+
+
+def _given(*names: str) -> str:
+    """The table `given`, from the `rows` of `writes.parameters_of`."""
+    dialect = asyncpg.dialect()  # type: ignore[no-untyped-call]
+    types = (
+        "text" if name in JSON_FIELDS else operations.c[name].type.compile(dialect)
+        for name in names
+    )
+    columns = ", ".join(f"{name} {kind}" for name, kind in zip(names, types, strict=True))
+    return f"""given AS (
+        SELECT * FROM json_to_recordset(CAST(CAST(:rows AS text) AS json))
+        AS each_row ({columns}, due_in float8, wake text)
+    )"""
+
+
+def _value(name: str) -> str:
+    return f"CAST(given.{name} AS json)" if name in JSON_FIELDS else f"given.{name}"
 
 
 def _with_json(sql: str, *names: str) -> TextClause:
     return text(sql).bindparams(*(bindparam(n, type_=JSON(none_as_null=True)) for n in names))
 
 
-INSERT = _with_json(
-    f"""
-    WITH saved AS (
+INSERT = text(f"""
+    WITH {_given(*FIELDS, "watched")}, saved AS (
         INSERT INTO {_TABLE} ({_COLUMNS}, watched, due_at)
-        VALUES ({", ".join(f":{name}" for name in FIELDS)}, :watched, {_DUE})
+        SELECT {", ".join(map(_value, FIELDS))}, watched, {_GIVEN_DUE} FROM given
+        ORDER BY user_id, session_id, tool_call_id
         ON CONFLICT (user_id, session_id, tool_call_id) DO NOTHING
         RETURNING id, false AS watched
     ) {_ANNOUNCE}
-    """,
-    "arguments",
-    "review_terms",
-    "progress",
-)
-CHANGE = _with_json(
-    f"""
-    WITH saved AS (
-        UPDATE {_TABLE}
-        SET {", ".join(f"{name} = :{name}" for name in CHANGING)}, due_at = {_DUE},
-            arguments = coalesce(:arguments, arguments), progress = coalesce(:progress, progress)
-        WHERE id = :id AND version = :version - 1
-        RETURNING id, watched
+""")
+CHANGE = text(f"""
+    WITH {_given("id", "arguments", "progress", *CHANGING)}, {_LOCKED}, saved AS (
+        UPDATE {_TABLE} AS kept
+        SET {", ".join(f"{name} = given.{name}" for name in CHANGING)}, due_at = {_GIVEN_DUE},
+            arguments = coalesce({_value("arguments")}, kept.arguments),
+            progress = coalesce({_value("progress")}, kept.progress)
+        FROM given JOIN locked ON locked_id = given.id
+        WHERE kept.id = ANY(:ids) AND kept.id = given.id AND kept.version = given.version - 1
+        RETURNING kept.id, kept.watched
     ) {_ANNOUNCE}
-    """,
-    "arguments",
-    "progress",
-)
+""")
 
 BY_ID = text(f"{_SELECT} WHERE id = :id")
 BY_KEY = text(
@@ -103,8 +123,10 @@ LOCK_LAPSED = text(f"""
     LIMIT :limit FOR UPDATE SKIP LOCKED
 """)
 RENEW = text(f"""
+    WITH {_LOCKED}
     UPDATE {_TABLE} SET due_at = {_DUE}
     FROM unnest(CAST(:ids AS text[]), CAST(:versions AS integer[])) AS held (held_id, held_version)
+    JOIN locked ON locked_id = held_id
     WHERE id = held_id AND version = held_version
     RETURNING id, version
 """)

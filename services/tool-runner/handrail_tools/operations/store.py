@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Executable, Result, select
@@ -11,8 +12,10 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from handrail.models import OperationStatus as Status
 from handrail.service.database import Database
 from handrail_tools.operations import statements as sql
+from handrail_tools.operations.batches import Batches
 from handrail_tools.operations.messages import messages_of
 from handrail_tools.operations.record import Record, now
+from handrail_tools.operations.writes import Write, parameters_of
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.tables import operations
 
@@ -24,6 +27,8 @@ class Store:
         self._database = database
         self._settings = settings
         self._listeners: list[Callable[[Record], None]] = []
+        self._starts = Batches(partial(self._write, sql.INSERT))
+        self._endings = Batches(partial(self._write, sql.CHANGE))
         self._due_in = {
             Status.RUNNING: settings.tool_lease,
             Status.AWAITING_REVIEW: REVIEW_RETRY_SECONDS,
@@ -55,8 +60,12 @@ class Store:
 
     async def add(self, record: Record) -> Record:
         """Store a new call; or return the one that already has its key."""
-        saved = await self._database.execute(sql.INSERT, self._as_new(record))
-        return await self._added(record, saved.first() is not None)
+        write = self._as_new(record)
+        if record.status is Status.RUNNING and write.is_small:
+            is_new = await self._starts.submit(write)
+        else:
+            [is_new] = await self._write(sql.INSERT, [write])
+        return await self._added(record, is_new)
 
     async def add_or_join(self, record: Record) -> Record:
         """As `add`, unless the user has an identical call to join."""
@@ -65,7 +74,8 @@ class Store:
             await connection.execute(sql.TAKE_TURN_TO_JOIN, terms)
             if identical := _first(await connection.execute(sql.IDENTICAL, terms)):
                 return identical
-            saved = (await connection.execute(sql.INSERT, self._as_new(record))).first()
+            values = parameters_of([self._as_new(record)])
+            saved = (await connection.execute(sql.INSERT, values)).first()
         return await self._added(record, saved is not None)
 
     async def identical_to(self, record: Record) -> Record | None:
@@ -73,13 +83,14 @@ class Store:
 
     async def save(self, record: Record, *, stops_a_run: bool = False) -> bool:
         """Save the next version of a call. False if another change came first."""
-        values = self._as_change(record)
-        if stops_a_run:
-            values["wake"] = sql.RUN_WAS_STOPPED
-        if (await self._database.execute(sql.CHANGE, values)).first() is None:
-            return False
-        self._tell([record])
-        return True
+        write = self._as_change(record, sql.RUN_WAS_STOPPED if stops_a_run else None)
+        if record.status is Status.SUCCEEDED and write.is_small:
+            is_saved = await self._endings.submit(write)
+        else:
+            [is_saved] = await self._write(sql.CHANGE, [write])
+        if is_saved:
+            self._tell([record])
+        return is_saved
 
     @asynccontextmanager
     async def locked(
@@ -130,7 +141,14 @@ class Store:
 
     async def _save_locked(self, connection: AsyncConnection, record: Record) -> None:
         # The row is locked, so its version cannot have moved; `one` holds us to that.
-        (await connection.execute(sql.CHANGE, self._as_change(record))).one()
+        (await connection.execute(sql.CHANGE, parameters_of([self._as_change(record)]))).one()
+
+    async def _write(self, statement: Executable, writes: list[Write]) -> list[bool]:
+        # Of two changes to one call only the first is sent, so the second finds that it lost.
+        first = {write.id: write for write in reversed(writes)}
+        found = await self._database.execute(statement, parameters_of(list(first.values())))
+        saved = set(found.scalars())
+        return [write.id in saved and first[write.id] is write for write in writes]
 
     async def _added(self, record: Record, is_new: bool) -> Record:
         if is_new:
@@ -146,27 +164,20 @@ class Store:
             "ended_after": ended_after
         }
 
-    def _as_new(self, record: Record) -> dict[str, Any]:
+    def _as_new(self, record: Record) -> Write:
         watched = record.status is not Status.RUNNING
-        return _values(record, sql.FIELDS) | self._announcement(record) | {"watched": watched}
+        return self._as_write(record, _values(record, sql.FIELDS) | {"watched": watched})
 
-    def _as_change(self, record: Record) -> dict[str, Any]:
+    def _as_change(self, record: Record, wake: str | None = None) -> Write:
         # Only an approval changes the arguments, which may be large.
         arguments = record.arguments if record.status is Status.QUEUED else None
         values = _values(record, ("id", "progress", *sql.CHANGING)) | {"arguments": arguments}
-        return values | self._announcement(record)
+        return self._as_write(record, values, wake)
 
-    def _announcement(self, record: Record) -> dict[str, Any]:
-        messages = messages_of(record, self._settings.max_event_bytes)
-        return {
-            "due_in": self._due_in.get(record.status),
-            "wake": sql.QUEUE_GREW if record.status is Status.QUEUED else None,
-            "lanes": [each.lane for each in messages],
-            "addresses": [each.address for each in messages],
-            "bodies": [each.body for each in messages],
-            "subjects": [each.subject for each in messages],
-            "traces": [each.trace or record.trace for each in messages],
-        }
+    def _as_write(self, record: Record, values: dict[str, Any], wake: str | None = None) -> Write:
+        values["due_in"] = self._due_in.get(record.status)
+        values["wake"] = sql.QUEUE_GREW if record.status is Status.QUEUED else wake
+        return Write.of(values, messages_of(record, self._settings), record.trace)
 
     def _tell(self, records: list[Record]) -> None:
         for record in records:
