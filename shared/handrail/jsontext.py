@@ -106,23 +106,33 @@ def _check_depth(value: Any, max_depth: int) -> None:
 
 
 def _check(value: Any, max_depth: int) -> None:
-    _check_depth(value, max_depth)
-    unseen = [value]
-    while unseen:
-        match unseen.pop():
-            case str(text) if _SURROGATE.search(text):
-                raise InvalidData("JSON text may not hold a lone surrogate")
-            case float(number) if math.isnan(number):
-                raise InvalidData("JSON may not hold NaN")
-            case float(number) if math.isinf(number):
-                raise InvalidData("JSON may not hold Infinity, or a number that overflows to it")
-            case int(whole) if abs(whole) >= _INTEGER_BOUND:
-                raise _too_many_digits()
-            case dict(mapping):
-                unseen += mapping
-                unseen += mapping.values()
-            case list(items):
-                unseen += items
+    # Every event passes through here, and `match` on classes is several times slower.
+    level, depth = [value], 0
+    while level:
+        inner: list[Any] = []
+        for item in level:
+            if isinstance(item, str):
+                if not item.isascii() and _SURROGATE.search(item):
+                    raise InvalidData("JSON text may not hold a lone surrogate")
+            elif item is None:
+                continue
+            elif isinstance(item, int):
+                if abs(item) >= _INTEGER_BOUND:
+                    raise _too_many_digits()
+            elif isinstance(item, float):
+                if math.isnan(item):
+                    raise InvalidData("JSON may not hold NaN")
+                if math.isinf(item):
+                    raise InvalidData(
+                        "JSON may not hold Infinity, or a number that overflows to it"
+                    )
+            elif depth == max_depth:
+                raise _too_deep(max_depth)
+            else:
+                inner += item
+                if isinstance(item, dict):
+                    inner += item.values()
+        level, depth = inner, depth + 1
 
 
 def _explain(text: bytes | str, error: Exception, max_depth: int) -> NoReturn:
