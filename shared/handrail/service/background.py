@@ -10,6 +10,8 @@ import structlog
 from handrail.backoff import backoff
 from handrail.errors import Unavailable
 
+SECONDS_TO_STOP = 3.0
+
 log = structlog.get_logger()
 
 
@@ -22,9 +24,9 @@ async def in_background(*jobs: Callable[[], Awaitable[object]]) -> AsyncIterator
         yield
     finally:
         leaving.set()
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        # A library may swallow a cancellation that meets a result, so it is repeated.
+        while running := [task for task in tasks if task.cancel()]:
+            await asyncio.wait(running, timeout=SECONDS_TO_STOP)
 
 
 async def _keep_running(job: Callable[[], Awaitable[object]], leaving: asyncio.Event) -> None:
