@@ -25,6 +25,8 @@ text = attaching("test_simple_text")
 image = attaching("test_image_content", IMAGE)
 audio = attaching("test_audio_content", AUDIO)
 resource = attaching("test_embedded_resource", RESOURCE)
+no_logs = attaching("test_logging_tool")
+no_requests = attaching("test_streaming_elicitation")
 mixed = attaching("test_multiple_content_types", IMAGE, RESOURCE)
 
 
@@ -47,7 +49,7 @@ class Routed(BaseTool):
     description = "Take an argument that is mirrored in a header."
     parameters = {
         "type": "object",
-        "properties": {"region": {"type": "string", "x-mcp-header": "Region"}},
+        "properties": {"region": {"type": "string", "x-mcp-header": "Region"}, "anything": True},
     }
 
     async def _execute(self, user_id, session, **arguments):

@@ -22,12 +22,16 @@ SHOP = f"tools = [{json.dumps(str(HERE / 'mcp_shop_tools.py'))}]\n"
 REVISIONS = ["legacy", "2026-07-28"]
 
 
+async def start_reviews(serve):
+    url = os.environ["HANDRAIL_REVIEW_URL"]
+    if url not in serve.running:
+        await serve(create_review_app(ReviewSettings.from_environment()), at=url)
+
+
 async def start_runner(serve, config=SHOP, at=None, **settings):
     """The runner's URL. `settings` are HANDRAIL_* variables, in lower case and without that."""
     Path("handrail.toml").write_text(config)
-    if os.environ["HANDRAIL_REVIEW_URL"] not in serve.running:
-        reviews = create_review_app(ReviewSettings.from_environment())
-        await serve(reviews, at=os.environ["HANDRAIL_REVIEW_URL"])
+    await start_reviews(serve)
     variables = {f"HANDRAIL_{name.upper()}": str(value) for name, value in settings.items()}
     settings = ToolsSettings.from_environment({**os.environ, **variables})
     return await serve(create_app(settings), at=at, root_path=settings.root_path)

@@ -8,12 +8,14 @@ from mcp import MCPError
 from handrail.tools import ToolsClient
 from mcp_support import (
     REVISIONS,
+    SHOP,
     decide,
     decide_next,
     examples_in,
     lines_in,
     mcp_client,
     output_of,
+    start_reviews,
     start_runner,
     waiting_reviews,
 )
@@ -150,16 +152,22 @@ async def test_a_rejected_call_does_not_run_when_it_is_tried_again_over_mcp(serv
     assert lines_in("refunds") == []
 
 
-@pytest.mark.parametrize("mode", REVISIONS)
-async def test_sigterm_gives_a_waiting_client_its_operation_id(serve, spawn, token, mode):
-    await serve.stop(await start_runner(serve))
-    runner = await spawn("tools", Path("handrail.toml").resolve())
-    async with mcp_client(runner.url, token(), mode) as client:
-        await client.list_tools()
-        calling = asyncio.create_task(client.call_tool("refund", {"amount": 5}))
-        [review] = await waiting_reviews(token())
+async def test_sigterm_gives_waiting_clients_their_operation_ids(serve, spawn, token):
+    await start_reviews(serve)
+    runner = await spawn("tools", SHOP)
+    async with (
+        mcp_client(runner.url, token(), "legacy") as old,
+        mcp_client(runner.url, token()) as new,
+    ):
+        # A client that has not listed the tools does so after a result.
+        await asyncio.gather(old.list_tools(), new.list_tools())
+        calling = asyncio.gather(
+            old.call_tool("refund", {"amount": 5}), new.call_tool("refund", {"amount": 6})
+        )
+        reviews = await waiting_reviews(token(), 2)
         assert await runner.terminate() == 0
-        assert output_of(await calling)["operation_id"] == review.node_exec_id
+        given = {output_of(result)["operation_id"] for result in await calling}
+    assert given == {review.node_exec_id for review in reviews}
 
 
 async def test_the_documented_client(serve, environment, run, token):

@@ -9,6 +9,10 @@ from pathlib import Path
 import httpx2
 import psutil
 import pytest
+from starlette.applications import Starlette
+from starlette.responses import Response
+from starlette.routing import Route
+from structlog.testing import capture_logs
 
 from handrail.errors import ConfigurationError
 from handrail.service.config_file import ConfigFile
@@ -183,6 +187,15 @@ async def test_an_approved_call_waits_for_a_server_that_is_down(serve, environme
         await serve(http_app("effects", names=["pay"]), at=address)
         assert (await call(tools, "shop__pay", call_id="c"))["type"] == "result"
     assert lines_in("effects") == ["pay"]
+
+
+async def test_the_log_says_when_a_server_refuses_its_headers(serve, environment):
+    address = await serve(Starlette(routes=[Route("/mcp", Response(status_code=401))]))
+    with capture_logs() as logs:
+        await start_runner(serve, over_http("shop", address))
+        await eventually(lambda: any(line["event"] == "mcp_server_down" for line in logs))
+    refusal = next(line for line in logs if line["event"] == "mcp_server_refuses_headers")
+    assert (refusal["server"], refusal["status"]) == ("shop", 401)
 
 
 async def test_the_limits_on_a_server(serve, environment, token):

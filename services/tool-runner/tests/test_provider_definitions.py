@@ -164,7 +164,8 @@ def with_properties(count):
         (taking({"enum": list(range(1001))}), "openai", "more than 1000 enum values"),
         (nested(11), "openai", "is nested deeper than 10 levels"),
         (with_properties(5001), "openai", "more than 5000 properties"),
-        (doubling(40), "openai", "more than 20000 parts"),
+        (doubling(50), "openai", "more than 50 references"),
+        (doubling(49), "openai", "more than 20000 parts"),
     ],
 )
 def test_a_tool_that_cannot_be_strict_is_named_with_its_cause(subject, provider, cause):

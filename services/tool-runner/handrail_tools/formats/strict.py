@@ -14,6 +14,7 @@ from handrail_tools.formats.references import Schema, accepts_null, resolve, typ
 
 # References are written out in place, which a small schema can make exponential.
 MAX_PARTS = 20_000
+MAX_CHAINED_REFERENCES = 50
 
 _INEXPRESSIBLE = ("allOf", "if", "dependentSchemas", "patternProperties", "prefixItems")
 _CONSTRAINTS = (
@@ -83,6 +84,8 @@ class StrictSchema:
 
     def _follow(self, schema: Schema, path: str, within: tuple[str, ...], depth: int) -> Schema:
         reference = schema["$ref"]
+        if len(within) > MAX_CHAINED_REFERENCES:
+            raise NotStrict(path, f"leads through more than {MAX_CHAINED_REFERENCES} references")
         if reference not in within:
             if (target := resolve(reference, self._root)) is None:
                 raise NotStrict(path, f"refers to {reference}, which is not part of the schema")

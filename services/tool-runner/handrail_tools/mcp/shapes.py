@@ -23,7 +23,7 @@ def mcp_tool(offer: Offer) -> types.Tool:
     return types.Tool(
         name=tool.name,
         description=tool.description,
-        input_schema=as_object(tool.parameters),
+        input_schema=_input_schema(tool.parameters),
         annotations=types.ToolAnnotations(
             read_only_hint=tool.read_only,
             destructive_hint=not tool.read_only,
@@ -31,6 +31,16 @@ def mcp_tool(offer: Offer) -> types.Tool:
         ),
         _meta={"handrail/reviewed": offer.reviewed, "handrail/requires_auth": offer.needs_auth},
     )
+
+
+def _input_schema(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Before 2026 a property's schema had to be an object, or a client refuses the whole list."""
+    schema = as_object(parameters)
+    properties = {
+        name: {} if inner is True else {"not": {}} if inner is False else inner
+        for name, inner in schema.get("properties", {}).items()
+    }
+    return schema | {"properties": properties}
 
 
 def mcp_result(answer: Answer) -> types.CallToolResult:

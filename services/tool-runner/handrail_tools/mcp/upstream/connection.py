@@ -161,7 +161,7 @@ class Connection:
 
         config = self.config
         transport = (
-            over_http(config.url, config.headers, self._settings.mcp_max_event_bytes)
+            over_http(self.name, config.url, config.headers, self._settings.mcp_max_event_bytes)
             if config.url
             else over_stdio(
                 self.name, config.command or [], config.env, self._folder, self._look_again.ring
@@ -180,4 +180,6 @@ class Connection:
 def _cause_of(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    if isinstance(error, TimeoutError):
+        return "it did not answer within HANDRAIL_MCP_CONNECT_TIMEOUT"
     return describe(error)

@@ -18,11 +18,20 @@ log = structlog.get_logger()
 
 
 @asynccontextmanager
-async def over_http(url: str, headers: dict[str, str], max_event_bytes: int) -> AsyncIterator[Any]:
+async def over_http(
+    name: str, url: str, headers: dict[str, str], max_event_bytes: int
+) -> AsyncIterator[Any]:
+    async def note_refusal(response: httpx2.Response) -> None:
+        # The SDK's error does not give the status, and wrong `headers` are the likeliest fault.
+        if response.status_code in (401, 403):
+            log.warning("mcp_server_refuses_headers", server=name, status=response.status_code)
+
     # Each call is bounded by its tool's own time limit.
     timeout = httpx2.Timeout(10, read=None)
     async with (
-        httpx2.AsyncClient(headers=headers, timeout=timeout) as http,
+        httpx2.AsyncClient(
+            headers=headers, timeout=timeout, event_hooks={"response": [note_refusal]}
+        ) as http,
         streamable_http_client(
             url,
             http_client=http,
