@@ -10,6 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 import click
+import uvloop
 
 from handrail.service.migrations import migrate
 from handrail_cli.services import PACKAGES_WITH_SCHEMA
@@ -25,7 +26,7 @@ from tests.harness.infra import LocalPostgres, LocalRabbitMQ
 @click.option("--faults", default=60)
 @click.option("--calls", default=5000, help="At least this many reviewed calls.")
 @click.option("--spacing", default=5.0, help="Mean seconds from one fault to the next.")
-@click.option("--rate", default=25.0, help="Calls begun a second.")
+@click.option("--rate", default=30.0, help="Calls begun a second.")
 @click.option("--without", multiple=True, type=click.Choice(list(guards.GUARDS)))
 def main(seed, faults, calls, spacing, rate, without):
     """Run Handrail under faults and check its promises. --without removes a guard."""
@@ -34,7 +35,7 @@ def main(seed, faults, calls, spacing, rate, without):
     folder = Path(tempfile.mkdtemp(prefix="handrail-chaos-"))
     click.echo(f"Seed {seed}. The evidence and the services' logs go to {folder}")
     plan = Plan(seed, schedule(seed, faults, spacing), calls, rate, guards_removed=list(without))
-    evidence, violations = asyncio.run(_on_own_servers(plan, folder))
+    evidence, violations = uvloop.run(_on_own_servers(plan, folder))
     for name, value in _figures(evidence).items():
         click.echo(f"{name:<32}{value}")
     click.echo()

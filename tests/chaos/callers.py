@@ -26,16 +26,19 @@ def session_of(user):
 
 
 class Client:
-    """Repeats a request, on either replica, until a service gives an answer."""
+    """Stays with a replica while it answers, and else repeats the request on the other."""
 
     def __init__(self, cluster, journal, http, chance):
         self.cluster = cluster
         self.journal = journal
         self.chance = chance
         self._http = http
+        self._replicas = {service: chance.randrange(2) for service in ("review", "tools")}
 
     async def send(self, service, path, token, body=None, wait=0, replica=None):
-        replica = self.chance.randrange(2) if replica is None else replica
+        if replica is None:
+            # Now and then it moves anyway, or a replica that had failed would stay idle.
+            replica = self._replicas[service] + (self.chance.random() < 0.1)
         while True:
             url = f"{self.cluster.urls(service)[replica % 2]}/api/{service}{path}"
             try:
@@ -50,6 +53,7 @@ class Client:
                 pass
             else:
                 if answer.status_code not in (429, 503):
+                    self._replicas[service] = replica
                     return answer
             self.journal.counts["retry"] += 1
             replica += 1
@@ -117,9 +121,15 @@ class Refund:
             case "reject":
                 await self.vote(id, first, approved=False)
             case "approve and reject":
-                await asyncio.gather(self.vote(id, first), self.vote(id, second, approved=False))
+                await asyncio.gather(
+                    self.vote(id, first, replica=0),
+                    self.vote(id, second, approved=False, replica=1),
+                )
             case "two edits":
-                await asyncio.gather(*map(self.vote, [id, id], [first, second], self.edits))
+                await asyncio.gather(
+                    self.vote(id, first, self.edits[0], replica=0),
+                    self.vote(id, second, self.edits[1], replica=1),
+                )
             case "cancel":
                 await asyncio.gather(self.vote(id, first), self.cancel(id))
         for person in self.people:
@@ -132,7 +142,7 @@ class Refund:
         answer = await self.client.send("tools", f"/operations/{id}/cancel", self.token, {})
         self.client.expect(answer, 200, 409)
 
-    async def vote(self, id, person, amount=None, approved=True):
+    async def vote(self, id, person, amount=None, approved=True, replica=None):
         """Read the review and vote on what it shows. True if it still waits afterwards."""
         token = self.client.cluster.token(person, groups=["finance"])
         while (review := await self.read(id, token)) and review["status"] == "WAITING":
@@ -142,7 +152,8 @@ class Refund:
                 item["reviewed_data"] = payload = payload | {"amount": amount}
             vote = {"order": self.order, "id": id, "voter": person, "approved": approved}
             self.note("vote", **vote, payload=payload)
-            answer = await self.client.send("review", "/action", token, {"reviews": [item]})
+            body = {"reviews": [item]}
+            answer = await self.client.send("review", "/action", token, body, replica=replica)
             if self.client.expect(answer, 200, 400, 409):
                 (review,) = answer.json()["reviews"]
                 voters = [each["user_id"] for each in review["votes"]]

@@ -117,8 +117,7 @@ class Call:
         if len(ids) > 1:
             yield MISREPORTED, f"it has several operations: {sorted(ids)}"
         told = {output["type"] for output in outputs if not output["type"].startswith("operation_")}
-        # `unknown` is true whatever happened, and a runner that was only slow may correct it.
-        for said in told - {"outcome_unknown"}:
+        for said in told:
             if said != OUTPUT_TYPES.get(self.status, self.status):
                 yield MISREPORTED, f"its caller was told {said}, and it is {self.status}"
         if self.status == "succeeded" and not self.paid:

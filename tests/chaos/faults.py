@@ -11,6 +11,7 @@ from tests.chaos.cluster import LEASE_SECONDS, LINKS, REPLICAS
 
 # Past a call's lease; PostgreSQL's end to an idle transaction; two of the broker's heartbeats.
 FREEZE_SECONDS = {"tools": LEASE_SECONDS + 3, "review": 17, "gateway": 22}
+LONGEST_LULL = 15
 CUTS = ("cut", "cut client side", "cut server side", "blackhole", "refuse")
 
 
@@ -53,8 +54,11 @@ def plan(kind, target, chance, spacing):
     return Fault(kind, target, round(seconds, 2), round(chance.uniform(0.5, 1.5) * spacing, 2))
 
 
-async def inflict_all(faults, cluster, journal):
-    """Return once every fault is over, and all that it stopped has been started again."""
+async def inflict_all(faults, cluster, journal, calls):
+    """Return once every fault is over, and all that it stopped has been started again.
+
+    On a slow machine the faults wait for the load, so that they are spread over all `calls`.
+    """
     busy = defaultdict(asyncio.Lock)
 
     async def inflict(fault):
@@ -64,7 +68,11 @@ async def inflict_all(faults, cluster, journal):
             journal.note("healed", target=fault.target)
 
     async with asyncio.TaskGroup() as group:
-        for fault in faults:
+        for number, fault in enumerate(faults):
+            for _ in range(LONGEST_LULL):
+                if journal.counts["call"] >= calls * number / len(faults):
+                    break
+                await asyncio.sleep(1)
             group.create_task(inflict(fault))
             await asyncio.sleep(fault.pause)
 

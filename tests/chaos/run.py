@@ -25,8 +25,8 @@ class Plan:
     faults: list
     calls: int
     """At least this many; the load also lasts as long as the faults do."""
-    rate: float = 25
-    at_once: int = 100
+    rate: float = 30
+    at_once: int = 150
     patience: float = 120
     """Seconds without progress, after the last fault, before the rest is called stuck."""
     settling: float = 90
@@ -75,7 +75,7 @@ async def _hurt(plan, cluster, journal, ledger):
     await eventually(lambda: journal.counts["subscribed"] >= journal.counts["browser"] > 0)
     size = ledger.stat().st_size
     await eventually(lambda: ledger.stat().st_size > size)
-    await inflict_all(plan.faults, cluster, journal)
+    await inflict_all(plan.faults, cluster, journal, plan.calls)
 
 
 async def _settle(cluster, journal, folder, patience):

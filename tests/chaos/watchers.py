@@ -63,10 +63,10 @@ class Browser:
         await socket.send(json.dumps({"method": "subscribe_graph_execution", "data": data}))
         while True:
             try:
-                text = await asyncio.wait_for(socket.recv(), SILENCE_SECONDS)
+                text = await _next_frame(socket)
             except TimeoutError:
                 await socket.send('{"method":"heartbeat"}')
-                text = await asyncio.wait_for(socket.recv(), SILENCE_SECONDS)
+                text = await _next_frame(socket)
             self._take(json.loads(text))
 
     def _take(self, frame):
@@ -86,3 +86,9 @@ class Browser:
             case _:
                 note("surprise", text=f"{self._name} got {frame}")
         self._cursor = frame.get("cursor") or self._cursor
+
+
+async def _next_frame(socket):
+    # Not `wait_for`, which in Python 3.11 loses a cancellation that comes with a frame.
+    async with asyncio.timeout(SILENCE_SECONDS):
+        return await socket.recv()
