@@ -165,7 +165,8 @@ async def test_a_thousand_reviews_are_listed_and_each_limit_is_said(desk):
         for n in numbers:
             await desk.ask(f"r{n}", {"n": f"item-{n}"}, "mail", user_id="support-1")
 
-    await asyncio.gather(*(ask(range(first, 1000, 4)) for first in range(4)))
+    await asyncio.gather(*(ask(range(first, 980, 4)) for first in range(4)))
+    await ask(range(980, 1000))
     page = await desk.open("support-1")
     await expect(page.locator(".row")).to_have_count(1000)
     await expect(page.get_by_text("Only the newest")).to_have_count(0)

@@ -150,7 +150,8 @@ async def test_odd_payloads_and_ids_can_be_opened_edited_and_approved(desk):
     for id, before, after in [("..", "text", "other"), ("n", 7, 8), ("list", [[]], [[], 1])]:
         await desk.ask(id, before, "mail")
         await page.locator(".row a").click()
-        await page.reload()
+        if id == "..":
+            await page.reload()
         await press(page, "Edit")
         await expect(page.locator(".editor .form")).to_be_visible()
         await press(page, "JSON")

@@ -20,31 +20,14 @@ const EMPTY = {
   search: ["search", "No match", "Nothing that waits has these words."],
 };
 
+const SEARCHED =
+  "node_exec_id node_id user_id graph_id graph_exec_id instructions policy payload context";
+
 const texts = new WeakMap();
 function textOf(review) {
-  const {
-    node_exec_id,
-    node_id,
-    user_id,
-    graph_id,
-    graph_exec_id,
-    instructions,
-    policy,
-    payload,
-    context,
-  } = review;
-  const all = [
-    node_exec_id,
-    node_id,
-    user_id,
-    graph_id,
-    graph_exec_id,
-    instructions,
-    policy,
-    payload,
-    context,
-  ];
-  if (!texts.has(review)) texts.set(review, stringify(all).toLowerCase());
+  if (!texts.has(review)) {
+    texts.set(review, stringify(SEARCHED.split(" ").map((name) => review[name])).toLowerCase());
+  }
   return texts.get(review);
 }
 
