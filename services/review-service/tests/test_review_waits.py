@@ -85,6 +85,17 @@ async def test_the_last_of_racing_decisions_says_that_nothing_waits(open_desk, a
     }
 
 
+async def test_a_queue_name_is_refused_unless_a_decision_can_reach_it(desk, amqp_url):
+    longest = "aZ9 _.:@#,/+-".ljust(200, "x")
+    for name in ("", "büro", "a|b", "a\n", longest + "x"):
+        (problem,) = (await desk.request(resume_queue=name, expect=422))["detail"]
+        assert problem["loc"] == ["body", "resume_queue"]
+    await desk.request(resume_queue=longest)
+    await desk.vote("alice")
+    (message,) = await resumes(amqp_url, 1, longest)
+    assert message["status"] == "APPROVED"
+
+
 async def test_the_owner_and_the_reviewers_hear_of_each_change(desk, amqp_url):
     digest = (await desk.refund("r1", 900))["digest"]
     pause = next(e for e in await events_until(amqp_url, lambda e: len(e) >= 4) if "status" in e)

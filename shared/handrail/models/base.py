@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, Wi
 MAX_ID_BYTES = 200
 _CONTROL_CHARACTERS = r"\u0000-\u001f\u007f-\u009f"
 _NOT_IN_IDS = re.compile(rf"[{_CONTROL_CHARACTERS}\ud800-\udfff]")
+_QUEUE_NAME = re.compile(rf"^[a-zA-Z0-9 _.:@#,/+-]{{1,{MAX_ID_BYTES}}}$")
 
 
 def check_id(value: str) -> str:
@@ -15,6 +16,15 @@ def check_id(value: str) -> str:
         raise ValueError("An id may not hold control characters or lone surrogates")
     if not 1 <= len(value.encode()) <= MAX_ID_BYTES:
         raise ValueError(f"An id must be 1 to {MAX_ID_BYTES} bytes long")
+    return value
+
+
+def check_queue_name(value: str) -> str:
+    """The AMQP client can declare no other name, so a decision for one could never be sent."""
+    if not _QUEUE_NAME.fullmatch(value):
+        raise ValueError(
+            f"A queue's name is 1 to {MAX_ID_BYTES} ASCII letters, digits, spaces and _.:@#,/+-"
+        )
     return value
 
 
@@ -29,6 +39,11 @@ Id = Annotated[
             "pattern": f"^[^{_CONTROL_CHARACTERS}]*$",
         }
     ),
+]
+QueueName = Annotated[
+    str,
+    AfterValidator(check_queue_name),
+    WithJsonSchema({"type": "string", "pattern": _QUEUE_NAME.pattern}),
 ]
 GraphVersion = Annotated[StrictInt, Field(ge=0, le=2**31 - 1)]
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, StrictBool, StrictInt
 
-from handrail.models.base import GraphVersion, Id, RequestModel, WireModel
+from handrail.models.base import GraphVersion, Id, QueueName, RequestModel, WireModel
 
 MAX_WAIT_SECONDS = 60
 
@@ -116,7 +116,7 @@ class ReviewRequest(RequestModel):
     context: Any = None
     expires_in: Seconds | None = None
     """Can only shorten a policy's deadline."""
-    resume_queue: Id | None = None
+    resume_queue: QueueName | None = None
     claim: Id | None = None
     """Made up by the caller for one attempt; the first to read the decision gets `first_use`."""
     require_policy: StrictBool = False

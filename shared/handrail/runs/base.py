@@ -9,6 +9,7 @@ from typing import Any
 
 from handrail.errors import HandrailError, InvalidData
 from handrail.models import Review
+from handrail.models.base import check_queue_name
 from handrail.runs.attempt import Attempt
 from handrail.runs.timeline import HasOutput, Timeline, checked_id
 from handrail.runs.waits import Waits
@@ -52,7 +53,7 @@ class BaseRun(HasOutput):
         if pause_after is not None and not pause_after >= 0:
             raise InvalidData("pause_after must be None, or 0 or more seconds")
         if resume_queue is not None:
-            checked_id("resume_queue", resume_queue)
+            checked_id("resume_queue", resume_queue, check_queue_name)
             pause_after = pause_after or 0
         timeline = Timeline(
             checked_id("user_id", user_id), checked_id("agent", agent), version, self.id, inputs

@@ -3,7 +3,7 @@
 import asyncio
 import uuid
 from collections import Counter
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -19,11 +19,11 @@ _Status = ExecutionStatus
 _OPEN = (_Status.RUNNING, _Status.REVIEW)
 
 
-def checked_id(what: str, value: str) -> str:
+def checked_id(what: str, value: str, check: Callable[[str], str] = check_id) -> str:
     if not isinstance(value, str):
         raise InvalidData(f"{what} must be a string, not {type(value).__name__}")
     try:
-        return check_id(value)
+        return check(value)
     except ValueError as error:
         raise InvalidData(f"{what}: {error}") from None
 

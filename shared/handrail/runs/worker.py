@@ -16,6 +16,7 @@ from handrail import broker, environment, tracing
 from handrail.backoff import backoff
 from handrail.errors import Unavailable, describe
 from handrail.models import ResumeMessage
+from handrail.models.base import check_queue_name
 from handrail.runs.endings import WORKER_STOPPED, AlreadyUsed, Paused, Rejected
 from handrail.runs.limits import Limits
 from handrail.runs.timeline import checked_id
@@ -33,7 +34,7 @@ class ResumeWorker:
     """
 
     def __init__(self, queue: str, handler: Callable[[ResumeMessage], object]) -> None:
-        self._queue = checked_id("The resume queue", queue)
+        self._queue = checked_id("The resume queue", queue, check_queue_name)
         self._handler = handler
         self._urls = environment.split_list(environment.require("HANDRAIL_AMQP_URL"))
         self._limits = Limits.from_environment()
