@@ -83,7 +83,7 @@ def create_app(settings: ReviewSettings) -> Starlette:
         async with AsyncExitStack() as stack:
             stack.push_async_callback(database.close)
             stack.push_async_callback(checker.close)
-            await stack.enter_async_context(direct)
+            stack.callback(direct.close)
             await stack.enter_async_context(in_background(*jobs))
             yield
 

@@ -20,9 +20,10 @@ _MESSAGE_LENGTH = 300
 
 
 def schema_problem(schema: dict[str, Any]) -> str | None:
+    dialect: Any = validator_for(schema, Draft202012Validator)
     try:
         # Formats are left alone: a pattern in another dialect only matters to an edit.
-        validator_for(schema, Draft202012Validator).check_schema(schema, format_checker=None)
+        dialect.check_schema(schema, format_checker=None)
     except SchemaError as error:
         return _located(error)
     return None

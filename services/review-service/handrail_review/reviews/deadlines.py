@@ -23,7 +23,9 @@ _NEXT = (
     .order_by(_row.due_at)
     .limit(BATCH)
 )
-_BACKLOG = select(func.count(), func.now() - func.min(_row.created_at)).where(IS_WAITING)
+_BACKLOG = select(
+    func.count().label("waiting"), (func.now() - func.min(_row.created_at)).label("age")
+).where(IS_WAITING)
 
 
 class Deadlines:
@@ -53,6 +55,6 @@ class Deadlines:
                 await asyncio.sleep(min([LOOK_SECONDS, *left.values()]))
 
     async def _measure(self) -> None:
-        count, age = (await self._database.execute(_BACKLOG)).one()
-        self._waiting.set(count)
-        self._oldest.set(age.total_seconds() if age else 0)
+        backlog = (await self._database.execute(_BACKLOG)).one()
+        self._waiting.set(backlog.waiting)
+        self._oldest.set(backlog.age.total_seconds() if backlog.age else 0)

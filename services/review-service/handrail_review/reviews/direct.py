@@ -5,11 +5,11 @@ processor time of the driver alone. Their own connections also keep a slow searc
 holding up a decision.
 """
 
+import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
-import asyncpg
 from sqlalchemy import Select
 from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 
@@ -32,34 +32,48 @@ class Compiled:
 
 
 class DirectPool:
+    """asyncpg's own pool starts tasks for each use, which costs as much again as a statement."""
+
     def __init__(self, url: str, size: int) -> None:
         self._url = url
-        self._size = size
-        self._pool: Any = None
-
-    async def __aenter__(self) -> None:
-        self._pool = await asyncpg.create_pool(
-            min_size=0, max_size=self._size, connect=self._connect, reset=_nothing_to_reset
-        )
-
-    async def __aexit__(self, *_: object) -> None:
-        self._pool.terminate()
+        self._turns = asyncio.Semaphore(size)
+        self._idle: list[Any] = []
 
     async def fetch(self, statement: Compiled, values: Mapping[str, Any]) -> list[Any]:
         """Run one statement as its own transaction."""
-        with outages_as_unavailable():
-            async with self._pool.acquire(timeout=POOL_TIMEOUT) as connection:
-                rows: list[Any] = await connection.fetch(*statement.bind(values))
+        async with self._connection() as connection:
+            rows: list[Any] = await connection.fetch(*statement.bind(values))
         return rows
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Any]:
-        with outages_as_unavailable():
-            acquiring = self._pool.acquire(timeout=POOL_TIMEOUT)
-            async with acquiring as connection, connection.transaction():
-                yield connection
+        async with self._connection() as connection, connection.transaction():
+            yield connection
 
-    async def _connect(self, *_: Any, **__: Any) -> Any:
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().terminate()
+
+    @asynccontextmanager
+    async def _connection(self) -> AsyncIterator[Any]:
+        with outages_as_unavailable():
+            async with asyncio.timeout(POOL_TIMEOUT):
+                await self._turns.acquire()
+            try:
+                while self._idle and self._idle[-1].is_closed():
+                    self._idle.pop()
+                connection = self._idle.pop() if self._idle else await self._connect()
+                try:
+                    yield connection
+                except BaseException:
+                    # It may be mid-statement, or to a server that is no longer the primary.
+                    connection.terminate()
+                    raise
+                self._idle.append(connection)
+            finally:
+                self._turns.release()
+
+    async def _connect(self) -> Any:
         connection = await connect(self._url)
         await connection.set_type_codec(
             "json",
@@ -69,7 +83,3 @@ class DirectPool:
             decoder=jsontext.loads_trusted,
         )
         return connection
-
-
-async def _nothing_to_reset(_: Any) -> None:
-    """These statements set nothing, and the pool's own reset is another round trip."""

@@ -4,6 +4,7 @@ Every other part selects from the write of the review, so all of it happens or n
 combination of parts is built once.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -28,6 +29,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import insert
 
+from handrail.models import AuditEvent
 from handrail.service.outbox import RESUME_LANE
 from handrail_review.grants.store import IS_LIVE
 from handrail_review.reviews.direct import Compiled
@@ -35,11 +37,23 @@ from handrail_review.tables import audit_records, grants, outbox, reviewers, rev
 
 WAKEUP_CHANNEL = "handrail_review"
 
-_NEW = [column for column in reviews.c if column.name not in ("position", "version")]
-# Columns are declared with those that never change first.
-_CHANGING = _NEW[[column.name for column in _NEW].index("edited_payload") :]
-NEW_FIELDS = [column.name for column in _NEW]
-CHANGING_FIELDS = ["node_exec_id", "user_id", "graph_exec_id", *(c.name for c in _CHANGING)]
+_NEW = tuple(column.name for column in reviews.c if column.name not in ("position", "version"))
+_ON_READ = ("processed", "claim", "watched", "updated_at")
+_ON_NEWS = (
+    "votes",
+    "status",
+    "resolution",
+    "review_message",
+    "reviewed_at",
+    "due_at",
+    "updated_at",
+)
+_TERMS = ("terms", "audience", "escalated", "escalate_at", "expires_at")
+_ALSO_CHANGED = {
+    AuditEvent.EDITED: ("edited_payload", "edited_by", "digest", *_TERMS),
+    AuditEvent.ESCALATED: _TERMS,
+    AuditEvent.OUTCOME: ("outcome",),
+}
 AUDIT_FIELDS = ("node_exec_id", "body")
 OUTBOX_FIELDS = ("lane", "address", "body", "subject", "trace")
 _ONE: Any = literal_column("1")
@@ -48,6 +62,7 @@ _ONE: Any = literal_column("1")
 @dataclass(frozen=True, slots=True)
 class Parts:
     is_new: bool
+    columns: tuple[str, ...]
     uses_grant: bool
     grants_made: int
     starts_wait: bool
@@ -59,10 +74,19 @@ class Parts:
     has_messages: bool
 
 
+def columns_to_write(is_new: bool, events: Sequence[AuditEvent]) -> tuple[str, ...]:
+    """Only what these events can change, so that a vote does not write a payload again."""
+    if is_new:
+        return _NEW
+    if all(event is AuditEvent.CLAIMED for event in events):
+        return _ON_READ
+    return _ON_NEWS + tuple(name for event in events for name in _ALSO_CHANGED.get(event, ()))
+
+
 @cache
 def store(parts: Parts) -> Compiled:
     """Selects one row if the change was stored, and none if the review had changed meanwhile."""
-    written = _insert_review(parts.uses_grant) if parts.is_new else _update_review()
+    written = _insert_review(parts.uses_grant) if parts.is_new else _update_review(parts)
     others = [_insert_grant(written, number) for number in range(parts.grants_made)]
     if parts.has_records:
         others.append(_insert_rows(written, audit_records, AUDIT_FIELDS))
@@ -84,7 +108,7 @@ def _value(column: Column[Any], prefix: str = "review") -> Any:
 
 
 def _insert_review(uses_grant: bool) -> CTE:
-    row = select(_ONE, *map(_value, _NEW))
+    row = select(_ONE, *(_value(reviews.c[name]) for name in _NEW))
     if uses_grant:
         spend = (
             update(grants)
@@ -93,11 +117,11 @@ def _insert_review(uses_grant: bool) -> CTE:
         )
         row = row.select_from(spend.returning(grants.c.id).cte("spent"))
     # A second insert of one id must fail, not do nothing, or it would spend a use of the grant.
-    created = insert(reviews).from_select(["version", *NEW_FIELDS], row)
+    created = insert(reviews).from_select(["version", *_NEW], row)
     return created.returning(reviews.c.position).cte("written")
 
 
-def _update_review() -> CTE:
+def _update_review(parts: Parts) -> CTE:
     row = reviews.c
     deadline = bindparam("valid_until", type_=DateTime(timezone=True))
     changed = (
@@ -107,7 +131,7 @@ def _update_review() -> CTE:
             row.version == _value(row.version),
             deadline.is_(None) | (func.clock_timestamp() < deadline),
         )
-        .values({"version": row.version + _ONE} | {c.name: _value(c) for c in _CHANGING})
+        .values({"version": row.version + _ONE} | {n: _value(row[n]) for n in parts.columns})
     )
     return changed.returning(row.position).cte("written")
 
@@ -167,7 +191,7 @@ def _withdraw_pause(written: CTE) -> CTE:
 
 def _resume(run: CTE) -> CTE:
     end = func.convert_to(cast(run.c.waiting, Text).concat("}"), "UTF8")
-    row = select(
+    row: Any = select(
         literal_column(f"'{RESUME_LANE}'"),
         bindparam("resume_to", type_=Text),
         bindparam("resume_start", type_=LargeBinary).op("||")(end),

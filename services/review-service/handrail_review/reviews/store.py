@@ -132,10 +132,12 @@ class ReviewStore:
 
     def _statement_for(self, review: Review) -> tuple[Compiled, dict[str, Any]]:
         is_new, news = review.version == 0, news_of(review)
+        events = [entry.event for entry in review.entries]
         ends_wait = news == "decided" and not is_new
         messages = self._messages.about(review, news) if news else []
         parts = statements.Parts(
             is_new=is_new,
+            columns=statements.columns_to_write(is_new, events),
             uses_grant=review.grant_used is not None,
             grants_made=len(review.grants_made),
             starts_wait=news == "requested",
@@ -146,7 +148,7 @@ class ReviewStore:
             has_records=bool(review.entries),
             has_messages=bool(messages),
         )
-        fields = statements.NEW_FIELDS if is_new else statements.CHANGING_FIELDS
+        fields = ("node_exec_id", "user_id", "graph_exec_id", "version", *parts.columns)
         values = {f"review_{name}": getattr(review, name) for name in fields}
         values |= _arrays(audit_records.name, statements.AUDIT_FIELDS, _records(review))
         values |= _arrays(outbox.name, statements.OUTBOX_FIELDS, messages)
@@ -157,9 +159,8 @@ class ReviewStore:
             values["resume_to"] = review.resume_queue
             values["resume_start"] = resume_message_start(review)
             values["resume_trace"] = tracing.current()
-        is_vote = any(e.event in (AuditEvent.VOTED, AuditEvent.EDITED) for e in review.entries)
+        is_vote = AuditEvent.VOTED in events or AuditEvent.EDITED in events
         return statements.store(parts), values | {
-            "review_version": review.version,
             "valid_until": review.expires_at if is_vote else None,
             "grant_used": review.grant_used,
             "principals": review.audience,
