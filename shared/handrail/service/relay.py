@@ -23,6 +23,9 @@ MAX_BYTES = 8 * 1024**2
 SWEEP_SECONDS = 1.0
 # Under load, a pause between rounds makes each one carry more rows for the same overhead.
 GATHER_SECONDS = 0.02
+# After a round this large the pause is longer: any round costs six round trips.
+BUSY_ROWS = 25
+BUSY_GATHER_SECONDS = 0.1
 RETRY_AFTER = timedelta(seconds=2)
 
 log = structlog.get_logger()
@@ -71,7 +74,8 @@ class Relay:
                 found = await self._relay()
                 if found is None or 0 < found < MAX_ROWS:
                     # None: another replica has the turn, and may have read before our commit.
-                    await asyncio.sleep(GATHER_SECONDS)
+                    is_busy = found is not None and found >= BUSY_ROWS
+                    await asyncio.sleep(BUSY_GATHER_SECONDS if is_busy else GATHER_SECONDS)
                 if found == 0:
                     await self._alarm.wait(SWEEP_SECONDS)
         finally:
