@@ -10,6 +10,9 @@ from websockets.asyncio.client import connect
 from handrail.service.settings import IdentitySettings
 from handrail.service.tokens import mint_token
 
+# Made once: loading the authorities costs more than a request does.
+_TLS = httpx2.create_ssl_context()
+
 
 class Deployment:
     def __init__(self, settings):
@@ -22,7 +25,7 @@ class Deployment:
         """GET, or POST `body`, with a token or else the service key."""
         url = self.settings[f"HANDRAIL_{service.upper()}_URL"] + path
         headers = {"Authorization": f"Bearer {token or self.settings['HANDRAIL_SERVICE_KEY']}"}
-        async with httpx2.AsyncClient(headers=headers, timeout=60) as client:
+        async with httpx2.AsyncClient(headers=headers, timeout=60, verify=_TLS) as client:
             response = await client.request("POST" if body else "GET", url, json=body)
         assert response.status_code == 200, response.text
         return response.json()

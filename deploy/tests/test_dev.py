@@ -172,3 +172,10 @@ async def test_a_process_that_reuses_a_leftovers_id_is_spared(launch, tmp_path):
 async def test_a_platform_without_a_build_is_told_what_to_do():
     with pytest.raises(HandrailError, match=r"no build of postgresql 1\.\* for .*compose\.yaml"):
         await builds.fetch("postgresql 1.*")
+
+
+async def test_a_cache_with_a_space_is_refused_before_any_download(tmp_path, monkeypatch):
+    monkeypatch.setenv("HANDRAIL_CACHE_DIR", str(tmp_path / "my cache"))
+    with pytest.raises(HandrailError, match=r"space in its path.*HANDRAIL_CACHE_DIR"):
+        await builds.fetch(builds.RABBITMQ)
+    assert not (tmp_path / "my cache").exists()
