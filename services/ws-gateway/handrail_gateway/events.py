@@ -33,7 +33,7 @@ class Entry(msgspec.Struct, gc=False):
     """Its place in the stream; 0 if it came from elsewhere."""
 
 
-_Id = Annotated[str, msgspec.Meta(pattern=rf"\A[ -~]{{1,{MAX_ID_BYTES}}}\Z")]
+_Id = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_BYTES)]
 _Version = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
 _Time = datetime | None
 
@@ -44,17 +44,20 @@ class _Run(msgspec.Struct, tag_field="event_type", tag="graph_execution_update",
     graph_id: _Id
     status: models.ExecutionStatus
     graph_version: _Version
-    inputs: dict[Any, Any]
-    outputs: dict[Any, list[Any]]
+    inputs: dict[str, Any]
+    outputs: dict[str, list[Any]]
     started_at: _Time
     ended_at: _Time
-    stats: dict[Any, Any] | None
-    credential_inputs: dict[Any, Any] | None
-    nodes_input_masks: dict[Any, Any] | None
+    stats: dict[str, Any] | None
+    credential_inputs: dict[str, Any] | None
+    nodes_input_masks: dict[str, Any] | None
     preset_id: str | None
     share_token: str | None
     is_shared: bool
     event_id: _Id | None = None
+
+    def ids(self) -> str:
+        return f"{self.id}{self.user_id}{self.graph_id}{self.event_id}"
 
 
 class _Node(msgspec.Struct, tag_field="event_type", tag="node_execution_update", gc=False):
@@ -66,13 +69,17 @@ class _Node(msgspec.Struct, tag_field="event_type", tag="node_execution_update",
     status: models.ExecutionStatus
     graph_version: _Version
     block_id: str
-    input_data: dict[Any, Any]
-    output_data: dict[Any, list[Any]]
+    input_data: dict[str, Any]
+    output_data: dict[str, list[Any]]
     add_time: _Time
     queue_time: _Time
     start_time: _Time
     end_time: _Time
     event_id: _Id | None = None
+
+    def ids(self) -> str:
+        run = f"{self.user_id}{self.graph_id}{self.graph_exec_id}"
+        return f"{run}{self.node_exec_id}{self.node_id}{self.event_id}"
 
 
 def _defaults(model: type[BaseModel]) -> dict[str, Any]:
@@ -104,12 +111,15 @@ def parse_event(
         form, defaults = _FORMS[event["event_type"]]
         # The publisher's keys come first and keep their order.
         event = {**event, **defaults, **event}
-        msgspec.convert(event, form)
+        ids = msgspec.convert(event, form).ids()
+        is_plain = ids.isascii() and ids.isprintable()
     except (msgspec.ValidationError, KeyError, TypeError):
+        is_plain = False
+    if not is_plain:
         event = _by_the_models(event)
     if len(line) <= max_bytes:
         return _entry(event)
-    entry = _entry(models.truncate_event(event))
+    entry = _entry(models.truncate_event(event, max_bytes))
     if len(entry.data) > max_bytes:
         raise InvalidData(f"The event is over {max_bytes} bytes even without inputs and outputs")
     return entry

@@ -17,9 +17,8 @@ def serve(host: str, port: int) -> None:
     # uvicorn would log three lines for each socket, one with the token in its address.
     logging.getLogger("uvicorn.error").setLevel(logging.WARNING)
     allow_many_sockets()
-    # A collection walks every socket's objects, and events make no cycles for it to find.
+    # Spare each garbage collection a walk through the libraries.
     gc.freeze()
-    gc.set_threshold(20_000)
     run_service("gateway", create_app, settings, host, port, **server_options(settings))
 
 

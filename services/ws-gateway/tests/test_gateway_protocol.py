@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from websockets.exceptions import InvalidStatus
+from websockets.frames import Frame, Opcode
 
 from gateway_support import JSON_VALUES, node_event, notification, run_event
 from handrail.errors import ConfigurationError
@@ -151,6 +152,23 @@ async def test_the_size_of_a_frame_is_limited(gateway):
         assert (await client.frame())["data"] == "pong"
         await client.connection.send(frame + " " * extra)
         assert await client.close_code() == 1009
+
+
+@pytest.mark.parametrize("build", ["tuned"])
+async def test_a_frame_that_breaks_the_protocol_closes_only_its_socket(gateway):
+    bystander = await gateway.subscriber()
+    ping = Frame(Opcode.PING, b"").serialize(mask=True)
+    for wire, code in [
+        (Frame(Opcode.TEXT, b"\xff").serialize(mask=True) + ping, 1007),
+        (Frame(Opcode.TEXT, b"{}").serialize(mask=False), 1002),
+    ]:
+        client = await gateway.subscriber()
+        client.connection.transport.write(wire)
+        assert await client.close_code() == code
+
+    await gateway.until("sockets", 1)
+    await bystander.connection.send(['{"method":', "", '"heartbeat"}'])
+    assert (await bystander.frame())["data"] == "pong"
 
 
 async def test_the_rate_of_frames_is_limited(start):

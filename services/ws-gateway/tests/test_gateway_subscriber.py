@@ -2,14 +2,17 @@
 
 import asyncio
 import json
+import re
 import time
 
 import pytest
 
 from gateway_support import PATIENCE, node_event, notification, numbered, run_event
 from handrail.errors import ApiError, ConfigurationError, HandrailError, InvalidData, Unavailable
+from handrail.service.settings import ServiceSettings
 from handrail.subscriber import Gap, Subscriber
-from tests.harness import HANDRAIL, eventually, free_port
+from handrail_gateway.settings import GatewaySettings
+from tests.harness import HANDRAIL, ROOT, eventually, free_port
 
 
 @pytest.fixture
@@ -127,3 +130,15 @@ async def test_watch_prints_a_run_and_resumes(start, serve, publish, launch):
     ]
     frames = [json.loads(line) for line in as_json.log().splitlines()[1:]]
     assert [frame["data"].get("n") for frame in frames] == [None, None, 2**64, None]
+
+
+async def test_the_manuals_example_follows_a_run(gateway, publish, token, monkeypatch):
+    manual, example = (ROOT / "docs/events.md").read_text(), {}
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], example)
+    monkeypatch.setenv("HANDRAIL_GATEWAY_URL", gateway.ws_url)
+    await publish(run_event(), node_event(status="COMPLETED"), run_event(status="COMPLETED"))
+
+    assert await asyncio.wait_for(example["follow"](token(), "run"), PATIENCE) is None
+
+    for name in GatewaySettings.model_fields.keys() - ServiceSettings.model_fields.keys():
+        assert f"`{name.upper()}`" in manual

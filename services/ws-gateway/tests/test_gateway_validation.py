@@ -143,6 +143,8 @@ def test_what_json_cannot_keep_is_refused_by_name(text, cause):
         parse_event(json.dumps(node_event(extra="HERE")).replace('"HERE"', text).encode())
 
 
-def test_an_event_too_large_even_when_emptied_is_invalid():
-    with pytest.raises(InvalidData, match="over 1000 bytes"):
-        parse_event(json.dumps(node_event(extra="x" * 1000)).encode(), max_bytes=1000)
+def test_bulk_in_any_key_is_truncated_unless_even_the_ids_do_not_fit():
+    line = json.dumps(node_event(extra="x" * 1000)).encode()
+    assert json.loads(parse_event(line, max_bytes=1000).data)["truncated"] is True
+    with pytest.raises(InvalidData, match="over 100 bytes"):
+        parse_event(line, max_bytes=100)

@@ -65,8 +65,8 @@ export interface Gap {
   graph_id?: string;
 }
 
-/** `"now"`, `"start"` (all that the replay window holds), or a saved cursor. */
-export type Since = "now" | "start" | (string & {});
+/** `"now"`, `"start"` (all that the replay window holds), or a saved cursor. Null is `"now"`. */
+export type Since = "now" | "start" | (string & {}) | null;
 
 export type Status = "connecting" | "open" | "reconnecting" | "closed";
 

@@ -74,14 +74,16 @@ export class HandrailClient {
 
   close() {
     this.#drop();
+    const closed = new HandrailError("The client is closed");
+    for (const channel of this.#channels.values()) channel.reject(closed);
     this.#setStatus("closed");
   }
 
-  #subscribe(method, ids, onEvent, { since = "now", onGap } = {}) {
+  #subscribe(method, ids, onEvent, { since, onGap } = {}) {
     const key = JSON.stringify(ids);
     if (this.#status === "closed") throw new HandrailError("The client is closed");
     if (this.#channels.has(key)) throw new HandrailError(`Already subscribed to ${key}`);
-    const channel = { key, method, ids, onEvent, onGap, cursor: since, live: false };
+    const channel = { key, method, ids, onEvent, onGap, cursor: since ?? "now", live: false };
     const ready = new Promise((resolve, reject) => Object.assign(channel, { resolve, reject }));
     ready.catch(() => {}); // onError hears of it, so waiting for `ready` is optional.
     this.#channels.set(key, channel);
@@ -96,6 +98,7 @@ export class HandrailClient {
         this.#channels.delete(key);
         this.#byLabel.delete(channel.label);
         channel.live = false;
+        channel.reject(new HandrailError("Unsubscribed before the gateway answered"));
         if (this.#status === "open") this.#ask("unsubscribe", ids, () => {});
       },
     };

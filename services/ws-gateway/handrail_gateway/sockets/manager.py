@@ -48,9 +48,10 @@ class ConnectionManager:
         self._sockets: dict[WebSocket, _Socket] = {}
         self._socket_counts: dict[str, int] = {}
         self._audiences: dict[Channel, _Audience] = {}
-        self._pending: list[bytes] = []
-        self._pending_bytes = 0
-        self._pending_for = _Audience(b"")
+        # Writing a turn's frames together, not between events, keeps the processor's caches warm.
+        self._pending: list[tuple[_Audience, list[bytes]]] = []
+        self._joining: _Audience | None = None
+        self._joined_bytes = 0
 
     @property
     def channel_count(self) -> int:
@@ -133,6 +134,14 @@ class ConnectionManager:
         event = NotificationEvent(user_id=user_id, group=group, payload=payload)
         return await self._send_now(encode_event(event))
 
+    def flush(self) -> None:
+        """Write the stream's entries that were sent. Call it before any other task runs."""
+        pending, self._pending, self._joining = self._pending, [], None
+        for audience, joined in pending:
+            data = b"".join(joined)
+            for outlet in audience.outlets:
+                outlet.send(data)
+
     def set_notifications(self, websocket: WebSocket, wanted: list[Channel]) -> None:
         socket = self._sockets[websocket]
         for channel in socket.notifications:
@@ -190,22 +199,14 @@ class ConnectionManager:
         sent = 0
         for channel in entry.channels:
             if audience := self._audiences.get(channel):
-                # Only neighbours are joined, so that each socket sees the stream's order.
-                if audience is not self._pending_for or self._pending_bytes >= frames.WRITE_BYTES:
-                    self.flush()
-                    self._pending_for = audience
                 frame = frames.push(entry, audience.label, self.epoch)
-                self._pending.append(frame)
-                self._pending_bytes += len(frame)
+                # Only neighbours are joined, so that each socket sees the stream's order.
+                if audience is self._joining and self._joined_bytes < frames.WRITE_BYTES:
+                    self._pending[-1][1].append(frame)
+                    self._joined_bytes += len(frame)
+                else:
+                    self._pending.append((audience, [frame]))
+                    self._joining, self._joined_bytes = audience, len(frame)
                 sent += len(audience.outlets)
         self.frames_sent += sent
         return sent
-
-    def flush(self) -> None:
-        """Write the stream's entries that were sent. Call it before any other task runs."""
-        if self._pending:
-            data = b"".join(self._pending)
-            self._pending.clear()
-            self._pending_bytes = 0
-            for outlet in self._pending_for.outlets:
-                outlet.send(data)

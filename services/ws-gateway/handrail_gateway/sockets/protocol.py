@@ -16,6 +16,7 @@ from handrail_gateway.sockets.closing import CloseReason
 from handrail_gateway.sockets.outlet import Backlog, Outlet
 
 EXTENSION = "handrail.direct"
+SECONDS_TO_ANSWER_SHUTDOWN = 1
 
 
 class DirectProtocol(WebSocketsSansIOProtocol):
@@ -48,6 +49,8 @@ class DirectProtocol(WebSocketsSansIOProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
         self._release_outlet()
+        # Break reference cycles, so that the memory is free now and not at a later collection.
+        self.loop.call_soon(self.conn.parser.close)
         if hasattr(self, "scope"):
             self.scope["extensions"].pop(EXTENSION, None)
 
@@ -58,6 +61,7 @@ class DirectProtocol(WebSocketsSansIOProtocol):
     def handle_close(self, event: Frame) -> None:
         self._release_outlet()
         super().handle_close(event)
+        self._abort_later()
 
     def handle_ping(self) -> None:
         if self.writable.is_set():
@@ -72,11 +76,14 @@ class DirectProtocol(WebSocketsSansIOProtocol):
             super().handle_cont(event)
 
     def handle_parser_exception(self) -> None:
+        self._release_outlet()
+        if not self.handshake_complete:
+            self.transport.abort()
+            return
         # Closing while the rest of a large frame arrives would reset the connection, and the
         # client might never see the code.
-        self._release_outlet()
         self._send_close_frame()
-        if self.transport.can_write_eof():
+        if self.conn.parser_exc and self.transport.can_write_eof():
             self.transport.write_eof()
 
     def keepalive_timeout(self) -> None:
@@ -86,7 +93,7 @@ class DirectProtocol(WebSocketsSansIOProtocol):
     def shutdown(self) -> None:
         if not self.close_sent and self.conn.state is not State.CLOSED:
             super().shutdown()
-        self.transport.abort()
+        self.loop.call_later(SECONDS_TO_ANSWER_SHUTDOWN, self.transport.abort)
 
     def hang_up(self, reason: CloseReason) -> None:
         """Close without waiting for room to write, as `send` would."""

@@ -7,14 +7,15 @@ from contextlib import nullcontext
 import structlog
 
 from handrail import tracing
-from handrail.errors import InvalidData
+from handrail.errors import describe
 from handrail_gateway.events import NOTIFICATION_PUSH, parse_event
-from handrail_gateway.replay import ReplayWindow, position_of
+from handrail_gateway.replay import ENTRY_OVERHEAD, ReplayWindow, position_of
 from handrail_gateway.settings import GatewaySettings
 from handrail_gateway.sockets.manager import ConnectionManager
 from handrail_gateway.stream.message import Message
 
-LINES_A_TURN = 500
+# Sockets get to work after this much, so a burst does not pile up for a reader that keeps pace.
+BYTES_A_TURN = 512 * 1024
 LOGGED_LINES_A_MESSAGE = 100
 
 log = structlog.get_logger()
@@ -54,16 +55,18 @@ class Intake:
         window, manager = self.window, self._manager
         is_live, turn = bool(window.epoch), 0
         for position, line in _lines(messages):
-            turn += 1
-            if not turn % LINES_A_TURN:
+            if turn > BYTES_A_TURN:
+                turn = 0
                 manager.flush()
                 await asyncio.sleep(0)
+            turn += len(line) + ENTRY_OVERHEAD
             # The connection may have dropped in the middle of this message before.
             if position <= window.head:
                 continue
             try:
                 entry = parse_event(line, self._max_bytes, self._max_depth)
-            except InvalidData as error:
+            except Exception as error:
+                # Not only `InvalidData`: every replica would stop at this line for good.
                 window.head = position
                 if is_live:
                     self._skip(position, error)
@@ -81,12 +84,12 @@ class Intake:
         manager.flush()
         window.head = position_of(messages[-1].offset + 1)
 
-    def _skip(self, position: int, error: InvalidData) -> None:
+    def _skip(self, position: int, error: Exception) -> None:
         self.invalid += 1
         offset, line = divmod(position, position_of(1))
         self._logged = offset, self._logged[1] + 1 if self._logged[0] == offset else 1
         if self._logged[1] <= LOGGED_LINES_A_MESSAGE:
-            log.warning("invalid_event", offset=offset, line=line, cause=str(error)[:1000])
+            log.warning("invalid_event", offset=offset, line=line, cause=describe(error)[:1000])
 
 
 def _lines(messages: list[Message]) -> Iterator[tuple[int, bytes]]:
