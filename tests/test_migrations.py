@@ -40,6 +40,12 @@ async def test_migrations_and_models_agree(database, package):
         assert await connection.run_sync(differences) == []
 
 
+@pytest.mark.parametrize("option", ["sslmode=sometimes", "no_such_option=1"])
+async def test_a_wrong_option_in_the_address_is_named(empty_database_url, package, option):
+    with pytest.raises(Unavailable, match=f"HANDRAIL_DATABASE_URL.*{option.partition('=')[0]}"):
+        await migrate(f"{empty_database_url}?{option}", package)
+
+
 async def test_a_service_needs_its_own_schema_or_a_later_one(database, package):
     with pytest.raises(Unavailable, match="handrail migrate"):
         await check_migrated(database, package)

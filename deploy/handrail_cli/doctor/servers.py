@@ -38,7 +38,7 @@ async def check_postgres(url: str, packages: Sequence[str]) -> list[Finding]:
                 Finding("postgresql", "warning", detail, "Turn fsync and synchronous_commit on.")
             )
         return found + [await _check_schema(database, package) for package in packages]
-    except (Unavailable, DBAPIError, ValueError) as error:
+    except (Unavailable, DBAPIError) as error:
         advice = "Start PostgreSQL, or correct HANDRAIL_DATABASE_URL."
         return [Finding("postgresql", "problem", str(getattr(error, "orig", error)), advice)]
     finally:

@@ -24,15 +24,18 @@ _NOT_MIGRATED = ("3F000", "42P01")
 
 async def connect(url: str, command_timeout: float | None = STATEMENT_TIMEOUT) -> Any:
     """A bare asyncpg connection. asyncpg reads libpq's URLs, `sslmode` included."""
-    return await asyncpg.connect(
-        url.replace("postgresql+asyncpg://", "postgresql://", 1),
-        timeout=CONNECT_TIMEOUT,
-        command_timeout=command_timeout,
-        server_settings={
-            "application_name": "handrail",
-            "idle_in_transaction_session_timeout": IDLE_TRANSACTION_TIMEOUT,
-        },
-    )
+    try:
+        return await asyncpg.connect(
+            url.replace("postgresql+asyncpg://", "postgresql://", 1),
+            timeout=CONNECT_TIMEOUT,
+            command_timeout=command_timeout,
+            server_settings={
+                "application_name": "handrail",
+                "idle_in_transaction_session_timeout": IDLE_TRANSACTION_TIMEOUT,
+            },
+        )
+    except (ValueError, asyncpg.UndefinedObjectError) as error:
+        raise Unavailable("PostgreSQL", f"HANDRAIL_DATABASE_URL is not usable: {error}") from None
 
 
 @contextmanager

@@ -47,12 +47,16 @@ def _split(value: Any) -> Any:
 def url_of(*schemes: str) -> AfterValidator:
     def check(url: str) -> str:
         try:
-            scheme = urlsplit(url).scheme
+            parts = urlsplit(url)
         except ValueError:
             # The parser's message may quote a password.
             raise ValueError("is not a URL") from None
-        if scheme not in schemes:
+        if parts.scheme not in schemes:
             raise ValueError(f"must start with {' or '.join(f'{s}://' for s in schemes)}")
+        # Cut short at such a character, a password would pass for a host, and reach the log.
+        is_cut = "@" in parts.path + parts.fragment or ("@" in parts.query and not parts.path)
+        if is_cut and "https" not in schemes:
+            raise ValueError("has a /, ? or # before its @; percent-encode the password")
         return url
 
     return AfterValidator(check)
