@@ -5,6 +5,7 @@ import re
 
 from handrail.runs.limits import Limits
 from tests.harness import ROOT
+from tests.harness.manual import examples_in
 from tests.sdk.desk import OWNER
 
 MANUAL = (ROOT / "docs/sdk.md").read_text()
@@ -31,7 +32,7 @@ async def test_each_example_in_the_manual_refunds_once(desk):
     def refunds():
         return len(sent) + len(desk.refunds())
 
-    examples = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+    examples = examples_in("sdk.md", "python")
     assert len(examples) == 12
     for example in examples:
         before = refunds()

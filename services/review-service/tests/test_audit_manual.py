@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import sys
 from pathlib import Path
 
@@ -10,11 +9,8 @@ from delivery_receivers import SECRET, Desk, Mailbox
 from handrail_review.app import create_app
 from handrail_review.audit.keys import new_key
 from handrail_review.settings import ReviewSettings
-from tests.harness import ROOT, eventually, free_port
-
-
-def examples(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+from tests.harness import eventually, free_port
+from tests.harness.manual import examples_in
 
 
 async def test_a_refund_is_announced_audited_and_verified(
@@ -33,9 +29,9 @@ async def test_a_refund_is_announced_audited_and_verified(
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
         receiver = {}
-        exec(*examples("notifications.md", "python"), receiver)
+        exec(*examples_in("notifications.md", "python"), receiver)
         await serve(receiver["app"], at=receiver_url)
-        Path("handrail.toml").write_text(*examples("notifications.md", "toml"))
+        Path("handrail.toml").write_text(*examples_in("notifications.md", "toml"))
         app = create_app(ReviewSettings.from_environment())
         url = await serve(app, at=environment["HANDRAIL_REVIEW_URL"])
         desk = Desk(url, environment["HANDRAIL_SERVICE_KEY"], token)
@@ -45,9 +41,9 @@ async def test_a_refund_is_announced_audited_and_verified(
         await eventually(lambda: any("Approved" in mail["Subject"] for mail in mailbox.mails))
         await eventually(lambda: f"decided {url}/reviews/refund-1" in capsys.readouterr().out)
 
-    shell = await run("sh", "-ec", "".join(examples("audit.md", "sh")))
+    shell = await run("sh", "-ec", "".join(examples_in("audit.md", "sh")))
     assert shell.stdout.count("Verified 4 records") == 2
-    own_verifier = await run(sys.executable, "-c", *examples("audit.md", "python"))
+    own_verifier = await run(sys.executable, "-c", *examples_in("audit.md", "python"))
     assert own_verifier.stdout == "4 records verified\n"
 
     lines = map(json.loads, Path("audit.jsonl").read_text().splitlines())

@@ -8,23 +8,20 @@ import sys
 
 from handrail_tools.settings import ToolsSettings
 from tests.harness import ROOT, eventually
+from tests.harness.manual import examples_in
 
 PAGE = (ROOT / "docs/tools.md").read_text()
 
 
-def examples(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.S)
-
-
 async def test_the_examples_run(shop, handrail, run, monkeypatch):
-    functions, subclass, client = examples("python")
+    functions, subclass, client = examples_in("tools.md", "python")
     (shop.folder / "shop_tools.py").write_text(functions + subclass)
-    shop.configure(tools=examples("toml")[0])
+    shop.configure(tools=examples_in("tools.md", "toml")[0])
     await shop.start_reviews()
     monkeypatch.setenv("HANDRAIL_TOOLS_URL", (await shop.spawn()).url)
     monkeypatch.setenv("HANDRAIL_USER", "alice")
 
-    commands = [shlex.split(line)[1:] for line in examples("sh")[0].splitlines()]
+    commands = [shlex.split(line)[1:] for line in examples_in("tools.md", "sh")[0].splitlines()]
     listed, total, started, waiting = [await handrail(*each) for each in commands]
     assert re.search(r"refund +order, amount +Refund part or all", listed.stdout)
     assert total.json()["data"] == "120.00"
