@@ -28,6 +28,11 @@ def cache_folder() -> Path:
 async def fetch(spec: str) -> Path:
     """Return the prefix that holds this conda-forge package, installing it on first use."""
     prefix = cache_folder() / re.sub(r"[^\w.]+", "-", spec).strip("-.")
+    if re.search(r"\s", str(prefix)):
+        raise HandrailError(
+            f"The cache {prefix.parent} has a space in its path, which RabbitMQ's start scripts "
+            "cannot take. Set HANDRAIL_CACHE_DIR to a folder without one."
+        )
     complete = prefix / ".complete"
     if complete.exists():
         return prefix
