@@ -163,6 +163,15 @@ def test_event_size_at_the_limit_and_past_it():
     assert (past["inputs"], past["truncated"], past["status"]) == ({}, True, "RUNNING")
 
 
+@pytest.mark.parametrize("key", ["stats", "unknown"])
+def test_an_event_whose_bulk_is_not_in_its_inputs_is_truncated_too(key):
+    ids = {"id": '"' * 200, "user_id": "u", "graph_id": "g", "event_id": "e"}
+    small = GraphExecutionEvent(**ids, status="FAILED", ended_at="2026-01-01T00:00:00Z")
+    large = small.model_copy(update={key: {"log": "x" * 2000}})
+    expected = json.loads(encode_event(small)) | {"truncated": True}
+    assert json.loads(encode_event(large, 2000)) == expected
+
+
 def test_a_large_notification_keeps_its_type_and_event():
     large = NotificationEvent(group="g", payload={"type": "a", "event": "b", "text": "x" * 500})
     payload = json.loads(encode_event(large, 300))["payload"]

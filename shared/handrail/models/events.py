@@ -9,9 +9,10 @@ from pydantic import ConfigDict, Field, model_validator
 
 from handrail import jsontext
 from handrail.errors import InvalidData
-from handrail.models.base import GraphVersion, Id, WireModel
+from handrail.models.base import MAX_ID_BYTES, GraphVersion, Id, WireModel
 
 MAX_EVENT_BYTES = 4 * 1024**2
+_LONGEST_ENCODED_ID = 2 * MAX_ID_BYTES + 2
 
 
 class ExecutionStatus(StrEnum):
@@ -115,19 +116,29 @@ def encode_event(event: Event, max_bytes: int = MAX_EVENT_BYTES) -> bytes:
     data["event_id"] = event.event_id or uuid.uuid4().hex
     line = jsontext.dumps(data)
     if len(line) > max_bytes:
-        line = jsontext.dumps(truncate_event(data))
+        line = jsontext.dumps(truncate_event(data, max_bytes))
     if len(line) > max_bytes:
-        raise InvalidData(f"The event is over {max_bytes} bytes even without inputs and outputs")
+        raise InvalidData(f"The event is over {max_bytes} bytes even with only its ids")
     return line
 
 
-def truncate_event(event: dict[str, Any]) -> dict[str, Any]:
+def truncate_event(event: dict[str, Any], max_bytes: int = MAX_EVENT_BYTES) -> dict[str, Any]:
     """The event without what makes it large, marked as `truncated`."""
+    model: type[_Event]
     match event["event_type"]:
         case ExecutionEventType.GRAPH_EXEC_UPDATE:
-            return event | {"inputs": {}, "outputs": {}, "truncated": True}
+            model, cut = GraphExecutionEvent, event | {"inputs": {}, "outputs": {}}
         case ExecutionEventType.NODE_EXEC_UPDATE:
-            return event | {"input_data": {}, "output_data": {}, "truncated": True}
+            model, cut = NodeExecutionEvent, event | {"input_data": {}, "output_data": {}}
         case _:
             kept = {key: event["payload"][key] for key in ("type", "event")}
             return event | {"payload": kept | {"truncated": True}}
+    cut["truncated"] = True
+    if len(jsontext.dumps(cut)) <= max_bytes:
+        return cut
+    # The bulk is in `stats`, say, or an unknown key. The change of status must still arrive.
+    bare = {name: cut[name] for name in cut if name in model.model_fields}
+    for name, value in bare.items():
+        if len(jsontext.dumps(value)) > _LONGEST_ENCODED_ID:
+            bare[name] = model.model_fields[name].default
+    return bare | {"truncated": True}
