@@ -76,14 +76,25 @@ def _tools_in(module: ModuleType) -> list[BaseTool]:
             inspect.isclass(each)
             and issubclass(each, BaseTool)
             and (public is not None or f"{each.__module__}.".startswith(f"{module.__name__}."))
-            and hasattr(each, "name")
+            and (hasattr(each, "name") or _may_name_itself(each))
             and not inspect.isabstract(each)
             and not any(type(tool) is each for tool in tools)
         ):
-            tools.append(each())
+            made = each()
+            if hasattr(each, "name") or hasattr(made, "name"):
+                tools.append(made)
     if not tools:
         raise ConfigurationError("it has no `@tool` function and no `BaseTool` with a name")
     return tools
+
+
+def _may_name_itself(kind: type[BaseTool]) -> bool:
+    """Whether a class with no name can be made, to see if its `__init__` gives it one."""
+    try:
+        inspect.signature(kind).bind()
+    except TypeError:
+        return False
+    return not kind.__subclasses__()
 
 
 def _explain(error: BaseException) -> str:

@@ -60,6 +60,20 @@ def test_files_and_modules_give_their_functions_classes_and_instances(registry_o
     assert hasattr(sys.modules["email"], "message_from_string")
 
 
+def test_a_class_may_take_its_name_in_its_init(registry_of):
+    late = """
+class Late(Base):
+    def __init__(self): self.name = "late"
+
+class UnusedBase(Base): ...
+
+class UnusedFactory(Base):
+    def __init__(self, name): self.name = name
+"""
+    registry = registry_of('tools = ["one.py"]', one=CLASSES + late)
+    assert {offer.tool.name for offer in registry.offers()} == {"configured", "plain", "late"}
+
+
 @pytest.mark.parametrize(
     "toml, source, words",
     [
