@@ -88,9 +88,13 @@ async def test_policies_allow_deny_and_can_be_required(open_desk, desk):
 
     assert (await desk.request("n", require_policy=True, expect=409))["code"] == "no_policy"
     await desk.get("service", "/items/n", expect=404)
+    await desk.request("n")
+    await desk.vote("alice", "n")
+    assert (await desk.request("n", require_policy=True, expect=409))["code"] == "no_policy"
 
     gap = await open_desk('[[policy]]\nname = "p"\nnodes = ["s*"]\nwhen = "data.amount > 50"')
     unmatched = (await gap.request("u", require_policy=True))["decision"]
+    assert (await gap.request("u", require_policy=True))["decision"] == unmatched
     assert unmatched["should_proceed"] is False
     assert "no policy matches" in unmatched["message"]
 

@@ -72,3 +72,7 @@ def check_same(request: ReviewRequest, review: Review) -> None:
             raise refusals.request_changed(review.node_exec_id, field)
     if jsontext.digest(request.input_data) != review.original_digest:
         raise refusals.request_changed(review.node_exec_id, "input_data")
+    # Made without `require_policy`, it is its owner's alone to decide.
+    by_policy = review.terms.policy is not None or review.resolution is Resolution.POLICY
+    if request.require_policy and not by_policy:
+        raise refusals.no_policy(request.node_id)
