@@ -5,8 +5,8 @@ import json
 import os
 import signal
 import time
-from dataclasses import replace
 
+from msgspec.structs import replace
 from prometheus_client import CollectorRegistry
 from sqlalchemy import func, select
 from sqlalchemy.exc import DBAPIError

@@ -1,8 +1,10 @@
 """A stored call, and every way in which its status may change."""
 
-from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Self
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from handrail import tracing
 from handrail.models import Operation, Progress, Review, StreamToolOutputAvailable
@@ -23,8 +25,7 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Record:
+class Record(Struct, frozen=True, kw_only=True):
     """Each method returns the next version, which counts only once the store has saved it."""
 
     id: str

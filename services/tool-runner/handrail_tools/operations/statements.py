@@ -5,8 +5,6 @@ review is next read. NOTIFY makes commits queue, so a call that runs within its 
 only once someone else has marked it `watched`.
 """
 
-from dataclasses import fields
-
 from sqlalchemy import JSON, TextClause, bindparam, text
 from sqlalchemy.dialects.postgresql import asyncpg
 
@@ -18,7 +16,7 @@ CHANNEL = "handrail_tools"
 QUEUE_GREW = "queue"
 RUN_WAS_STOPPED = "stop"
 
-FIELDS = [field.name for field in fields(Record)]
+FIELDS = list(Record.__struct_fields__)
 CHANGING = [
     "status",
     "version",

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import structlog
+from msgspec import structs
 
 from handrail import tracing
 from handrail.backoff import retrying
@@ -129,7 +130,7 @@ class Runner:
         if ending.by_shutdown:
             return record.recover(SHUTDOWN, self._settings.max_tool_attempts)
         if progress:
-            record = replace(record, progress=progress.model_dump())
+            record = structs.replace(record, progress=progress.model_dump())
         output, limit = ending.output | record.edit_notice, self._settings.max_tool_output_bytes
         return record.end(ending.status, within_limit(output, record.session_id, limit))
 
