@@ -75,6 +75,7 @@ services:
       RABBITMQ_DEFAULT_PASS: ${RABBITMQ_PASSWORD:?run deploy/new-secrets.sh}
     configs:
       - {source: rabbitmq-plugins, target: /etc/rabbitmq/enabled_plugins}
+      - {source: rabbitmq-policies, target: /etc/rabbitmq/conf.d/50-handrail.conf}
     volumes: ["rabbitmq:/var/lib/rabbitmq"]
     # Executors publish their events here.
     ports: ["${HANDRAIL_BIND:-127.0.0.1}:${RABBITMQ_PORT:-5672}:5672"]
@@ -149,6 +150,11 @@ services:
 configs:
   rabbitmq-plugins:
     content: "[rabbitmq_stream,rabbitmq_prometheus]."
+  # By default RabbitMQ drops a message after 20 redeliveries.
+  rabbitmq-policies:
+    content: |
+      default_policies.operator.resume.queue_pattern = ^handrail\.resume\.
+      default_policies.operator.resume.delivery_limit = 1000000000
 
 volumes:
   postgres:

@@ -96,9 +96,8 @@ async def declare_events(connection: AbstractConnection) -> None:
 
 
 async def declare_resume_queue(connection: AbstractConnection, name: str) -> None:
-    # Without -1, RabbitMQ 4 drops a message after 20 redeliveries, and a decision with it.
-    arguments = {"x-queue-type": "quorum", "x-delivery-limit": -1}
-    await _declare_queue(connection, RESUME_QUEUE_PREFIX + name, arguments)
+    # No further argument: RabbitMQ would refuse every consumer that declared the queue without it.
+    await _declare_queue(connection, RESUME_QUEUE_PREFIX + name, {"x-queue-type": "quorum"})
 
 
 async def open_resume_queue(

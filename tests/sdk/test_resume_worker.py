@@ -85,6 +85,37 @@ async def test_a_failure_is_tried_again_and_holds_up_nothing(send, monkeypatch, 
     assert sorted(again) == ["broken", "last"]
 
 
+async def test_a_message_outlives_the_brokers_limit_on_redeliveries(send, amqp_url, monkeypatch):
+    monkeypatch.setattr("handrail.runs.worker._LONGEST_RETRY_SECONDS", 0.001)
+    async with await broker.connect([amqp_url]) as connection:
+        arguments = {"x-queue-type": "quorum", "x-delivery-limit": 20}
+        channel = await connection.channel()
+        await channel.declare_queue("handrail.resume.desk", durable=True, arguments=arguments)
+    seen = []
+
+    async def handler(resume):
+        seen.append(resume.graph_exec_id)
+        if len(seen) < 30:
+            raise RuntimeError("No database")
+
+    await send("run")
+    async with working(handler):
+        await eventually(lambda: len(seen) == 30)
+
+
+async def test_any_client_may_declare_the_queue_and_put_a_message_back_often(send, amqp_url):
+    await send("run")
+    async with await broker.connect([amqp_url]) as connection:
+        channel = await connection.channel()
+        queue = await channel.declare_queue(
+            "handrail.resume.desk", durable=True, arguments={"x-queue-type": "quorum"}
+        )
+        for _ in range(30):
+            message = await eventually(lambda: queue.get(fail=False))
+            await message.reject(requeue=True)
+    assert message.headers["x-delivery-count"] == 29
+
+
 async def test_handlers_run_side_by_side_up_to_the_limit_but_one_to_a_run(send, monkeypatch):
     monkeypatch.setenv("HANDRAIL_RESUME_CONCURRENCY", "3")
     started, go_on = [], asyncio.Event()

@@ -47,6 +47,9 @@ class RabbitMQ(Startable):
             "stream.advertised_host": HOST,
             "default_user": "handrail",
             "default_pass": password,
+            # By default RabbitMQ drops a message after 20 redeliveries.
+            "default_policies.operator.resume.queue_pattern": r"^handrail\.resume\.",
+            "default_policies.operator.resume.delivery_limit": "1000000000",
             **(settings or {}),
         }
         self.child = Child("rabbitmq", self.folder)

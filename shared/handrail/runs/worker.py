@@ -24,6 +24,8 @@ from handrail.runs.timeline import checked_id
 log = logging.getLogger("handrail")
 
 _LONGEST_RETRY_SECONDS = 10.0
+# Unless a policy says otherwise, RabbitMQ drops a message after 20 redeliveries.
+_RENEW_AFTER_REDELIVERIES = 10
 
 
 class ResumeWorker:
@@ -37,6 +39,7 @@ class ResumeWorker:
         self._queue = checked_id("The resume queue", queue, check_queue_name)
         self._handler = handler
         self._urls = environment.split_list(environment.require("HANDRAIL_AMQP_URL"))
+        self._publisher = broker.Publisher(self._urls)
         self._limits = Limits.from_environment()
         self._handling: set[asyncio.Task[None]] = set()
         self._turns: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
@@ -66,6 +69,7 @@ class ResumeWorker:
             for task in self._handling:
                 task.cancel(WORKER_STOPPED)
             await asyncio.gather(*self._handling, return_exceptions=True)
+            await self._publisher.close()
 
     async def _serve_until_terminated(self) -> None:
         serving = asyncio.create_task(self.serve())
@@ -100,6 +104,8 @@ class ResumeWorker:
             raise
 
     async def _answer(self, message: AbstractIncomingMessage) -> None:
+        count = message.headers.get("x-delivery-count")
+        failures = count if isinstance(count, int) else 0
         try:
             resume = ResumeMessage.model_validate_json(message.body)
         except ValidationError:
@@ -108,14 +114,22 @@ class ResumeWorker:
         else:
             parent = message.headers.get(tracing.HEADER)
             with tracing.span("resume", parent if isinstance(parent, str) else None):
-                handled = await self._handle(resume)
+                # Before handling, since a handler that kills the process uses up deliveries too.
+                renewed = failures >= _RENEW_AFTER_REDELIVERIES and await self._renew(message.body)
+                handled = renewed or await self._handle(resume)
         if not handled:
-            failures = message.headers.get("x-delivery-count")
-            failures = failures + 1 if isinstance(failures, int) else 1
-            await asyncio.sleep(backoff(failures, 0.2, _LONGEST_RETRY_SECONDS))
+            await asyncio.sleep(backoff(failures + 1, 0.2, _LONGEST_RETRY_SECONDS))
         # On a lost connection the broker brings the message back by itself.
         with suppress(*broker.BROKER_ERRORS):
             await (message.ack() if handled else message.reject(requeue=True))
+
+    async def _renew(self, body: bytes) -> bool:
+        """Queue a copy, whose deliveries are counted from nought."""
+        try:
+            await self._publisher.publish_resume(self._queue, body)
+        except Unavailable:
+            return False
+        return True
 
     async def _handle(self, resume: ResumeMessage) -> bool:
         turn = self._turns.setdefault((resume.user_id, resume.graph_exec_id), asyncio.Lock())
