@@ -35,7 +35,10 @@ def main(seed, faults, calls, spacing, rate, without):
     folder = Path(tempfile.mkdtemp(prefix="handrail-chaos-"))
     click.echo(f"Seed {seed}. The evidence and the services' logs go to {folder}")
     plan = Plan(seed, schedule(seed, faults, spacing), calls, rate, guards_removed=list(without))
-    evidence, violations = uvloop.run(_on_own_servers(plan, folder))
+    try:
+        evidence, violations = uvloop.run(_on_own_servers(plan, folder))
+    except asyncio.CancelledError:
+        raise click.Abort from None
     for name, value in _figures(evidence).items():
         click.echo(f"{name:<32}{value}")
     click.echo()

@@ -1,12 +1,13 @@
 """Agents that call `refund`, and people who review it, over plain HTTP."""
 
 import asyncio
+import itertools
 import json
 import random
-
-import httpx2
+from contextlib import closing
 
 from tests.chaos.checker import FINAL
+from tests.chaos.connections import Connections
 
 USERS = [f"user-{number}" for number in range(8)]
 REVIEWERS = ("ann", "ben", "cat")
@@ -40,19 +41,15 @@ class Client:
             # Now and then it moves anyway, or a replica that had failed would stay idle.
             replica = self._replicas[service] + (self.chance.random() < 0.1)
         while True:
-            url = f"{self.cluster.urls(service)[replica % 2]}/api/{service}{path}"
+            url = self.cluster.urls(service)[replica % 2]
             try:
                 answer = await self._http.request(
-                    "GET" if body is None else "POST",
-                    url,
-                    json=body,
-                    headers={"Authorization": f"Bearer {token}"},
-                    timeout=PATIENCE + wait,
+                    url, f"/api/{service}{path}", token, body, PATIENCE + wait
                 )
-            except httpx2.TransportError:
+            except OSError:
                 pass
             else:
-                if answer.status_code not in (429, 503):
+                if answer.status not in (429, 503):
                     self._replicas[service] = replica
                     return answer
             self.journal.counts["retry"] += 1
@@ -60,10 +57,11 @@ class Client:
             await asyncio.sleep(self.chance.uniform(0.1, 0.6))
 
     def expect(self, answer, *statuses):
-        if answer.status_code not in statuses:
-            where = f"{answer.request.method} {answer.url.path}"
-            self.journal.note("surprise", text=f"{where}: {answer.status_code} {answer.text}")
-        return answer.status_code == 200
+        if answer.status not in statuses:
+            self.journal.note(
+                "surprise", text=f"{answer.request}: {answer.status} {answer.content}"
+            )
+        return answer.status == 200
 
 
 class Refund:
@@ -159,7 +157,7 @@ class Refund:
                 voters = [each["user_id"] for each in review["votes"]]
                 self.note("ack", **vote, payload=payload, status=review["status"], voters=voters)
                 return review["status"] == "WAITING"
-            if answer.status_code != 409:
+            if answer.status != 409:
                 break
         return False
 
@@ -177,11 +175,11 @@ class Refund:
 
 async def keep_calling(cluster, journal, seed, rate, at_once, enough):
     """Start `rate` calls a second, `at_once` at most, until `enough()`; then let them finish."""
-    numbers = iter(range(10**9))
+    numbers = itertools.count()
     turn = asyncio.Lock()
 
     async def agent(name):
-        async with httpx2.AsyncClient(trust_env=False, verify=False) as http:
+        with closing(Connections()) as http:
             client = Client(cluster, journal, http, random.Random(f"{seed}/agent/{name}"))
             while True:
                 async with turn:

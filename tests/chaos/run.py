@@ -4,13 +4,13 @@ import asyncio
 import json
 import random
 import time
+from contextlib import closing
 from dataclasses import dataclass, field
-
-import httpx2
 
 from tests.chaos import checker, guards
 from tests.chaos.callers import Client, keep_calling
 from tests.chaos.cluster import Cluster
+from tests.chaos.connections import Connections
 from tests.chaos.evidence import Evidence
 from tests.chaos.faults import inflict_all
 from tests.chaos.journal import Journal
@@ -85,7 +85,8 @@ async def _settle(cluster, journal, folder, patience):
             raise replica.child.failure(f"({name}) died by itself")
     deadline = time.monotonic() + patience
     while True:
-        await _gather_evidence(cluster, journal, folder)
+        async with asyncio.timeout(120):
+            await _gather_evidence(cluster, journal, folder)
         violations = checker.check(evidence := Evidence.read(folder))
         kinds = {violation.kind for violation in violations}
         if not kinds & {checker.STUCK, checker.MISSING_EVENT} or time.monotonic() > deadline:
@@ -100,14 +101,14 @@ async def _settle(cluster, journal, folder, patience):
 
 async def _gather_evidence(cluster, journal, folder):
     admin = cluster.token("auditor", role="admin")
-    async with asyncio.timeout(120), httpx2.AsyncClient(trust_env=False) as http:
+    with closing(Connections()) as http:
         client = Client(cluster, journal, http, random.Random(0))
 
         async def everything(service, path):
             items, cursor = [], ""
             while cursor is not None:
                 query = "?limit=100" + (f"&cursor={cursor}" if cursor else "")
-                page = (await client.send(service, path + query, admin)).raise_for_status().json()
+                page = (await client.send(service, path + query, admin)).json()
                 items, cursor = items + page["items"], page["next_cursor"]
             return items
 
@@ -117,5 +118,5 @@ async def _gather_evidence(cluster, journal, folder):
         }
         export = await client.send("review", "/audit/export", admin, wait=30)
     (folder / "stored.json").write_text(json.dumps(stored))
-    (folder / "audit.jsonl").write_bytes(export.raise_for_status().content)
+    (folder / "audit.jsonl").write_bytes(export.content)
     (folder / "audit.pub").write_text(cluster.public_key)
