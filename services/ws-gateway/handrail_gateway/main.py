@@ -1,6 +1,5 @@
 """`handrail serve gateway`."""
 
-import gc
 import logging
 import resource
 from contextlib import suppress
@@ -17,8 +16,6 @@ def serve(host: str, port: int) -> None:
     # uvicorn would log three lines for each socket, one with the token in its address.
     logging.getLogger("uvicorn.error").setLevel(logging.WARNING)
     allow_many_sockets()
-    # Spare each garbage collection a walk through the libraries.
-    gc.freeze()
     run_service("gateway", create_app, settings, host, port, **server_options(settings))
 
 

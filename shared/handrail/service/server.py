@@ -1,6 +1,7 @@
 """Running a service as a process."""
 
 import asyncio
+import gc
 import os
 import signal
 import socket
@@ -65,6 +66,9 @@ def run_service(
     if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT"):
         _export_traces(name)
     app = create_app(settings)
+    # Collect garbage less often, and without a walk through the libraries each time.
+    gc.freeze()
+    gc.set_threshold(10_000)
     # uvicorn raises the signal again once it has stopped; an orderly stop should exit with 0.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: None)
