@@ -15,12 +15,9 @@ from handrail_cli.main import main
 from handrail_review.settings import ReviewSettings
 from review_desk import REFUNDS, desk_fixture, ids, open_desk_fixture  # noqa: F401
 from tests.harness import ROOT
+from tests.harness.manual import examples_in
 
 REVIEWS, POLICIES = ((ROOT / "docs" / page).read_text() for page in ("reviews.md", "policies.md"))
-
-
-def examples(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
 
 
 def invoke(*arguments, fails=False, input=None):
@@ -40,22 +37,22 @@ def shell(run):
 
 
 async def test_the_example_of_one_review(desk, shell):
-    printed = await shell("echo\n".join(examples(REVIEWS, "sh")), desk)
+    printed = await shell("echo\n".join(examples_in("reviews.md", "sh")), desk)
     answer = json.loads(printed.splitlines()[-1])
     assert (answer["decision"]["should_proceed"], answer["first_use"]) == (True, True)
     assert answer["decision"]["review_result"]["data"] == {"amount": 40}
     assert answer["decision"]["message"] == "40 is enough"
     assert re.search(r"voucher-1 +send_voucher +alice +WAITING", printed)
-    assert ResumeMessage.model_validate_json(*examples(REVIEWS, "json")).waiting == 0
+    assert ResumeMessage.model_validate_json(*examples_in("reviews.md", "json")).waiting == 0
     for name in re.findall(r"HANDRAIL_(MAX_\w+)", REVIEWS):
         assert name.lower() in ReviewSettings.model_fields
 
 
 async def test_the_examples_of_policies_and_grants(open_desk, shell):
-    Path("handrail.toml").write_text(*examples(POLICIES, "toml"))
-    desk = await open_desk(*examples(POLICIES, "toml"))
-    check, grant = examples(POLICIES, "sh")
-    assert [await shell(check, desk)] == examples(POLICIES, "text")
+    Path("handrail.toml").write_text(*examples_in("policies.md", "toml"))
+    desk = await open_desk(*examples_in("policies.md", "toml"))
+    check, grant = examples_in("policies.md", "sh")
+    assert [await shell(check, desk)] == examples_in("policies.md", "text")
 
     await desk.refund("refund-1", 15)
     assert '"max_uses":3,"uses":0' in await shell(grant, desk)

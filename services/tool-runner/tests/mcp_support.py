@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from handrail_review.app import create_app as create_review_app
 from handrail_review.settings import ReviewSettings
 from handrail_tools.app import create_app
 from handrail_tools.settings import ToolsSettings
-from tests.harness import ROOT, eventually
+from tests.harness import eventually
 
 HERE = Path(__file__).parent
 SHOP = f"tools = [{json.dumps(str(HERE / 'mcp_shop_tools.py'))}]\n"
@@ -82,7 +81,3 @@ async def decide_next(token, approved=True, **more):
 
 def lines_in(name):
     return Path(name).read_text().split() if Path(name).exists() else []
-
-
-def examples_in(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)

@@ -5,8 +5,9 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from mcp_support import bearer, decide_next, examples_in, lines_in, start_runner
+from mcp_support import bearer, decide_next, lines_in, start_runner
 from tests.harness import eventually
+from tests.harness.manual import examples_in
 
 pytestmark = pytest.mark.usefixtures("environment")
 

@@ -11,7 +11,6 @@ from mcp_support import (
     SHOP,
     decide,
     decide_next,
-    examples_in,
     lines_in,
     mcp_client,
     output_of,
@@ -20,6 +19,7 @@ from mcp_support import (
     waiting_reviews,
 )
 from tests.harness import eventually
+from tests.harness.manual import examples_in
 
 pytestmark = pytest.mark.usefixtures("environment")
 BIG = 10**40 + 1

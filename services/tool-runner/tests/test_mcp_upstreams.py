@@ -23,7 +23,6 @@ from mcp_support import (
     HERE,
     SHOP,
     decide_next,
-    examples_in,
     lines_in,
     mcp_client,
     output_of,
@@ -31,6 +30,7 @@ from mcp_support import (
     waiting_reviews,
 )
 from tests.harness import eventually, free_port
+from tests.harness.manual import examples_in
 
 COMMAND = json.dumps([sys.executable, str(HERE / "mcp_sample_server.py")])
 # Generous, since a child can be slow to start on a busy machine.

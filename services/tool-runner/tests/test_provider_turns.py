@@ -10,7 +10,8 @@ from starlette.routing import Route
 
 from handrail.errors import ApiError
 from handrail.tools import ToolsClient
-from mcp_support import decide, examples_in, lines_in, start_runner, waiting_reviews
+from mcp_support import decide, lines_in, start_runner, waiting_reviews
+from tests.harness.manual import examples_in
 
 BIG = 10**30 + 1
 CALLS = {
