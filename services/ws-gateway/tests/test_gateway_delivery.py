@@ -1,11 +1,13 @@
 """From a publisher's message to the right sockets."""
 
 import json
+import struct
 
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from pamqp import encode
 from structlog.testing import capture_logs
 
 from gateway_support import node_event, notification, numbered, run_event
@@ -153,3 +155,21 @@ async def test_compression_is_a_setting(start, publish):
 
     assert client.connection.protocol.extensions
     assert await client.numbers(3) == [0, 1, 2]
+
+
+async def test_no_property_of_a_message_blocks_the_stream(gateway, publish, monkeypatch):
+    client = await gateway.subscriber()
+    # Other languages' clients send what ours cannot: microseconds, and an id that is not text.
+    microseconds = struct.pack(">Q", 1_800_000_000_000_000)
+    monkeypatch.setitem(encode.METHODS, "timestamp", lambda _: microseconds)
+    monkeypatch.setitem(
+        encode.METHODS,
+        "shortstr",
+        lambda text: b"\x02\xff\xfe" if text == "binary" else encode.short_string(text),
+    )
+    body = "\n".join(map(json.dumps, numbered([0, 1]))).encode()
+
+    await publish.raw(body, broker.NDJSON, timestamp=1)
+    await publish.raw(body, broker.NDJSON, correlation_id="binary")
+
+    assert await client.numbers(4) == [0, 1, 0, 1]

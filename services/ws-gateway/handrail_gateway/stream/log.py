@@ -17,6 +17,7 @@ from handrail.errors import Unavailable, describe
 from handrail_gateway.stream.markers import HEADER, Marker
 from handrail_gateway.stream.message import Message, message_of
 from handrail_gateway.stream.native import read_natively
+from handrail_gateway.stream.properties import tolerate_odd_properties
 
 PREFETCH = 256
 
@@ -27,6 +28,7 @@ class Broker:
     """Connects to the stream, starting with another node after each failure."""
 
     def __init__(self, amqp_urls: Sequence[str], stream_urls: Sequence[str]) -> None:
+        tolerate_odd_properties()
         self._amqp_urls = list(amqp_urls)
         self._stream_urls = list(stream_urls)
 
