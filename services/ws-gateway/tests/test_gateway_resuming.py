@@ -180,3 +180,15 @@ async def test_a_replay_that_the_window_overtakes_is_closed_without_a_gap(start,
     assert code == 4008
     assert [frame["data"]["n"] for frame in frames] == list(range(len(frames)))
     assert (await gateway.subscriber(since=frames[-1]["cursor"])).reply["recovered"] is False
+
+
+async def test_a_replica_with_a_shorter_window_learns_the_streams_name(start):
+    first = await start()
+    # The broker seeks by whole seconds; the first's markers must be older than that.
+    unseen_from = time.time() + 1.5
+    await eventually(lambda: time.time() > unseen_from)
+
+    second = await start(replay_window=0.1)
+
+    cursor = (await second.subscriber(since="now")).reply["cursor"]
+    assert (await first.subscriber(since=cursor)).reply["recovered"] is True

@@ -125,7 +125,8 @@ class Feed:
             self.intake.forget()
             # Whether an event in the window is a repeat depends on the window before it.
             opening = time.time() - self._settings.replay_window
-            lead_in = opening - self._settings.replay_window - 4 * self._tick
+            # And the stream's name is in the markers of replicas that may tick less often than we.
+            lead_in = opening - self._settings.replay_window - 4 * LONGEST_TICK
             floor = min(end, await stream.offset_at(opening))
             self._next_offset = min(floor, await stream.offset_at(lead_in))
             self.intake.window.raise_floor(position_of(floor), opening)
