@@ -125,6 +125,12 @@ def test_what_the_models_coerce_reaches_browsers_in_its_proper_form():
     assert delivered["started_at"] == "1970-01-01T00:00:00Z"
 
 
+@pytest.mark.parametrize("time", ["2026-02-03 04:05:06+01", "20260203T040506+0100"])
+def test_a_rarer_form_of_iso_8601_reaches_browsers_in_the_usual_one(time):
+    entry = parse_event(json.dumps(run_event(started_at=time)).encode())
+    assert json.loads(entry.data)["started_at"] == "2026-02-03T04:05:06+01:00"
+
+
 def test_a_payload_at_the_depth_limit_is_valid_and_one_deeper_is_not():
     payload = json.loads("[" * 64 + "]" * 64)
     line = encode_event(NodeExecutionEvent(**node_event(output_data={"result": [payload]})))

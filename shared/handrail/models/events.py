@@ -1,11 +1,12 @@
 """The events that executors publish and browsers receive."""
 
+import re
 import uuid
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from handrail import jsontext
 from handrail.errors import InvalidData
@@ -13,6 +14,19 @@ from handrail.models.base import MAX_ID_BYTES, GraphVersion, Id, WireModel
 
 MAX_EVENT_BYTES = 4 * 1024**2
 _LONGEST_ENCODED_ID = 2 * MAX_ID_BYTES + 2
+_WHOLE_HOUR_OFFSET = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?[+-]\d\d")
+_BASIC_FORMAT = re.compile(r"\d{8}T\d{6}(\.\d+)?(Z|[+-]\d\d(\d\d)?)?")
+
+
+def _more_of_iso_8601(value: Any) -> Any:
+    """Two forms that pydantic lacks. PostgreSQL prints the first."""
+    forms = _WHOLE_HOUR_OFFSET, _BASIC_FORMAT
+    if isinstance(value, str) and any(form.fullmatch(value) for form in forms):
+        return datetime.fromisoformat(value)
+    return value
+
+
+_Time = Annotated[datetime, BeforeValidator(_more_of_iso_8601)]
 
 
 class ExecutionStatus(StrEnum):
@@ -49,8 +63,8 @@ class GraphExecutionEvent(_Event):
     graph_version: GraphVersion = 1
     inputs: dict[str, Any] = {}
     outputs: dict[str, list[Any]] = {}
-    started_at: datetime | None = None
-    ended_at: datetime | None = None
+    started_at: _Time | None = None
+    ended_at: _Time | None = None
     stats: dict[str, Any] | None = None
     credential_inputs: dict[str, Any] | None = None
     nodes_input_masks: dict[str, Any] | None = None
@@ -73,10 +87,10 @@ class NodeExecutionEvent(_Event):
     block_id: str = ""
     input_data: dict[str, Any] = {}
     output_data: dict[str, list[Any]] = {}
-    add_time: datetime | None = None
-    queue_time: datetime | None = None
-    start_time: datetime | None = None
-    end_time: datetime | None = None
+    add_time: _Time | None = None
+    queue_time: _Time | None = None
+    start_time: _Time | None = None
+    end_time: _Time | None = None
 
 
 class NotificationPayload(WireModel):
