@@ -1,4 +1,4 @@
-"""The gateway beside its peers, on a private RabbitMQ. Takes about four minutes."""
+"""The gateway beside its peers, on a private RabbitMQ. Takes about seven minutes."""
 
 import argparse
 import secrets
@@ -28,7 +28,7 @@ def parse_options():
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=0.5, help="the length of a round")
+    parser.add_argument("--seconds", type=float, default=0.4, help="the length of a round")
     return parser.parse_args()
 
 
@@ -66,12 +66,14 @@ async def measure(servers, options):
                 entrants = [Trial(server, workload) for server in servers]
                 await interleave(entrants, options.rounds, options.seconds)
                 trials[workload] = {trial.server.key: trial for trial in entrants}
-        report.comparison(servers, trials, memory)
+        if trials or memory:
+            report.comparison(servers, trials, memory)
         p99 = await stress.latency(ours, options.rounds) if "latency" in parts else None
-        report.targets(trials, memory, p99)
+        if trials or memory or p99:
+            report.targets(trials, memory, p99)
         if "scaling" in parts:
             progress("scaling")
-            report.scaling(await stress.scaling(ours, options.seconds))
+            report.scaling(await stress.scaling(ours, options.rounds, options.seconds))
         if "stampede" in parts:
             progress("stampede")
             print(await stress.stampede(ours))

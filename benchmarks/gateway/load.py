@@ -4,6 +4,7 @@ import asyncio
 import json
 import random
 import socket
+import struct
 import time
 import uuid
 from collections import deque
@@ -162,6 +163,8 @@ class Crowd:
             async with turns, asyncio.timeout(PATIENCE):
                 raw = socket.socket()
                 raw.setblocking(False)
+                # Leave with a reset: ports in TIME_WAIT would slow the next ten thousand connects.
+                raw.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
                 if receive_buffer:
                     raw.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, receive_buffer)
                 await loop.sock_connect(raw, (HOST, port))

@@ -10,10 +10,10 @@ from benchmarks.gateway.servers import subscribe_frame
 from benchmarks.gateway.workloads import FAN_OUT, USERS, Trial
 
 
-async def scaling(server, seconds):
-    """Microseconds of CPU at each size: the medians of three interleaved rounds."""
+async def scaling(server, rounds, seconds):
+    """Microseconds of CPU at each size: the medians of interleaved rounds."""
     costs = {}
-    for _ in range(3):
+    for _ in range(rounds):
         for sockets in (1000, 10_000):
             for title, workload in ("An event, one run", FAN_OUT), ("An event, own runs", USERS):
                 trial, start = Trial(server, workload, sockets), server.cpu()
