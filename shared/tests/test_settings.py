@@ -102,6 +102,8 @@ def test_a_config_file_reads_the_same_from_windows(monkeypatch):
         (b"[[policies]]", "unknown key 'policies'"),
         (b'[[webhook]]\nsecret = "a"\nsecrte = "b"', r"webhook\.0\.secrte"),
         (b'[[webhook]]\nsecret = "${ABSENT}"', "variable ABSENT is not set"),
+        (b"[[policy]]\nqourum = 2", r"policy\.0\.qourum: unknown key; .* quorum,"),
+        (b'[mcp.files]\ncomand = ["x"]', r"mcp\.files\.comand: unknown key"),
         (b"tools = [\n1 2", "line 2"),
         ("tools = []".encode("utf-16"), "save it as UTF-8"),
     ],

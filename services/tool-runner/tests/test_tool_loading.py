@@ -88,7 +88,8 @@ class UnusedFactory(Base):
             CLASSES.replace("{}", '{"properties": {"session": {}}}'),
             "'session'",
         ),
-        ('[[policy]]\nnode = ["ping"]', "", "policy.0.nodes"),
+        ('[[policy]]\nname = "p"', "", "policy.0.nodes"),
+        ('[[policy]]\nnodes = ["ping"]\nqourum = 2', "", "policy.0.qourum"),
     ],
 )
 def test_a_mistake_stops_start_up_and_is_named(registry_of, toml, source, words):

@@ -1,4 +1,4 @@
-"""Reading `handrail.toml`. Each service checks the sections that it uses."""
+"""Reading `handrail.toml`. Each service checks every key, and the values that it uses."""
 
 import os
 import re
@@ -14,6 +14,14 @@ from handrail.errors import ConfigurationError
 
 DEFAULT_PATH = Path("handrail.toml")
 SECTIONS = ("tools", "policy", "webhook", "mcp")
+TABLE_KEYS = {
+    "policy": (
+        "name nodes when action reviewers quorum allow_owner allow_grants expires_in "
+        "escalate_after escalate_to notify"
+    ),
+    "webhook": "url secret",
+    "mcp": "command env url headers unreviewed read_only required_groups timeout",
+}
 MAX_BYTES = 1024**2
 
 T = TypeVar("T")
@@ -68,6 +76,8 @@ class ConfigFile:
             raise ConfigurationError(
                 f"{path}: unknown key {unknown[0]!r}; the keys are {', '.join(SECTIONS)}"
             )
+        for name, keys in TABLE_KEYS.items():
+            _check_keys(f"{path}: {name}", sections.get(name), keys.split())
         return cls(path, sections)
 
     def section(self, name: str, shape: type[T], default: T) -> T:
@@ -78,3 +88,14 @@ class ConfigFile:
         except ValidationError as error:
             found = errors.summarise(errors.problems(error, name))
             raise ConfigurationError(f"{self.path}: {found}") from None
+
+
+def _check_keys(where: str, tables: Any, keys: list[str]) -> None:
+    """`tables` are listed or named. Any other shape is for the section's own check to refuse."""
+    if isinstance(tables, list):
+        tables = dict(enumerate(tables))
+    for place, table in tables.items() if isinstance(tables, dict) else ():
+        if isinstance(table, dict) and (unknown := [key for key in table if key not in keys]):
+            raise ConfigurationError(
+                f"{where}.{place}.{unknown[0]}: unknown key; the keys are {', '.join(keys)}"
+            )
