@@ -99,6 +99,10 @@ class World:
             stream.offsets.append(stream.next_offset)
         stream.append(b"\n".join(lines), is_batch=True)
 
+    def flood(self):
+        for _ in range(12):
+            self.publish()
+
     def replace_stream(self):
         self.stream = stream = Stream()
         stream.truth = {channel: [] for channel in (None, *RUNS)}
@@ -132,6 +136,8 @@ class World:
         for client in self.clients:
             if not client.socket or client.socket.close_code:
                 client.connect(self.random.choice(self.replicas))
+                if self.random.random() < 0.3:
+                    client.socket.reading.clear()
 
     def disconnect(self):
         self.random.choice(self.clients).socket.drop()
@@ -146,7 +152,7 @@ class World:
     async def run(self, steps):
         weights = {self.publish: 30, self.reconnect: 14, self.disconnect: 8, self.stall: 8}
         weights |= {self.heartbeat: 8, self.lag: 6, self.cut: 3, self.restart: 2, self.hole: 2}
-        weights |= {self.retention: 3, self.replace_stream: 0.4}
+        weights |= {self.flood: 2, self.retention: 3, self.replace_stream: 0.4}
         self.reconnect()
         for step in self.random.choices(list(weights), list(weights.values()), k=steps):
             step()
