@@ -10,7 +10,6 @@ from collections import Counter
 from pathlib import Path
 
 import click
-import uvloop
 
 from handrail.service.migrations import migrate
 from handrail_cli.services import PACKAGES_WITH_SCHEMA
@@ -36,7 +35,7 @@ def main(seed, faults, calls, spacing, rate, without):
     click.echo(f"Seed {seed}. The evidence and the services' logs go to {folder}")
     plan = Plan(seed, schedule(seed, faults, spacing), calls, rate, guards_removed=list(without))
     try:
-        evidence, violations = uvloop.run(_on_own_servers(plan, folder))
+        evidence, violations = asyncio.run(_on_own_servers(plan, folder))
     except asyncio.CancelledError:
         raise click.Abort from None
     for name, value in _figures(evidence).items():
