@@ -159,17 +159,17 @@ async def test_compression_is_a_setting(start, publish):
 
 async def test_no_property_of_a_message_blocks_the_stream(gateway, publish, monkeypatch):
     client = await gateway.subscriber()
-    # Other languages' clients send what ours cannot: microseconds, and an id that is not text.
-    microseconds = struct.pack(">Q", 1_800_000_000_000_000)
+    # Other languages' clients send what ours cannot: microseconds, and names that are not text.
+    microseconds, as_text = struct.pack(">Q", 1_800_000_000_000_000), encode.short_string
+
+    def short_string(text):
+        return b"\x02\xff\xfe" if text == "binary" else as_text(text)
+
     monkeypatch.setitem(encode.METHODS, "timestamp", lambda _: microseconds)
-    monkeypatch.setitem(
-        encode.METHODS,
-        "shortstr",
-        lambda text: b"\x02\xff\xfe" if text == "binary" else encode.short_string(text),
-    )
+    monkeypatch.setitem(encode.METHODS, "shortstr", short_string)
+    monkeypatch.setattr(encode, "short_string", short_string)
     body = "\n".join(map(json.dumps, numbered([0, 1]))).encode()
 
-    await publish.raw(body, broker.NDJSON, timestamp=1)
-    await publish.raw(body, broker.NDJSON, correlation_id="binary")
-
-    assert await client.numbers(4) == [0, 1, 0, 1]
+    for properties in ({"timestamp": 1}, {"correlation_id": "binary"}, {"headers": {"binary": 1}}):
+        await publish.raw(body, broker.NDJSON, **properties)
+        assert await client.numbers(2) == [0, 1]

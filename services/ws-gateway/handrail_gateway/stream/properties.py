@@ -5,6 +5,7 @@ stream would offer that message again at every attempt, to every replica, until 
 """
 
 from datetime import datetime
+from typing import Any
 
 from pamqp import decode
 
@@ -13,6 +14,7 @@ def tolerate_odd_properties() -> None:
     """pamqp has no setting for this, so it holds for the whole process."""
     decode.METHODS["timestamp"] = decode.TABLE_MAPPING[b"T"] = _timestamp
     decode.METHODS["shortstr"] = _short_string
+    decode.METHODS["table"] = decode.TABLE_MAPPING[b"F"] = _table
 
 
 def _timestamp(data: bytes) -> tuple[int, datetime | None]:
@@ -27,3 +29,12 @@ def _short_string(data: bytes) -> tuple[int, str]:
         return decode.short_str(data)
     except UnicodeDecodeError as error:
         return 1 + len(error.object), error.object.decode(errors="replace")
+
+
+def _table(data: bytes) -> tuple[int, dict[str, Any]]:
+    at, end, table = 4, 4 + int.from_bytes(data[:4]), {}
+    while at < end:
+        name_size, name = _short_string(data[at:])
+        value_size, table[name] = decode.embedded_value(data[at + name_size :])
+        at += name_size + value_size
+    return end, table
