@@ -27,7 +27,12 @@ _OTHERS = (models.WSMessage, models.WSPush, models.WSReply, models.WSPong, model
 
 
 def build_asyncapi() -> dict[str, Any]:
-    used = [*filter(None, _REQUESTS.values()), *_PUSHES.values(), *_EVENTS, *_OTHERS]
+    used: list[type[BaseModel]] = [
+        *filter(None, _REQUESTS.values()),
+        *_PUSHES.values(),
+        *_EVENTS,
+        *_OTHERS,
+    ]
     _, schemas = models_json_schema(
         [(model, "validation") for model in used], ref_template="#/components/schemas/{model}"
     )

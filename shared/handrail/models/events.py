@@ -139,6 +139,7 @@ def encode_event(event: Event, max_bytes: int = MAX_EVENT_BYTES) -> bytes:
 def truncate_event(event: dict[str, Any], max_bytes: int = MAX_EVENT_BYTES) -> dict[str, Any]:
     """The event without what makes it large, marked as `truncated`."""
     model: type[_Event]
+    cut: dict[str, Any]
     match event["event_type"]:
         case ExecutionEventType.GRAPH_EXEC_UPDATE:
             model, cut = GraphExecutionEvent, event | {"inputs": {}, "outputs": {}}

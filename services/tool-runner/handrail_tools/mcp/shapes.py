@@ -36,7 +36,7 @@ def mcp_tool(offer: Offer) -> types.Tool:
 def _input_schema(parameters: dict[str, Any]) -> dict[str, Any]:
     """Before 2026 a property's schema had to be an object, or a client refuses the whole list."""
     schema = as_object(parameters)
-    properties = {
+    properties: dict[str, Any] = {
         name: {} if inner is True else {"not": {}} if inner is False else inner
         for name, inner in schema.get("properties", {}).items()
     }
