@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
+from msgspec import structs
+
 HERE = Path(__file__).parent
 
 
@@ -12,7 +14,9 @@ def at_most_once():
     """A call that a crash interrupted runs again."""
     from handrail_tools.operations.record import Record
 
-    _wrap(Record, "recover", lambda real, call, *a: real(replace(call, idempotent=True), *a))
+    _wrap(
+        Record, "recover", lambda real, call, *a: real(structs.replace(call, idempotent=True), *a)
+    )
 
 
 def edits():
