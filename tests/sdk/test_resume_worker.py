@@ -75,6 +75,7 @@ async def test_a_failure_is_tried_again_and_holds_up_nothing(send, monkeypatch, 
     async with working(handler):
         await eventually(lambda: seen.count("broken") >= 3 and "fine" in seen)
 
+    assert seen[:3] == ["broken", "paused", "fine"]
     assert (seen.count("paused"), seen.count("fine")) == (1, 1)
     assert "No database" in caplog.text
     assert "not a resume message" in caplog.text

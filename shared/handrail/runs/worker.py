@@ -5,6 +5,7 @@ import inspect
 import logging
 import signal
 import threading
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from weakref import WeakValueDictionary
@@ -26,6 +27,7 @@ log = logging.getLogger("handrail")
 _LONGEST_RETRY_SECONDS = 10.0
 # Unless a policy says otherwise, RabbitMQ drops a message after 20 redeliveries.
 _RENEW_AFTER_REDELIVERIES = 10
+_MAX_COUNTED_MESSAGES = 10_000
 
 
 class ResumeWorker:
@@ -42,6 +44,7 @@ class ResumeWorker:
         self._publisher = broker.Publisher(self._urls)
         self._limits = Limits.from_environment()
         self._handling: set[asyncio.Task[None]] = set()
+        self._failures: Counter[bytes] = Counter()
         self._turns: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
     def run(self) -> None:
@@ -105,7 +108,7 @@ class ResumeWorker:
 
     async def _answer(self, message: AbstractIncomingMessage) -> None:
         count = message.headers.get("x-delivery-count")
-        failures = count if isinstance(count, int) else 0
+        redeliveries = count if isinstance(count, int) else 0
         try:
             resume = ResumeMessage.model_validate_json(message.body)
         except ValidationError:
@@ -115,13 +118,21 @@ class ResumeWorker:
             parent = message.headers.get(tracing.HEADER)
             with tracing.span("resume", parent if isinstance(parent, str) else None):
                 # Before handling, since a handler that kills the process uses up deliveries too.
-                renewed = failures >= _RENEW_AFTER_REDELIVERIES and await self._renew(message.body)
+                is_worn = redeliveries >= _RENEW_AFTER_REDELIVERIES
+                renewed = is_worn and await self._renew(message.body)
                 handled = renewed or await self._handle(resume)
-        if not handled:
-            await asyncio.sleep(backoff(failures + 1, 0.2, _LONGEST_RETRY_SECONDS))
+        handled = handled or await self._try_later(message.body)
         # On a lost connection the broker brings the message back by itself.
         with suppress(*broker.BROKER_ERRORS):
             await (message.ack() if handled else message.reject(requeue=True))
+
+    async def _try_later(self, body: bytes) -> bool:
+        """Send a copy to the back: a rejected message returns to the front, ahead of all others."""
+        if len(self._failures) >= _MAX_COUNTED_MESSAGES:
+            self._failures.clear()
+        self._failures[body] += 1
+        await asyncio.sleep(backoff(self._failures[body], 0.2, _LONGEST_RETRY_SECONDS))
+        return await self._renew(body)
 
     async def _renew(self, body: bytes) -> bool:
         """Queue a copy, whose deliveries are counted from nought."""
