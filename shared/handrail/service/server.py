@@ -14,7 +14,7 @@ from starlette.applications import Starlette
 
 from handrail.errors import ConfigurationError
 from handrail.service.logs import configure_logging
-from handrail.service.settings import ServiceSettings
+from handrail.service.settings import RestServiceSettings, ServiceSettings
 
 # Draining has ended waits and running work by now, so what remains is brief.
 SECONDS_TO_FINISH_REQUESTS = 4
@@ -66,9 +66,11 @@ def run_service(
     if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT"):
         _export_traces(name)
     app = create_app(settings)
-    # Collect garbage less often, and without a walk through the libraries each time.
+    # Spare each garbage collection a walk through the libraries.
     gc.freeze()
-    gc.set_threshold(10_000)
+    # Requests leave little to collect. Closed sockets leave more, so the gateway is left alone.
+    if isinstance(settings, RestServiceSettings):
+        gc.set_threshold(10_000)
     # uvicorn raises the signal again once it has stopped; an orderly stop should exit with 0.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: None)
