@@ -1,4 +1,7 @@
-"""schemathesis against both OpenAPI documents. FUZZ_EXAMPLES=200 makes a longer run."""
+"""schemathesis against both OpenAPI documents. FUZZ_EXAMPLES=200 makes a longer run.
+
+The longer run also walks every boundary that the documents declare.
+"""
 
 import asyncio
 import os
@@ -13,7 +16,8 @@ from handrail.tools import ToolsClient
 from tests.harness import ROOT
 
 SCHEMATHESIS = Path(sys.executable).with_name("schemathesis")
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 6))
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 8))
+PHASES = "coverage,fuzzing" if "FUZZ_EXAMPLES" in os.environ else "fuzzing"
 CHECKS = "not_a_server_error,status_code_conformance,response_schema_conformance,ignored_auth"
 # A wait is meant to hold the answer, which here would look like a hang.
 NO_WAITING = '[parameters]\n"query.wait" = 0\n'
@@ -26,7 +30,7 @@ async def fuzz(run, url, credential, stored_ids):
     result = await run(
         *(SCHEMATHESIS, "--config-file", config, "run", f"{url}/openapi.json"),
         *("--header", f"Authorization: Bearer {credential}", "--checks", CHECKS),
-        *("--phases", "coverage,fuzzing", "--max-examples", str(EXAMPLES), "--seed", "1"),
+        *("--phases", PHASES, "--max-examples", str(EXAMPLES), "--seed", "1"),
         *("--generation-database", "none", "--suppress-health-check", "all"),
         *("--request-timeout", "30", "--warnings", "off"),
         check=False,

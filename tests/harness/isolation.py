@@ -1,6 +1,7 @@
 """Keeps a contributor's settings out of tests, and keeps CI from skipping any."""
 
 import os
+import signal
 
 import pytest
 
@@ -14,6 +15,13 @@ def _away_from_real_settings(monkeypatch, tmp_path):
             monkeypatch.delenv(name)
     # The checkout holds .handrail/env while `make dev` runs.
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _ctrl_c_reaches_children():
+    # A shell's background job ignores SIGINT, and so would every program that a test starts.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _refuse_skip(report, node):
