@@ -67,7 +67,7 @@ services:
   rabbitmq:
     image: rabbitmq:4.2
     restart: unless-stopped
-    # RabbitMQ files its data under its host name, and gives that name to stream readers.
+    # RabbitMQ files its data under its host name.
     hostname: rabbitmq
     user: rabbitmq
     environment:
