@@ -10,7 +10,7 @@ dev: .venv/.runtime
 
 # Every test. For some: make test ARGS="deploy/tests -k doctor"
 test: .venv/.tests
-	$(BIN)/python -m pytest $(or $(ARGS),-n 3 --dist loadfile)
+	$(BIN)/python -m pytest $(or $(ARGS),-n 2 --dist loadfile)
 
 # Keeps PostgreSQL and RabbitMQ running, so that each pytest run need not start its own.
 test-servers: .venv/.tests
