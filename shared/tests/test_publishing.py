@@ -67,14 +67,19 @@ async def test_an_idle_publisher_sends_one_event_as_one_json_message(amqp_url, s
     assert stream.events()[0]["extra"] == "kept"
 
 
-async def test_a_busy_publisher_batches_by_user_and_keeps_order(amqp_url, stream):
-    async with EventPublisher(amqp_url, max_pending_bytes=50_000) as publisher:
+@pytest.mark.parametrize("room", [50_000, 1_000_000])
+async def test_a_busy_publisher_batches_by_user_and_keeps_order(amqp_url, stream, room):
+    async with EventPublisher(amqp_url, max_pending_bytes=room) as publisher:
         await asyncio.gather(
             *(publisher.publish(event(n, user)) for n in range(300) for user in ("alice", "bob"))
         )
     await eventually(lambda: len(stream.events()) == 600)
     assert stream.numbers("alice") == stream.numbers("bob") == list(range(300))
-    assert 2 < len(stream.messages) < 30
+    if room > sum(len(message.body) for message in stream.messages):
+        assert len(stream.messages) == 2
+    else:
+        assert len(stream.messages) > 2
+        assert max(len(message.body) for message in stream.messages) < room
     for message in stream.messages:
         users = {json.loads(line)["user_id"] for line in message.body.split(b"\n")}
         assert users == {message.routing_key}

@@ -57,8 +57,10 @@ async def test_a_sync_run_shows_its_steps_and_acts_on_the_edit(desk):
     assert statuses(events) == ["RUNNING", "REVIEW", "RUNNING", "COMPLETED"]
     assert statuses(events, "look") == ["RUNNING", "COMPLETED"]
     assert [s for s in statuses(events, "pay") if s != "REVIEW"] == ["RUNNING", "COMPLETED"]
-    assert events[2]["input_data"] == {"input": "A-1042"}
-    assert events[2]["output_data"] == {"result": [{"paid": 2000}]}
+    # The review service publishes the pause, which may overtake the agent's own events.
+    *_, looked = (event for event in events if event.get("node_id") == "look")
+    assert looked["input_data"] == {"input": "A-1042"}
+    assert looked["output_data"] == {"result": [{"paid": 2000}]}
     assert (events[-1]["inputs"], events[-1]["outputs"]) == (
         {"ticket": 2**70},
         {"result": [EDITED]},
