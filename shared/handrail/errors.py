@@ -4,6 +4,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
+__all__ = ["ApiError", "ConfigurationError", "HandrailError", "InvalidData", "Unavailable"]
+
+MAX_QUOTING_LENGTH = 300
+
 
 class HandrailError(Exception):
     """The base of every error that Handrail raises on purpose."""
@@ -60,6 +64,16 @@ def summarise(found: list[dict[str, Any]]) -> str:
         f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
         for problem in found
     )
+
+
+def explain(error: ValidationError, *within: str | int) -> str:
+    return summarise(problems(error, *within))
+
+
+def shortened(message: str) -> str:
+    """Cut the middle of a schema's complaint, which quotes the value first and the rule last."""
+    half = MAX_QUOTING_LENGTH // 2
+    return message if len(message) <= 2 * half else f"{message[:half]} … {message[-half:]}"
 
 
 def describe(error: BaseException) -> str:

@@ -1,16 +1,15 @@
 import click
 
 from handrail import environment
+from handrail.models.base import LONGEST_SECONDS
 from handrail.service.settings import IdentitySettings, parse_duration
 from handrail.service.tokens import mint_token
 from handrail_cli.terminal import admin_option, group_option
 
-_LONGEST = 10 * 365 * 86400
-
 
 def _lifetime(text: str) -> float:
     seconds: float = parse_duration(text)
-    if not 1 <= seconds <= _LONGEST:
+    if not 1 <= seconds <= LONGEST_SECONDS:
         raise ValueError("must be between one second and ten years")
     return seconds
 

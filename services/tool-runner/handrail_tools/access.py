@@ -1,7 +1,6 @@
 """Whom a call is for, and how often they may call."""
 
 import math
-import time
 from collections import OrderedDict
 from dataclasses import dataclass
 
@@ -9,7 +8,9 @@ from starlette.requests import Request
 
 from handrail.errors import ApiError
 from handrail.models import ToolCall
-from handrail.service.identity import Caller, Kind, is_anonymous_id
+from handrail.models.base import is_anonymous_id
+from handrail.service.identity import Caller, Kind
+from handrail.service.rate import TokenBucket
 
 MAX_REMEMBERED_CALLERS = 100_000
 
@@ -55,16 +56,14 @@ class RateLimit:
     def __init__(self, per_second: float, burst: int) -> None:
         self._per_second = per_second
         self._burst = burst
-        self._buckets: OrderedDict[tuple[str, str], tuple[float, float]] = OrderedDict()
+        self._buckets: OrderedDict[tuple[str, str], TokenBucket] = OrderedDict()
 
     def spend(self, key: tuple[str, str]) -> None:
-        now = time.monotonic()
-        tokens, counted_at = self._buckets.pop(key, (self._burst, now))
-        tokens = min(self._burst, tokens + (now - counted_at) * self._per_second)
-        self._buckets[key] = (tokens - 1 if tokens >= 1 else tokens), now
+        bucket = self._buckets.pop(key, None) or TokenBucket(self._per_second, self._burst)
+        self._buckets[key] = bucket
         if len(self._buckets) > MAX_REMEMBERED_CALLERS:
             self._buckets.popitem(last=False)
-        if tokens < 1:
-            wait = math.ceil((1 - tokens) / self._per_second)
+        if not bucket.spend():
+            wait = math.ceil(1 / self._per_second)
             detail = f"Over the limit of {self._per_second:g} tool calls a second"
             raise ApiError(429, "rate_limited", detail, {"Retry-After": str(wait)})

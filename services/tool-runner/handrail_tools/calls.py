@@ -5,7 +5,7 @@ import uuid
 from dataclasses import dataclass
 
 from handrail import jsontext
-from handrail.errors import ApiError, Unavailable
+from handrail.errors import Unavailable
 from handrail.models import ChatSession, ToolCall
 from handrail.service.health import Health
 from handrail.service.identity import Caller
@@ -24,8 +24,6 @@ from handrail_tools.running.output_limit import within_limit
 from handrail_tools.running.runner import Job, Runner
 from handrail_tools.running.slots import Slots
 from handrail_tools.settings import ToolsSettings
-
-__all__ = ["Answer", "Calls", "Join"]
 
 # Beyond a tool's own time, a caller waits this long for its call and result to be stored.
 SECONDS_TO_STORE = 30.0
@@ -57,7 +55,7 @@ class Calls:
         self._intake = intake
         self._metrics = metrics
         self._settings = settings
-        self._draining = health.draining
+        self._health = health
         self._checks = Checks(registry, settings)
         self._rate = RateLimit(settings.max_tool_calls_per_second, settings.max_tool_call_burst)
 
@@ -73,8 +71,7 @@ class Calls:
         """Answer a short call with its result, and any other with its operation."""
         who = principal_of(caller, call, address)
         self._rate.spend(who.rate_key)
-        if self._draining.is_set():
-            raise ApiError(503, "draining", "The service is shutting down", {"Retry-After": "1"})
+        self._health.refuse_if_draining()
         if self._registry.get(call.name) is None:
             await self._registry.settled(call.name)
         checked = self._checks.check(call, who)

@@ -11,14 +11,11 @@ import msgspec
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from handrail import jsontext
-from handrail.errors import InvalidData, problems, summarise
+from handrail.errors import InvalidData, explain
 from handrail.models import events as models
 from handrail.models.base import MAX_ID_BYTES
 from handrail.models.socket import WSMethod
 from handrail_gateway.channels import GRAPH, GROUP, RUN, USER, Channel
-
-# A payload at the depth limit still fits inside an event's own keys.
-ENVELOPE_DEPTH = 3
 
 
 class Entry(msgspec.Struct, gc=False):
@@ -106,7 +103,7 @@ def parse_event(
     line: bytes, max_bytes: int = models.MAX_EVENT_BYTES, max_depth: int = jsontext.MAX_DEPTH
 ) -> Entry:
     """Check an event and fill in its defaults, or raise `InvalidData` naming the cause."""
-    event = jsontext.loads(line, max_depth + ENVELOPE_DEPTH)
+    event = jsontext.loads(line, max_depth + models.ENVELOPE_DEPTH)
     try:
         form, defaults = _FORMS[event["event_type"]]
         # The publisher's keys come first and keep their order.
@@ -129,7 +126,7 @@ def _by_the_models(event: Any) -> dict[str, Any]:
     try:
         model = _MODELS.validate_python(event)
     except ValidationError as error:
-        raise InvalidData(summarise(problems(error))) from None
+        raise InvalidData(explain(error)) from None
     checked: dict[str, Any] = event
     # The models are lenient, and browsers get what they made of a 1 for true, or of a Unix time.
     for name in type(model).model_fields:

@@ -95,9 +95,7 @@ class EventPublisher:
         try:
             checked = _EVENT.validate_python(event)
         except ValidationError as error:
-            raise InvalidData(
-                f"Invalid event: {errors.summarise(errors.problems(error))}"
-            ) from None
+            raise InvalidData(f"Invalid event: {errors.explain(error)}") from None
         line = encode_event(checked, self._max_event_bytes)
         # The lock is fair, so callers that wait for room keep their order.
         async with self._one_at_a_time:

@@ -1,11 +1,15 @@
 """What all wire models share."""
 
 import re
+from collections.abc import Callable
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, WithJsonSchema
 
+from handrail.errors import InvalidData
+
 MAX_ID_BYTES = 200
+LONGEST_SECONDS = 10 * 365 * 86400
 _CONTROL_CHARACTERS = r"\u0000-\u001f\u007f-\u009f"
 _NOT_IN_IDS = re.compile(rf"[{_CONTROL_CHARACTERS}\ud800-\udfff]")
 _QUEUE_NAME = re.compile(rf"^[a-zA-Z0-9 _.:@#,/+-]{{1,{MAX_ID_BYTES}}}$")
@@ -26,6 +30,20 @@ def check_queue_name(value: str) -> str:
             f"A queue's name is 1 to {MAX_ID_BYTES} ASCII letters, digits, spaces and _.:@#,/+-"
         )
     return value
+
+
+def checked_id(what: str, value: str, check: Callable[[str], str] = check_id) -> str:
+    """`value`, or `InvalidData` that names `what` it was given as."""
+    if not isinstance(value, str):
+        raise InvalidData(f"{what} must be a string, not {type(value).__name__}")
+    try:
+        return check(value)
+    except ValueError as error:
+        raise InvalidData(f"{what}: {error}") from None
+
+
+def is_anonymous_id(user_id: str) -> bool:
+    return user_id.startswith("anon_")
 
 
 Id = Annotated[

@@ -13,6 +13,8 @@ from handrail.errors import InvalidData
 from handrail.models.base import MAX_ID_BYTES, GraphVersion, Id, WireModel
 
 MAX_EVENT_BYTES = 4 * 1024**2
+# A payload at the depth limit still fits inside an event's own keys.
+ENVELOPE_DEPTH = 3
 _LONGEST_ENCODED_ID = 2 * MAX_ID_BYTES + 2
 _WHOLE_HOUR_OFFSET = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?[+-]\d\d")
 _BASIC_FORMAT = re.compile(r"\d{8}T\d{6}(\.\d+)?(Z|[+-]\d\d(\d\d)?)?")
@@ -123,10 +125,14 @@ Event = Annotated[
 ]
 
 
+def as_inputs(data: Any) -> dict[str, Any]:
+    """JSON data as an event's inputs, which are always named."""
+    return data if isinstance(data, dict) else {"input": data}
+
+
 def encode_event(event: Event, max_bytes: int = MAX_EVENT_BYTES) -> bytes:
     """One line of JSON with an `event_id`, truncated if it is over `max_bytes`."""
-    # Room for a payload at the depth limit inside the event's own keys.
-    data = jsontext.plain(event, jsontext.MAX_DEPTH + 3)
+    data = jsontext.plain(event, jsontext.MAX_DEPTH + ENVELOPE_DEPTH)
     data["event_id"] = event.event_id or uuid.uuid4().hex
     line = jsontext.dumps(data)
     if len(line) > max_bytes:

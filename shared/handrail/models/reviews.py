@@ -6,11 +6,18 @@ from typing import Annotated, Any
 
 from pydantic import Field, StrictBool, StrictInt
 
-from handrail.models.base import GraphVersion, Id, QueueName, RequestModel, WireModel
+from handrail.models.base import (
+    LONGEST_SECONDS,
+    GraphVersion,
+    Id,
+    QueueName,
+    RequestModel,
+    WireModel,
+)
 
 MAX_WAIT_SECONDS = 60
 
-Seconds = Annotated[float, Field(strict=True, gt=0, le=10 * 365 * 86400)]
+Seconds = Annotated[float, Field(strict=True, gt=0, le=LONGEST_SECONDS)]
 
 
 class ReviewStatus(StrEnum):

@@ -80,8 +80,7 @@ class Reviews:
                 **fields,
             )
         except ValidationError as error:
-            found = errors.summarise(errors.problems(error))
-            raise InvalidData(f"Invalid review: {found}") from None
+            raise InvalidData(f"Invalid review: {errors.explain(error)}") from None
 
     async def _wait(self, request: ReviewRequest, pause_after: float | None) -> None:
         try:

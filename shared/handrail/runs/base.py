@@ -9,9 +9,9 @@ from typing import Any
 
 from handrail.errors import HandrailError, InvalidData
 from handrail.models import Review
-from handrail.models.base import check_queue_name
+from handrail.models.base import check_queue_name, checked_id
 from handrail.runs.attempt import Attempt
-from handrail.runs.timeline import HasOutput, Timeline, checked_id
+from handrail.runs.timeline import HasOutput, Timeline
 from handrail.runs.waits import Waits
 
 _current: ContextVar[Attempt] = ContextVar("handrail_run")

@@ -25,4 +25,4 @@ class Limits(BaseModel):
         try:
             return cls.model_validate(environment.read())
         except ValidationError as error:
-            raise errors.ConfigurationError(errors.summarise(errors.problems(error))) from None
+            raise errors.ConfigurationError(errors.explain(error)) from None

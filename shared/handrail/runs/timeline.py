@@ -3,34 +3,24 @@
 import asyncio
 import uuid
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from typing import Any
 
 from handrail import jsontext
-from handrail.errors import InvalidData
 from handrail.events import EventPublisher
 from handrail.models import ExecutionEventType, ExecutionStatus
-from handrail.models.base import check_id
+from handrail.models.base import checked_id
+from handrail.models.events import as_inputs
 from handrail.runs.endings import WORKER_STOPPED, AlreadyUsed, Paused, Rejected
 
 _Status = ExecutionStatus
 _OPEN = (_Status.RUNNING, _Status.REVIEW)
 
 
-def checked_id(what: str, value: str, check: Callable[[str], str] = check_id) -> str:
-    if not isinstance(value, str):
-        raise InvalidData(f"{what} must be a string, not {type(value).__name__}")
-    try:
-        return check(value)
-    except ValueError as error:
-        raise InvalidData(f"{what}: {error}") from None
-
-
-def as_inputs(value: Any) -> dict[str, Any]:
-    data = jsontext.plain({} if value is None else value)
-    return data if isinstance(data, dict) else {"input": data}
+def _inputs_of(value: Any) -> dict[str, Any]:
+    return as_inputs(jsontext.plain({} if value is None else value))
 
 
 def status_after(error: BaseException | None) -> ExecutionStatus:
@@ -73,7 +63,7 @@ class Step(HasOutput):
     def __init__(self, id: str, name: str, inputs: Any) -> None:
         self.id = id
         self.name = checked_id("A step's name", name)
-        self.inputs = as_inputs(inputs)
+        self.inputs = _inputs_of(inputs)
         self.started_at = datetime.now(UTC)
 
 
@@ -86,7 +76,7 @@ class Timeline:
         self.graph_version = graph_version
         self.run_id = run_id
         self._ids = {"user_id": user_id, "graph_id": graph_id, "graph_version": graph_version}
-        self._inputs = as_inputs(inputs)
+        self._inputs = _inputs_of(inputs)
         self._started_at = datetime.now(UTC)
         self._steps_named: Counter[str] = Counter()
         self.open_steps: dict[str, Step] = {}

@@ -17,10 +17,9 @@ from handrail import broker, environment, tracing
 from handrail.backoff import backoff
 from handrail.errors import Unavailable, describe
 from handrail.models import ResumeMessage
-from handrail.models.base import check_queue_name
+from handrail.models.base import check_queue_name, checked_id
 from handrail.runs.endings import WORKER_STOPPED, AlreadyUsed, Paused, Rejected
 from handrail.runs.limits import Limits
-from handrail.runs.timeline import checked_id
 
 log = logging.getLogger("handrail")
 

@@ -86,7 +86,7 @@ class ConfigFile:
         try:
             return TypeAdapter(shape).validate_python(self.sections[name])
         except ValidationError as error:
-            found = errors.summarise(errors.problems(error, name))
+            found = errors.explain(error, name)
             raise ConfigurationError(f"{self.path}: {found}") from None
 
 

@@ -55,6 +55,10 @@ class Health:
         self.draining.set()
         await asyncio.gather(*(step() for step in self._on_drain))
 
+    def refuse_if_draining(self) -> None:
+        if self.draining.is_set():
+            raise ApiError(503, "draining", "The service is shutting down", {"Retry-After": "1"})
+
     def routes(self) -> list[Route]:
         return [
             Route("/healthz", self._alive),
@@ -66,8 +70,7 @@ class Health:
         return JSONResponse({"status": "alive"})
 
     async def _ready(self, _: Request) -> Response:
-        if self.draining.is_set():
-            raise ApiError(503, "draining", "The service is shutting down", {"Retry-After": "1"})
+        self.refuse_if_draining()
         if lacking := await self._lacking():
             raise ApiError(503, "not_ready", "; ".join(lacking), {"Retry-After": "1"})
         return JSONResponse({"status": "ready"})

@@ -9,7 +9,7 @@ from typing import Any
 import jwt
 
 from handrail.errors import ApiError
-from handrail.models.base import check_id
+from handrail.models.base import check_id, is_anonymous_id
 from handrail.service.jwks import KeySet
 from handrail.service.settings import IdentitySettings
 
@@ -57,10 +57,6 @@ class Unauthenticated(ApiError):
     def __init__(self, refusal: Refusal, detail: str) -> None:
         super().__init__(401, refusal.value, detail, {"WWW-Authenticate": "Bearer"})
         self.refusal = refusal
-
-
-def is_anonymous_id(user_id: str) -> bool:
-    return user_id.startswith("anon_")
 
 
 class Authenticator:

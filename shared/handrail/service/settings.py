@@ -20,6 +20,7 @@ from pydantic import (
 
 from handrail import environment, jsontext
 from handrail.errors import ConfigurationError, problems
+from handrail.models.base import LONGEST_SECONDS
 from handrail.models.events import MAX_EVENT_BYTES
 
 MIN_KEY_LENGTH = 32
@@ -64,7 +65,7 @@ def url_of(*schemes: str) -> AfterValidator:
 
 CommaSeparated = BeforeValidator(_split)
 Duration = Annotated[
-    float, Field(gt=0, le=10 * 365 * 86400, strict=True), BeforeValidator(parse_duration)
+    float, Field(gt=0, le=LONGEST_SECONDS, strict=True), BeforeValidator(parse_duration)
 ]
 Size = Annotated[ByteSize, Field(gt=0)]
 Key = Annotated[str, Field(min_length=MIN_KEY_LENGTH)]

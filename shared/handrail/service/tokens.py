@@ -6,8 +6,8 @@ from typing import Any
 
 import jwt
 
-from handrail.errors import ConfigurationError, InvalidData
-from handrail.models.base import check_id
+from handrail.errors import ConfigurationError
+from handrail.models.base import checked_id
 from handrail.service.settings import IdentitySettings
 
 
@@ -26,10 +26,7 @@ def mint_token(
             "Tokens come from your identity provider where HANDRAIL_JWT_SECRET is not set"
         )
     for name in (user_id, *groups):
-        try:
-            check_id(name)
-        except ValueError as error:
-            raise InvalidData(f"{name!r}: {error}") from None
+        checked_id(repr(name), name)
     claims: dict[str, Any] = {
         "sub": user_id,
         "aud": (for_reviews and settings.review_audience) or settings.jwt_audience,

@@ -38,7 +38,7 @@ class Wakeups:
         for alarm in self._watchers.get(key, ()):
             alarm.ring()
 
-    def wake_all(self) -> None:
+    async def wake_all(self) -> None:
         for key in self._watchers:
             self.wake(key)
 
@@ -54,7 +54,7 @@ class Wakeups:
                 connection.add_termination_listener(lambda _: lost.ring())
                 await connection.add_listener(self.channel, on_notice)
                 # Notices sent while nobody listened are gone, so everyone reads again.
-                self.wake_all()
+                await self.wake_all()
                 while True:
                     await lost.wait(PING_SECONDS)
                     await connection.execute("SELECT 1")

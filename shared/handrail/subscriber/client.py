@@ -15,11 +15,10 @@ from handrail.errors import (
     ApiError,
     ConfigurationError,
     HandrailError,
-    InvalidData,
     Unavailable,
     describe,
 )
-from handrail.models.base import check_id
+from handrail.models.base import checked_id
 from handrail.models.socket import WSMethod, WSPush, WSReply
 from handrail.subscriber.link import Link, Token, fetch_token
 
@@ -126,10 +125,7 @@ class Subscriber:
         await self._unsubscribe(("graph_id", graph_id))
 
     async def _subscribe(self, key: _Key, since: str) -> None:
-        try:
-            check_id(key[1])
-        except ValueError as error:
-            raise InvalidData(f"{key[0]}: {error}") from None
+        checked_id(*key)
         if key in self._places:
             return
         place = self._places[key] = _Place(since, asyncio.get_running_loop().create_future())

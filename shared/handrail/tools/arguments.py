@@ -13,18 +13,17 @@ import referencing
 from referencing.exceptions import Unresolvable
 
 from handrail import jsontext
-from handrail.errors import summarise
+from handrail.errors import shortened, summarise
 from handrail.tools.results import ToolError
 
 MAX_PROBLEMS = 20
-MAX_PROBLEM_CHARACTERS = 300
 
 
 class InvalidArguments(ToolError):
     """Lists `{type, loc, msg}` by field, so that a model can correct its call."""
 
     def __init__(self, found: list[dict[str, Any]]) -> None:
-        found = [each | {"msg": _shortened(each["msg"])} for each in found[:MAX_PROBLEMS]]
+        found = [each | {"msg": shortened(each["msg"])} for each in found[:MAX_PROBLEMS]]
         message = f"Invalid arguments: {summarise(found)}"
         super().__init__(message, code="invalid_arguments", details={"errors": found})
 
@@ -116,9 +115,3 @@ def _problem(found: jsonschema.ValidationError) -> dict[str, Any]:
     if found.validator == "required" and isinstance(found.validator_value, list):
         location += [n for n in found.validator_value if found.message.startswith(f"{n!r} ")]
     return {"type": str(found.validator), "loc": location, "msg": found.message}
-
-
-def _shortened(message: str) -> str:
-    # The message quotes the value first and ends with the rule that it broke.
-    half = MAX_PROBLEM_CHARACTERS // 2
-    return message if len(message) <= 2 * half else f"{message[:half]} … {message[-half:]}"

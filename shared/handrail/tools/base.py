@@ -11,6 +11,7 @@ from jsonschema import SchemaError
 from handrail import jsontext
 from handrail.errors import ConfigurationError, InvalidData
 from handrail.models import ChatSession, StreamToolOutputAvailable, ToolResponseBase
+from handrail.models.base import is_anonymous_id
 from handrail.tools import results
 from handrail.tools.arguments import Arguments, InvalidArguments, Schema
 from handrail.tools.context import ToolContext, context_parameters
@@ -127,7 +128,7 @@ class BaseTool:
         self, user_id: str | None, session: ChatSession, tool_call_id: str, given: dict[str, Any]
     ) -> StreamToolOutputAvailable:
         success = False
-        if self._needs_sign_in and (not user_id or user_id.startswith("anon_")):
+        if self._needs_sign_in and (not user_id or is_anonymous_id(user_id)):
             output = results.need_login(self.name)
         else:
             key = jsontext.digest([user_id, session.session_id, tool_call_id])

@@ -37,7 +37,7 @@ class AuditRoutes:
         """The audit log, oldest first. A page of large records may be short."""
         await self._sealer.catch_up()
         only = [audit_records.c.node_exec_id == query.node_exec_id] if query.node_exec_id else []
-        rows = await self._after(query.cursor or 0, query.limit, *only)
+        rows = await self._after(int(query.cursor or 0), query.limit, *only)
         items = [
             AuditRecord(seq=row.seq, hash=row.hash.hex(), **jsontext.loads_trusted(row.body))
             for row in rows

@@ -14,9 +14,8 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from handrail import jsontext
+from handrail.errors import MAX_QUOTING_LENGTH, shortened
 from handrail_review.policy.condition import CannotEvaluate, Condition, Facts
-
-_MESSAGE_LENGTH = 300
 
 
 def schema_problem(schema: dict[str, Any]) -> str | None:
@@ -55,11 +54,8 @@ def condition_holds(source: str, facts: dict[str, Any]) -> bool:
 
 
 def _located(error: Any) -> str:
-    path = ".".join(map(str, error.absolute_path))[:_MESSAGE_LENGTH]
-    message: str = error.message
-    if len(message) > _MESSAGE_LENGTH:
-        # It quotes the value first and the rule last.
-        message = f"{message[: _MESSAGE_LENGTH // 2]}…{message[-_MESSAGE_LENGTH // 2 :]}"
+    path = ".".join(map(str, error.absolute_path))[:MAX_QUOTING_LENGTH]
+    message = shortened(error.message)
     return f"{path}: {message}" if path else message
 
 
@@ -89,7 +85,7 @@ def main(seconds: float, memory: int) -> None:
         except MemoryError:
             answer = {"failure": "it needs too much memory"}
         except Exception as error:
-            answer = {"failure": str(error)[:_MESSAGE_LENGTH]}
+            answer = {"failure": str(error)[:MAX_QUOTING_LENGTH]}
         signal.setitimer(signal.ITIMER_PROF, 0)
         sys.stdout.buffer.write(jsontext.dumps(answer) + b"\n")
         sys.stdout.buffer.flush()

@@ -35,7 +35,7 @@ class DeliveryRoutes:
         """Webhooks and messages that have failed and not arrived since, newest first."""
         page = _FAILED.order_by(_row.id.desc()).limit(query.limit + 1)
         if query.cursor is not None:
-            page = page.where(_row.id < query.cursor)
+            page = page.where(_row.id < int(query.cursor))
         if query.status:
             given_up = _row.due_at.is_(None)
             page = page.where(given_up if query.status == "failed" else ~given_up)

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from handrail.errors import ApiError
 from handrail.models import Grant
 from handrail.service.identity import Caller, Kind
+from handrail.service.queries import PageNumber
 from handrail.service.routes import admit, route
 from handrail_review.grants.store import GrantStore
 from handrail_review.reviews.views import person
@@ -14,7 +15,7 @@ from handrail_review.reviews.views import person
 
 class GrantQuery(BaseModel):
     all: bool = False
-    page: Annotated[int, Field(ge=1, le=1_000_000)] = 1
+    page: PageNumber = 1
     page_size: Annotated[int, Field(ge=1, le=1000)] = 1000
 
 

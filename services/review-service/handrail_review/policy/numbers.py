@@ -3,14 +3,13 @@
 import math
 from decimal import Decimal, InvalidOperation
 from typing import Any
-from urllib.parse import unquote
+
+from handrail.service.schemas import Schema, resolve
 
 # Bounds the work that a schema of many alternatives can cause.
 MAX_STEPS = 1_000_000
 _INTEGER_BOUND = 2**63
 _EXACT_DIGITS = 15
-
-Schema = dict[str, Any]
 
 
 class Numbers:
@@ -67,22 +66,13 @@ class Numbers:
             schema = candidates.pop()
             if isinstance(schema, dict) and id(schema) not in found:
                 found[id(schema)] = schema
-                if "$ref" in schema:
-                    candidates.append(self._resolve(schema["$ref"]))
+                if isinstance(reference := schema.get("$ref"), str):
+                    self._spend(len(reference) // 16)
+                    candidates.append(resolve(reference, self._root))
                 for keyword in ("anyOf", "oneOf", "allOf"):
                     if isinstance(options := schema.get(keyword), list):
                         candidates += options
         return list(found.values())
-
-    def _resolve(self, reference: Any) -> Any:
-        if not isinstance(reference, str) or not reference.startswith("#"):
-            return None
-        self._spend(len(reference) // 16)
-        target: Any = self._root
-        for step in unquote(reference).split("/")[1:]:
-            name = step.replace("~1", "/").replace("~0", "~")
-            target = target.get(name) if isinstance(target, dict) else None
-        return target
 
     def _spend(self, steps: int) -> None:
         self._steps += steps

@@ -2,9 +2,7 @@
 
 from collections import Counter
 from functools import partial
-from typing import Annotated
 
-from pydantic import BaseModel, Field
 from starlette.requests import Request
 
 from handrail.errors import ApiError
@@ -20,8 +18,8 @@ from handrail.models import (
     ReviewPage,
     ReviewRequest,
 )
-from handrail.models.reviews import MAX_WAIT_SECONDS
 from handrail.service.identity import Caller, Kind
+from handrail.service.queries import WaitQuery
 from handrail.service.routes import invalid, route
 from handrail_review.reviews.decisions import Decisions
 from handrail_review.reviews.lists import HistoryQuery, Lists, PendingQuery
@@ -31,10 +29,6 @@ from handrail_review.settings import ReviewSettings
 
 API = "/api/review"
 USER_OR_SERVICE = Kind.USER | Kind.SERVICE
-
-
-class WaitQuery(BaseModel):
-    wait: Annotated[float, Field(ge=0, le=MAX_WAIT_SECONDS)] = 0
 
 
 class ReviewApi:

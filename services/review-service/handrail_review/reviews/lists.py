@@ -10,14 +10,11 @@ from handrail import jsontext
 from handrail.models import Resolution, ReviewStatus
 from handrail.models.base import Id
 from handrail.service.database import Database
+from handrail.service.queries import Cursor, PageNumber, PageSize
 from handrail_review.policy.terms import Person
 from handrail_review.reviews.review import Review
 from handrail_review.reviews.store import COLUMNS, review_in
 from handrail_review.tables import reviewers, reviews
-
-MAX_PAGE_SIZE = 100
-
-PageSize = Annotated[int, Field(ge=1, le=MAX_PAGE_SIZE)]
 
 _row = reviews.c
 # Spelt out, since a prepared plan cannot use a partial index for a parameter.
@@ -31,13 +28,13 @@ _SEARCHED = (
 
 
 class PendingQuery(BaseModel):
-    page: Annotated[int, Field(ge=1, le=1_000_000)] = 1
+    page: PageNumber = 1
     page_size: PageSize = 25
 
 
 class HistoryQuery(BaseModel):
     limit: PageSize = 25
-    cursor: Annotated[str, Field(pattern=r"^[0-9]{1,18}$")] | None = None
+    cursor: Cursor | None = None
     status: ReviewStatus | None = None
     decided: bool | None = None
     resolution: Resolution | None = None

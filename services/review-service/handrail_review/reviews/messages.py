@@ -12,6 +12,7 @@ from handrail.models import (
     ExecutionStatus,
     NodeExecutionEvent,
 )
+from handrail.models.events import as_inputs
 from handrail.service.outbox import EVENTS_LANE, Outgoing
 from handrail_review.deliveries.announcer import Announcer, Change
 from handrail_review.reviews.review import Review
@@ -58,7 +59,6 @@ class Messages:
         return rows
 
     def _pause(self, review: Review) -> Outgoing:
-        payload = review.payload
         event = NodeExecutionEvent(
             user_id=review.user_id,
             graph_id=review.graph_id,
@@ -67,7 +67,7 @@ class Messages:
             node_exec_id=review.node_exec_id,
             node_id=review.node_id,
             status=ExecutionStatus.REVIEW,
-            input_data=payload if isinstance(payload, dict) else {"data": payload},
+            input_data=as_inputs(review.payload),
             add_time=review.created_at,
         )
         try:

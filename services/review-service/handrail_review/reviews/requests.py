@@ -40,7 +40,7 @@ class Requests:
         self._wakeups = wakeups
         self._draining = health.draining
         self._waiters = 0
-        health.on_drain(self._end_waits)
+        health.on_drain(wakeups.wake_all)
         Gauge(
             "handrail_review_waiters", "Requests held open for a decision", registry=health.registry
         ).set_function(lambda: self._waiters)
@@ -84,9 +84,6 @@ class Requests:
                 self._waiters -= 1
                 left.cancel()
         return answer
-
-    async def _end_waits(self) -> None:
-        self._wakeups.wake_all()
 
     async def _open(self, request: ReviewRequest, unseen: Unseen) -> Review:
         schema = request.edit_schema

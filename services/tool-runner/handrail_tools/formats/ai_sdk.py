@@ -12,7 +12,7 @@ from handrail import jsontext
 from handrail.errors import InvalidData
 from handrail.models import Operation, OperationStatus, ToolCall
 from handrail.service.observe import error_response
-from handrail_tools.calls import Answer
+from handrail_tools.answers import Answer
 from handrail_tools.formats.following import FollowedCall
 
 # A refusal comes within this time, and can then have its own HTTP status.

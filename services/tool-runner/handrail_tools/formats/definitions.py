@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from handrail.errors import ApiError
+from handrail.service.schemas import Schema
 from handrail.tools import BaseTool
 from handrail_tools.formats.dialects import ANTHROPIC, OPENAI, Dialect
-from handrail_tools.formats.references import Schema, as_object
+from handrail_tools.formats.references import as_object
 from handrail_tools.formats.strict import NotStrict, StrictSchema, described
 
 Format = Literal["openai", "openai-responses", "anthropic"]

@@ -10,8 +10,8 @@ from handrail.errors import ApiError, Unavailable
 from handrail.models import Operation, Progress, ToolCall
 from handrail.service.background import Alarm
 from handrail.service.identity import Caller
-from handrail_tools.answers import result_so_far
-from handrail_tools.calls import Answer, Calls, Join
+from handrail_tools.answers import Answer, result_so_far
+from handrail_tools.calls import Calls, Join
 
 # A reader that falls behind loses the oldest updates, never the result.
 MAX_UNREAD_UPDATES = 100

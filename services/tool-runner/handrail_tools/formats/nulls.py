@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from handrail_tools.formats.references import Schema, accepts_null, alternatives
+from handrail.service.schemas import Schema
+from handrail_tools.formats.references import accepts_null, alternatives
 
 
 def without_placeholder_nulls(arguments: dict[str, Any], schema: Schema) -> dict[str, Any]:

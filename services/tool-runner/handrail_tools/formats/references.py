@@ -1,23 +1,8 @@
-"""Following a JSON Schema's references to its own parts."""
+"""What a JSON Schema allows, through its references and combinations."""
 
 from typing import Any
-from urllib.parse import unquote
 
-Schema = dict[str, Any]
-
-
-def resolve(reference: str, root: Schema) -> Any:
-    """The part of `root` that a `$ref` points at, or None. Nothing remote is fetched."""
-    if reference != "#" and not reference.startswith("#/"):
-        return None
-    part: Any = root
-    for step in unquote(reference).split("/")[1:]:
-        if isinstance(part, list):
-            part = {str(index): item for index, item in enumerate(part)}
-        if not isinstance(part, dict):
-            return None
-        part = part.get(step.replace("~1", "/").replace("~0", "~"))
-    return part
+from handrail.service.schemas import Schema, resolve
 
 
 def as_object(root: Schema) -> Schema:

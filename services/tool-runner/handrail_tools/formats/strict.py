@@ -9,8 +9,9 @@ from collections import Counter
 from typing import Any
 
 from handrail import jsontext
+from handrail.service.schemas import Schema, resolve
 from handrail_tools.formats.dialects import Dialect
-from handrail_tools.formats.references import Schema, accepts_null, resolve, types_of
+from handrail_tools.formats.references import accepts_null, types_of
 
 # References are written out in place, which a small schema can make exponential.
 MAX_PARTS = 20_000

@@ -11,11 +11,12 @@ from mcp.server import Server, ServerRequestContext
 from pydantic import ValidationError
 
 from handrail import tracing
-from handrail.errors import ApiError, Unavailable, problems, summarise
+from handrail.errors import ApiError, Unavailable, explain
 from handrail.models import Operation, OperationStatus, Progress, ToolCall
 from handrail.service.identity import Caller, Kind
 from handrail.service.routes import admit
-from handrail_tools.calls import Answer, Calls, Join
+from handrail_tools.answers import Answer
+from handrail_tools.calls import Calls, Join
 from handrail_tools.formats.following import FollowedCall, Update
 from handrail_tools.mcp.shapes import mcp_result, mcp_tool
 from handrail_tools.registry import Registry
@@ -119,7 +120,7 @@ def _call_from(params: types.CallToolRequestParams, meta: Mapping[str, Any]) -> 
             groups=meta.get("groups"),
         )
     except ValidationError as error:
-        raise MCPError(types.INVALID_PARAMS, summarise(problems(error, "_meta"))) from None
+        raise MCPError(types.INVALID_PARAMS, explain(error, "_meta")) from None
 
 
 def _idempotency_key(meta: Mapping[str, Any]) -> str | None:

@@ -34,7 +34,7 @@ class Operations:
         self._max_waiters = settings.max_tool_waiters
         self._waiters = 0
         self._draining = health.draining
-        health.on_drain(self._end_waits)
+        health.on_drain(wakeups.wake_all)
 
     async def page(
         self, caller: Caller, filters: dict[str, str], before: int | None, limit: int
@@ -123,6 +123,3 @@ class Operations:
                     await alarm.wait(min(left, REREAD_SECONDS))
         finally:
             self._waiters -= 1
-
-    async def _end_waits(self) -> None:
-        self._wakeups.wake_all()

@@ -7,7 +7,7 @@ from handrail import jsontext
 from handrail.errors import InvalidData
 from handrail.models import ExecutionEventType, ExecutionStatus, OutcomeReport, OutcomeStatus
 from handrail.models import OperationStatus as Status
-from handrail.models.events import truncate_event
+from handrail.models.events import ENVELOPE_DEPTH, truncate_event
 from handrail.service.outbox import EVENTS_LANE, Outgoing
 from handrail_tools.operations.record import Record
 from handrail_tools.settings import ToolsSettings
@@ -17,8 +17,6 @@ REVIEW_LANE = "review"
 WITHDRAW = b"withdraw"
 MAX_REPORT_CHARACTERS = 500
 
-# The gateway leaves room for a payload inside this many of the event's own levels.
-_ENVELOPE_DEPTH = 3
 _NODE_STATUS = {
     Status.AWAITING_REVIEW: ExecutionStatus.REVIEW,
     Status.QUEUED: ExecutionStatus.QUEUED,
@@ -44,7 +42,7 @@ def _encoded(event: dict[str, Any], settings: ToolsSettings) -> bytes:
     line = jsontext.dumps(event)
     if len(line) <= settings.max_event_bytes:
         with suppress(InvalidData):
-            jsontext.loads(line, settings.max_json_depth + _ENVELOPE_DEPTH)
+            jsontext.loads(line, settings.max_json_depth + ENVELOPE_DEPTH)
             return line
     return jsontext.dumps(truncate_event(event))
 

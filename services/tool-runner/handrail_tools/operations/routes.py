@@ -1,13 +1,11 @@
 """Stored calls over REST."""
 
-from typing import Annotated
-
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from handrail.models import Operation, OperationPage, OperationStatus, Settlement
 from handrail.models.base import Id
-from handrail.models.reviews import MAX_WAIT_SECONDS
 from handrail.service.identity import Caller, Kind
+from handrail.service.queries import Cursor, PageSize, WaitQuery
 from handrail.service.routes import route
 from handrail_tools.access import refuse_review_audience
 from handrail_tools.operations.desk import Operations
@@ -22,12 +20,8 @@ class OperationQuery(BaseModel):
     user_id: Id | None = None
     session_id: Id | None = None
     tool_name: Id | None = None
-    limit: Annotated[int, Field(ge=1, le=100)] = 25
-    cursor: Annotated[str, Field(pattern=r"^[0-9]{1,18}$")] | None = None
-
-
-class WaitQuery(BaseModel):
-    wait: Annotated[float, Field(ge=0, le=MAX_WAIT_SECONDS)] = 0
+    limit: PageSize = 25
+    cursor: Cursor | None = None
 
 
 class OperationRoutes:

@@ -1,12 +1,11 @@
 """Reading what a client sends."""
 
-import time
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from handrail import jsontext
-from handrail.errors import InvalidData, problems, summarise
+from handrail.errors import InvalidData, explain
 from handrail.models.socket import WSMessage, WSMethod
 from handrail_gateway.sockets.closing import BadRequest
 
@@ -22,7 +21,7 @@ def parse_request(text: str | None, max_depth: int) -> WSMessage:
             return WSMessage(method=WSMethod.HEARTBEAT)
         return WSMessage.model_validate(frame)
     except ValidationError as error:
-        raise BadRequest(f"Invalid message format: {summarise(problems(error))}") from None
+        raise BadRequest(f"Invalid message format: {explain(error)}") from None
     except InvalidData as error:
         raise BadRequest(f"Invalid message format: {error}") from None
 
@@ -33,22 +32,4 @@ def data_of(request: WSMessage, model: type[M]) -> M:
     try:
         return model.model_validate(request.data)
     except ValidationError as error:
-        raise BadRequest(f"Invalid message data: {summarise(problems(error))}") from None
-
-
-class FrameBudget:
-    """A token bucket."""
-
-    __slots__ = ("_at", "_burst", "_left", "_rate")
-
-    def __init__(self, per_second: float, burst: int) -> None:
-        self._rate = per_second
-        self._burst = burst
-        self._left = float(burst)
-        self._at = time.monotonic()
-
-    def spend(self) -> bool:
-        now = time.monotonic()
-        self._left = min(self._burst, self._left + (now - self._at) * self._rate) - 1
-        self._at = now
-        return self._left >= 0
+        raise BadRequest(f"Invalid message data: {explain(error)}") from None

@@ -13,6 +13,7 @@ from functools import partial
 from starlette.websockets import WebSocket
 
 from handrail.errors import Unavailable
+from handrail.models.base import LONGEST_SECONDS
 from handrail.models.socket import (
     WSAuthenticate,
     WSMessage,
@@ -22,6 +23,7 @@ from handrail.models.socket import (
     WSUnsubscribe,
 )
 from handrail.service.identity import Authenticator, Refusal, Unauthenticated
+from handrail.service.rate import TokenBucket
 from handrail_gateway import channels
 from handrail_gateway.channels import GRAPH, RUN, Channel
 from handrail_gateway.settings import GatewaySettings
@@ -29,10 +31,8 @@ from handrail_gateway.sockets import frames
 from handrail_gateway.sockets.closing import BadRequest, CloseReason, Refused
 from handrail_gateway.sockets.manager import ConnectionManager
 from handrail_gateway.sockets.outlet import Outlet
-from handrail_gateway.sockets.requests import FrameBudget, data_of, parse_request
+from handrail_gateway.sockets.requests import data_of, parse_request
 from handrail_gateway.sockets.resuming import Resumer
-
-_LONGEST_TIMER = 10 * 365 * 86400
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +54,7 @@ class Session:
         self._outlet = outlet
         self._user_id = ""
         self._has_used_since = False
-        self._budget = FrameBudget(settings.max_frames_per_second, settings.max_frame_burst)
+        self._budget = TokenBucket(settings.max_frames_per_second, settings.max_frame_burst)
         # Runs out at the time to sign in, then at the token's expiry, or as the outlet closes.
         self._deadline = asyncio.timeout(settings.sign_in_timeout)
 
@@ -84,7 +84,7 @@ class Session:
     def _end_in(self, seconds: float) -> None:
         if not self._deadline.expired():
             now = asyncio.get_running_loop().time()
-            self._deadline.reschedule(now + min(seconds, _LONGEST_TIMER))
+            self._deadline.reschedule(now + min(seconds, LONGEST_SECONDS))
 
     async def _on_frame(self, text: str | None, binary: bytes | None) -> None:
         settings = self._shared.settings
