@@ -6,6 +6,7 @@ file only by hand, and after a release only where something that was required be
 
 import inspect
 import pkgutil
+import re
 from enum import Enum
 from importlib import import_module
 from pathlib import Path
@@ -14,8 +15,11 @@ import click
 from pydantic import BaseModel
 
 import handrail
+from handrail.runs.limits import Limits
+from handrail.service.config_tables import TABLES
 from handrail_cli.main import main
 from handrail_cli.services import SERVICES
+from handrail_gateway.sockets.closing import CloseReason
 
 SNAPSHOT = Path(__file__).with_suffix(".txt")
 
@@ -27,10 +31,12 @@ _ENVIRONMENT = {
     "HANDRAIL_DATABASE_URL": "postgres://127.0.0.1:1",
     "HANDRAIL_REVIEW_URL": "http://127.0.0.1:1",
 }
+# A program is handed these, and never makes one.
+_ONLY_RETURNED = (handrail.Approval, handrail.AsyncApproval, handrail.Step)
 
 
 def current():
-    return {*_python(), *_commands("handrail", main), *_services()}
+    return {*_python(), *_commands("handrail", main), *_services(), *_others()}
 
 
 def recorded():
@@ -55,10 +61,17 @@ def _member(path, value):
         yield from _fields(f"{path}.", value, str)
     elif inspect.isclass(value):
         ours = [base for base in value.__mro__ if base.__module__.startswith("handrail")]
-        names = {name for base in ours for name in [*vars(base), *inspect.get_annotations(base)]}
+        names = {name for base in ours for name in _attributes(base)}
+        if value in _ONLY_RETURNED:
+            names.discard("__init__")
         for name in names:
             if name in ("__init__", "_execute") or not name.startswith("_"):
                 yield from _member(f"{path}.{name}", getattr(value, name, None))
+
+
+def _attributes(kind):
+    of_instances = re.findall(r"self\.(\w+)(?:: .+)? = ", inspect.getsource(kind))
+    return [*vars(kind), *inspect.get_annotations(kind), *of_instances]
 
 
 def _parameters(path, function):
@@ -95,10 +108,21 @@ def _services():
         create_app = import_module(f"{kind.package}.app").create_app
         settings = inspect.get_annotations(create_app)["settings"]
         yield from _fields(f"setting {name} HANDRAIL_", settings, str.upper)
-        for route in create_app(settings.from_environment(_ENVIRONMENT)).routes:
+        app = create_app(settings.from_environment(_ENVIRONMENT))
+        for metric in app.state.health.registry.collect():
+            if metric.name.startswith("handrail_"):
+                yield f"metric {name} {metric.name}"
+        for route in app.routes:
             for method in sorted(getattr(route, "methods", None) or ["*"]):
                 if method != "HEAD":
                     yield f"route {name} {method} {route.path_format}"
+
+
+def _others():
+    yield from _fields("setting sdk HANDRAIL_", Limits, str.upper)
+    for name, table in TABLES.items():
+        yield from _fields(f"handrail.toml {name}.", table, str)
+    yield from (f"close {reason.code}" for reason in CloseReason)
 
 
 if __name__ == "__main__":

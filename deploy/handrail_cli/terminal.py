@@ -77,7 +77,7 @@ def caller_options(
 
 def _sign(user: str | None, groups: Sequence[str], admin: bool, for_reviews: bool) -> str:
     from handrail.service.settings import IdentitySettings
-    from handrail.service.tokens import mint_token
+    from handrail_cli.tokens import mint_token
 
     if user is None or "HANDRAIL_JWT_SECRET" not in environment.read():
         raise ConfigurationError(

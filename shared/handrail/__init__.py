@@ -10,32 +10,43 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from handrail.errors import HandrailError
+    from handrail.runs.approval import AsyncApproval
     from handrail.runs.async_run import AsyncRun
+    from handrail.runs.calls import ToolResult
     from handrail.runs.endings import AlreadyDone, AlreadyUsed, Paused, Rejected
-    from handrail.runs.sync_run import Run
+    from handrail.runs.sync_run import Approval, Run
+    from handrail.runs.timeline import Step
     from handrail.runs.worker import ResumeWorker
 
 __all__ = [
     "AlreadyDone",
     "AlreadyUsed",
+    "Approval",
+    "AsyncApproval",
     "AsyncRun",
     "HandrailError",
     "Paused",
     "Rejected",
     "ResumeWorker",
     "Run",
+    "Step",
+    "ToolResult",
 ]
 
 # Every `handrail.*` import passes through here, so each name is loaded on first use.
 _HOMES = {
     "AlreadyDone": "runs.endings",
     "AlreadyUsed": "runs.endings",
+    "Approval": "runs.sync_run",
+    "AsyncApproval": "runs.approval",
     "AsyncRun": "runs.async_run",
     "HandrailError": "errors",
     "Paused": "runs.endings",
     "Rejected": "runs.endings",
     "ResumeWorker": "runs.worker",
     "Run": "runs.sync_run",
+    "Step": "runs.timeline",
+    "ToolResult": "runs.calls",
 }
 
 if not TYPE_CHECKING:

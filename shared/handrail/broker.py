@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 import aio_pika
 from aio_pika.abc import AbstractChannel, AbstractConnection, AbstractQueue
@@ -63,6 +63,10 @@ def batches(events: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T
 def address_of(url: str) -> str:
     """A server's host and port, without the credentials, for messages."""
     return urlsplit(url).netloc.rpartition("@")[2]
+
+
+def stream_port(url: SplitResult) -> int:
+    return url.port or (5551 if url.scheme.endswith("+tls") else 5552)
 
 
 async def connect(urls: Sequence[str]) -> AbstractConnection:

@@ -11,7 +11,7 @@ from starlette.routing import Route
 from handrail.errors import Unavailable
 from handrail.service.identity import Authenticator, Kind, Refusal, Unauthenticated
 from handrail.service.settings import IdentitySettings
-from handrail.service.tokens import mint_token
+from handrail_cli.tokens import mint_token
 from tests.harness import eventually
 
 SECRET = "s" * 32

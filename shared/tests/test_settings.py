@@ -4,7 +4,8 @@ import pytest
 
 from handrail import environment
 from handrail.errors import ConfigurationError
-from handrail.service.config_file import ConfigFile, Expanded, Section
+from handrail.service.config_file import ConfigFile
+from handrail.service.config_tables import Expanded, Section
 from handrail.service.settings import RestServiceSettings, parse_duration
 
 VALID = {

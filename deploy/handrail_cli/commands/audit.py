@@ -11,7 +11,8 @@ import httpx2
 
 from handrail import environment
 from handrail.errors import ConfigurationError, HandrailError, InvalidData, Unavailable, describe
-from handrail.rest import REQUEST_TIMEOUT, RestClient, refusal_in
+from handrail.rest import REQUEST_TIMEOUT, refusal_in
+from handrail.review import ReviewClient
 from handrail_cli.terminal import caller_options, json_option, print_json, run_async
 from handrail_review.audit import keys
 from handrail_review.audit.verify import MAX_LINE_BYTES, Unverified, verify
@@ -20,10 +21,7 @@ from handrail_review.audit.verify import MAX_LINE_BYTES, Unverified, verify
 _TAIL_BYTES = 1024
 
 
-class _Exporter(RestClient):
-    _service = "The review service"
-    _url_variable = "HANDRAIL_REVIEW_URL"
-
+class _Exporter(ReviewClient):
     async def export(self, output: BinaryIO) -> bytes:
         """Copy the export to `output`, and return its last line."""
         tail = b""

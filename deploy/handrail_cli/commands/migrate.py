@@ -25,7 +25,7 @@ async def command(after_restore: bool) -> None:
         await migrate(url, package)
     click.echo("The database is up to date.")
     if after_restore:
-        from handrail_cli.restore import give_up_unfinished_calls
+        from handrail_tools.operations.restore import give_up_unfinished_calls
         from handrail_tools.settings import ToolsSettings
 
         count = await give_up_unfinished_calls(ToolsSettings.from_environment())

@@ -81,7 +81,7 @@ async def show(token: str, review_id: str, as_json: bool) -> None:
 
 @command.command()
 @_id_argument
-@click.option("--data", "--edit", type=JSON, help="A whole new payload: JSON, @FILE or -.")
+@click.option("--data", type=JSON, help="A whole new payload: JSON, @FILE or -.")
 @_message_option
 @click.option("--digest", help="The digest that `show` printed; a changed review is refused.")
 @click.option("--future", is_flag=True, help="Also approve this node's later requests in the run.")

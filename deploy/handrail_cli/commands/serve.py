@@ -1,3 +1,4 @@
+import gc
 import importlib
 import os
 from pathlib import Path
@@ -22,4 +23,6 @@ def command(service: str, host: str, port: int | None, config: Path | None) -> N
     if config:
         os.environ["HANDRAIL_CONFIG"] = str(config)
     kind = SERVICES[service]
+    # Importing makes little garbage, and looking for it slows the start. The service resumes it.
+    gc.disable()
     importlib.import_module(f"{kind.package}.main").serve(host, port or kind.port)

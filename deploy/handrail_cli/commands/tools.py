@@ -7,6 +7,7 @@ from handrail import jsontext
 from handrail.models import Operation, OperationStatus, StreamToolOutputAvailable
 from handrail.models.base import check_id
 from handrail.tools import ToolsClient
+from handrail.tools.client import unfinished_operation
 from handrail_cli.json_argument import JSON
 from handrail_cli.terminal import (
     caller_options,
@@ -66,10 +67,9 @@ async def call(
         result = await client.call(
             name, arguments, session_id=session, tool_call_id=call_id or uuid.uuid4().hex
         )
-        output = jsontext.loads_trusted(result.output)
-        if wait and output["type"] in ("operation_started", "operation_in_progress"):
-            operation_id = output["operation_id"]
-            click.echo(printable(f"Waiting for {operation_id} ({output['status']})"), err=True)
+        if wait and (operation_id := unfinished_operation(result)):
+            status = jsontext.loads_trusted(result.output)["status"]
+            click.echo(printable(f"Waiting for {operation_id} ({status})"), err=True)
             result = (await client.operation(operation_id, wait=None)).result or result
     _print_result(result, as_json)
 

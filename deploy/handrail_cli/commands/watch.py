@@ -1,3 +1,5 @@
+import asyncio
+from contextlib import suppress
 from datetime import datetime
 
 import click
@@ -5,7 +7,7 @@ import click
 from handrail import jsontext
 from handrail.models import WSMethod, WSPush
 from handrail.subscriber import Gap, Subscriber
-from handrail_cli.terminal import caller_options, json_option, print_json, printable, run_async
+from handrail_cli.terminal import caller_options, json_option, print_json, printable
 
 
 @click.command("watch")
@@ -19,14 +21,20 @@ from handrail_cli.terminal import caller_options, json_option, print_json, print
 )
 @caller_options()
 @json_option
-@run_async
-async def command(
+def command(
     runs: tuple[str, ...], graphs: tuple[str, ...], since: str | None, token: str, as_json: bool
 ) -> None:
     """Print your notifications, and the events of each RUN, until interrupted.
 
     It resumes after a lost connection, and says so if events may have been missed.
     """
+    with suppress(KeyboardInterrupt):
+        asyncio.run(_watch(runs, graphs, since, token, as_json))
+
+
+async def _watch(
+    runs: tuple[str, ...], graphs: tuple[str, ...], since: str | None, token: str, as_json: bool
+) -> None:
     async with Subscriber(token, since=since or "now", timeout=10) as subscriber:
         for run in runs:
             await subscriber.subscribe_run(run, since=since or "start")

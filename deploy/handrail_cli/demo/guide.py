@@ -10,12 +10,10 @@ import click
 
 from handrail import environment
 from handrail.models import Review
-from handrail.service.settings import IdentitySettings
-from handrail.service.tokens import mint_token
 from handrail_cli.terminal import printable
+from handrail_cli.tokens import inbox_link
 
 _FINANCE = ("finance-1", "finance-2")
-_LINK_SECONDS = 24 * 3600
 
 
 def say(text: str) -> None:
@@ -39,13 +37,7 @@ def explain(review: Review) -> None:
 
 
 def _sign_in(user: str, groups: list[str], label: str) -> None:
-    settings = environment.read()
-    link = settings.get("HANDRAIL_PUBLIC_URL", settings["HANDRAIL_REVIEW_URL"]).rstrip("/") + "/"
-    if "HANDRAIL_JWT_SECRET" in settings:
-        identity = IdentitySettings.from_environment()
-        token = mint_token(identity, user, groups=groups, ttl=_LINK_SECONDS, for_reviews=True)
-        link += f"#token={token}"
-    click.echo(f"  {label}:\n    {link}")
+    click.echo(f"  {label}:\n    {inbox_link(environment.read(), user, groups=groups)}")
 
 
 def _handrail() -> str:

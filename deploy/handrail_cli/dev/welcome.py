@@ -6,13 +6,10 @@ from collections.abc import Mapping
 import click
 
 from handrail import environment
-from handrail.service.settings import IdentitySettings
-from handrail.service.tokens import mint_token
 from handrail_cli.dev.folder import DevFolder
 from handrail_cli.services import SERVICES
 from handrail_cli.terminal import print_table
-
-_LINK_HOURS = 24
+from handrail_cli.tokens import LINK_HOURS, inbox_link
 
 
 def welcome(folder: DevFolder, settings: Mapping[str, str]) -> None:
@@ -23,10 +20,6 @@ def welcome(folder: DevFolder, settings: Mapping[str, str]) -> None:
         click.echo("\nTo point commands and the SDK at this stack:")
         click.echo(f"  set -a; . {shlex.quote(str(folder.env_file))}; set +a")
     if "HANDRAIL_JWT_SECRET" in settings:
-        identity = IdentitySettings.from_environment(settings)
-        click.echo(f"\nThese links sign in to the inbox, for {_LINK_HOURS} hours:")
+        click.echo(f"\nThese links sign in to the inbox, for {LINK_HOURS} hours:")
         for user, admin in ((settings["HANDRAIL_USER"], False), ("admin", True)):
-            token = mint_token(
-                identity, user, admin=admin, ttl=_LINK_HOURS * 3600, for_reviews=True
-            )
-            click.echo(f"  {user:<8} {settings['HANDRAIL_PUBLIC_URL'].rstrip('/')}/#token={token}")
+            click.echo(f"  {user:<8} {inbox_link(settings, user, admin=admin)}")

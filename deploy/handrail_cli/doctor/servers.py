@@ -17,6 +17,7 @@ from handrail_cli.doctor.finding import Finding
 from handrail_cli.services import SERVICES
 
 TIMEOUT = 5.0
+_KEYED_ROUTES = {"review": "/api/review/items/doctor", "tools": "/api/tools"}
 _ABOUT = text(
     "SELECT current_setting('server_version') AS version, current_setting('fsync') AS fsync,"
     " current_setting('synchronous_commit') AS synchronous, pg_is_in_recovery() AS standby"
@@ -70,7 +71,7 @@ async def check_stream_port(url: str) -> list[Finding]:
     where = broker.address_of(url)
     try:
         parts = urlsplit(url)
-        port = parts.port or (5551 if parts.scheme.endswith("+tls") else 5552)
+        port = broker.stream_port(parts)
         async with asyncio.timeout(TIMEOUT):
             _, writer = await asyncio.open_connection(parts.hostname, port)
         writer.close()
@@ -99,6 +100,3 @@ async def check_service(name: str, url: str, service_key: str | None) -> list[Fi
         advice = "Give every service and agent the same HANDRAIL_SERVICE_KEY."
         return [Finding(name, "problem", "it refuses our service key", advice)]
     return [Finding(name, "ok", f"ready at {broker.address_of(url)}")]
-
-
-_KEYED_ROUTES = {"review": "/api/review/items/doctor", "tools": "/api/tools"}

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from handrail import environment
 from handrail.errors import HandrailError, Unavailable
+from handrail.runs.limits import Limits
 from handrail.service.jwks import KeySet
 from handrail.service.settings import ServiceSettings
 from handrail_cli.doctor.finding import Finding
@@ -21,7 +22,7 @@ _SHAPES: dict[str, type[ServiceSettings]] = {
     "review": ReviewSettings,
     "tools": ToolsSettings,
 }
-_OF_COMMANDS = ("token", "user", "cache_dir", "dev_dir", "port", "bind", "audit_public_key")
+_OF_COMMANDS = ("token", "user", "cache_dir", "dev_dir", "port", "bind")
 
 
 def check_start_up(name: str) -> Finding:
@@ -41,6 +42,7 @@ def check_start_up(name: str) -> Finding:
 def check_names(values: Mapping[str, str]) -> Iterator[Finding]:
     """Services ignore a variable that they do not know, so a misspelt one is silent."""
     fields = [field for shape in _SHAPES.values() for field in shape.model_fields]
+    fields += Limits.model_fields
     known = {environment.PREFIX + field.upper() for field in (*fields, *_OF_COMMANDS)}
     for name in sorted(values.keys() - known):
         if not name.startswith("HANDRAIL_TEST_"):

@@ -9,6 +9,7 @@ from starlette.applications import Starlette
 from handrail.service.background import in_background
 from handrail.service.config_file import ConfigFile
 from handrail.service.database import Database
+from handrail.service.direct import DirectPool
 from handrail.service.health import Health
 from handrail.service.identity import Authenticator
 from handrail.service.migrations import check_migrated
@@ -22,17 +23,16 @@ from handrail_review.deliveries.announcer import Announcer
 from handrail_review.deliveries.destinations import Destinations
 from handrail_review.deliveries.routes import DeliveryRoutes
 from handrail_review.deliveries.sender import Sender
-from handrail_review.grants.api import GrantApi
+from handrail_review.grants.routes import GrantRoutes
 from handrail_review.grants.store import GrantStore
 from handrail_review.inbox.routes import inbox_routes
 from handrail_review.policy.policies import Policies
-from handrail_review.reviews.api import ReviewApi
 from handrail_review.reviews.deadlines import Deadlines
 from handrail_review.reviews.decisions import Decisions
-from handrail_review.reviews.direct import DirectPool
 from handrail_review.reviews.lists import Lists
 from handrail_review.reviews.messages import Messages
 from handrail_review.reviews.requests import Requests
+from handrail_review.reviews.routes import ReviewRoutes
 from handrail_review.reviews.statements import WAKEUP_CHANNEL
 from handrail_review.reviews.store import ReviewStore
 from handrail_review.settings import ReviewSettings
@@ -68,8 +68,8 @@ def create_app(settings: ReviewSettings) -> Starlette:
     deadlines = Deadlines(database, store, health)
 
     apis = [
-        ReviewApi(settings, requests, decisions, Lists(database)),
-        GrantApi(grants),
+        ReviewRoutes(settings, requests, decisions, Lists(database)),
+        GrantRoutes(grants),
         AuditRoutes(database, sealer),
         DeliveryRoutes(database, sender),
     ]

@@ -26,8 +26,8 @@ from handrail_tools.loading import load_tools, policy_globs
 from handrail_tools.mcp.endpoint import McpEndpoint
 from handrail_tools.mcp.upstream.servers import UpstreamServers
 from handrail_tools.metrics import Metrics
-from handrail_tools.operations.desk import Operations
 from handrail_tools.operations.intake import Intake
+from handrail_tools.operations.operations import Operations
 from handrail_tools.operations.routes import OperationRoutes
 from handrail_tools.operations.statements import CHANNEL
 from handrail_tools.operations.store import Store

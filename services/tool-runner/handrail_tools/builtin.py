@@ -14,7 +14,7 @@ from handrail.review import ReviewClient
 from handrail.service.identity import Caller, Kind
 from handrail.tools import BaseTool, ToolContext, ToolError, tool
 from handrail_tools.answers import result_so_far
-from handrail_tools.operations.desk import Operations
+from handrail_tools.operations.operations import Operations
 
 MAX_WAIT_SECONDS = 45
 

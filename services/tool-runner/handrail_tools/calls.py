@@ -16,8 +16,8 @@ from handrail_tools.access import Principal, RateLimit, principal_of
 from handrail_tools.answers import Answer
 from handrail_tools.checks import Accepted, Checks
 from handrail_tools.metrics import Metrics
-from handrail_tools.operations.desk import Operations
 from handrail_tools.operations.intake import Intake, new_record
+from handrail_tools.operations.operations import Operations
 from handrail_tools.registry import Registry
 from handrail_tools.running.attempt import ProgressListener, time_limit
 from handrail_tools.running.output_limit import within_limit

@@ -7,25 +7,16 @@ import sys
 import traceback
 from pathlib import Path
 from types import ModuleType
-from typing import Annotated
-
-from pydantic import ConfigDict, Field
 
 from handrail.errors import ConfigurationError
-from handrail.service.config_file import ConfigFile, Section
+from handrail.service.config_file import ConfigFile
+from handrail.service.config_tables import PolicyTable
 from handrail.tools import BaseTool
 
 
-class _Policy(Section):
-    """The review service checks the other keys."""
-
-    model_config = ConfigDict(extra="ignore")
-
-    nodes: Annotated[list[str], Field(min_length=1)]
-
-
 def policy_globs(config: ConfigFile) -> list[str]:
-    return [glob for policy in config.section("policy", list[_Policy], []) for glob in policy.nodes]
+    policies = config.section("policy", list[PolicyTable], [])
+    return [glob for policy in policies for glob in policy.nodes]
 
 
 def load_tools(config: ConfigFile) -> dict[str, list[BaseTool]]:

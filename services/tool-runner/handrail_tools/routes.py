@@ -11,9 +11,9 @@ from handrail.service.identity import Caller, Kind
 from handrail.service.routes import route
 from handrail_tools.access import address_of, refuse_review_audience
 from handrail_tools.calls import Calls
+from handrail_tools.following import FollowedCall
 from handrail_tools.formats.ai_sdk import stream_call
 from handrail_tools.formats.definitions import Format, Strictness, definitions
-from handrail_tools.formats.following import FollowedCall
 from handrail_tools.formats.settings import StreamSettings
 from handrail_tools.registry import Registry
 

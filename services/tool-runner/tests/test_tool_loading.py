@@ -50,7 +50,7 @@ def registry_of(tmp_path, monkeypatch):
 
 def test_files_and_modules_give_their_functions_classes_and_instances(registry_of):
     registry = registry_of(
-        'tools = ["first.py", "second", "email.py"]\n[[policy]]\nnodes = ["p*g"]',
+        'tools = ["first.py", "second", "email.py"]\n[[policy]]\nname = "p"\nnodes = ["p*g"]',
         first=ONE_TOOL,
         second="from first import ping\n" + CLASSES,
         email=ONE_TOOL.replace("ping", "mail"),

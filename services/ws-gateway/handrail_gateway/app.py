@@ -17,22 +17,22 @@ from handrail_gateway.asyncapi import build_asyncapi
 from handrail_gateway.metrics import Metrics
 from handrail_gateway.settings import GatewaySettings
 from handrail_gateway.sockets.endpoint import Endpoint
-from handrail_gateway.sockets.manager import ConnectionManager
+from handrail_gateway.sockets.router import Router
 from handrail_gateway.stream.feed import Feed
 from handrail_gateway.stream.log import Broker
 
 
 def create_app(settings: GatewaySettings) -> Starlette:
     authenticator = Authenticator(settings)
-    manager = ConnectionManager(settings)
-    feed = Feed(settings, Broker(settings.amqp_url, settings.stream_url).open_log, manager)
-    endpoint = Endpoint(settings, authenticator, manager, feed)
+    router = Router(settings)
+    feed = Feed(settings, Broker(settings.amqp_url, settings.stream_url).open_log, router)
+    endpoint = Endpoint(settings, authenticator, router, feed)
 
     health = Health()
     health.needs("rabbitmq", feed.check)
     health.needs("identity", authenticator.check)
     health.on_drain(endpoint.drain)
-    health.registry.register(Metrics(feed, manager, endpoint))
+    health.registry.register(Metrics(feed, router, endpoint))
 
     script = (files(__package__) / "client/handrail.js").read_bytes()
 

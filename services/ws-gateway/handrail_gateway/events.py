@@ -96,7 +96,7 @@ _FORMS: dict[str, tuple[type[_Run | _Node], dict[str, Any]]] = {
 _MODELS: TypeAdapter[models.Event] = TypeAdapter(models.Event)
 _RUN_PUSH = WSMethod.GRAPH_EXECUTION_EVENT.encode()
 _NODE_PUSH = WSMethod.NODE_EXECUTION_EVENT.encode()
-NOTIFICATION_PUSH = WSMethod.NOTIFICATION.encode()
+_NOTIFICATION_PUSH = WSMethod.NOTIFICATION.encode()
 
 
 def parse_event(
@@ -154,4 +154,4 @@ def _entry(event: dict[str, Any]) -> Entry:
     if user_id is None:
         channel = (GROUP, event["group"], "")
         identity = event_id and f"\n{event['group']}\n{event_id}"
-    return Entry(NOTIFICATION_PUSH, jsontext.dumps(event["payload"]), (channel,), identity)
+    return Entry(_NOTIFICATION_PUSH, jsontext.dumps(event["payload"]), (channel,), identity)

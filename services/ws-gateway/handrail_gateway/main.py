@@ -1,5 +1,6 @@
 """`handrail serve gateway`."""
 
+import gc
 import logging
 import resource
 from contextlib import suppress
@@ -16,7 +17,9 @@ def serve(host: str, port: int) -> None:
     # uvicorn would log three lines for each socket, one with the token in its address.
     logging.getLogger("uvicorn.error").setLevel(logging.WARNING)
     allow_many_sockets()
-    run_service("gateway", create_app, settings, host, port, **server_options(settings))
+    # Closed sockets leave reference cycles, so this service collects as often as Python would.
+    options = server_options(settings) | {"collect_every": gc.get_threshold()[0]}
+    run_service("gateway", create_app, settings, host, port, **options)
 
 
 def server_options(settings: GatewaySettings) -> dict[str, Any]:

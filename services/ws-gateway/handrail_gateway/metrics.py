@@ -7,24 +7,24 @@ from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamil
 from prometheus_client.registry import Collector
 
 from handrail_gateway.sockets.endpoint import Endpoint
-from handrail_gateway.sockets.manager import ConnectionManager
+from handrail_gateway.sockets.router import Router
 from handrail_gateway.stream.feed import Feed
 
 _PREFIX = "handrail_gateway_"
 
 
 class Metrics(Collector):
-    def __init__(self, feed: Feed, manager: ConnectionManager, endpoint: Endpoint) -> None:
+    def __init__(self, feed: Feed, router: Router, endpoint: Endpoint) -> None:
         self._feed = feed
-        self._manager = manager
+        self._router = router
         self._endpoint = endpoint
 
     def collect(self) -> Iterator[Metric]:
-        feed, manager, intake = self._feed, self._manager, self._feed.intake
+        feed, router, intake = self._feed, self._router, self._feed.intake
         for name, meaning, value in (
             ("sockets", "Open sockets", len(self._endpoint.outlets)),
-            ("channels", "Channels that have a subscriber", manager.channel_count),
-            ("unsent_bytes", "Bytes that wait for slow readers", manager.backlog.size),
+            ("channels", "Channels that have a subscriber", router.channel_count),
+            ("unsent_bytes", "Bytes that wait for slow readers", router.backlog.size),
             ("replay_bytes", "The size of the replay window", intake.window.size),
             ("stream_lag_seconds", "How far this replica is behind the stream", feed.lag),
         ):
@@ -33,8 +33,8 @@ class Metrics(Collector):
             ("events", "Valid events read, without repeats", intake.delivered),
             ("invalid_events", "Invalid events skipped", intake.invalid),
             ("repeated_events", "Events dropped for a repeated event_id", intake.repeated),
-            ("frames", "Live frames sent", manager.frames_sent),
-            ("evictions", "Sockets closed for reading too slowly", manager.backlog.evictions),
+            ("frames", "Live frames sent", router.frames_sent),
+            ("evictions", "Sockets closed for reading too slowly", router.backlog.evictions),
             ("stream_resets", "Times that the stream was replaced or skipped", feed.resets),
         ):
             yield CounterMetricFamily(_PREFIX + name, meaning, value)

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from handrail.errors import Unavailable
 from handrail.service.identity import Authenticator
 from handrail_gateway.sockets.endpoint import Endpoint
-from handrail_gateway.sockets.manager import ConnectionManager
+from handrail_gateway.sockets.router import Router
 from handrail_gateway.stream.feed import Feed
 from handrail_gateway.stream.message import Message
 
@@ -36,9 +36,9 @@ class Replica:
         self._world = world
         self._lost = asyncio.Event()
         self._wake = asyncio.Event()
-        manager = ConnectionManager(settings)
-        self.feed = Feed(settings, self._open, manager)
-        self.endpoint = Endpoint(settings, Authenticator(settings), manager, self.feed)
+        router = Router(settings)
+        self.feed = Feed(settings, self._open, router)
+        self.endpoint = Endpoint(settings, Authenticator(settings), router, self.feed)
         self.task = asyncio.create_task(self._follow())
 
     def wake(self):

@@ -8,14 +8,9 @@ from urllib.parse import urlsplit
 
 import psutil
 import pytest
-from starlette.applications import Starlette
-from starlette.routing import WebSocketRoute
-from starlette.websockets import WebSocket
 from websockets.frames import Frame, Opcode
 
-from gateway_support import Gateway, node_event, numbered, run_event
-from handrail.models import GraphExecutionEvent, NodeExecutionEvent, NotificationPayload
-from handrail_gateway import ConnectionManager
+from gateway_support import numbered
 from handrail_gateway.main import allow_many_sockets
 from handrail_gateway.settings import SocketLimits
 from handrail_gateway.sockets.closing import CloseReason
@@ -172,35 +167,3 @@ async def test_ten_rounds_of_a_thousand_sockets_leave_no_memory(spawn, attach, t
     # One round's sockets take about 25 MB, and the cache of tokens fills in the first five.
     assert memory[-1] - memory[4] < 5_000_000
     assert "Traceback" not in process.log()
-
-
-async def test_the_manager_serves_a_plain_starlette_application(serve, token, clients):
-    manager, sockets = ConnectionManager(), []
-
-    async def endpoint(websocket: WebSocket):
-        await manager.connect_socket(websocket, user_id="alice")
-        sockets.append(websocket)
-        await websocket.receive()
-        manager.disconnect_socket(websocket, user_id="alice")
-
-    url = await serve(Starlette(routes=[WebSocketRoute("/ws", endpoint)]))
-    client = await Gateway(url, token, clients).connect()
-    mine = {"user_id": "alice", "websocket": (await eventually(lambda: sockets))[0]}
-    run, node = GraphExecutionEvent(**run_event()), NodeExecutionEvent(**node_event())
-    note = NotificationPayload(type="review", event="requested")
-
-    assert await manager.send_execution_update(run) == 0
-    assert await manager.subscribe_graph_exec(graph_exec_id="run", **mine) == "alice|graph_exec#run"
-    label = await manager.subscribe_graph_execs(graph_id="graph", **mine)
-    assert await manager.send_execution_update(run) == 2
-    assert await manager.send_execution_update(node) == 1
-    assert await manager.send_notification(user_id="alice", payload=note) == 1
-    assert await manager.send_notification(user_id="bob", payload=note) == 0
-    sent = [model.model_dump(mode="json") for model in (run, run, node, note)]
-    assert [frame["data"] for frame in await client.frames(4)] == sent
-
-    assert await manager.unsubscribe_graph_execs(graph_id="graph", **mine) == label
-    assert await manager.unsubscribe_graph_exec(graph_exec_id="other", **mine) is None
-    assert await manager.send_execution_update(run) == 1
-    await client.connection.close()
-    await eventually(lambda: manager.channel_count == 0)

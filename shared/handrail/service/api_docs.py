@@ -4,7 +4,6 @@ import json
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 HEADERS = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
@@ -19,6 +18,8 @@ _BOUNDS = {
 
 
 def render_api_docs(document: dict[str, Any]) -> str:
+    from jinja2 import Environment, StrictUndefined  # Slow to load, and seldom needed.
+
     pages = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     pages.filters.update(type_of=_type_of, bounds_of=_bounds_of, prose=_prose)
     template = (files(__package__) / "api_docs.html").read_text(encoding="utf-8")

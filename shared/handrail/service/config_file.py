@@ -1,56 +1,21 @@
 """Reading `handrail.toml`. Each service checks every key, and the values that it uses."""
 
-import os
-import re
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from handrail import errors
 from handrail.errors import ConfigurationError
+from handrail.service.config_tables import TABLES
 
 DEFAULT_PATH = Path("handrail.toml")
-SECTIONS = ("tools", "policy", "webhook", "mcp")
-TABLE_KEYS = {
-    "policy": (
-        "name nodes when action reviewers quorum allow_owner allow_grants expires_in "
-        "escalate_after escalate_to notify"
-    ),
-    "webhook": "url secret",
-    "mcp": "command env url headers unreviewed read_only required_groups timeout",
-}
+SECTIONS = ("tools", *TABLES)
 MAX_BYTES = 1024**2
 
 T = TypeVar("T")
-
-
-def expand_variables(text: str) -> str:
-    """Replace each `${NAME}` with that environment variable, or the file in `NAME_FILE`."""
-
-    def value_of(match: re.Match[str]) -> str:
-        name = match[1]
-        if value := os.environ.get(name):
-            return value
-        if path := os.environ.get(f"{name}_FILE"):
-            try:
-                return Path(path).read_text(encoding="utf-8-sig").strip()
-            except OSError as error:
-                raise ValueError(f"cannot read the file in {name}_FILE: {error}") from None
-        raise ValueError(f"the environment variable {name} is not set")
-
-    return re.sub(r"\$\{(\w+)\}", value_of, text)
-
-
-Expanded = Annotated[str, AfterValidator(expand_variables)]
-
-
-class Section(BaseModel):
-    """A table of the file. A wrong or unknown key is an error."""
-
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, hide_input_in_errors=True)
 
 
 @dataclass(frozen=True)
@@ -76,8 +41,8 @@ class ConfigFile:
             raise ConfigurationError(
                 f"{path}: unknown key {unknown[0]!r}; the keys are {', '.join(SECTIONS)}"
             )
-        for name, keys in TABLE_KEYS.items():
-            _check_keys(f"{path}: {name}", sections.get(name), keys.split())
+        for name, shape in TABLES.items():
+            _check_keys(f"{path}: {name}", sections.get(name), list(shape.model_fields))
         return cls(path, sections)
 
     def section(self, name: str, shape: type[T], default: T) -> T:

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import os
 import signal
 import socket
 from collections.abc import Callable
@@ -12,9 +11,9 @@ import structlog
 import uvicorn
 from starlette.applications import Starlette
 
-from handrail.errors import ConfigurationError
 from handrail.service.logs import configure_logging
-from handrail.service.settings import RestServiceSettings, ServiceSettings
+from handrail.service.settings import ServiceSettings
+from handrail.service.traces import export_traces
 
 # Draining has ended waits and running work by now, so what remains is brief.
 SECONDS_TO_FINISH_REQUESTS = 4
@@ -59,18 +58,17 @@ def run_service(
     settings: S,
     host: str,
     port: int,
+    collect_every: int = 10_000,
     **options: Any,
 ) -> None:
-    """Serve until SIGINT or SIGTERM."""
+    """Serve until SIGINT or SIGTERM. Requests leave few cycles, so garbage is seldom collected."""
     configure_logging(name, settings.log_level)
-    if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT"):
-        _export_traces(name)
+    export_traces(name)
     app = create_app(settings)
     # Spare each garbage collection a walk through the libraries.
     gc.freeze()
-    # Requests leave little to collect. Closed sockets leave more, so the gateway is left alone.
-    if isinstance(settings, RestServiceSettings):
-        gc.set_threshold(10_000)
+    gc.set_threshold(collect_every)
+    gc.enable()
     # uvicorn raises the signal again once it has stopped; an orderly stop should exit with 0.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: None)
@@ -80,20 +78,3 @@ def run_service(
     server.run()
     if not server.started:
         raise SystemExit(3)
-
-
-def _export_traces(name: str) -> None:
-    try:
-        from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-        from opentelemetry.sdk.resources import Resource
-        from opentelemetry.sdk.trace import TracerProvider
-        from opentelemetry.sdk.trace.export import BatchSpanProcessor
-    except ImportError:
-        raise ConfigurationError(
-            "OTEL_EXPORTER_OTLP_ENDPOINT is set, so install Handrail with its `otel` extra"
-        ) from None
-    from opentelemetry import trace
-
-    provider = TracerProvider(resource=Resource.create({"service.name": f"handrail-{name}"}))
-    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-    trace.set_tracer_provider(provider)

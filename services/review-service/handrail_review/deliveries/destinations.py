@@ -5,26 +5,11 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from pydantic import ConfigDict, Field
-
 from handrail.errors import ConfigurationError
-from handrail.service.config_file import ConfigFile, Section, expand_variables
+from handrail.service.config_file import ConfigFile
+from handrail.service.config_tables import PolicyTable, WebhookTable, expand_variables
 from handrail_review.deliveries.lanes import NOTIFY_LANE, WEBHOOK_LANE
 from handrail_review.deliveries.transports import Messenger, Transport, WebhookClient
-
-
-class _Webhook(Section):
-    url: str
-    secret: str
-
-
-class _PolicyNotify(Section):
-    """The two keys of a policy that matter here; the policies' own reader checks the rest."""
-
-    model_config = ConfigDict(extra="ignore")
-
-    name: str = ""
-    notify: list[str] = Field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -47,14 +32,14 @@ class Destinations:
         by_policy: dict[str, list[Destination]] = {}
         key = ""
         try:
-            for number, webhook in enumerate(config.section("webhook", list[_Webhook], [])):
+            for number, webhook in enumerate(config.section("webhook", list[WebhookTable], [])):
                 key = f"webhook.{number}"
                 if webhook.url in webhooks:
                     raise ValueError("an earlier webhook has the same url")
                 client = WebhookClient(*map(expand_variables, (webhook.url, webhook.secret)))
                 webhooks[webhook.url] = Destination(WEBHOOK_LANE, _name(webhook.url), client)
             messengers: dict[str, Destination] = {}
-            for number, policy in enumerate(config.section("policy", list[_PolicyNotify], [])):
+            for number, policy in enumerate(config.section("policy", list[PolicyTable], [])):
                 for place, url in enumerate(policy.notify):
                     key = f"policy.{number}.notify.{place}"
                     if url not in messengers:

@@ -7,8 +7,9 @@ from typing import Self
 from handrail import jsontext
 from handrail.errors import ConfigurationError
 from handrail.service.config_file import ConfigFile
+from handrail.service.config_tables import Action
 from handrail_review.policy.condition import Facts
-from handrail_review.policy.policy import Action, Policy
+from handrail_review.policy.policy import Policy
 from handrail_review.policy.terms import Terms
 
 

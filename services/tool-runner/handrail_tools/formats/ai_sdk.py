@@ -13,7 +13,7 @@ from handrail.errors import InvalidData
 from handrail.models import Operation, OperationStatus, ToolCall
 from handrail.service.observe import error_response
 from handrail_tools.answers import Answer
-from handrail_tools.formats.following import FollowedCall
+from handrail_tools.following import FollowedCall
 
 # A refusal comes within this time, and can then have its own HTTP status.
 SECONDS_BEFORE_STREAMING = 1.0

@@ -17,7 +17,7 @@ from handrail.service.identity import Caller, Kind
 from handrail.service.routes import admit
 from handrail_tools.answers import Answer
 from handrail_tools.calls import Calls, Join
-from handrail_tools.formats.following import FollowedCall, Update
+from handrail_tools.following import FollowedCall, Update
 from handrail_tools.mcp.shapes import mcp_result, mcp_tool
 from handrail_tools.registry import Registry
 from handrail_tools.settings import ToolsSettings

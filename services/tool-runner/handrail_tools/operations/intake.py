@@ -10,7 +10,7 @@ from handrail_tools.answers import Answer
 from handrail_tools.checks import Accepted
 from handrail_tools.gate.gate import Gate
 from handrail_tools.gate.request import review_terms
-from handrail_tools.operations.desk import Operations
+from handrail_tools.operations.operations import Operations
 from handrail_tools.operations.record import Record
 from handrail_tools.operations.store import Store
 from handrail_tools.operations.sweeper import Sweeper

@@ -8,7 +8,7 @@ from handrail.service.identity import Caller, Kind
 from handrail.service.queries import Cursor, PageSize, WaitQuery
 from handrail.service.routes import route
 from handrail_tools.access import refuse_review_audience
-from handrail_tools.operations.desk import Operations
+from handrail_tools.operations.operations import Operations
 
 _ALL = "/api/tools/operations"
 _ONE = _ALL + "/{operation_id}"

@@ -2,6 +2,8 @@
 
 from enum import Enum
 
+from handrail.errors import HandrailError
+
 
 class CloseReason(Enum):
     NO_TOKEN = 4001, "Missing authentication token"
@@ -23,7 +25,7 @@ class CloseReason(Enum):
         self.text = text
 
 
-class Refused(Exception):
+class Refused(HandrailError):
     """Ends a socket."""
 
     def __init__(self, reason: CloseReason) -> None:
@@ -31,5 +33,5 @@ class Refused(Exception):
         self.reason = reason
 
 
-class BadRequest(Exception):
+class BadRequest(HandrailError):
     """Becomes an error frame, and the socket stays open."""

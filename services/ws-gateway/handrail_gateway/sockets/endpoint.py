@@ -12,10 +12,10 @@ from starlette.websockets import WebSocket
 from handrail.service.identity import Authenticator
 from handrail_gateway.settings import GatewaySettings
 from handrail_gateway.sockets.closing import CloseReason
-from handrail_gateway.sockets.manager import ConnectionManager
 from handrail_gateway.sockets.outlet import GONE, AsgiOutlet, Outlet
 from handrail_gateway.sockets.protocol import EXTENSION, DirectOutlet
 from handrail_gateway.sockets.resuming import Resumer
+from handrail_gateway.sockets.router import Router
 from handrail_gateway.sockets.session import Session, Shared
 from handrail_gateway.stream.feed import Feed
 
@@ -27,7 +27,7 @@ class Endpoint:
         self,
         settings: GatewaySettings,
         authenticator: Authenticator,
-        manager: ConnectionManager,
+        router: Router,
         feed: Feed,
     ) -> None:
         resumer = Resumer(settings, feed)
@@ -35,8 +35,8 @@ class Endpoint:
         self.closes = Counter({reason.name.lower(): 0 for reason in CloseReason})
         self.resumes = resumer.outcomes
         self._settings = settings
-        self._backlog = manager.backlog
-        self._shared = Shared(settings, authenticator, manager, resumer, lambda: feed.is_ready)
+        self._backlog = router.backlog
+        self._shared = Shared(settings, authenticator, router, resumer, lambda: feed.is_ready)
         self._draining = False
         self._emptied = asyncio.Event()
 

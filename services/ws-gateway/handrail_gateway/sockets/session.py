@@ -29,10 +29,10 @@ from handrail_gateway.channels import GRAPH, RUN, Channel
 from handrail_gateway.settings import GatewaySettings
 from handrail_gateway.sockets import frames
 from handrail_gateway.sockets.closing import BadRequest, CloseReason, Refused
-from handrail_gateway.sockets.manager import ConnectionManager
 from handrail_gateway.sockets.outlet import Outlet
 from handrail_gateway.sockets.requests import data_of, parse_request
 from handrail_gateway.sockets.resuming import Resumer
+from handrail_gateway.sockets.router import Router
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +41,7 @@ class Shared:
 
     settings: GatewaySettings
     authenticator: Authenticator
-    manager: ConnectionManager
+    router: Router
     resumer: Resumer
     is_ready: Callable[[], bool]
 
@@ -75,7 +75,7 @@ class Session:
             self._close(refusal.reason)
         finally:
             self._close(None)
-            self._shared.manager.disconnect_socket(self._websocket)
+            self._shared.router.remove(self._outlet)
 
     def _close(self, reason: CloseReason | None) -> None:
         self._outlet.on_close = None
@@ -110,17 +110,16 @@ class Session:
                 self._outlet.send(frames.pong(cursor))
             case WSMethod.SUBSCRIBE_GRAPH_EXEC:
                 run = data_of(request, WSSubscribeGraphExecution)
-                channel = RUN, self._user_id, run.graph_exec_id
+                channel: Channel = RUN, self._user_id, run.graph_exec_id
                 await self._subscribe(request.method, channel, run.since)
             case WSMethod.SUBSCRIBE_GRAPH_EXECS:
                 graph = data_of(request, WSSubscribeGraphExecutions)
-                since = graph.since
-                await self._subscribe(request.method, (GRAPH, self._user_id, graph.graph_id), since)
+                channel = GRAPH, self._user_id, graph.graph_id
+                await self._subscribe(request.method, channel, graph.since)
             case WSMethod.UNSUBSCRIBE:
                 ids = data_of(request, WSUnsubscribe)
                 kind = RUN if ids.graph_exec_id else GRAPH
-                label = await self._leave(kind, ids.graph_exec_id or ids.graph_id or "")
-                self._outlet.send(frames.reply(request.method, label))
+                self._unsubscribe((kind, self._user_id, ids.graph_exec_id or ids.graph_id or ""))
             case _:
                 raise BadRequest(f"Message type is not processed by the server: {request.method}")
 
@@ -129,9 +128,9 @@ class Session:
         if data.since is None:
             self._outlet.send(frames.reply(WSMethod.AUTHENTICATE))
             return
-        self._shared.manager.set_notifications(self._websocket, [])
+        self._shared.router.set_notifications(self._outlet, [])
         await self._resume(WSMethod.AUTHENTICATE, notifications, data.since)
-        self._shared.manager.set_notifications(self._websocket, notifications)
+        self._shared.router.set_notifications(self._outlet, notifications)
 
     async def _sign_in(self, token: str) -> list[Channel]:
         """Sign in or renew, and return the channels of the token's notifications."""
@@ -146,31 +145,32 @@ class Session:
         except Unavailable:
             raise Refused(CloseReason.NOT_READY) from None
         assert caller.user_id is not None and caller.expires_at is not None
-        manager = self._shared.manager
-        notifications = channels.notifications_of(caller.user_id, caller.groups)
-        if self._user_id == caller.user_id:
-            manager.set_notifications(self._websocket, notifications)
-        elif self._user_id:
-            raise Refused(CloseReason.ANOTHER_USER)
-        elif not self._shared.is_ready():
-            raise Refused(CloseReason.NOT_READY)
-        else:
-            await manager.connect_socket(
-                self._websocket, user_id=caller.user_id, groups=caller.groups, outlet=self._outlet
-            )
+        if not self._user_id:
+            if not self._shared.is_ready():
+                raise Refused(CloseReason.NOT_READY)
+            self._shared.router.add(self._outlet, caller.user_id)
             self._user_id = caller.user_id
+        elif self._user_id != caller.user_id:
+            raise Refused(CloseReason.ANOTHER_USER)
+        notifications = channels.notifications_of(caller.user_id, caller.groups)
+        self._shared.router.set_notifications(self._outlet, notifications)
         self._end_in(0 if self._outlet.closed else caller.expires_at - time.time())
         return notifications
 
     async def _subscribe(self, method: WSMethod, channel: Channel, since: str | None) -> None:
-        kind, _, name = channel
+        router = self._shared.router
+        router.check_room(self._outlet, channel)
         if since is None:
-            self._outlet.send(frames.reply(method, await self._join(kind, name)))
-            return
-        self._shared.manager.check_room(self._websocket, channel)
-        await self._leave(kind, name)
-        await self._resume(method, [channel], since)
-        await self._join(kind, name)
+            self._outlet.send(frames.reply(method, channels.label(channel)))
+        else:
+            router.unsubscribe(self._outlet, channel)
+            await self._resume(method, [channel], since)
+        router.subscribe(self._outlet, channel)
+
+    def _unsubscribe(self, channel: Channel) -> None:
+        was_subscribed = self._shared.router.unsubscribe(self._outlet, channel)
+        label = channels.label(channel) if was_subscribed else None
+        self._outlet.send(frames.reply(WSMethod.UNSUBSCRIBE, label))
 
     async def _resume(self, method: WSMethod, wanted: list[Channel], since: str) -> None:
         resumer = self._shared.resumer
@@ -179,23 +179,3 @@ class Session:
         position, gained = await resumer.place(since)
         self._outlet.send(frames.reply(method, channels.label(wanted[0]), **gained))
         await resumer.replay(self._outlet, wanted, position)
-
-    async def _join(self, kind: str, name: str) -> str | None:
-        manager, user_id, websocket = self._shared.manager, self._user_id, self._websocket
-        if kind == RUN:
-            return await manager.subscribe_graph_exec(
-                user_id=user_id, graph_exec_id=name, websocket=websocket
-            )
-        return await manager.subscribe_graph_execs(
-            user_id=user_id, graph_id=name, websocket=websocket
-        )
-
-    async def _leave(self, kind: str, name: str) -> str | None:
-        manager, user_id, websocket = self._shared.manager, self._user_id, self._websocket
-        if kind == RUN:
-            return await manager.unsubscribe_graph_exec(
-                user_id=user_id, graph_exec_id=name, websocket=websocket
-            )
-        return await manager.unsubscribe_graph_execs(
-            user_id=user_id, graph_id=name, websocket=websocket
-        )

@@ -12,7 +12,7 @@ from handrail.service.background import Alarm
 from handrail_gateway.replay import position_of
 from handrail_gateway.settings import GatewaySettings
 from handrail_gateway.sockets.closing import CloseReason
-from handrail_gateway.sockets.manager import ConnectionManager
+from handrail_gateway.sockets.router import Router
 from handrail_gateway.stream.intake import Intake
 from handrail_gateway.stream.log import Log
 from handrail_gateway.stream.markers import Lineage, Marker
@@ -33,13 +33,13 @@ class Feed:
         self,
         settings: GatewaySettings,
         open_log: Callable[[], AbstractAsyncContextManager[Log]],
-        manager: ConnectionManager,
+        router: Router,
     ) -> None:
-        self.intake = Intake(settings, manager)
+        self.intake = Intake(settings, router)
         self.resets = 0
         self._settings = settings
         self._open_log = open_log
-        self._manager = manager
+        self._router = router
         self._tick = min(LONGEST_TICK, settings.replay_window / 8)
         self._lineage = Lineage()
         self._next_offset = 0
@@ -109,7 +109,7 @@ class Feed:
     def _start_afresh(self) -> None:
         self._trouble = "the stream was replaced or skipped"
         self.resets += 1
-        self._manager.close_all(CloseReason.STREAM_BROKEN)
+        self._router.close_all(CloseReason.STREAM_BROKEN)
         self._lineage = Lineage()
         self.intake.forget()
 

@@ -8,10 +8,10 @@ import structlog
 
 from handrail import tracing
 from handrail.errors import describe
-from handrail_gateway.events import NOTIFICATION_PUSH, parse_event
+from handrail_gateway.events import parse_event
 from handrail_gateway.replay import ENTRY_OVERHEAD, ReplayWindow, position_of
 from handrail_gateway.settings import GatewaySettings
-from handrail_gateway.sockets.manager import ConnectionManager
+from handrail_gateway.sockets.router import Router
 from handrail_gateway.stream.message import Message
 
 # Sockets get to work after this much, so a burst does not pile up for a reader that keeps pace.
@@ -22,10 +22,10 @@ log = structlog.get_logger()
 
 
 class Intake:
-    def __init__(self, settings: GatewaySettings, manager: ConnectionManager) -> None:
+    def __init__(self, settings: GatewaySettings, router: Router) -> None:
         self.delivered = self.invalid = self.repeated = 0
         self._settings = settings
-        self._manager = manager
+        self._router = router
         self._max_bytes = int(settings.max_event_bytes)
         self._max_depth = settings.max_json_depth
         self._logged = (0, 0)
@@ -38,7 +38,7 @@ class Intake:
     def go_live(self, epoch: str) -> None:
         """The window is warm: from here on, events go to sockets too."""
         self.window.epoch = epoch
-        self._manager.epoch = epoch.encode()
+        self._router.epoch = epoch.encode()
         self._traced = tracing.is_on()
 
     async def take(self, messages: list[Message]) -> None:
@@ -52,12 +52,12 @@ class Intake:
                 await self._take([message])
 
     async def _take(self, messages: list[Message]) -> None:
-        window, manager = self.window, self._manager
+        window, router = self.window, self._router
         is_live, turn = bool(window.epoch), 0
         for position, line in _lines(messages):
             if turn > BYTES_A_TURN:
                 turn = 0
-                manager.flush()
+                router.flush()
                 await asyncio.sleep(0)
             turn += len(line) + ENTRY_OVERHEAD
             # The connection may have dropped in the middle of this message before.
@@ -76,12 +76,8 @@ class Intake:
                 self.repeated += is_live
             elif is_live:
                 self.delivered += 1
-                # Neither of these waits, so no socket can subscribe before the flush.
-                if entry.method is NOTIFICATION_PUSH:
-                    await manager.send_notification(payload=entry)
-                else:
-                    await manager.send_execution_update(entry)
-        manager.flush()
+                router.send(entry)
+        router.flush()
         window.head = position_of(messages[-1].offset + 1)
 
     def _skip(self, position: int, error: Exception) -> None:

@@ -19,7 +19,7 @@ from rstream.encoding import decode_frame, encode_frame
 from rstream.exceptions import ServerError
 
 from handrail import tracing
-from handrail.broker import CONNECT_TIMEOUT, EVENTS_STREAM, address_of
+from handrail.broker import CONNECT_TIMEOUT, EVENTS_STREAM, address_of, stream_port
 from handrail.errors import Unavailable, describe
 from handrail_gateway.stream.message import Message
 from handrail_gateway.stream.records import read_record
@@ -86,7 +86,7 @@ async def _subscribe_anywhere(urls: Sequence[str], offset: int) -> "_Link":
 async def _subscribe(url: str, offset: int) -> "_Link":
     parts = urlsplit(url)
     tls = ssl.create_default_context() if parts.scheme.endswith("+tls") else None
-    port = parts.port or (5551 if tls else 5552)
+    port = stream_port(parts)
     link = _Link(*await asyncio.open_connection(parts.hostname, port, ssl=tls, limit=READ_BYTES))
     login = f"\0{unquote(parts.username or 'guest')}\0{unquote(parts.password or 'guest')}"
     name = schema.Property("connection_name", "handrail-gateway")

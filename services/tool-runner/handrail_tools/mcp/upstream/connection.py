@@ -17,8 +17,8 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from handrail.backoff import backoff
 from handrail.errors import Unavailable, describe
 from handrail.service.background import Alarm
+from handrail.service.config_tables import McpTable
 from handrail_tools.mcp.settings import McpSettings
-from handrail_tools.mcp.upstream.config import ServerConfig
 from handrail_tools.mcp.upstream.transports import over_http, over_stdio
 
 LONGEST_PAUSE = 10.0
@@ -31,7 +31,7 @@ class Connection:
     def __init__(
         self,
         name: str,
-        config: ServerConfig,
+        config: McpTable,
         folder: Path,
         settings: McpSettings,
         on_tools: Callable[["Connection", list[types.Tool]], None],

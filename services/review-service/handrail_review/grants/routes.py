@@ -19,7 +19,7 @@ class GrantQuery(BaseModel):
     page_size: Annotated[int, Field(ge=1, le=1000)] = 1000
 
 
-class GrantApi:
+class GrantRoutes:
     def __init__(self, grants: GrantStore) -> None:
         self._grants = grants
 

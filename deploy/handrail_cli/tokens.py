@@ -1,7 +1,7 @@
 """Signing user tokens with the shared secret."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jwt
@@ -9,6 +9,8 @@ import jwt
 from handrail.errors import ConfigurationError
 from handrail.models.base import checked_id
 from handrail.service.settings import IdentitySettings
+
+LINK_HOURS = 24
 
 
 def mint_token(
@@ -40,6 +42,19 @@ def mint_token(
     if admin:
         _put(claims, settings.jwt_role_claim, "admin")
     return jwt.encode(claims, settings.jwt_secret, algorithm="HS256")
+
+
+def inbox_link(
+    variables: Mapping[str, str], user_id: str, *, groups: Sequence[str] = (), admin: bool = False
+) -> str:
+    """The inbox's address. With the shared secret, it also signs that user in."""
+    home = variables["HANDRAIL_PUBLIC_URL"].rstrip("/") + "/"
+    settings = IdentitySettings.from_environment(variables)
+    if settings.jwt_secret is None:
+        return home
+    ttl = LINK_HOURS * 3600
+    token = mint_token(settings, user_id, groups=groups, admin=admin, ttl=ttl, for_reviews=True)
+    return f"{home}#token={token}"
 
 
 def _put(claims: dict[str, Any], path: str, value: Any) -> None:

@@ -2,7 +2,7 @@
 
 SQLAlchemy builds and compiles them, once. Running them through it too would cost four times the
 processor time of the driver alone. Their own connections also keep a slow search or export from
-holding up a decision.
+holding them up.
 """
 
 import asyncio

@@ -31,7 +31,7 @@ API = "/api/review"
 USER_OR_SERVICE = Kind.USER | Kind.SERVICE
 
 
-class ReviewApi:
+class ReviewRoutes:
     def __init__(
         self, settings: ReviewSettings, requests: Requests, decisions: Decisions, lists: Lists
     ) -> None:
