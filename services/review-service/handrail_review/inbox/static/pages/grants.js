@@ -23,13 +23,13 @@ function condition(when) {
 }
 
 function card(grant, reload) {
-  const title = [visible(grant.node_id), " for ", visible(grant.user_id)];
+  const title = () => [visible(grant.node_id), " for ", visible(grant.user_id)];
   async function submit() {
     await reviewApi("DELETE", `/grants/${encodeURIComponent(grant.id)}`);
     toast("Revoked");
     reload();
   }
-  const body = h("p", null, "Later requests of ", title, " will wait for a person again.");
+  const body = h("p", null, "Later requests of ", title(), " will wait for a person again.");
   const revoke = () =>
     openDialog({
       title: "Revoke this standing approval?",
@@ -43,7 +43,7 @@ function card(grant, reload) {
     h(
       "div.line",
       null,
-      h("h2", null, title),
+      h("h2", null, title()),
       badge("neutral", null, used),
       badge("neutral", "clock", timeLeft(grant.expires_at)),
       h("span.push", null, button("Revoke", revoke)),

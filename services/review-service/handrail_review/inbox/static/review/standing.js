@@ -54,12 +54,12 @@ export function standingApproval(review, payload) {
   lasts.selectedIndex = 1;
   const condition = h("input", { spellcheck: "false", autocapitalize: "off" });
   const picked = limits(payload);
-  const what = h("b", null, visible(review.node_id));
+  const what = () => h("b", null, visible(review.node_id));
   const inRun = h(
     "p.hint",
     { hidden: true },
     "For 24 hours, every later ",
-    what,
+    what(),
     " in this run is approved without asking, whatever it holds.",
   );
   const bounded = h(
@@ -69,7 +69,7 @@ export function standingApproval(review, payload) {
       "p.hint",
       null,
       "Later ",
-      what,
+      what(),
       " requests from this agent for ",
       h("b", null, visible(review.user_id)),
       " are approved without asking. Fields with no limit may hold anything.",
