@@ -2,17 +2,16 @@
 
 import { count, h } from "../base/dom.js";
 import { icon } from "../base/icons.js";
-import { fields } from "./fields.js";
+import { aside, fields } from "./fields.js";
 import { Digits } from "./json.js";
 import { keyName } from "./visible.js";
 
 const CHANGES_AT_ONCE = 200;
 
 function side(tag, label, value, other) {
-  if (value === undefined) return h("span.aside", null, tag === "del" ? "not set" : "removed");
+  if (value === undefined) return aside(tag === "del" ? "not set" : "removed");
   // 40 and "40" would look the same.
-  const kind =
-    typeof value === "string" && other instanceof Digits && h("span.aside", null, " (as text)");
+  const kind = typeof value === "string" && other instanceof Digits && aside(" (as text)");
   return h(tag, null, h("span.unseen", null, label), fields(value), kind);
 }
 

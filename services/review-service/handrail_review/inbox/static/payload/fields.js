@@ -11,11 +11,11 @@ const DEEPEST_INDENT = 4;
 const SUMMARY_FIELDS = 4;
 const SHORT_LIST = 12;
 
-const aside = (words) => h("span.aside", null, words);
+export const aside = (words) => h("span.aside", null, words);
 
 const isShortList = (value) =>
   Array.isArray(value) && value.length <= SHORT_LIST && !value.some(isContainer);
-const yesOrNo = (flag) => (flag ? "Yes" : "No");
+export const yesOrNo = (flag) => (flag ? "Yes" : "No");
 
 export function fields(value, budget = { rows: ROWS_AT_ONCE }, depth = 0) {
   if (value instanceof Digits) return h("span.number", null, value.text);

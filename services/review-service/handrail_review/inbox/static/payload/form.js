@@ -3,6 +3,7 @@
 import { fill, h } from "../base/dom.js";
 import { button, iconButton, labelled } from "../base/widgets.js";
 import { differences } from "./diff.js";
+import { yesOrNo } from "./fields.js";
 import { hasHidden } from "./hidden.js";
 import { Digits, parse, pretty, stringify } from "./json.js";
 import { asList, blank, describe, hint, property, propertyNames } from "./schema.js";
@@ -154,7 +155,7 @@ function select(choices, current, set) {
   const all = choices.some(matches) ? choices : [current, ...choices];
   const words = (choice) => {
     if (choice === undefined || choice === null) return "Not set";
-    if (typeof choice === "boolean") return choice ? "Yes" : "No";
+    if (typeof choice === "boolean") return yesOrNo(choice);
     return typeof choice === "string" ? spelledOut(choice) : stringify(choice);
   };
   const options = all.map((choice) => h("option", { selected: matches(choice) }, words(choice)));

@@ -14,7 +14,7 @@ const RULES = {
 const asMap = (value) => (value instanceof Map ? value : new Map());
 export const asList = (value) => (Array.isArray(value) ? value : []);
 
-export function typeOf(value) {
+function typeOf(value) {
   if (value instanceof Map) return "object";
   if (value instanceof Digits) return "number";
   if (Array.isArray(value)) return "array";
