@@ -3,17 +3,15 @@
 import argparse
 import secrets
 import sys
-import tempfile
 from contextlib import AsyncExitStack
-from pathlib import Path
 
 import psutil
-import uvloop
 
 from benchmarks.gateway import report, stress
 from benchmarks.gateway.publisher import Publisher
 from benchmarks.gateway.servers import SERVERS
 from benchmarks.gateway.workloads import WORKLOADS, Trial, idle_kib, interleave
+from benchmarks.scratch import run_in_scratch
 from handrail_cli.stack.rabbitmq import RabbitMQ
 from handrail_gateway.main import allow_many_sockets
 
@@ -83,7 +81,7 @@ def progress(step):
     print(f"Measuring: {step}", file=sys.stderr, flush=True)
 
 
-async def main(options, folder):
+async def main(folder, options):
     allow_many_sockets()
     cores = share_cores()
     async with RabbitMQ(folder / "broker", secrets.token_hex(), settings=BROKER_SETTINGS) as broker:
@@ -94,5 +92,4 @@ async def main(options, folder):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(prefix="handrail-bench-") as scratch:
-        uvloop.run(main(parse_options(), Path(scratch)))
+    run_in_scratch(main, parse_options())

@@ -3,52 +3,53 @@
 from statistics import median
 
 from benchmarks.gateway.workloads import BURSTS, FAN_OUT, USERS
+from benchmarks.table import print_table
 
 
 def comparison(servers, trials, memory):
     titles = [workload.title for workload in trials] + ["KiB an idle socket"] * bool(memory)
-    print("| Server CPU, µs a delivered event |", " | ".join(titles), "|")
-    print("|---|" + "--:|" * len(titles))
+    rows = []
     for server in servers:
         mine = [found[server.key] for found in trials.values()]
         cells = [f"{t.cost:.1f} ({min(t.costs):.1f} to {max(t.costs):.1f})" for t in mine]
         cells += [f"{memory[server.key]:.1f}"] if memory else []
-        print(f"| {server.name} |", " | ".join(cells), "|")
-    client = [median(found["handrail"].client_costs) for found in trials.values()]
-    cells = [f"{cost:.1f}" for cost in client] + [""] * bool(memory)
-    print("| The load client, with Handrail |", " | ".join(cells), "|\n")
+        rows.append([server.name, *cells])
+    client = [f"{median(found['handrail'].client_costs):.1f}" for found in trials.values()]
+    rows.append(["The load client, with Handrail", *client, *[""] * bool(memory)])
+    print_table(["Server CPU, µs a delivered event", *titles], rows)
 
 
 def targets(trials, memory, p99):
-    print("| Target | Measured | |\n|---|--:|---|")
+    rows = []
+
+    def target(title, value, met, unit="x"):
+        rows.append([title, f"{value:.2f}{unit}", "met" if met else "**missed**"])
+
     for workload, factor, peer in (FAN_OUT, 4, "nchan"), (BURSTS, 25, None), (USERS, 7, "node"):
         others = dict(trials.get(workload, {}))
         ours = others.pop("handrail", None)
         if "baseline" in others:
             ratio = others["baseline"].cost / ours.cost
-            _line(f"{workload.title}: {factor}x cheaper than the baseline", ratio, ratio >= factor)
+            target(f"{workload.title}: {factor}x cheaper than the baseline", ratio, ratio >= factor)
         if peer in others:
             ratio, name = ours.cost / others[peer].cost, others[peer].server.name
-            _line(f"{workload.title}: within 1.25x of {name}", ratio, ratio <= 1.25)
+            target(f"{workload.title}: within 1.25x of {name}", ratio, ratio <= 1.25)
         elif others and not peer:
             ratio = min(trial.cost for trial in others.values()) / ours.cost
-            _line(f"{workload.title}: cheaper than the next best", ratio, ratio > 1)
+            target(f"{workload.title}: cheaper than the next best", ratio, ratio > 1)
     if memory:
         kib = memory["handrail"]
-        _line("10,000 idle sockets: at most 30 KiB each", kib, kib <= 30, " KiB")
+        target("10,000 idle sockets: at most 30 KiB each", kib, kib <= 30, " KiB")
     if p99:
         alone, beside = p99
         title = f"p99 beside a stalled reader ({beside:.2f} ms): within 1.5x of {alone:.2f} ms"
-        _line(title, beside / alone, beside <= 1.5 * alone)
-    print()
+        target(title, beside / alone, beside <= 1.5 * alone)
+    print_table(["Target", "Measured", ""], rows)
 
 
 def scaling(costs):
-    print("| Handrail's CPU, µs | 1,000 sockets | 10,000 sockets | Ratio |\n|---|--:|--:|--:|")
-    for name, (few, many) in costs.items():
-        print(f"| {name} | {few:.1f} | {many:.1f} | {many / few:.2f} |")
-    print()
-
-
-def _line(title, value, met, unit="x"):
-    print(f"| {title} | {value:.2f}{unit} | {'met' if met else '**missed**'} |")
+    rows = [
+        [name, f"{few:.1f}", f"{many:.1f}", f"{many / few:.2f}"]
+        for name, (few, many) in costs.items()
+    ]
+    print_table(["Handrail's CPU, µs", "1,000 sockets", "10,000 sockets", "Ratio"], rows)

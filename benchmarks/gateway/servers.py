@@ -12,18 +12,18 @@ from pathlib import Path
 from string import Template
 
 import httpx2
-import jwt
 import psutil
 
 from benchmarks.gateway.load import Greeting
 from benchmarks.gateway.publisher import encode
+from benchmarks.idle import until_idle
+from benchmarks.stack import JWT_SECRET, clean_environment, token
 from handrail import broker
 from handrail_cli.stack.child import Child, Startable
 from handrail_cli.stack.ports import HOST, free_port, is_listening
 from handrail_cli.stack.service import HANDRAIL
 
 PEERS = Path(__file__).parent / "peers"
-SECRET = "the-secret-of-a-benchmark-on-loopback"
 
 
 def subscribe_frame(run, **more):
@@ -38,7 +38,7 @@ class Server(Startable):
         self.port = free_port()
         self.child = Child(self.key, self.folder)
         self.exchange = f"bench.{self.key}"
-        self.environment = {k: v for k, v in os.environ.items() if not k.startswith("HANDRAIL_")}
+        self.environment = clean_environment()
         self._rabbitmq = rabbitmq
         self._publisher = publisher
         self._cores = cores
@@ -92,12 +92,7 @@ class Server(Startable):
         return sum(self.process.cpu_times()[:2])
 
     async def settle(self):
-        """Wait until it is idle."""
-        for _ in range(300):
-            before = self.cpu()
-            await asyncio.sleep(0.1)
-            if self.cpu() - before < 0.003:
-                return
+        await until_idle(self.cpu, below=0.003)
 
 
 class Handrail(Server):
@@ -107,7 +102,7 @@ class Handrail(Server):
         super().__init__(*arguments)
         self.exchange = broker.EVENTS_EXCHANGE
         self.environment |= {
-            "HANDRAIL_JWT_SECRET": SECRET,
+            "HANDRAIL_JWT_SECRET": JWT_SECRET,
             "HANDRAIL_AMQP_URL": self._rabbitmq.url,
             "HANDRAIL_STREAM_URL": self._rabbitmq.stream_url,
             # One event reaches many sockets only if they are all one user's.
@@ -125,9 +120,7 @@ class Handrail(Server):
         return next(float(x.split()[1]) for x in lines if x.startswith(f"handrail_gateway_{name} "))
 
     def greeting(self, user, run, since="now"):
-        claims = {"sub": user, "aud": "authenticated", "exp": int(time.time()) + 3600}
-        path = f"/ws?token={jwt.encode(claims, SECRET)}"
-        return Greeting(path, (subscribe_frame(run, since=since),), 1)
+        return Greeting(f"/ws?token={token(user)}", (subscribe_frame(run, since=since),), 1)
 
     async def _get(self, path):
         async with httpx2.AsyncClient(trust_env=False, timeout=60) as client:

@@ -81,7 +81,6 @@ async def interleave(trials, rounds, seconds):
             await trials[(turn + index) % len(trials)].round(seconds)
     for trial in trials:
         await trial.disconnect()
-    return trials
 
 
 async def idle_kib(server, sockets=10_000):

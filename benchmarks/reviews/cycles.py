@@ -8,15 +8,16 @@ from statistics import median
 from typing import Any
 
 from benchmarks.reviews import peer, pgbench
-from benchmarks.reviews.load import CALLERS, Connection, approval, repeat, request_body
+from benchmarks.reviews.load import CALLERS, Caller, approval, repeat, request_body
 from benchmarks.reviews.servers import Servers
+from benchmarks.table import print_table
 from handrail.service.database import connect
 
 _UNFINISHED = """SELECT EXISTS (SELECT FROM handrail_review.outbox)
     OR EXISTS (SELECT FROM handrail_review.audit_records WHERE seq IS NULL)"""
 
 
-async def _cycle(link: Connection, key: str, voter: str, node_id: str, **fields: Any) -> None:
+async def _cycle(link: Caller, key: str, voter: str, node_id: str, **fields: Any) -> None:
     body = request_body(node_id, claim="attempt", **fields)
     paused = await link.call(key, "/request", body)
     await link.call(voter, "/action", approval(body["node_exec_id"]))
@@ -33,7 +34,7 @@ async def measure(servers: Servers, rounds: int, seconds: int) -> None:
     async with AsyncExitStack() as stack:
         url = await servers.database("cycles")
         service = await stack.enter_async_context(servers.service(url))
-        links = [await stack.enter_async_context(Connection(service.port)) for _ in range(CALLERS)]
+        links = [await stack.enter_async_context(Caller(service.port)) for _ in range(CALLERS)]
         database = await connect(url)
         stack.push_async_callback(database.close)
         theirs = await peer.callers(await servers.database("langgraph", migrated=False), stack)
@@ -70,9 +71,10 @@ async def measure(servers: Servers, rounds: int, seconds: int) -> None:
                 rates[name].append(await contender(seconds))
 
     *_, baseline, ceiling = map(median, rates.values())
-    print("| Cycle | A second (lowest to highest) | Against LangGraph | Share of pgbench |")
-    print("|---|---|---|---|")
+    rows = []
     for name, found in rates.items():
         rate = median(found)
         spread = f"{rate:,.0f} ({min(found):,.0f} to {max(found):,.0f})"
-        print(f"| {name} | {spread} | {rate / baseline:.2f}x | {rate / ceiling:.0%} |")
+        rows.append([name, spread, f"{rate / baseline:.2f}x", f"{rate / ceiling:.0%}"])
+    titles = ["Cycle", "A second (lowest to highest)", "Against LangGraph", "Share of pgbench"]
+    print_table(titles, rows)

@@ -7,8 +7,9 @@ from contextlib import AsyncExitStack
 from hashlib import md5
 from statistics import median
 
-from benchmarks.reviews.load import Connection, approval, request_body
+from benchmarks.reviews.load import Caller, approval, request_body
 from benchmarks.reviews.servers import Servers
+from benchmarks.table import print_table
 from handrail.service.database import connect
 from handrail_review.tables import reviews
 
@@ -52,12 +53,12 @@ async def measure(servers: Servers, many: int) -> None:
         for count in (FEW, many):
             url = await servers.database(f"stored_{count}")
             ports[count] = (await stack.enter_async_context(servers.service(url))).port
-            async with Connection(ports[count]) as link:
+            async with Caller(ports[count]) as link:
                 await link.call(servers.key, "/request", request_body("refund"))
             await _fill(url, count)
             # The newest stay, so that every page is full.
             chosen[count] = random.Random(1).sample(range(20, count * 3 // 4, 20), SAMPLES)
-        links = {n: await stack.enter_async_context(Connection(p)) for n, p in ports.items()}
+        links = {n: await stack.enter_async_context(Caller(p)) for n, p in ports.items()}
 
         for sample in range(SAMPLES):
             for count, link in links.items():
@@ -75,7 +76,8 @@ async def measure(servers: Servers, many: int) -> None:
                     if isinstance(answer, list) and len(answer) not in (5, 25):
                         raise RuntimeError(f"{name} held {len(answer)} reviews")
 
-    print(f"| Median time | {FEW:,} stored | {many:,} stored | Ratio |\n|---|---|---|---|")
+    rows = []
     for name, found in seconds.items():
         few, lots = (1000 * median(found[count]) for count in (FEW, many))
-        print(f"| {name} | {few:.2f} ms | {lots:.2f} ms | {lots / few:.2f}x |")
+        rows.append([name, f"{few:.2f} ms", f"{lots:.2f} ms", f"{lots / few:.2f}x"])
+    print_table(["Median time", f"{FEW:,} stored", f"{many:,} stored", "Ratio"], rows)

@@ -7,8 +7,9 @@ import time
 import httpx2
 import psutil
 
-from benchmarks.reviews.load import Connection, approval, request_body
+from benchmarks.reviews.load import Caller, approval, request_body
 from benchmarks.reviews.servers import Servers
+from benchmarks.table import print_table
 from handrail.service.database import connect
 
 WAITERS = 2000
@@ -27,7 +28,7 @@ async def measure(servers: Servers) -> None:
     ):
 
         async def wait(review_id: str) -> bool:
-            async with Connection(service.port) as link:
+            async with Caller(service.port) as link:
                 body = request_body("send", node_exec_id=review_id)
                 decision = (await link.call(servers.key, "/request?wait=60", body))["decision"]
             return bool(decision and decision["review_result"]["node_exec_id"] == review_id)
@@ -45,12 +46,13 @@ async def measure(servers: Servers) -> None:
         await database.close()
 
         started = time.perf_counter()
-        async with Connection(service.port) as link:
+        async with Caller(service.port) as link:
             for start in range(0, WAITERS, 500):
                 await link.call(servers.owner, "/action", approval(*ids[start : start + 500]))
         answered = sum(await waits)
         took = time.perf_counter() - started
 
-    print("| Requests held | PostgreSQL connections | Memory each | Approved and answered |")
-    print("|---|---|---|---|")
-    print(f"| {WAITERS:,} | {connections} | {each:.0f} KiB | {answered:,} in {took:.1f} s |")
+    print_table(
+        ["Requests held", "PostgreSQL connections", "Memory each", "Approved and answered"],
+        [[f"{WAITERS:,}", connections, f"{each:.0f} KiB", f"{answered:,} in {took:.1f} s"]],
+    )

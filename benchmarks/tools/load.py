@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import httptools
+from benchmarks.connection import Connection
 
 # Sums have ten digits, so that finding one in an answer is no accident.
 OFFSET = 7_000_000_000
@@ -48,18 +48,6 @@ def mcp_call(revision: str, auth: dict[str, str]) -> Request:
     return _post("/mcp", headers | auth, body)
 
 
-class _Answer:
-    def __init__(self) -> None:
-        self.body = b""
-        self.is_complete = False
-
-    def on_body(self, chunk: bytes) -> None:
-        self.body += chunk
-
-    def on_message_complete(self) -> None:
-        self.is_complete = True
-
-
 @dataclass(frozen=True)
 class Round:
     calls: int
@@ -67,21 +55,14 @@ class Round:
 
 
 async def _caller(port: int, request: Request, until: float) -> int:
-    reader, writer = await asyncio.open_connection("127.0.0.1", port)
     calls = 0
-    while time.perf_counter() < until:
-        number = next(_numbers)
-        writer.write(request(number))
-        answer = _Answer()
-        parser = httptools.HttpResponseParser(answer)
-        while not answer.is_complete:
-            if not (data := await reader.read(65536)):
-                raise RuntimeError("The server closed the connection")
-            parser.feed_data(data)
-        if parser.get_status_code() != 200 or b"%d" % (number + OFFSET) not in answer.body:
-            raise RuntimeError(f"Wrong answer: {parser.get_status_code()} {answer.body!r}")
-        calls += 1
-    writer.close()
+    async with Connection(port) as link:
+        while time.perf_counter() < until:
+            number = next(_numbers)
+            status, answer = await link.exchange(request(number))
+            if status != 200 or b"%d" % (number + OFFSET) not in answer:
+                raise RuntimeError(f"Wrong answer: {status} {answer!r}")
+            calls += 1
     return calls
 
 

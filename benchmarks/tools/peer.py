@@ -2,6 +2,7 @@
 
 import sys
 
+import uvicorn
 from fastmcp import FastMCP
 
 
@@ -11,8 +12,6 @@ async def add(a: int, b: int) -> int:
 
 
 if __name__ == "__main__":
-    import uvicorn
-
     server = FastMCP("peer", tools=[add])
     app = server.http_app(path="/mcp", stateless_http=True, json_response=sys.argv[2] == "json")
     uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[1]), log_level="warning")
