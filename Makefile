@@ -9,6 +9,8 @@ dev: .venv/.runtime
 	@exec $(BIN)/handrail dev --demo $(ARGS)
 
 # Every test. For some: make test ARGS="deploy/tests -k doctor"
+# Tests start hundreds of Python processes, which should not each compile the same files.
+test: export PYTHONDONTWRITEBYTECODE =
 test: .venv/.tests
 	$(BIN)/python -m pytest $(or $(ARGS),-n 2 --dist loadfile)
 

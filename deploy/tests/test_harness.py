@@ -72,6 +72,15 @@ async def test_proxy_blackholes_and_refuses_until_restored(echo, proxy):
     await connect(link)
 
 
+async def test_a_chosen_port_is_given_to_no_other_process(run):
+    script = f"""
+from handrail_cli.stack import ports
+ports._RANGE = [{(mine := free_port())}] * 50 + [*range(15_000, 15_010)]
+print(ports.free_port())
+"""
+    assert int((await run(sys.executable, "-c", script)).stdout) != mine
+
+
 async def test_each_test_has_a_database_and_a_virtual_host(environment, broker, vhost, proxy):
     link = await proxy(environment["HANDRAIL_AMQP_URL"])
     async with await aio_pika.connect(link.url) as connection:

@@ -27,7 +27,8 @@ Services
         Serves an app on the test's own loop, lifespan included; `url` is `http://host:port`.
         `at=environment["HANDRAIL_REVIEW_URL"]` takes that URL's port. `await serve.stop(url)`.
     process = await spawn("gateway" | "review" | "tools", config=None, ready=True, **extra_env)
-        A real `handrail serve`. The first of a kind gets its port in `environment`, if free.
+        `handrail serve` in a process of its own (see forks.py). The first of a kind gets its
+        port in `environment`, if free.
         `config` is a Path, or TOML text that is written into `tmp_path`. None unsets a variable.
         `.url` (http), `.ws_url`, `.port`, `.pid`, `.log()`, `await .kill()`,
         `await .terminate()` (returns the exit status), `await .start()` again on the same port.
@@ -40,8 +41,9 @@ Faults
         `.connections`.
 
 Programs
-    result = await handrail("reviews", "list", input=None, check=True, **extra_env)
-        Runs the command with os.environ: `.returncode`, `.stdout`, `.stderr`, `.json()`.
+    result = await handrail("reviews", "list", input="", check=True, **extra_env)
+        Runs the command (see forks.py) with os.environ: `.returncode`, `.stdout`, `.stderr`,
+        `.json()`.
     result = await run(program, *arguments, ...)      The same for any program.
     running = await launch(program, *arguments, **extra_env)
         A program in the background, stopped after the test: `.log()`, `.pid`, `await .stop()`,

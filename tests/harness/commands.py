@@ -1,7 +1,6 @@
 """Running the `handrail` command and other programs, without blocking the test's loop."""
 
 import asyncio
-import functools
 import json
 import os
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 import pytest
 
 from handrail_cli.stack.child import Child
-from tests.harness import HANDRAIL
+from tests.harness.forks import Fork
 
 
 @dataclass
@@ -43,7 +42,11 @@ async def run_program(*command, input=None, check=True, cwd=None, **extra_env):
     finally:
         if process.returncode is None:
             process.kill()
-    result = Result(process.returncode, stdout.decode(), stderr.decode())
+    return _checked(Result(process.returncode, stdout.decode(), stderr.decode()), command, check)
+
+
+def _checked(result, command, check):
+    __tracebackhide__ = True
     if check and result.returncode:
         pytest.fail(f"{command} exited with {result.returncode}\n{result.stdout}\n{result.stderr}")
     return result
@@ -62,8 +65,22 @@ def run():
 
 
 @pytest.fixture
-def handrail():
-    return functools.partial(run_program, *HANDRAIL)
+def handrail(tmp_path_factory):
+    async def handrail(*arguments, input="", check=True, **extra_env):
+        __tracebackhide__ = True
+        folder = tmp_path_factory.mktemp("command")
+        stdin, stdout, stderr = (folder / name for name in ("stdin", "stdout", "stderr"))
+        stdin.write_text(input)
+        fork = Fork(list(map(str, arguments)), environment_with(extra_env), stdout, stderr, stdin)
+        try:
+            await asyncio.to_thread(fork.join)
+        finally:
+            fork.kill()
+        return _checked(
+            Result(fork.exitcode, stdout.read_text(), stderr.read_text()), arguments, check
+        )
+
+    return handrail
 
 
 @pytest.fixture

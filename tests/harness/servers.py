@@ -6,12 +6,12 @@ import os
 import secrets
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from importlib.resources import files
 from urllib.parse import urlsplit
 
 import asyncpg
 import pytest
 
+from handrail.service.migrations import migrate
 from handrail_cli.services import PACKAGES_WITH_SCHEMA
 from tests.harness import infra
 
@@ -115,10 +115,7 @@ def _database(server, template, revive=lambda: None):
 def _migrated(server):
     with _database(server, "template0") as name:
         for package in PACKAGES_WITH_SCHEMA:
-            if any((files(package) / "migrations").glob("[!_]*.py")):
-                from handrail.service.migrations import migrate
-
-                complete(migrate(_with_path(server.url, name), package))
+            complete(migrate(_with_path(server.url, name), package))
         yield name
 
 

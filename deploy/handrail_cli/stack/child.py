@@ -66,13 +66,7 @@ class Child:
         return self._process is not None and self._process.poll() is None
 
     def launch(self, command: Sequence[str | Path], env: Mapping[str, str], **options: Any) -> None:
-        with self.log_file.open("ab") as log:
-            self._process = subprocess.Popen(
-                command,
-                env=env,
-                start_new_session=True,
-                **{"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, **options},
-            )
+        self._process = self._start(command, env, **options)
         self._pid_file.write_text(f"{self.pid} {_birth(psutil.Process(self.pid))}")
 
     async def until(self, ready: Callable[[], Awaitable[bool]]) -> None:
@@ -123,6 +117,13 @@ class Child:
                 await self._ask_to_stop(process, repeat=True)
                 _kill_group(process.pid)
         self._pid_file.unlink(missing_ok=True)
+
+    def _start(
+        self, command: Sequence[str | Path], env: Mapping[str, str], **options: Any
+    ) -> subprocess.Popen[bytes]:
+        with self.log_file.open("ab") as log:
+            options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, **options}
+            return subprocess.Popen(command, env=env, start_new_session=True, **options)
 
     async def _ask_to_stop(self, process: psutil.Process, repeat: bool) -> None:
         """Erlang drops a signal that comes early in its boot, so one may not be enough."""

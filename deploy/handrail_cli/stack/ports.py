@@ -2,21 +2,28 @@
 
 import secrets
 import socket
+from collections import deque
+from contextlib import suppress
 
 HOST = "127.0.0.1"
 
 # Below the range that the kernel gives to outgoing connections, so that a port stays free
 # between choosing it and binding it, and while its server restarts.
 _RANGE = range(15_000, 32_000)
-_chosen: set[int] = set()
+# Binding a port's UDP twin tells other processes, and later calls, that it is spoken for.
+_reservations: deque[socket.socket] = deque()
+_MAX_RESERVATIONS = 200
 
 
 def free_port() -> int:
+    if len(_reservations) >= _MAX_RESERVATIONS:
+        _reservations.popleft().close()
+    _reservations.append(reservation := socket.socket(type=socket.SOCK_DGRAM))
     while True:
-        port = secrets.choice(_RANGE)
-        if port not in _chosen and is_free(port):
-            _chosen.add(port)
-            return port
+        if is_free(port := secrets.choice(_RANGE)):
+            with suppress(OSError):
+                reservation.bind((HOST, port))
+                return port
 
 
 def is_free(port: int) -> bool:

@@ -35,7 +35,8 @@ class Service(Startable):
         """Start the process, and wait until that route answers 200."""
         command = [*HANDRAIL, "serve", self.name, "--host", HOST, "--port", str(self.port)]
         self.child.launch(command, self.environment)
-        async with httpx2.AsyncClient(base_url=self.url, trust_env=False) as client:
+        # It is plain HTTP on loopback, so there are no certificates to load.
+        async with httpx2.AsyncClient(base_url=self.url, trust_env=False, verify=False) as client:
 
             async def answers() -> bool:
                 try:

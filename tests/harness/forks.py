@@ -1,0 +1,48 @@
+"""Processes of the `handrail` command that skip its imports, which take seconds.
+
+Each is forked from one process that has the services imported. From `main` on, it is the real
+command with its own id, environment, log and signals. Tests of deployments start it cold.
+"""
+
+import multiprocessing
+import os
+import sys
+from pathlib import Path
+
+from handrail_cli.main import main
+from handrail_cli.services import SERVICES
+from handrail_cli.stack.child import Child
+from handrail_cli.stack.service import HANDRAIL
+
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload([__name__, *(f"{kind.package}.main" for kind in SERVICES.values())])
+
+
+class Fork(_FORKS.Process):
+    """Starts at once, with its standard streams in files."""
+
+    def __init__(self, arguments, env, stdout, stderr, stdin=os.devnull):
+        super().__init__(target=_run, args=(arguments, env, stdout, stderr, stdin))
+        self.start()
+
+    def poll(self):
+        return self.exitcode
+
+
+class ForkedChild(Child):
+    def _start(self, command, env):
+        return Fork(command[len(HANDRAIL) :], env, self.log_file, self.log_file)
+
+
+def _run(arguments, env, stdout, stderr, stdin):
+    os.setsid()
+    os.environ.clear()
+    os.environ.update(env)
+    for stream, path, mode in (
+        (sys.stdout, stdout, "a"),
+        (sys.stderr, stderr, "a"),
+        (sys.stdin, stdin, "r"),
+    ):
+        with Path(path).open(mode) as file:
+            os.dup2(file.fileno(), stream.fileno())
+    main(arguments, prog_name="handrail")
