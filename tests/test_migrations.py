@@ -21,7 +21,6 @@ async def database(empty_database_url):
 
 
 async def test_migrations_and_models_agree(database, package):
-    import_module(f"{package}.app")  # Features declare their tables as they are imported.
     metadata = import_module(f"{package}.tables").metadata
 
     def differences(connection):

@@ -23,7 +23,8 @@ def refund(card: str) -> str:
 """
 
 
-async def test_one_trace_follows_a_reviewed_call(spawn, serve, token, tmp_path):
+async def test_one_trace_follows_a_reviewed_call(serve, spawn, token, tmp_path):
+    # `serve` comes first, so that the collector outlives the services that flush to it.
     exported, spans = bytearray(), set()
 
     async def collect(request):

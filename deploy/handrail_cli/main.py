@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from handrail.errors import HandrailError
+from handrail.errors import HandrailError, Unavailable
 from handrail_cli import commands
 from handrail_cli.terminal import printable
 
@@ -27,7 +27,9 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except HandrailError as error:
-            lines = map(printable, str(error).split("\n"))
+            lines = list(map(printable, str(error).split("\n")))
+            if isinstance(error, Unavailable):
+                lines.append("`handrail doctor` may say why.")
             raise click.ClickException("\n".join(lines)) from error
 
 

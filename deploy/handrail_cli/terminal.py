@@ -79,11 +79,13 @@ def _sign(user: str | None, groups: Sequence[str], admin: bool, for_reviews: boo
     from handrail.service.settings import IdentitySettings
     from handrail_cli.tokens import mint_token
 
-    if user is None or "HANDRAIL_JWT_SECRET" not in environment.read():
+    if "HANDRAIL_JWT_SECRET" not in environment.read():
         raise ConfigurationError(
-            "Say who you are: give --token or HANDRAIL_TOKEN, or --user where "
-            "HANDRAIL_JWT_SECRET is set, or run `handrail dev` in this folder first."
+            "Run `handrail dev` in this folder first. For another deployment, give --token or "
+            "HANDRAIL_TOKEN, or set HANDRAIL_JWT_SECRET so that --user can sign one."
         )
+    if user is None:
+        raise ConfigurationError("Say who you are: give --user, --token or HANDRAIL_TOKEN")
     settings = IdentitySettings.from_environment()
     # It never leaves this process, and must outlast a long `handrail watch`.
     return mint_token(

@@ -9,6 +9,7 @@ import jwt
 import pytest
 from click.testing import CliRunner
 
+from handrail_cli.dev.settings import DEMO_CONFIG
 from handrail_cli.main import main
 from handrail_cli.terminal import caller_options, print_json, print_table
 from tests.harness import free_port
@@ -51,6 +52,7 @@ def test_token_carries_groups_role_and_lifetime(keys):
         (["token", "ann"], "HANDRAIL_JWT_SECRET is not set"),
         (["token", "ann", "--ttl", "soon"], "not a duration"),
         (["token", "ann", "--ttl", "0s"], "between one second and ten years"),
+        (["reviews", "list", "--user", "ann"], "Run `handrail dev` in this folder"),
         (["migrate"], "HANDRAIL_DATABASE_URL is not set"),
         (["serve", "review"], "HANDRAIL_SERVICE_KEY is not set"),
         (["serve", "tools", "--config", "absent.toml"], "does not exist"),
@@ -61,6 +63,21 @@ def test_a_mistake_gets_a_message(arguments, message):
     result = CliRunner().invoke(main, arguments, catch_exceptions=False)
     assert result.exit_code != 0
     assert message in result.stderr
+
+
+def test_policy_check_reads_the_file_here_rather_than_a_running_demos(tmp_path):
+    (tmp_path / ".handrail").mkdir()
+    (tmp_path / ".handrail/env").write_text(f"HANDRAIL_CONFIG={DEMO_CONFIG}")
+    assert "two-from-finance" in CliRunner().invoke(main, ["policy", "check"]).stdout
+
+    (tmp_path / "handrail.toml").write_text('[[policy]]\nname = "mine"\nnodes = ["refund"]')
+    assert "Meets mine" in CliRunner().invoke(main, ["policy", "check", "--node", "refund"]).stdout
+
+
+def test_with_an_identity_provider_no_token_is_signed():
+    provider = {"HANDRAIL_JWKS_URL": "https://127.0.0.1/keys", "HANDRAIL_JWT_ISSUER": "me"}
+    result = CliRunner(env=provider).invoke(main, ["token", "ann"])
+    assert "Tokens come from your identity provider" in result.stderr
 
 
 async def test_migrate_is_safe_twice_at_once(empty_database_url, handrail):

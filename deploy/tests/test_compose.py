@@ -49,7 +49,16 @@ async def test_it_has_no_secret_of_its_own(compose_config, run, tmp_path):
 
 @pytest.mark.parametrize("prefix", ["", "/apps/handrail"])
 async def test_the_loop_runs_behind_the_proxy(
-    prefix, page, compose_config, empty_database_url, amqp_url, stream_url, run, launch, tmp_path
+    prefix,
+    page,
+    compose_config,
+    empty_database_url,
+    amqp_url,
+    stream_url,
+    run,
+    launch,
+    handrail,
+    tmp_path,
 ):
     await run("./new-secrets.sh")
     ports = {inner: free_port() for inner in ("8001", "8006", "8007", "8080")}
@@ -69,7 +78,7 @@ async def test_the_loop_runs_behind_the_proxy(
         return re.sub(r"""(?<=[:"])(800[167]|8080)\b""", lambda m: str(ports[m[0]]), text)
 
     services = json.loads(on_this_machine(config.stdout))["services"]
-    await run(*HANDRAIL, *services["migrate"]["command"], **services["migrate"]["environment"])
+    await handrail(*services["migrate"]["command"], **services["migrate"]["environment"])
     running = {
         name: await launch(*HANDRAIL, *services[name]["command"], **services[name]["environment"])
         for name in ("gateway", "review", "tools")
@@ -128,5 +137,7 @@ async def test_the_loop_runs_behind_the_proxy(
         await running["gateway"].kill()
         down = await client.get("/ws", params={"token": deployment.token()})
         assert (down.status_code, down.json()["code"]) == (503, "unavailable")
+    doctor = await handrail("doctor", "gateway", check=False, **deployment.settings)
+    assert re.findall(r"^problem +(\w+)", doctor.stdout, re.MULTILINE) == ["gateway"]
     await eventually(lambda: f"GET {prefix}/ws 503" in nginx.log())
     assert "token=" not in nginx.log()

@@ -14,7 +14,8 @@ def with_status(result, status):
 
 
 async def test_a_working_system_passes_until_our_key_is_wrong(spawn, handrail):
-    await asyncio.gather(*map(spawn, ("gateway", "review", "tools")))
+    absent_server = f'[mcp.absent]\nurl = "http://127.0.0.1:{free_port()}/mcp"'
+    await asyncio.gather(spawn("gateway"), spawn("review"), spawn("tools", absent_server))
     healthy, wrong_key = await asyncio.gather(
         handrail("doctor"),
         handrail("doctor", "--json", check=False, HANDRAIL_SERVICE_KEY="x" * 32),
@@ -23,6 +24,7 @@ async def test_a_working_system_passes_until_our_key_is_wrong(spawn, handrail):
         assert f"ok       {check}: " in healthy.stdout
     for advice in ("HANDRAIL_REVIEW_AUDIENCE", "HANDRAIL_AUDIT_KEY"):
         assert advice in healthy.stdout
+    assert "warning  tools: the MCP server absent does not answer" in healthy.stdout
 
     assert wrong_key.returncode == 1
     refusals = [problem.split(" Give")[0] for problem in with_status(wrong_key, "problem")]

@@ -1,6 +1,7 @@
 """RabbitMQ: its names, connecting to any of several nodes, and publishing with confirms."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -44,6 +45,9 @@ BROKER_ERRORS = (
 )
 
 T = TypeVar("T")
+
+# Where a program sets up no logging, aiormq would print each failed attempt to connect.
+logging.getLogger("aiormq").addHandler(logging.NullHandler())
 
 
 def batches(events: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:

@@ -1,4 +1,3 @@
-import logging
 import os
 from pathlib import Path
 
@@ -7,9 +6,8 @@ import click
 from handrail import environment
 from handrail.errors import HandrailError
 from handrail.service.config_file import DEFAULT_PATH, ConfigFile
+from handrail_cli.dev.settings import DEMO_CONFIG, given_by_user
 from handrail_cli.terminal import config_option, run_async
-
-_DEMO_CONFIG = Path(__file__).parents[1] / "demo/handrail.toml"
 
 
 @click.command("dev")
@@ -35,13 +33,11 @@ async def command(path: Path, config: Path | None, free_ports: bool, demo: bool)
     from handrail_cli.dev.folder import claim
     from handrail_cli.dev.supervisor import Supervisor
 
-    # A failed connection is reported once, in our words.
-    logging.getLogger("aiormq").setLevel(logging.CRITICAL)
-    given = environment.read(os.environ)
-    if config := config or _default_config(given, demo):
-        ConfigFile.read(config)
-        given["HANDRAIL_CONFIG"] = str(config.absolute())
     with claim(path) as folder:
+        given = given_by_user(environment.read(os.environ), folder.state.server_password)
+        if config := config or _default_config(given, demo):
+            ConfigFile.read(config)
+            given["HANDRAIL_CONFIG"] = str(config.absolute())
         await Supervisor(folder, given, free_ports, demo).run()
 
 
@@ -49,5 +45,9 @@ def _default_config(given: dict[str, str], demo: bool) -> Path | None:
     if "HANDRAIL_CONFIG" in given:
         return Path(given["HANDRAIL_CONFIG"])
     if demo:
-        return _DEMO_CONFIG
+        if DEFAULT_PATH.exists():
+            click.echo(
+                f"The demo has its own tools and policies, and ignores ./{DEFAULT_PATH}", err=True
+            )
+        return DEMO_CONFIG
     return DEFAULT_PATH if DEFAULT_PATH.exists() else None

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,7 @@ def check(
     """Validate the policies, and say which one a sample request meets, and why."""
     if node_id is None and (data != {} or schema is not None):
         raise click.UsageError("A sample request needs --node")
-    path = config or Path(environment.read().get("HANDRAIL_CONFIG", DEFAULT_PATH))
+    path = config or _default_path()
     if not path.exists():
         raise ConfigurationError(f"There is no {path}; name the file with --config")
     file = ConfigFile.read(path)
@@ -55,6 +56,12 @@ def check(
         _list(path, policies, as_json)
     else:
         _try(policies, Facts(data, user_id, graph_id, node_id, schema), as_json)
+
+
+def _default_path() -> Path:
+    """The file being written here comes before the one that a running `handrail dev` has loaded."""
+    variables = environment.read(os.environ if DEFAULT_PATH.exists() else None)
+    return Path(variables.get("HANDRAIL_CONFIG", DEFAULT_PATH))
 
 
 def _list(path: Path, policies: Policies, as_json: bool) -> None:

@@ -24,7 +24,8 @@ def _lifetime(text: str) -> float:
 )
 def command(user: str, groups: tuple[str, ...], admin: bool, ttl: float, for_reviews: bool) -> None:
     """Print a token for USER, signed with HANDRAIL_JWT_SECRET."""
-    environment.require("HANDRAIL_JWT_SECRET")
+    if "HANDRAIL_JWKS_URL" not in environment.read():
+        environment.require("HANDRAIL_JWT_SECRET")
     settings = IdentitySettings.from_environment()
     click.echo(
         mint_token(settings, user, groups=groups, admin=admin, ttl=ttl, for_reviews=for_reviews)

@@ -1,6 +1,7 @@
 """The settings of a development stack: what the user gave, and defaults for the rest."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from handrail.environment import split_list
 from handrail.errors import ConfigurationError, HandrailError
@@ -8,7 +9,20 @@ from handrail_cli.services import SERVICES
 from handrail_cli.stack.ports import HOST, free_port, is_free
 
 DEFAULT_USER = "alice"
+DEMO_CONFIG = Path(__file__).parents[1] / "demo/handrail.toml"
 _ORIGINS = "HANDRAIL_ALLOWED_ORIGINS"
+
+
+def given_by_user(variables: Mapping[str, str], server_password: str) -> dict[str, str]:
+    """Leave out what a shell still holds from the `env` file of this stack's last run."""
+    stale = {variables.get("HANDRAIL_REVIEW_URL"), str(DEMO_CONFIG)}
+    if not any(server_password in value for value in variables.values()):
+        return dict(variables)
+    return {
+        name: value
+        for name, value in variables.items()
+        if server_password not in value and value not in stale
+    }
 
 
 def service_ports(any_free: bool) -> dict[str, int]:

@@ -14,6 +14,9 @@ from handrail_cli.services import PACKAGES_WITH_SCHEMA, SERVICES
 async def examine(names: Sequence[str]) -> list[Finding]:
     """Check what the services of these names need."""
     values = environment.read()
+    if not values:
+        advice = "Run `handrail dev` in this folder first, or give the services' settings."
+        return [Finding("settings", "problem", "no HANDRAIL_* variable is set", advice)]
     found = [*map(settings.check_start_up, names), *settings.check_names(values)]
     if "review" in names:
         found += settings.check_keys(values)

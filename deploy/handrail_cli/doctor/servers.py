@@ -1,6 +1,7 @@
 """Checks of PostgreSQL, RabbitMQ and the running services."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
@@ -17,7 +18,13 @@ from handrail_cli.doctor.finding import Finding
 from handrail_cli.services import SERVICES
 
 TIMEOUT = 5.0
-_KEYED_ROUTES = {"review": "/api/review/items/doctor", "tools": "/api/tools"}
+_MCP_SERVER_DOWN = re.compile(r'^handrail_mcp_server_up\{server="(.+)"\} 0', re.MULTILINE)
+# Behind one address, `/readyz` is the review service's, so each is also asked for its own route.
+_OWN_ROUTES = {
+    "gateway": "/handrail.js",
+    "review": "/api/review/items?limit=1",
+    "tools": "/api/tools",
+}
 _ABOUT = text(
     "SELECT current_setting('server_version') AS version, current_setting('fsync') AS fsync,"
     " current_setting('synchronous_commit') AS synchronous, pg_is_in_recovery() AS standby"
@@ -82,21 +89,28 @@ async def check_stream_port(url: str) -> list[Finding]:
 
 
 async def check_service(name: str, url: str, service_key: str | None) -> list[Finding]:
-    base = url.rstrip("/")
+    base, where = url.rstrip("/"), broker.address_of(url)
     if name == "gateway":
         base = base.removesuffix("/ws").replace("ws", "http", 1)
+    signed = {"Authorization": f"Bearer {service_key}"} if service_key and name != "gateway" else {}
+    start_it = f"Run `handrail serve {name}`, or correct {SERVICES[name].url_setting}."
     try:
         async with httpx2.AsyncClient(base_url=base, timeout=TIMEOUT) as client:
-            answer = await client.get("/readyz")
-            if not answer.is_success:
+            if not (ready := await client.get("/readyz")).is_success:
                 advice = "Mend what it names, or read its log."
-                return [Finding(name, "problem", f"not ready: {refusal_in(answer)}", advice)]
-            if service_key and (route := _KEYED_ROUTES.get(name)):
-                answer = await client.get(route, headers={"Authorization": f"Bearer {service_key}"})
+                return [Finding(name, "problem", f"not ready: {refusal_in(ready)}", advice)]
+            own = await client.get(_OWN_ROUTES[name], headers=signed)
+            metrics = (await client.get("/metrics")).text if name == "tools" else ""
     except (httpx2.TransportError, httpx2.InvalidURL) as error:
-        advice = f"Run `handrail serve {name}`, or correct {SERVICES[name].url_setting}."
-        return [Finding(name, "problem", f"{broker.address_of(url)}: {describe(error)}", advice)]
-    if answer.status_code == 401:
+        return [Finding(name, "problem", f"{where}: {describe(error)}", start_it)]
+    if own.status_code == 401 and signed:
         advice = "Give every service and agent the same HANDRAIL_SERVICE_KEY."
         return [Finding(name, "problem", "it refuses our service key", advice)]
-    return [Finding(name, "ok", f"ready at {broker.address_of(url)}")]
+    if own.status_code not in (200, 401):
+        detail = f"{where} answers {own.status_code} for {own.url.path}"
+        return [Finding(name, "problem", detail, start_it)]
+    advice = "The tool runner's log gives the cause, under `mcp_server_down`."
+    return [Finding(name, "ok", f"ready at {where}")] + [
+        Finding(name, "warning", f"the MCP server {server} does not answer", advice)
+        for server in _MCP_SERVER_DOWN.findall(metrics)
+    ]

@@ -147,6 +147,7 @@ async def test_a_standing_approval_is_given_used_seen_and_revoked(desk):
     await page.get_by_role("link", name="Standing approvals").click()
     await expect(page.locator(".entry")).to_contain_text(re.compile("1 of 3.*amount is at most 20"))
     await press(page, "Revoke")
+    await expect(page.get_by_role("dialog")).to_contain_text("requests of refund for customer-1")
     await confirm(page, "Revoke")
     await expect(page.get_by_text("No standing approvals")).to_be_visible()
     assert await status_of("late", 20) == "WAITING"
@@ -154,6 +155,7 @@ async def test_a_standing_approval_is_given_used_seen_and_revoked(desk):
     await page.goto(f"{desk.url}/reviews/late")
     await press(page, "Approve")
     await page.get_by_label("Approve", exact=True).select_option("Also later ones in this run")
+    await expect(page.get_by_role("dialog")).to_contain_text("every later refund in this run")
     await confirm(page)
     assert await status_of("same-run", 400) == "APPROVED"
 

@@ -103,7 +103,11 @@ class Reviews:
 def _used(review: Review) -> AlreadyUsed:
     status = review.outcome.status if review.outcome else None
     if status is OutcomeStatus.SUCCEEDED:
-        return AlreadyDone(f"An earlier attempt has already done {review.node_id!r}", review)
+        message = (
+            f"An earlier attempt has already done {review.node_id!r}. "
+            "To ask again, give a new `run_id` or `key`."
+        )
+        return AlreadyDone(message, review)
     message = (
         f"Another attempt took the approval of {review.node_id!r}, and reported "
         f"{status or 'nothing'}. Check what it did before asking again with a new `key`."

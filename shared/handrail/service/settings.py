@@ -74,7 +74,7 @@ DatabaseUrl = Annotated[str, url_of("postgresql", "postgres", "postgresql+asyncp
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, hide_input_in_errors=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
     @classmethod
     def from_environment(cls, variables: Mapping[str, str] | None = None) -> Self:

@@ -209,7 +209,8 @@ class Review:
         """Refuse a ballot, or return the terms that it is counted under."""
         item, review_id, terms = ballot.item, self.node_exec_id, self.terms
         if not self.may_decide(ballot.voter):
-            raise refusals.not_yours(review_id, f"decide under policy {terms.policy}")
+            rule = f" under policy {terms.policy}" if terms.policy else "; only its owner may"
+            raise refusals.not_yours(review_id, f"decide{rule}")
         if not self.is_waiting:
             other_data = self._agrees(item.approved)
             raise refusals.already_processed(review_id, self.status, self._decider(), other_data)

@@ -88,7 +88,7 @@ class Record(Struct, frozen=True, kw_only=True):
     def give_up(self, cause: str) -> Self:
         """End a call that may or may not have had its effect."""
         output = results.outcome_unknown(self.tool_name, cause)
-        return self.end(Status.UNKNOWN, output | self.edit_notice)
+        return self.end(Status.UNKNOWN, output | self.remarks(Status.UNKNOWN))
 
     def recover(self, cause: str, max_attempts: int) -> Self:
         """After a crash or a shutdown in mid-run."""
@@ -101,12 +101,12 @@ class Record(Struct, frozen=True, kw_only=True):
         output: Output = {"type": "result", "message": said, "data": None}
         if status is Status.FAILED:
             output = results.error("settled_as_failed", said)
-        return replace(self.end(status, output | self.edit_notice), settled_by=admin)
+        return replace(self.end(status, output | self.remarks(status)), settled_by=admin)
 
-    @property
-    def edit_notice(self) -> Output:
-        """Tells the model that what ran is not what it asked for."""
-        return {"arguments": self.arguments, "was_edited": True} if self.edited else {}
+    def remarks(self, ending: Status) -> Output:
+        """What ran, if it is not what the model asked for; and the id that an admin must settle."""
+        edit = {"arguments": self.arguments, "was_edited": True} if self.edited else {}
+        return edit | {"operation_id": self.id} if ending is Status.UNKNOWN else edit
 
     @property
     def result(self) -> StreamToolOutputAvailable | None:

@@ -131,7 +131,8 @@ class Runner:
             return record.recover(SHUTDOWN, self._settings.max_tool_attempts)
         if progress:
             record = structs.replace(record, progress=progress.model_dump())
-        output, limit = ending.output | record.edit_notice, self._settings.max_tool_output_bytes
+        output = ending.output | record.remarks(ending.status)
+        limit = self._settings.max_tool_output_bytes
         return record.end(ending.status, within_limit(output, record.session_id, limit))
 
     async def _latest(self, record: Record) -> Record:
