@@ -1,16 +1,14 @@
-"""A review service for tests, and short ways to call it. Import the fixtures that you use."""
+"""Short ways to call a review service, and to read what it wrote and published."""
 
 import asyncio
-import itertools
 import json
 
 import aio_pika
 import httpx2
-import pytest
+from click.testing import CliRunner
+from structlog.testing import capture_logs
 
-from handrail.service.database import connect
-from handrail_review.app import create_app
-from handrail_review.settings import ReviewSettings
+from handrail_cli.main import main
 from tests.harness import eventually
 from tests.harness.services import SERVICE_KEY
 
@@ -127,37 +125,13 @@ def ids(reviews):
     return [review["node_exec_id"] for review in reviews]
 
 
-@pytest.fixture(name="open_desk")
-async def open_desk_fixture(environment, serve, token, tmp_path):
-    """`await open_desk(toml, **settings)` serves a replica; `at=url` calls a running one."""
-    desks, numbers = [], itertools.count()
-
-    async def open_desk(config="", at=None, **settings):
-        if at is None:
-            path = tmp_path / f"desk-{next(numbers)}.toml"
-            path.write_text(config)
-            variables = {f"HANDRAIL_{name.upper()}": str(v) for name, v in settings.items()}
-            variables = environment | {"HANDRAIL_CONFIG": str(path)} | variables
-            at = await serve(create_app(ReviewSettings.from_environment(variables)))
-        desks.append(Desk(at, token))
-        return desks[-1]
-
-    yield open_desk
-    for desk in desks:
-        await desk.http.aclose()
-
-
-@pytest.fixture(name="desk")
-async def desk_fixture(open_desk):
-    return await open_desk(REFUNDS)
-
-
-@pytest.fixture(name="sql")
-async def sql_fixture(database_url):
-    connection = await connect(database_url)
-    await connection.execute("SET search_path = handrail_review")
-    yield connection
-    connection.terminate()
+def invoke(*arguments, fails=False, input=None):
+    """The `handrail` command, in this process. It needs a thread if a service shares the loop."""
+    # That service's log would mix with the command's output.
+    with capture_logs():
+        result = CliRunner().invoke(main, arguments, input=input, catch_exceptions=False)
+    assert bool(result.exit_code) is fails, result.output
+    return result
 
 
 async def audit_trail(sql, review_id):

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import functools
 import io
 import json
 import os
@@ -9,44 +10,23 @@ import signal
 from datetime import UTC, datetime
 
 import asyncpg
-import httpx2
 import pytest
 
 from handrail.errors import ConfigurationError
 from handrail.models import AuditEvent
-from handrail_review.app import create_app
 from handrail_review.audit import records, routes, sealer
 from handrail_review.audit.keys import PublicKey, SigningKey
 from handrail_review.audit.verify import Unverified, verify
 from handrail_review.settings import ReviewSettings
+from review_desk import invoke
 from tests.harness import eventually
 
 KEY, NEXT_KEY = (base64.b64encode(bytes([n]) * 32).decode() for n in (1, 2))
-RECORDS = "handrail_review.audit_records"
-CHECKPOINTS = "handrail_review.audit_checkpoints"
 
 
 @pytest.fixture
-async def sql(database_url):
-    connection = await asyncpg.connect(database_url)
-    yield connection
-    await connection.close()
-
-
-@pytest.fixture
-async def admin(token):
-    headers = {"Authorization": f"Bearer {token('root', admin=True)}"}
-    async with httpx2.AsyncClient(headers=headers, timeout=60) as client:
-        yield client
-
-
-@pytest.fixture
-def start(environment, serve):
-    async def start(key=KEY, at=None):
-        variables = {"HANDRAIL_AUDIT_KEY": key, "HANDRAIL_AUDIT_CHECKPOINT_INTERVAL": "100ms"}
-        return await serve(create_app(ReviewSettings.from_environment(environment | variables)), at)
-
-    return start
+def start(open_desk):
+    return functools.partial(open_desk, audit_key=KEY, audit_checkpoint_interval="100ms")
 
 
 async def write(sql, *ids, **details):
@@ -55,59 +35,57 @@ async def write(sql, *ids, **details):
         records.record(AuditEvent.REQUESTED, node_exec_id=id, details=details, **facts)
         for id in ids
     ]
-    insert = f"INSERT INTO {RECORDS} (node_exec_id, body) VALUES ($1, $2)"
+    insert = "INSERT INTO audit_records (node_exec_id, body) VALUES ($1, $2)"
     await sql.executemany(insert, [(row.node_exec_id, row.body) for row in rows])
 
 
-async def exported(admin, url, keys=(KEY,)):
+async def exported(desk, keys=(KEY,)):
     """The ids in an export that verifies."""
-    text = (await admin.get(f"{url}/api/review/audit/export")).content
+    text = (await desk.get("root", "/audit/export", expect=None)).content
     verify(io.BytesIO(text), [PublicKey(SigningKey(key).public) for key in keys])
     lines = map(json.loads, text.splitlines())
     return [line["record"]["node_exec_id"] for line in lines if line["type"] == "record"]
 
 
-async def test_a_late_commit_joins_the_chain_and_holds_up_nobody(start, sql, admin, database_url):
-    url = await start()
-    slow = await asyncpg.connect(database_url)
+async def test_a_late_commit_joins_the_chain_and_holds_up_nobody(start, sql, open_sql):
+    desk = await start()
+    slow = await open_sql()
     async with slow.transaction():
         await write(slow, "first to write")
         await write(sql, "first to commit")
-        assert await exported(admin, url) == ["first to commit"]
-    await slow.close()
-    assert await exported(admin, url) == ["first to commit", "first to write"]
+        assert await exported(desk) == ["first to commit"]
+    assert await exported(desk) == ["first to commit", "first to write"]
 
 
 async def test_replicas_make_one_chain_that_holds_all_committed_before_an_export(
-    start, admin, database_url, monkeypatch
+    start, open_sql, monkeypatch
 ):
     monkeypatch.setattr(sealer, "REST_SECONDS", 0.001)
     monkeypatch.setattr(routes, "EXPORT_ROWS", 700)
-    urls = [await start(), await start()]
+    desks = [await start(), await start()]
     committed = []
 
     async def writer(name):
-        sql = await asyncpg.connect(database_url)
+        sql = await open_sql()
         for turn, size in enumerate((1, 1100, 1, 30)):
             ids = [f"{name}-{turn}-{n}" for n in range(size)]
             await write(sql, *ids)
             committed.extend(ids)
             before = set(committed)
-            assert before <= set(await exported(admin, urls[turn % 2]))
-        await sql.close()
+            assert before <= set(await exported(desks[turn % 2]))
 
     await asyncio.gather(*map(writer, "abc"))
-    assert sorted(await exported(admin, urls[0])) == sorted(committed)
+    assert sorted(await exported(desks[0])) == sorted(committed)
 
 
-async def test_a_frozen_replica_does_not_stop_the_chain(start, spawn, sql, admin):
+async def test_a_frozen_replica_does_not_stop_the_chain(start, spawn, sql):
     frozen = await spawn("review", HANDRAIL_AUDIT_KEY=KEY)
     await write(sql, *map(str, range(8000)))
-    await eventually(lambda: sql.fetchval(f"SELECT max(seq) FROM {RECORDS}"))
+    await eventually(lambda: sql.fetchval("SELECT max(seq) FROM audit_records"))
     os.kill(frozen.pid, signal.SIGSTOP)
     try:
         await write(sql, "last")
-        assert len(await exported(admin, await start())) == 8001
+        assert len(await exported(await start())) == 8001
         held = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() "
         held += "AND state LIKE 'idle in%' AND query LIKE '%audit%'"
         assert await sql.fetchval(held) == 0
@@ -116,60 +94,62 @@ async def test_a_frozen_replica_does_not_stop_the_chain(start, spawn, sql, admin
 
 
 async def test_the_database_refuses_to_change_the_log(start, sql):
-    url = await start()
+    desk = await start()
     await write(sql, "sealed")
-    await eventually(lambda: sql.fetchval(f"SELECT count(*) FROM {CHECKPOINTS}"))
+    await eventually(lambda: sql.fetchval("SELECT count(*) FROM audit_checkpoints"))
     async with sql.transaction():
         await write(sql, "unsealed")
         for statement in (
-            f"UPDATE {RECORDS} SET body = '{{}}' WHERE seq IS NULL",
-            f"UPDATE {RECORDS} SET node_exec_id = 'other' WHERE seq = 1",
-            f"UPDATE {RECORDS} SET hash = 'other' WHERE seq = 1",
-            f"UPDATE {RECORDS} SET seq = NULL WHERE seq = 1",
-            f"DELETE FROM {RECORDS}",
-            f"TRUNCATE {RECORDS}",
-            f"UPDATE {CHECKPOINTS} SET line = ''",
-            f"DELETE FROM {CHECKPOINTS}",
+            "UPDATE audit_records SET body = '{}' WHERE seq IS NULL",
+            "UPDATE audit_records SET node_exec_id = 'other' WHERE seq = 1",
+            "UPDATE audit_records SET hash = 'other' WHERE seq = 1",
+            "UPDATE audit_records SET seq = NULL WHERE seq = 1",
+            "DELETE FROM audit_records",
+            "TRUNCATE audit_records",
+            "UPDATE audit_checkpoints SET line = ''",
+            "DELETE FROM audit_checkpoints",
         ):
             with pytest.raises(asyncpg.RestrictViolationError, match="append-only"):
                 async with sql.transaction():
                     await sql.execute(statement)
-    async with httpx2.AsyncClient() as client:
-        assert "handrail_audit_signing 1" in (await client.get(f"{url}/metrics")).text
+    assert await desk.metric("handrail_audit_signing") == 1
 
 
 @pytest.mark.parametrize(
     ("tampering", "problem"),
     [
-        (f"UPDATE {RECORDS} SET body = replace(body, '100', '1') WHERE seq = 2", "2 was changed"),
-        (f"DELETE FROM {RECORDS} WHERE seq = 3", "3 was removed"),
+        (
+            "UPDATE audit_records SET body = replace(body, '100', '1') WHERE seq = 2",
+            "2 was changed",
+        ),
+        ("DELETE FROM audit_records WHERE seq = 3", "3 was removed"),
     ],
 )
-async def test_an_export_shows_what_the_tables_owner_did(start, sql, admin, tampering, problem):
+async def test_an_export_shows_what_the_tables_owner_did(start, sql, tampering, problem):
     await write(sql, "a", "b", "c", amount=100)
-    url = await start()
-    await eventually(lambda: sql.fetchval(f"SELECT max(seq) = 3 FROM {CHECKPOINTS}"))
-    await sql.execute(f"ALTER TABLE {RECORDS} DISABLE TRIGGER USER; {tampering}")
+    desk = await start()
+    await eventually(lambda: sql.fetchval("SELECT max(seq) = 3 FROM audit_checkpoints"))
+    await sql.execute(f"ALTER TABLE audit_records DISABLE TRIGGER USER; {tampering}")
     with pytest.raises(Unverified, match=problem):
-        await exported(admin, url)
+        await exported(desk)
 
 
-async def test_a_key_can_be_rotated(start, serve, sql, admin):
+async def test_a_key_can_be_rotated(start, serve, sql):
     await write(sql, "under the old key")
-    url = await start()
-    await eventually(lambda: sql.fetchval(f"SELECT count(*) FROM {CHECKPOINTS}"))
-    await serve.stop(url)
+    desk = await start()
+    await eventually(lambda: sql.fetchval("SELECT count(*) FROM audit_checkpoints"))
+    await serve.stop(desk.url)
     await write(sql, "under the new key")
-    assert len(await exported(admin, await start(NEXT_KEY), [KEY, NEXT_KEY])) == 2
+    assert len(await exported(await start(audit_key=NEXT_KEY), [KEY, NEXT_KEY])) == 2
 
 
-async def test_pages_are_exact_bounded_and_for_admins(start, sql, admin, token, keys, monkeypatch):
-    url = f"{await start()}/api/review/audit"
+async def test_pages_are_exact_bounded_and_for_admins(start, sql, monkeypatch):
+    desk = await start()
     payload = {"z": 2**200 + 1, "a": "\0 \u2028 é 🙂"}
     await write(sql, "a/b", "other", "a/b", "a/b", payload=payload)
 
     async def page(**query):
-        answer = (await admin.get(url, params={"node_exec_id": "a/b", **query})).json()
+        answer = await desk.get("root", "/audit", node_exec_id="a/b", **query)
         assert all(
             list(i["details"]["payload"].items()) == [*payload.items()] for i in answer["items"]
         )
@@ -181,34 +161,31 @@ async def test_pages_are_exact_bounded_and_for_admins(start, sql, admin, token, 
     monkeypatch.setattr(routes, "PAGE_BYTES", 1)
     assert await page() == ([1], "1")
     for query in ({"limit": 1001}, {"cursor": 2**63}, {"node_exec_id": "\0"}):
-        assert (await admin.get(url, params=query)).status_code == 422
-    for path in ("", "/export"):
-        for credential in (token(), keys["HANDRAIL_SERVICE_KEY"]):
-            headers = {"Authorization": f"Bearer {credential}"}
-            assert (await admin.get(url + path, headers=headers)).status_code == 403
+        await desk.get("root", "/audit", expect=422, **query)
+    for path in ("/audit", "/audit/export"):
+        for who in ("alice", "service"):
+            await desk.get(who, path, expect=403)
 
 
 async def test_without_a_key_the_log_is_chained_and_said_to_be_unsigned(
-    start, sql, environment, handrail, capsys
+    start, sql, environment, capsys
 ):
-    await start(key="", at=environment["HANDRAIL_REVIEW_URL"])
+    await start(audit_key="", at=environment["HANDRAIL_REVIEW_URL"])
     assert "HANDRAIL_AUDIT_KEY is not set" in "".join(capsys.readouterr())
     await write(sql, "a")
-    export = await handrail("audit", "export", "--user", "root")
+    export = await asyncio.to_thread(invoke, "audit", "export", "--user", "root")
     assert "unsigned" in export.stderr
     assert json.loads(export.stdout.splitlines()[1])["seq"] == 1
-    key = SigningKey(KEY).public
-    verdict = await handrail(
-        "audit", "verify", "-", "--public-key", key, "--json", input=export.stdout, check=False
-    )
-    assert (verdict.returncode, verdict.json()["verified"]) == (1, False)
+    options = ["--public-key", SigningKey(KEY).public, "--json"]
+    verdict = invoke("audit", "verify", "-", *options, input=export.stdout, fails=True)
+    assert (verdict.exit_code, json.loads(verdict.stdout)["verified"]) == (1, False)
     assert "unsigned" in verdict.stderr
 
 
-async def test_a_failed_export_leaves_the_earlier_file(environment, handrail, tmp_path):
+def test_a_failed_export_leaves_the_earlier_file(environment, tmp_path):
     (tmp_path / "audit.jsonl").write_text("earlier")
-    result = await handrail("audit", "export", "--user", "root", "-o", "audit.jsonl", check=False)
-    assert (result.returncode, "unavailable" in result.stderr) == (1, True)
+    result = invoke("audit", "export", "--user", "root", "-o", "audit.jsonl", fails=True)
+    assert result.exit_code == 1 and "unavailable" in result.stderr
     assert [(f.name, f.read_text()) for f in tmp_path.iterdir()] == [("audit.jsonl", "earlier")]
 
 

@@ -141,7 +141,7 @@ def test_a_later_version_is_refused_by_name():
     assert "version 2" in str(fault([lines[0].replace(b":1}", b":2}"), *lines[1:]]))
 
 
-def test_the_line_limit():
+def test_a_line_at_the_limit_and_past_it():
     longest = max(map(len, export())) - 1
     assert check(export(), max_line_bytes=longest).records == 5
     assert f"over {longest - 1} bytes" in str(fault(export(), max_line_bytes=longest - 1))

@@ -2,24 +2,21 @@
 
 import asyncio
 import base64
+import functools
 import json
 import re
 from datetime import timedelta
 
-import asyncpg
-import httpx2
 import pytest
 from standardwebhooks.webhooks import Webhook
 
-from delivery_receivers import SECRET, Desk, HttpReceiver, Mailbox
+from delivery_receivers import SECRET, HttpReceiver, Mailbox
 from handrail.errors import ConfigurationError
 from handrail.service.config_file import ConfigFile
-from handrail_review.app import create_app
 from handrail_review.deliveries import sender
 from handrail_review.deliveries.destinations import Destinations
 from handrail_review.deliveries.transports import WebhookClient
 from handrail_review.deliveries.wording import inert
-from handrail_review.settings import ReviewSettings
 from tests.harness import eventually, free_port
 
 HOSTILE = (
@@ -45,29 +42,31 @@ async def receiver(serve):
 
 
 @pytest.fixture
-def start(environment, serve, token, tmp_path, monkeypatch):
+def start(open_desk, monkeypatch):
     monkeypatch.setattr(sender, "POLL_SECONDS", 0.02)
+    return functools.partial(open_desk, delivery_first_retry="20ms")
 
-    async def start(config, **settings):
-        (tmp_path / "handrail.toml").write_text(config)
-        variables = {f"HANDRAIL_{name.upper()}": str(value) for name, value in settings.items()}
-        variables = {**environment, "HANDRAIL_DELIVERY_FIRST_RETRY": "20ms", **variables}
-        app = create_app(ReviewSettings.from_environment(variables))
-        url = await serve(app, at=variables.get("HANDRAIL_PUBLIC_URL"))
-        return Desk(url, environment["HANDRAIL_SERVICE_KEY"], token)
 
-    return start
+async def failures_at(desk, **query):
+    return (await desk.get("root", "/deliveries", **query))["items"]
+
+
+async def until_failures(desk, count):
+    async def reached():
+        return len(await failures_at(desk)) == count
+
+    await eventually(reached)
 
 
 async def test_a_webhook_hears_of_each_change_signed_and_exact(start, receiver):
     rules = 'quorum = 2\nescalate_after = "100ms"\nescalate_to = ["group:directors"]'
     desk = await start(webhook(f"{receiver.url}/hook") + policy(more=rules))
     data = {"z": 2**70 + 1, "a": "\0é"}
-    review = await desk.request("a/b c", data)
+    digest = (await desk.request("a/b c", data, node_id="refund"))["review"]["digest"]
     posts = receiver.posts["/hook"]
     await eventually(lambda: len(posts) == 2)
-    await desk.vote(review, "bob")
-    await desk.vote(review, "carol")
+    await desk.vote("fay", "a/b c", digest=digest)
+    await desk.vote("finn", "a/b c", digest=digest)
     await eventually(lambda: any(b"review.decided" in body for body, _ in posts))
     await eventually(lambda: len(posts) >= 4)
 
@@ -75,34 +74,30 @@ async def test_a_webhook_hears_of_each_change_signed_and_exact(start, receiver):
     assert set(events) == {f"review.{x}" for x in ("requested", "escalated", "voted", "decided")}
     assert list(events["review.requested"]["payload"].items()) == list(data.items())
     assert events["review.requested"]["url"].endswith("/reviews/a%2Fb%20c")
-    assert [vote["user_id"] for vote in events["review.decided"]["votes"]] == ["bob", "carol"]
+    assert [vote["user_id"] for vote in events["review.decided"]["votes"]] == ["fay", "finn"]
     assert len({headers["webhook-id"] for _, headers in posts}) == len(posts)
 
 
-async def test_a_failure_is_repeated_listed_and_retried_by_an_admin(start, receiver, token):
+async def test_a_failure_is_repeated_listed_and_retried_by_an_admin(start, receiver):
     receiver.statuses["/hook"] = 307
     desk = await start(webhook(f"{receiver.url}/hook"), delivery_attempts=3)
-    await desk.request("one")
-    (failure,) = await eventually(lambda: desk.failures(status="failed"))
+    await desk.refund("one", 900)
+    (failure,) = await eventually(lambda: failures_at(desk, status="failed"))
     assert (failure["node_exec_id"], failure["event"]) == ("one", "requested")
     assert (failure["attempts"], failure["last_error"]) == (3, "The receiver answered 307")
-    assert await desk.failures(status="retrying") == []
+    assert await failures_at(desk, status="retrying") == []
     assert "/redirected" not in receiver.posts
 
     retry = f"/deliveries/{failure['id']}/retry"
-    assert (await desk.call("GET", "/deliveries", token())).status_code == 403
-    assert (await desk.call("POST", retry, token())).status_code == 403
+    await desk.get("alice", "/deliveries", expect=403)
+    await desk.call("alice", "POST", retry, expect=403)
     receiver.statuses["/hook"] = 200
-    assert (await desk.call("POST", retry)).json()["status"] == "retrying"
-
-    async def has_arrived():
-        return await desk.failures() == []
-
-    await eventually(has_arrived)
+    assert (await desk.call("root", "POST", retry))["status"] == "retrying"
+    await until_failures(desk, 0)
     assert len(receiver.posts["/hook"]) == 4
     assert len({headers["webhook-id"] for _, headers in receiver.posts["/hook"]}) == 1
     for path in (retry, "/deliveries/x/retry", f"/deliveries/{2**64}/retry"):
-        assert (await desk.call("POST", path)).status_code == 404
+        await desk.call("root", "POST", path, expect=404)
 
 
 async def test_dead_receivers_delay_no_other_and_two_replicas_send_once(start, receiver):
@@ -111,7 +106,7 @@ async def test_dead_receivers_delay_no_other_and_two_replicas_send_once(start, r
     config = webhook(f"{receiver.url}/hangs") + webhook(f"{receiver.url}/works")
     config += policy(f"{chat}/chat-hangs?rto=1", f"{chat}/chat")
     desks = [await start(config, delivery_timeout="1h", webhook_concurrency=2) for _ in range(2)]
-    await asyncio.gather(*(desks[n % 2].request(str(n)) for n in range(12)))
+    await asyncio.gather(*(desks[n % 2].refund(str(n), 900) for n in range(12)))
 
     await eventually(lambda: min(len(receiver.posts[path]) for path in ("/works", "/chat")) >= 12)
     heard = [json.loads(body)["data"]["node_exec_id"] for body, _ in receiver.posts["/works"]]
@@ -126,8 +121,8 @@ async def test_what_a_stopped_replica_was_sending_is_sent_again(
     receiver.statuses["/hook"] = None
     config = webhook(f"{receiver.url}/hook")
     desk = await start(config, delivery_timeout="500ms", delivery_longest_retry="20ms")
-    await desk.request("one")
-    assert (await eventually(desk.failures))[0]["last_error"] == "No answer in 0.5 s"
+    await desk.refund("one", 900)
+    assert (await eventually(lambda: failures_at(desk)))[0]["last_error"] == "No answer in 0.5 s"
     posts = receiver.posts["/hook"]
     await eventually(lambda: len(posts) >= 2)
     await serve.stop(desk.url)
@@ -138,7 +133,7 @@ async def test_what_a_stopped_replica_was_sending_is_sent_again(
 
 
 async def test_addresses_are_never_stored_listed_or_logged(
-    start, receiver, database_url, monkeypatch, capfd, caplog
+    start, receiver, sql, monkeypatch, capfd, caplog
 ):
     closed = f"127.0.0.1:{free_port()}"
     monkeypatch.setenv("HOOK", f"http://user:s3cret@{closed}/s3cret")
@@ -146,24 +141,18 @@ async def test_addresses_are_never_stored_listed_or_logged(
     chat = f"{receiver.url.replace('http', 'json')}/s3cret"
     config = webhook("${HOOK}") + webhook(f"http://{closed}/s3cret") + policy(chat)
     desk = await start(config, delivery_attempts=1)
-    await desk.request("one")
-
-    async def all_failed():
-        return len(await desk.failures()) == 3
-
-    await eventually(all_failed)
-    first = (await desk.call("GET", "/deliveries", params={"limit": 2})).json()
-    failures = first["items"] + await desk.failures(cursor=first["next_cursor"])
+    await desk.refund("one", 900)
+    await until_failures(desk, 3)
+    first = await desk.get("root", "/deliveries", limit=2)
+    failures = first["items"] + await failures_at(desk, cursor=first["next_cursor"])
     names = sorted(failure["destination"].partition("#")[0] for failure in failures)
     assert names == ["${HOOK}", f"http://{closed}", "json://"]
     assert "Connection refused" in json.dumps(failures)
-    sql = await asyncpg.connect(database_url)
     stored = [
         tuple(row)
         for table in ("outbox", "reviews", "audit_records")
-        for row in await sql.fetch(f"SELECT * FROM handrail_review.{table}")
+        for row in await sql.fetch(f"SELECT * FROM {table}")
     ]
-    await sql.close()
     logged = "".join(capfd.readouterr()) + caplog.text
     assert "delivery_failed" in logged
     assert "s3cret" not in f"{failures} {stored} {logged}"
@@ -173,19 +162,15 @@ async def test_rows_for_a_removed_address_are_given_up_and_later_dropped(start, 
     monkeypatch.setattr(sender, "TIDY_SECONDS", 0.02)
     monkeypatch.setattr(sender, "UNKNOWN_ADDRESS_GRACE", timedelta(hours=-1))
     desk = await start(webhook(f"http://127.0.0.1:{free_port()}/"))
-    await desk.request("one")
+    await desk.refund("one", 900)
     await serve.stop(desk.url)
 
     desk = await start("")
-    (failure,) = await eventually(lambda: desk.failures(status="failed"))
+    (failure,) = await eventually(lambda: failures_at(desk, status="failed"))
     assert "no longer in handrail.toml" in failure["last_error"]
-    assert (await desk.call("POST", f"/deliveries/{failure['id']}/retry")).status_code == 409
+    await desk.call("root", "POST", f"/deliveries/{failure['id']}/retry", expect=409)
     await start("", delivery_retention="1ms")
-
-    async def is_dropped():
-        return await desk.failures() == []
-
-    await eventually(is_dropped)
+    await until_failures(desk, 0)
 
 
 async def test_hostile_text_mentions_nobody_and_a_mail_scanner_decides_nothing(start, receiver):
@@ -193,22 +178,20 @@ async def test_hostile_text_mentions_nobody_and_a_mail_scanner_decides_nothing(s
     mailbox = Mailbox()
     async with mailbox.listening() as mail_url:
         chat_url = f"{receiver.url.replace('http', 'json')}/chat"
-        desk = await start(policy(mail_url, chat_url), public_url=public_url)
-        review = await desk.request("a/b", {HOSTILE: 1}, node_id="refund @all <!channel>")
+        desk = await start(policy(mail_url, chat_url), at=public_url, public_url=public_url)
+        await desk.request("a/b", {HOSTILE: 1}, node_id="refund @all <!channel>")
         (mail,) = await eventually(lambda: mailbox.mails)
 
         assert mail["Subject"].startswith("Review needed: refund")
         text = "".join(part.get_content() for part in mail.walk() if not part.is_multipart())
         links = set(re.findall(r"https?://[^\s<\"]+", text))
         assert links == {f"{public_url}/reviews/a%2Fb"}
-        reviewer = {"Authorization": f"Bearer {desk.token('bob', groups=['finance'])}"}
-        async with httpx2.AsyncClient(follow_redirects=True) as scanner:
-            for method, headers in (("HEAD", {}), ("GET", {}), ("GET", reviewer)):
-                await scanner.request(method, *links, headers=headers)
-        trail = (await desk.call("GET", "/audit")).json()["items"]
+        for method, headers in (("HEAD", {}), ("GET", {}), ("GET", desk.headers("fay"))):
+            await desk.http.request(method, *links, headers=headers, follow_redirects=True)
+        trail = (await desk.get("root", "/audit"))["items"]
         assert [record["event"] for record in trail] == ["requested"]
 
-        await desk.vote(review, "bob", approved=False, message=HOSTILE)
+        await desk.vote("fay", "a/b", approved=False, message=HOSTILE)
         await eventually(lambda: mailbox.mails[-1]["Subject"].startswith("Rejected: refund"))
 
     assert set(mailbox.recipients) == {"finance@example.org"}
@@ -223,9 +206,10 @@ async def test_hostile_text_mentions_nobody_and_a_mail_scanner_decides_nothing(s
 async def test_people_are_spared_what_never_waited_and_payloads_can_be_left_out(start, receiver):
     chat_url = f"{receiver.url.replace('http', 'json')}/chat"
     desk = await start(policy(chat_url, more="allow_grants = true"), notify_excerpt_length=0)
-    await desk.vote(await desk.request("first"), "bob", auto_approve_future=True)
-    assert (await desk.request("granted"))["resolution"] == "grant"
-    await desk.request("last", graph_exec_id="another")
+    await desk.refund("first", 900)
+    await desk.vote("fay", "first", auto_approve_future=True)
+    assert (await desk.refund("granted", 900))["resolution"] == "grant"
+    await desk.refund("last", 900, graph_exec_id="another")
     await eventually(lambda: b"/last" in b"".join(body for body, _ in receiver.posts["/chat"]))
     assert not any(b"/granted" in body or b"amount" in body for body, _ in receiver.posts["/chat"])
 

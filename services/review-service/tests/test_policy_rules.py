@@ -67,7 +67,7 @@ def holds(when, data, schema=None):
     ],
     ids=lambda value: str(value)[:40],
 )
-def test_conditions(when, a, expected):
+def test_a_condition_holds_fails_or_cannot_be_evaluated(when, a, expected):
     assert holds(when, {"a": a}) is expected
 
 

@@ -2,8 +2,6 @@
 
 import asyncio
 
-from review_desk import desk_fixture, open_desk_fixture  # noqa: F401
-
 DECIMAL = {"anyOf": [{"type": "number"}, {"type": "string"}]}
 
 

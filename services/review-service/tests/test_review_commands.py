@@ -2,38 +2,20 @@
 
 import asyncio
 import json
-import os
 import re
-import sys
 from pathlib import Path
 
-import pytest
-from click.testing import CliRunner
-
 from handrail.models import ResumeMessage
-from handrail_cli.main import main
 from handrail_review.settings import ReviewSettings
-from review_desk import REFUNDS, desk_fixture, ids, open_desk_fixture  # noqa: F401
+from review_desk import REFUNDS, ids, invoke
 from tests.harness import ROOT
 from tests.harness.manual import examples_in
 
 REVIEWS, POLICIES = ((ROOT / "docs" / page).read_text() for page in ("reviews.md", "policies.md"))
 
 
-def invoke(*arguments, fails=False, input=None):
-    result = CliRunner().invoke(main, arguments, input=input, catch_exceptions=False)
-    assert bool(result.exit_code) is fails, result.output
-    return result.output
-
-
-@pytest.fixture
-def shell(run):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-
-    async def shell(script, desk):
-        return (await run("sh", "-ec", script, PATH=path, HANDRAIL_REVIEW_URL=desk.url)).stdout
-
-    return shell
+def output_of(*arguments, **options):
+    return invoke(*arguments, **options).output
 
 
 async def test_the_example_of_one_review(desk, shell):
@@ -44,8 +26,11 @@ async def test_the_example_of_one_review(desk, shell):
     assert answer["decision"]["message"] == "40 is enough"
     assert re.search(r"voucher-1 +send_voucher +alice +WAITING", printed)
     assert ResumeMessage.model_validate_json(*examples_in("reviews.md", "json")).waiting == 0
-    for name in re.findall(r"HANDRAIL_(MAX_\w+)", REVIEWS):
-        assert name.lower() in ReviewSettings.model_fields
+
+
+def test_each_limit_in_the_manual_is_a_setting():
+    named = {name.lower() for name in re.findall(r"HANDRAIL_(MAX_\w+)", REVIEWS)}
+    assert named and named <= ReviewSettings.model_fields.keys()
 
 
 async def test_the_examples_of_policies_and_grants(open_desk, shell):
@@ -65,34 +50,34 @@ def test_the_table_of_conditions():
     assert len(rows) == 8
     for when, data, result in rows:
         Path("handrail.toml").write_text(f"[[policy]]\nname = 'p'\nnodes = ['n']\nwhen = '{when}'")
-        answer = json.loads(invoke("policy", "check", "--node", "n", "--data", data, "--json"))
+        answer = json.loads(output_of("policy", "check", "--node", "n", "--data", data, "--json"))
         assert answer["steps"][0]["why"].endswith(result)
 
 
 def test_policy_check_validates_and_explains():
-    assert "There is no handrail.toml" in invoke("policy", "check", fails=True)
+    assert "There is no handrail.toml" in output_of("policy", "check", fails=True)
     path = Path("handrail.toml")
     path.write_text(REFUNDS)
-    assert "valid: 4 policies" in invoke("policy", "check")
-    assert "its owner decides" in invoke("policy", "check", "--node", "mail")
+    assert "valid: 4 policies" in output_of("policy", "check")
+    assert "its owner decides" in output_of("policy", "check", "--node", "mail")
     sample = ["policy", "check", "--node", "refund", "--data", "-"]
-    assert "no field 'amount'" in invoke(*sample, input="{}")
+    assert "no field 'amount'" in output_of(*sample, input="{}")
     decimal = '{"properties": {"amount": {"type": ["number", "string"]}}}'
-    assert "Meets tiny: allow" in invoke(*sample, "--schema", decimal, input='{"amount": "0.5"}')
-    assert "Invalid JSON" in invoke(*sample, input="{", fails=True)
+    assert "Meets tiny: allow" in output_of(*sample, "--schema", decimal, input='{"amount": "0.5"}')
+    assert "Invalid JSON" in output_of(*sample, input="{", fails=True)
 
     path.write_text(f'[[policy]]\nname = "all"\nnodes = ["*"]\n{REFUNDS}')
-    assert "large is never met, as all comes first" in invoke("policy", "check")
+    assert "large is never met, as all comes first" in output_of("policy", "check")
     path.write_text(f'{REFUNDS}notify = ["${{NO_SUCH_ADDRESS}}"]')
-    assert "NO_SUCH_ADDRESS is not set" in invoke("policy", "check", fails=True)
+    assert "NO_SUCH_ADDRESS is not set" in output_of("policy", "check", fails=True)
 
 
-async def test_reviews_are_listed_shown_and_decided(spawn, open_desk):
-    desk = await open_desk(at=(await spawn("review", REFUNDS)).url)
+async def test_reviews_are_listed_shown_and_decided(desk, monkeypatch):
+    monkeypatch.setenv("HANDRAIL_REVIEW_URL", desk.url)
 
     async def reviews(*arguments, user="fay", **options):
         who = ["--user", user, "--group", "finance"]
-        return await asyncio.to_thread(invoke, "reviews", *arguments, *who, **options)
+        return await asyncio.to_thread(output_of, "reviews", *arguments, *who, **options)
 
     assert await reviews("list") == "Nothing waits for you.\n"
     first = await desk.refund("r1", 900, context="\x1b[2J\u202e", block_name="\x1b[2J")

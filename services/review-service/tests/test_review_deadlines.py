@@ -3,7 +3,7 @@
 import asyncio
 from datetime import datetime
 
-from review_desk import audited, desk_fixture, open_desk_fixture, resumes, sql_fixture  # noqa: F401
+from review_desk import audited, resumes
 from tests.harness import eventually
 
 POLICY = """

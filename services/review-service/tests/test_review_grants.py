@@ -2,13 +2,10 @@
 
 import asyncio
 
-from review_desk import (  # noqa: F401
+from review_desk import (
     REFUNDS,
     audit_trail,
     audited,
-    desk_fixture,
-    open_desk_fixture,
-    sql_fixture,
 )
 
 UP_TO_20 = {"when": "data.amount <= 20", "max_uses": 3, "expires_in": 3600}

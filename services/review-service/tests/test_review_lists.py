@@ -1,6 +1,6 @@
 """Pending lists and history."""
 
-from review_desk import desk_fixture, ids, open_desk_fixture, sql_fixture  # noqa: F401
+from review_desk import ids
 
 
 async def test_pending_merges_what_one_owns_and_may_decide(desk):

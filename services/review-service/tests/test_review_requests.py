@@ -3,14 +3,11 @@
 import asyncio
 from urllib.parse import quote
 
-from review_desk import (  # noqa: F401
+from review_desk import (
     audit_trail,
     audited,
-    desk_fixture,
     ids,
-    open_desk_fixture,
     request_body,
-    sql_fixture,
 )
 
 

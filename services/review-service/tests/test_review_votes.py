@@ -2,13 +2,10 @@
 
 import asyncio
 
-from review_desk import (  # noqa: F401
+from review_desk import (
     REFUNDS,
     audited,
-    desk_fixture,
-    open_desk_fixture,
     request_body,
-    sql_fixture,
 )
 
 

@@ -3,13 +3,10 @@
 import asyncio
 
 from handrail.models import NotificationEvent, ResumeMessage
-from review_desk import (  # noqa: F401
+from review_desk import (
     REFUNDS,
-    desk_fixture,
     events_until,
-    open_desk_fixture,
     resumes,
-    sql_fixture,
 )
 from tests.harness import eventually
 
@@ -118,7 +115,7 @@ async def test_a_decision_outlives_the_broker_and_the_service(
     restartable_rabbitmq, spawn, open_desk, amqp_url, sql
 ):
     service = await spawn("review")
-    desk = await open_desk(at=service.url)
+    desk = await open_desk(running=service.url)
     await restartable_rabbitmq.stop()
     await desk.request(resume_queue="agents")
     await desk.vote("alice")

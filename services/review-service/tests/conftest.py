@@ -1,0 +1,67 @@
+import itertools
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from handrail.service.database import connect
+from handrail_review.app import create_app
+from handrail_review.settings import ReviewSettings
+from review_desk import REFUNDS, Desk
+
+
+@pytest.fixture
+async def open_desk(environment, serve, token, tmp_path):
+    """`await open_desk(toml, at=None, **settings)` serves a replica; `running=url` calls one."""
+    desks, numbers = [], itertools.count()
+
+    async def open_desk(config="", at=None, running=None, **settings):
+        if running is None:
+            path = tmp_path / f"desk-{next(numbers)}.toml"
+            path.write_text(config)
+            variables = {f"HANDRAIL_{name.upper()}": str(v) for name, v in settings.items()}
+            variables = environment | {"HANDRAIL_CONFIG": str(path)} | variables
+            running = await serve(create_app(ReviewSettings.from_environment(variables)), at)
+        desks.append(Desk(running, token))
+        return desks[-1]
+
+    yield open_desk
+    for desk in desks:
+        await desk.http.aclose()
+
+
+@pytest.fixture
+async def desk(open_desk):
+    return await open_desk(REFUNDS)
+
+
+@pytest.fixture
+async def open_sql(database_url):
+    connections = []
+
+    async def open_sql():
+        connection = await connect(database_url)
+        connections.append(connection)
+        await connection.execute("SET search_path = handrail_review")
+        return connection
+
+    yield open_sql
+    for connection in connections:
+        connection.terminate()
+
+
+@pytest.fixture
+async def sql(open_sql):
+    return await open_sql()
+
+
+@pytest.fixture
+def shell(run):
+    """`await shell(script, desk)` gives what the manual's commands print."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+    async def shell(script, desk):
+        return (await run("sh", "-ec", script, PATH=path, HANDRAIL_REVIEW_URL=desk.url)).stdout
+
+    return shell
