@@ -1,4 +1,7 @@
-"""The tools that the tests of formats and MCP call. A refund is a line in the file `refunds`."""
+"""The tools that the tests of formats and MCP call. A refund is a line in the file `refunds`.
+
+Unlike those in runner_tools.py, each can be offered with a strict schema.
+"""
 
 import asyncio
 from pathlib import Path

@@ -13,7 +13,19 @@ from handrail_tools.app import create_app
 from handrail_tools.settings import ToolsSettings
 from tests.harness import eventually
 
-TOOLS = f"tools = [{json.dumps(str(Path(__file__).with_name('runner_tools.py')))}]\n"
+HERE = Path(__file__).parent
+
+
+def offering(file_name):
+    """The line of handrail.toml that offers the tools of a file beside this one."""
+    return f"tools = [{json.dumps(str(HERE / file_name))}]\n"
+
+
+TOOLS = offering("runner_tools.py")
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"} if token else {}
 
 
 def output_of(result):
@@ -34,25 +46,31 @@ class Shop:
     def configure(self, policies="", tools=TOOLS):
         (self.folder / "handrail.toml").write_text(tools + policies)
 
-    async def start(self, **settings):
-        variables = os.environ | _variables(settings)
-        self.url = await self.serve(create_app(ToolsSettings.from_environment(variables)))
+    async def start(self, tools=None, at=None, **settings):
+        """`settings` are HANDRAIL_* variables, in lower case and without that."""
+        if tools is not None:
+            self.configure(tools=tools)
+        settings = ToolsSettings.from_environment(os.environ | _variables(settings))
+        self.url = await self.serve(create_app(settings), at, root_path=settings.root_path)
         return self.url
+
+    async def start_both(self, *arguments, **settings):
+        await self.start_reviews()
+        return await self.start(*arguments, **settings)
 
     async def spawn(self, **settings):
         process = await self._spawn("tools", self.folder / "handrail.toml", **_variables(settings))
         self.url = process.url
         return process
 
-    async def start_reviews(self, **settings):
-        app = create_review_app(ReviewSettings.from_environment(os.environ | _variables(settings)))
+    async def start_reviews(self):
+        app = create_review_app(ReviewSettings.from_environment())
         self.review_url = await self.serve(app, at=self.environment["HANDRAIL_REVIEW_URL"])
 
     async def request(self, method, path, token=None, url=None, **options):
         token = self.token() if token is None else token
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
         address = f"{url or self.url}/api/tools{path}"
-        return await self.http.request(method, address, headers=headers, **options)
+        return await self.http.request(method, address, headers=bearer(token), **options)
 
     async def post_call(self, name, arguments=None, id=None, token=None, url=None, **more):
         ids = {"session_id": "chat-1", "tool_call_id": id or uuid.uuid4().hex}
@@ -95,12 +113,26 @@ class Shop:
         async with ReviewClient(token=token or self.token()) as reviews:
             await reviews.decide(ActionItem(node_exec_id=operation_id, approved=approved, **more))
 
+    async def waiting_reviews(self, count=1):
+        async with ReviewClient(token=self.token()) as reviews:
+
+            async def enough():
+                pending = await reviews.pending()
+                return len(pending) >= count and pending
+
+            return await eventually(enough)
+
+    async def decide_next(self, approved=True, **more):
+        [review] = await self.waiting_reviews()
+        await self.decide(review.node_exec_id, approved, **more)
+        return review
+
     async def review(self, operation_id):
         """The review, once it exists."""
         address = f"{self.review_url}/api/review/items/{operation_id}"
 
         async def read():
-            response = await self.http.get(address, headers={"Authorization": f"Bearer {self.key}"})
+            response = await self.http.get(address, headers=bearer(self.key))
             return response.is_success and response.json()
 
         return await eventually(read)
@@ -116,7 +148,7 @@ class Shop:
 
     async def metric(self, sample):
         lines = (await self.http.get(f"{self.url}/metrics")).text.splitlines()
-        return next((float(each.split()[-1]) for each in lines if each.startswith(sample)), 0)
+        return next((float(each.split()[-1]) for each in lines if each.startswith(sample)), None)
 
     def effects(self, tool=None):
         ledger = self.folder / "effects"

@@ -3,13 +3,11 @@ import json
 from pathlib import Path
 
 import httpx2
-import pytest
 
-from mcp_support import bearer, decide_next, lines_in, start_runner
+from mcp_support import SHOP, lines_in
+from runner_support import bearer
 from tests.harness import eventually
 from tests.harness.manual import examples_in
-
-pytestmark = pytest.mark.usefixtures("environment")
 
 PARSE = """
 import { readFileSync } from "node:fs";
@@ -37,7 +35,7 @@ class Stream:
     async def _read(self, url, token, body):
         headers = {"Accept": "text/event-stream"} | bearer(token)
         async with (
-            httpx2.AsyncClient(base_url=url, headers=headers, timeout=60) as http,
+            httpx2.AsyncClient(base_url=url, headers=headers, timeout=60, verify=False) as http,
             http.stream("POST", "/api/tools/call", json=body) as self.response,
         ):
             async for text in self.response.aiter_text():
@@ -52,8 +50,8 @@ class Stream:
         return self
 
 
-async def test_both_versions_of_the_sdk_read_every_kind_of_stream(serve, token, node):
-    url = await start_runner(serve, stream_keep_alive="50ms")
+async def test_both_versions_of_the_sdk_read_every_kind_of_stream(shop, token, node):
+    url = await shop.start_both(SHOP, stream_keep_alive="50ms")
     streams = {
         "plain": await Stream(url, None, "add", '{"a": 9007199254740992}').ended(),
         "cut": await Stream(url, None, "add", '{"a": 1').ended(),
@@ -63,7 +61,7 @@ async def test_both_versions_of_the_sdk_read_every_kind_of_stream(serve, token, 
         stream = Stream(url, token(), "refund", {"amount": 7}, name)
         await stream.until("tool-approval-request")
         await stream.until("\n: ping")
-        review = await decide_next(token(), approved, message="Because")
+        review = await shop.decide_next(approved, message="Because")
         streams[name] = await stream.ended()
     streams["again"] = await Stream(url, token(), "refund", {"amount": 7}, "rejected").ended()
     for name in ("count", "stocktake"):
@@ -71,7 +69,9 @@ async def test_both_versions_of_the_sdk_read_every_kind_of_stream(serve, token, 
     Path("release").touch()
     for stream in streams.values():
         await stream.ended()
-        assert stream.text.endswith('data: {"type":"finish"}\n\ndata: [DONE]\n\n')
+        # A keep-alive is a comment, and may come at any point.
+        *_, finish, done, rest = (e for e in stream.text.split("\n\n") if not e.startswith(":"))
+        assert (finish, done, rest) == ('data: {"type":"finish"}', "data: [DONE]", "")
         assert stream.response.headers["x-vercel-ai-ui-message-stream"] == "v1"
     assert lines_in("refunds") == ["7"]
 
@@ -90,24 +90,24 @@ async def test_both_versions_of_the_sdk_read_every_kind_of_stream(serve, token, 
         assert parts["count"][1]["data"]["progress"]["done"] == 1
 
 
-async def test_a_stream_ends_at_its_limit_and_the_call_outlives_it(serve, token):
-    url = await start_runner(serve, stream_wait="100ms")
+async def test_a_stream_ends_at_its_limit_and_the_call_outlives_it(shop, token):
+    url = await shop.start_both(SHOP, stream_wait="100ms")
     first = await Stream(url, token(), "refund", {"amount": 7}).ended()
     assert "operation_started" in first.text
     changed = await Stream(url, token(), "refund", {"amount": 8}).ended()
     assert changed.response.status_code == 409
 
-    url = await start_runner(serve)
+    url = await shop.start(SHOP)
     dropped = await Stream(url, token(), "refund", {"amount": 7}).until("tool-approval-request")
     dropped.reading.cancel()
-    await decide_next(token())
+    await shop.decide_next()
     assert "refunded" in (await Stream(url, token(), "refund", {"amount": 7}).ended()).text
     assert lines_in("refunds") == ["7"]
 
 
-async def test_the_documented_reader(serve, environment, token, node):
-    await start_runner(serve, at=environment["HANDRAIL_TOOLS_URL"])
+async def test_the_documented_reader_follows_a_reviewed_call(shop, environment, token, node):
+    await shop.start_both(SHOP, at=environment["HANDRAIL_TOOLS_URL"])
     [example] = examples_in("providers.md", "js")
-    result, _ = await asyncio.gather(node(example, TOKEN=token()), decide_next(token()))
+    result, _ = await asyncio.gather(node(example, TOKEN=token()), shop.decide_next())
     assert result.stdout.split()[-1] == "output-available"
     assert lines_in("refunds") == ["40"]

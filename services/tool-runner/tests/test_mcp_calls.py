@@ -6,28 +6,17 @@ import pytest
 from mcp import MCPError
 
 from handrail.tools import ToolsClient
-from mcp_support import (
-    REVISIONS,
-    SHOP,
-    decide,
-    decide_next,
-    lines_in,
-    mcp_client,
-    output_of,
-    start_reviews,
-    start_runner,
-    waiting_reviews,
-)
+from mcp_support import REVISIONS, SHOP, lines_in, mcp_client, output_of
+from runner_support import bearer
 from tests.harness import eventually
 from tests.harness.manual import examples_in
 
-pytestmark = pytest.mark.usefixtures("environment")
 BIG = 10**40 + 1
 
 
 @pytest.mark.parametrize("mode", REVISIONS)
-async def test_the_official_client_lists_and_calls_tools(serve, keys, token, mode):
-    url = await start_runner(serve)
+async def test_the_official_client_lists_and_calls_tools(shop, keys, token, mode):
+    url = await shop.start(SHOP)
     async with mcp_client(url, mode=mode) as anonymous:
         tools = {tool.name: tool for tool in (await anonymous.list_tools()).tools}
         assert tools["add"].annotations.read_only_hint is True
@@ -64,8 +53,8 @@ async def test_the_official_client_lists_and_calls_tools(serve, keys, token, mod
 
 
 @pytest.mark.parametrize("mode", REVISIONS)
-async def test_a_reviewed_call_waits_with_notices_and_runs_the_edit(serve, token, mode):
-    url = await start_runner(serve, stream_keep_alive="50ms")
+async def test_a_reviewed_call_waits_with_notices_and_runs_the_edit(shop, token, mode):
+    url = await shop.start_both(SHOP, stream_keep_alive="50ms")
     notices = []
 
     async def notice(progress, total, message):
@@ -75,12 +64,12 @@ async def test_a_reviewed_call_waits_with_notices_and_runs_the_edit(serve, token
         calling = asyncio.create_task(
             client.call_tool("refund", {"amount": BIG}, progress_callback=notice)
         )
-        [review] = await waiting_reviews(token())
+        [review] = await shop.waiting_reviews()
         assert review.payload == {"amount": BIG, "reason": "none given"}
         waits = f"Operation {review.node_exec_id} is waiting for a person's approval"
         await eventually(lambda: [message for *_, message in notices].count(waits) >= 3)
         assert lines_in("refunds") == []
-        await decide(token(), review.node_exec_id, reviewed_data=review.payload | {"amount": 40})
+        await shop.decide(review.node_exec_id, reviewed_data=review.payload | {"amount": 40})
         output = output_of(await calling)
         assert output["data"]["refunded"] == output["arguments"]["amount"] == 40
         assert lines_in("refunds") == ["40"]
@@ -96,8 +85,9 @@ async def test_a_reviewed_call_waits_with_notices_and_runs_the_edit(serve, token
             Path("release").unlink()
 
 
-async def test_after_the_wait_a_retry_joins_on_any_replica_and_get_operation_collects(serve, token):
-    urls = [await start_runner(serve, mcp_wait="200ms") for _ in range(2)]
+async def test_after_the_wait_a_retry_joins_on_any_replica_and_get_operation_collects(shop, token):
+    await shop.start_reviews()
+    urls = [await shop.start(SHOP, mcp_wait="200ms") for _ in range(2)]
     async with (
         mcp_client(urls[0], token(), "legacy") as one,
         mcp_client(urls[1], token()) as other,
@@ -114,7 +104,7 @@ async def test_after_the_wait_a_retry_joins_on_any_replica_and_get_operation_col
         bobs = output_of(await bob.call_tool("refund", {"amount": 5}))
         assert bobs["operation_id"] != started["operation_id"]
 
-        await decide_next(token())
+        await shop.decide_next()
         collected = await other.call_tool("get_operation", operation | {"wait": 30})
         assert output_of(collected)["data"]["refunded"] == 5
         late = output_of(await one.call_tool("refund", {"amount": 5}))
@@ -136,11 +126,31 @@ async def test_after_the_wait_a_retry_joins_on_any_replica_and_get_operation_col
         ).is_error
 
 
-async def test_a_rejected_call_does_not_run_when_it_is_tried_again_over_mcp(serve, token):
-    url = await start_runner(serve, mcp_wait="200ms")
+async def test_identical_mcp_calls_at_once_on_two_replicas_join_until_the_window_ends(shop):
+    replicas = [await shop.start(mcp_wait="1ms", tool_join_window="1ms") for _ in range(2)]
+
+    async def refund(url):
+        params = {"name": "refund", "arguments": {"amount": 5}}
+        response = await shop.http.post(
+            f"{url}/mcp",
+            json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params},
+            headers=bearer(shop.token()) | {"Accept": "application/json"},
+        )
+        return response.raise_for_status().text
+
+    answers = await asyncio.gather(*map(refund, replicas * 8))
+    (only,) = (each["operation_id"] for each in await shop.operations())
+    assert all(only in answer for answer in answers)
+    await shop.cancel(only)
+    assert only not in await refund(replicas[0])
+    assert len(await shop.operations()) == 2
+
+
+async def test_a_rejected_call_does_not_run_when_it_is_tried_again_over_mcp(shop, token):
+    url = await shop.start_both(SHOP, mcp_wait="200ms")
     async with ToolsClient(url, token()) as rest, mcp_client(url, token()) as client:
         calling = rest.call("refund", {"amount": 9}, session_id="s", tool_call_id="c", wait=60)
-        first, _ = await asyncio.gather(calling, decide_next(token(), False, message="Too much"))
+        first, _ = await asyncio.gather(calling, shop.decide_next(False, message="Too much"))
         assert output_of(first)["type"] == "rejected"
 
         joined = await client.call_tool("refund", {"amount": 9})
@@ -152,8 +162,8 @@ async def test_a_rejected_call_does_not_run_when_it_is_tried_again_over_mcp(serv
     assert lines_in("refunds") == []
 
 
-async def test_sigterm_gives_waiting_clients_their_operation_ids(serve, spawn, token):
-    await start_reviews(serve)
+async def test_sigterm_gives_waiting_clients_their_operation_ids(shop, spawn, token):
+    await shop.start_reviews()
     runner = await spawn("tools", SHOP)
     async with (
         mcp_client(runner.url, token(), "legacy") as old,
@@ -164,15 +174,15 @@ async def test_sigterm_gives_waiting_clients_their_operation_ids(serve, spawn, t
         calling = asyncio.gather(
             old.call_tool("refund", {"amount": 5}), new.call_tool("refund", {"amount": 6})
         )
-        reviews = await waiting_reviews(token(), 2)
+        reviews = await shop.waiting_reviews(2)
         assert await runner.terminate() == 0
         given = {output_of(result)["operation_id"] for result in await calling}
     assert given == {review.node_exec_id for review in reviews}
 
 
-async def test_the_documented_client(serve, environment, run, token):
-    await start_runner(serve, at=environment["HANDRAIL_TOOLS_URL"], mcp_wait="1ms")
+async def test_the_documented_client_collects_a_reviewed_call(shop, environment, run, token):
+    await shop.start_both(SHOP, at=environment["HANDRAIL_TOOLS_URL"], mcp_wait="1ms")
     [example] = examples_in("mcp.md", "python")
     running = run(sys.executable, "-c", example, TOKEN=token())
-    result, _ = await asyncio.gather(running, decide_next(token()))
+    result, _ = await asyncio.gather(running, shop.decide_next())
     assert "'refunded': 40" in result.stdout

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from handrail_cli.stack.builds import fetch
-from mcp_support import HERE, start_runner
+from runner_support import offering
 
 OF_TOOLS = {
     *("tools-list", "tools-call-simple-text", "tools-call-image", "tools-call-audio"),
@@ -33,8 +33,8 @@ TIMED = {
 }
 
 
-async def test_conformance(serve, environment, run, node_modules):
-    url = await start_runner(serve, f"tools = [{json.dumps(f'{HERE}/mcp_conformance_tools.py')}]")
+async def test_only_what_is_not_offered_fails_the_suite(shop, run, node_modules):
+    url = await shop.start(offering("mcp_conformance_tools.py"))
     # The suite needs a newer Node than the other packages do.
     node = await fetch("nodejs 22.*") / "bin/node"
     suite = [node, node_modules / "@modelcontextprotocol/conformance/dist/index.js", "server"]

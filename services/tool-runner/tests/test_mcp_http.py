@@ -1,12 +1,11 @@
 import json
 
 import httpx2
-import pytest
 from mcp.shared.auth import ProtectedResourceMetadata
 
-from mcp_support import bearer, start_runner
+from mcp_support import SHOP
+from runner_support import bearer
 
-pytestmark = pytest.mark.usefixtures("environment")
 HEADERS = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
 
 
@@ -21,15 +20,15 @@ def refusal(answer):
     return answer.status_code, answer.json()["code"]
 
 
-async def test_mcp_refuses_what_rest_refuses(serve, token):
-    url = await start_runner(
-        serve,
+async def test_mcp_refuses_what_rest_refuses(shop, token):
+    url = await shop.start(
+        SHOP,
         review_audience="reviews",
         max_body_bytes=2000,
         max_json_depth=8,
         allowed_origins="https://app.example",
     )
-    async with httpx2.AsyncClient(base_url=url, headers=HEADERS) as http:
+    async with httpx2.AsyncClient(base_url=url, headers=HEADERS, verify=False) as http:
 
         async def post(body=None, **headers):
             return await http.post("/mcp", content=body or call(), headers=headers)
@@ -59,10 +58,12 @@ async def test_mcp_refuses_what_rest_refuses(serve, token):
         assert (await http.get("/mcp")).status_code == 405
 
 
-async def test_rest_and_mcp_share_one_rate_limit(serve, token):
-    url = await start_runner(serve, max_tool_calls_per_second=0.001, max_tool_call_burst=2)
+async def test_rest_and_mcp_share_one_rate_limit(shop, token):
+    url = await shop.start(SHOP, max_tool_calls_per_second=0.001, max_tool_call_burst=2)
     rest = {"session_id": "s", "tool_call_id": "c", "name": "add", "arguments": {"a": 1}}
-    async with httpx2.AsyncClient(base_url=url, headers=HEADERS | bearer(token())) as http:
+    async with httpx2.AsyncClient(
+        base_url=url, headers=HEADERS | bearer(token()), verify=False
+    ) as http:
         assert (await http.post("/api/tools/call", json=rest)).status_code == 200
         assert (await http.post("/mcp", content=call())).status_code == 200
         for meta in ({}, {"progressToken": 1}):
@@ -73,11 +74,11 @@ async def test_rest_and_mcp_share_one_rate_limit(serve, token):
         assert as_bob.status_code == 200
 
 
-async def test_a_client_behind_a_proxy_and_a_prefix_finds_where_to_sign_in(serve, token):
+async def test_a_client_behind_a_proxy_and_a_prefix_finds_where_to_sign_in(shop, token):
     issuer = "https://id.example/realm"
-    url = await start_runner(serve, root_path="/agents", jwt_issuer=issuer)
+    url = await shop.start(SHOP, root_path="/agents", jwt_issuer=issuer)
     proxied = {"Host": "tools.example", "X-Forwarded-Proto": "https"}
-    async with httpx2.AsyncClient(base_url=url, headers=HEADERS | proxied) as http:
+    async with httpx2.AsyncClient(base_url=url, headers=HEADERS | proxied, verify=False) as http:
         answer = await http.post("/mcp", content=call())
         assert answer.json()["result"]["structuredContent"]["data"] == 2
         assert "mcp-session-id" not in answer.headers
@@ -95,7 +96,7 @@ async def test_a_client_behind_a_proxy_and_a_prefix_finds_where_to_sign_in(serve
         answer = await http.post("/mcp", content=call("whoami", "{}"), headers=signed_in)
         assert answer.json()["result"]["structuredContent"]["data"]["user"] == "alice"
 
-    url = await start_runner(serve, mcp_url="https://example.org/mcp")
-    async with httpx2.AsyncClient(base_url=url) as http:
+    url = await shop.start(SHOP, mcp_url="https://example.org/mcp")
+    async with httpx2.AsyncClient(base_url=url, verify=False) as http:
         metadata = (await http.get("/.well-known/oauth-protected-resource")).json()
     assert metadata["resource"] == "https://example.org/mcp"

@@ -6,7 +6,6 @@ import signal
 import sys
 from pathlib import Path
 
-import httpx2
 import psutil
 import pytest
 from starlette.applications import Starlette
@@ -19,16 +18,8 @@ from handrail.service.config_file import ConfigFile
 from handrail.tools import ToolsClient
 from handrail_tools.mcp.upstream.config import public_name, read_servers
 from mcp_sample_server import LONG_NAME, NAMES, http_app
-from mcp_support import (
-    HERE,
-    SHOP,
-    decide_next,
-    lines_in,
-    mcp_client,
-    output_of,
-    start_runner,
-    waiting_reviews,
-)
+from mcp_support import SHOP, lines_in, mcp_client, output_of
+from runner_support import HERE
 from tests.harness import eventually, free_port
 from tests.harness.manual import examples_in
 
@@ -52,16 +43,14 @@ async def names_at(tools):
     return [each["function"]["name"] for each in await tools.list_tools()]
 
 
-async def test_names_are_legal_distinct_and_stable_while_one_server_is_down(
-    serve, environment, token
-):
+async def test_names_are_legal_distinct_and_stable_while_one_server_is_down(shop, serve, token):
     one = await serve(http_app("effects"))
     other = await serve(http_app("effects", names=["search", LONG_NAME, "a.b"]))
     late = f"http://127.0.0.1:{free_port()}"
     config = SHOP + over_http("one", one) + over_http("other", other) + over_http("late", late)
     config += '[mcp.missing]\ncommand = ["no-such-program"]\n'
-    url = await start_runner(serve, config, **PATIENT)
-    async with ToolsClient(url, token()) as tools, httpx2.AsyncClient(base_url=url) as http:
+    url = await shop.start(config, **PATIENT)
+    async with ToolsClient(url, token()) as tools:
         names = await names_at(tools)
         assert all(re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", name) for name in names)
         assert len(names) == len(set(names))
@@ -73,8 +62,8 @@ async def test_names_are_legal_distinct_and_stable_while_one_server_is_down(
                 assert output["data"]["name"] == own_name
                 assert output["data"]["arguments"] == {"user_id": "u"}
         assert (await call(tools, "add", {"a": 1}))["data"] == 2
-        assert (await http.get("/readyz")).status_code == 200
-        assert 'handrail_mcp_server_up{server="late"} 0.0' in (await http.get("/metrics")).text
+        assert (await shop.http.get(f"{url}/readyz")).status_code == 200
+        assert await shop.metric('handrail_mcp_server_up{server="late"}') == 0
 
         await serve(http_app("effects", names=["search"]), at=late)
 
@@ -84,14 +73,14 @@ async def test_names_are_legal_distinct_and_stable_while_one_server_is_down(
         await eventually(has_appeared)
 
 
-async def test_a_server_that_hangs_at_start_delays_no_other_call(serve, environment, proxy, token):
+async def test_a_server_that_hangs_at_start_delays_no_other_call(shop, serve, proxy, token):
     link = await proxy(await serve(http_app("effects")))
     link.blackhole()
     config = SHOP + over_http("hung", link.url)
-    url = await start_runner(serve, config, mcp_server_wait=600, mcp_connect_timeout=600)
+    url = await shop.start(config, mcp_server_wait=600, mcp_connect_timeout=600)
     async with ToolsClient(url, token()) as tools:
         assert (await call(tools, "add", {"a": 1}))["data"] == 2
-    url = await start_runner(serve, config, mcp_server_wait="100ms", mcp_connect_timeout="2s")
+    url = await shop.start(config, mcp_server_wait="100ms", mcp_connect_timeout="2s")
     async with ToolsClient(url, token()) as tools:
         assert "add" in await names_at(tools)
         link.restore()
@@ -102,9 +91,9 @@ async def test_a_server_that_hangs_at_start_delays_no_other_call(serve, environm
         await eventually(has_appeared)
 
 
-async def test_a_call_that_could_not_be_sent_is_known_not_to_have_run(serve, environment, token):
+async def test_a_call_that_could_not_be_sent_is_known_not_to_have_run(shop, serve, token):
     address = await serve(http_app("effects"))
-    url = await start_runner(serve, over_http("shop", address), mcp_server_wait="500ms")
+    url = await shop.start(over_http("shop", address), mcp_server_wait="500ms")
     async with ToolsClient(url, token()) as tools:
 
         async def is_listed():
@@ -118,14 +107,16 @@ async def test_a_call_that_could_not_be_sent_is_known_not_to_have_run(serve, env
 
 
 @pytest.mark.parametrize("handshake_only", [True, False])
-async def test_a_server_over_http(serve, environment, proxy, token, monkeypatch, handshake_only):
+async def test_a_server_over_http_is_guarded_never_called_twice_and_sees_no_token(
+    shop, serve, environment, proxy, token, monkeypatch, handshake_only
+):
     monkeypatch.setenv("SHOP_KEY", "the-shops-own-key")
     seen = []
     address = await serve(http_app("effects", seen, handshake_only=handshake_only))
     link = await proxy(address)
     more = 'headers = {Authorization = "Bearer ${SHOP_KEY}"}\n'
     more += 'unreviewed = ["search", "[fbrh]*", "pic*"]'
-    url = await start_runner(serve, over_http("shop", link.url, more), **PATIENT)
+    url = await shop.start_both(over_http("shop", link.url, more), **PATIENT)
     alice = token()
     async with ToolsClient(url, alice) as tools, mcp_client(url, alice) as client:
         big = {"n": 10**40 + 1}
@@ -144,9 +135,8 @@ async def test_a_server_over_http(serve, environment, proxy, token, monkeypatch,
             assert (await call(anonymous, "shop__search"))["type"] == "need_login"
 
         # Every tool calls itself read-only and idempotent. It is reviewed, and never run again.
-        assert (await call(tools, "shop__pay", call_id="pay", wait=0))[
-            "status"
-        ] == "awaiting_review"
+        paying = await call(tools, "shop__pay", call_id="pay", wait=0)
+        assert paying["status"] == "awaiting_review"
         hanging = asyncio.create_task(call(tools, "shop__hang", call_id="hang"))
         await eventually(lambda: "hang" in lines_in("effects"))
         link.cut()
@@ -156,7 +146,7 @@ async def test_a_server_over_http(serve, environment, proxy, token, monkeypatch,
         # A restart while the call waits loses the server's session, and not the approval.
         await serve.stop(address)
         await serve(http_app("effects", seen, handshake_only=handshake_only), at=address)
-        await decide_next(alice)
+        await shop.decide_next()
         assert (await call(tools, "shop__pay", call_id="pay"))["type"] == "result"
 
     assert lines_in("effects") == ["search", "picture", "fail", "refuse", "break", "hang", "pay"]
@@ -166,22 +156,22 @@ async def test_a_server_over_http(serve, environment, proxy, token, monkeypatch,
     assert environment["HANDRAIL_SERVICE_KEY"] not in recorded
 
 
-async def test_an_approved_call_waits_for_a_server_that_is_down(serve, environment, token):
+async def test_an_approved_call_waits_for_a_server_that_is_down(shop, serve, token):
     address = await serve(http_app("effects", names=["pay"]))
     config = over_http("shop", address, "")
-    url = await start_runner(serve, config, mcp_refresh_interval="100ms", **PATIENT)
-    async with ToolsClient(url, token()) as tools, httpx2.AsyncClient(base_url=url) as http:
+    url = await shop.start_both(config, mcp_refresh_interval="100ms", **PATIENT)
+    async with ToolsClient(url, token()) as tools:
         started = await call(tools, "shop__pay", call_id="c", wait=0)
         await serve.stop(address)
 
         async def is_seen_down():
-            return 'server_up{server="shop"} 0.0' in (await http.get("/metrics")).text
+            return await shop.metric('handrail_mcp_server_up{server="shop"}') == 0
 
         async def is_queued():
             return (await tools.operation(started["operation_id"])).status == "queued"
 
         await eventually(is_seen_down)
-        await decide_next(token())
+        await shop.decide_next()
         await eventually(is_queued)
         assert "shop__pay" in await names_at(tools)
         await serve(http_app("effects", names=["pay"]), at=address)
@@ -189,22 +179,22 @@ async def test_an_approved_call_waits_for_a_server_that_is_down(serve, environme
     assert lines_in("effects") == ["pay"]
 
 
-async def test_the_log_says_when_a_server_refuses_its_headers(serve, environment):
+async def test_the_log_says_when_a_server_refuses_its_headers(shop, serve):
     address = await serve(Starlette(routes=[Route("/mcp", Response(status_code=401))]))
     with capture_logs() as logs:
-        await start_runner(serve, over_http("shop", address))
+        await shop.start(over_http("shop", address))
         await eventually(lambda: any(line["event"] == "mcp_server_down" for line in logs))
     refusal = next(line for line in logs if line["event"] == "mcp_server_refuses_headers")
     assert (refusal["server"], refusal["status"]) == ("shop", 401)
 
 
-async def test_the_limits_on_a_server(serve, environment, token):
+async def test_a_servers_tools_time_answers_and_callers_are_limited(shop, serve, token):
     # Each also offers one tool whose schema is wrong, which counts but is not listed.
     at_limit = await serve(http_app("effects", names=["search", "hang"], handshake_only=True))
     past_limit = await serve(http_app("effects", names=["search", "hang", "pay"]))
     more = 'unreviewed = ["*"]\nread_only = ["hang"]\nrequired_groups = ["staff"]\ntimeout = "2s"'
     config = over_http("few", at_limit, more) + over_http("many", past_limit)
-    url = await start_runner(serve, config, mcp_max_tools=3, mcp_max_event_bytes=5000, **PATIENT)
+    url = await shop.start(config, mcp_max_tools=3, mcp_max_event_bytes=5000, **PATIENT)
     async with ToolsClient(url, token(groups=["staff"])) as tools:
         assert [name for name in await names_at(tools) if "__" in name] == [
             "few__hang",
@@ -252,24 +242,24 @@ async def test_a_child_gets_no_secret_is_restarted_and_ends_with_the_service(
 
 
 async def test_the_filesystem_server_behind_the_documented_five_lines(
-    serve, environment, node_modules, token, tmp_path
+    shop, node_modules, token, tmp_path
 ):
     (tmp_path / "node_modules").symlink_to(node_modules)
     (tmp_path / "data").mkdir()
     (tmp_path / "data/note.txt").write_text("Hello")
     written = tmp_path / "data/new.txt"
     [config] = examples_in("mcp.md", "toml")
-    url = await start_runner(serve, config, **PATIENT)
+    url = await shop.start_both(config, **PATIENT)
     async with mcp_client(url, token()) as client, ToolsClient(url, token()) as tools:
         read = await client.call_tool("files__read_text_file", {"path": "note.txt", "head": None})
         assert output_of(read)["message"] == "Hello"
 
         arguments = {"path": "new.txt", "content": "Approved"}
         writing = asyncio.create_task(client.call_tool("files__write_file", arguments))
-        [review] = await waiting_reviews(token())
+        [review] = await shop.waiting_reviews()
         assert (review.node_id, review.payload) == ("files__write_file", arguments)
         assert not written.exists()
-        await decide_next(token())
+        await shop.decide_next()
         assert not (await writing).is_error
         assert written.read_text() == "Approved"
 

@@ -5,14 +5,9 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 import pytest
-from anthropic import transform_schema
-from anthropic.types import ToolParam
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
-from openai.lib._pydantic import _ensure_strict_json_schema
-from openai.types.chat import ChatCompletionFunctionTool
-from openai.types.responses import FunctionTool
 from pydantic import BaseModel, Field
 
 from handrail.errors import ApiError
@@ -85,6 +80,11 @@ def strict_schema(subject, provider):
 
 
 def test_each_provider_gets_its_own_shape():
+    # The providers' packages take seconds to import, which each worker would pay at collection.
+    from anthropic.types import ToolParam
+    from openai.types.chat import ChatCompletionFunctionTool
+    from openai.types.responses import FunctionTool
+
     [chat], [responses], [claude] = (
         definitions([ship], name) for name in ("openai", "openai-responses", "anthropic")
     )
@@ -97,6 +97,8 @@ def test_each_provider_gets_its_own_shape():
 
 @pytest.mark.parametrize("subject", [ship, plant, described_by(Folder.model_json_schema())])
 def test_openais_own_conversion_finds_nothing_to_change(subject):
+    from openai.lib._pydantic import _ensure_strict_json_schema
+
     schema = strict_schema(subject, "openai")
     copy = json.loads(json.dumps(schema))
     assert _ensure_strict_json_schema(copy, path=(), root=copy) == schema
@@ -106,6 +108,8 @@ def test_openais_own_conversion_finds_nothing_to_change(subject):
 
 
 def test_anthropics_own_conversion_finds_nothing_unsupported():
+    from anthropic import transform_schema
+
     schema = strict_schema(ship, "anthropic")
     # It would append what is unsupported to a description, in braces.
     assert "\\n\\n{" not in json.dumps(transform_schema(schema))

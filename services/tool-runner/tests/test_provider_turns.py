@@ -10,7 +10,7 @@ from starlette.routing import Route
 
 from handrail.errors import ApiError
 from handrail.tools import ToolsClient
-from mcp_support import decide, lines_in, start_runner, waiting_reviews
+from mcp_support import SHOP, lines_in
 from tests.harness.manual import examples_in
 
 BIG = 10**30 + 1
@@ -79,7 +79,7 @@ def messages_results(request):
     ],
 )
 async def test_a_turn_gets_one_result_for_each_call(
-    serve, environment, token, monkeypatch, capsys, example, path, reply, results_in
+    shop, serve, environment, token, monkeypatch, capsys, example, path, reply, results_in
 ):
     requests = []
 
@@ -92,15 +92,15 @@ async def test_a_turn_gets_one_result_for_each_call(
         monkeypatch.setenv(f"{name}_BASE_URL", provider)
         monkeypatch.setenv(f"{name}_API_KEY", "unused")
     monkeypatch.setenv("MODEL", "stand-in")
-    url = await start_runner(serve, at=environment["HANDRAIL_TOOLS_URL"])
+    url = await shop.start_both(SHOP, at=environment["HANDRAIL_TOOLS_URL"])
 
     async def review():
         # All three wait at once, so the calls run side by side.
-        ids = {r.payload["amount"]: r.node_exec_id for r in await waiting_reviews(token(), 3)}
+        ids = {r.payload["amount"]: r.node_exec_id for r in await shop.waiting_reviews(3)}
         async with ToolsClient(url, token()) as tools:
             await tools.cancel(ids[3])
-        await decide(token(), ids[2], False, message="Not this one")
-        await decide(token(), ids[BIG])
+        await shop.decide(ids[2], False, message="Not this one")
+        await shop.decide(ids[BIG])
 
     source = examples_in("providers.md", "python")[example]
     await asyncio.gather(asyncio.to_thread(exec, source, {}), review())
@@ -119,10 +119,8 @@ async def test_a_turn_gets_one_result_for_each_call(
     assert lines_in("refunds") == [str(BIG)]
 
 
-async def test_a_refused_call_gets_a_result_and_a_refused_caller_an_exception(
-    serve, environment, token
-):
-    url = await start_runner(serve, max_body_bytes=1000)
+async def test_a_refused_call_gets_a_result_and_a_refused_caller_an_exception(shop, token):
+    url = await shop.start(SHOP, max_body_bytes=1000)
     calls = [
         chat_call("cut", "add", '{"a": 1'),
         chat_call("large", "add", " " * 1000),

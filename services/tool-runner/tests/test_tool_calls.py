@@ -186,6 +186,7 @@ async def test_calls_past_the_cap_wait_in_a_bounded_line(shop):
     calls = [asyncio.create_task(shop.post_call("slow_read")) for _ in range(4)]
     refused = await next(asyncio.as_completed(calls))
     assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
+    await shop.until_effects("slow_read", 2)
     assert len(shop.effects()) == 2
     shop.release()
     assert sorted(each.status_code for each in await asyncio.gather(*calls)) == [200] * 3 + [503]

@@ -9,6 +9,7 @@ from handrail import broker
 from handrail.models import ResumeMessage, ReviewRequest
 from handrail.review import ReviewClient
 from handrail_tools.gate.request import RESUME_QUEUE
+from runner_support import bearer
 from tests.harness import eventually
 
 POLICIES = """
@@ -31,29 +32,17 @@ reviewers = ["user:bob"]
 """
 
 
-async def start_both(shop, **settings):
-    await shop.start_reviews()
-    return await shop.start(**settings)
-
-
-async def query(database_url, sql, *values):
+async def until_all_is_reported(database_url):
     connection = await asyncpg.connect(database_url)
+    is_empty = "SELECT count(*) = 0 FROM handrail_tools.outbox WHERE lane = 'review'"
     try:
-        return await connection.fetchval(sql, *values)
+        await eventually(lambda: connection.fetchval(is_empty))
     finally:
         await connection.close()
 
 
-async def until_all_is_reported(database_url):
-    async def is_empty():
-        sql = "SELECT count(*) FROM handrail_tools.outbox WHERE lane = 'review'"
-        return await query(database_url, sql) == 0
-
-    await eventually(is_empty)
-
-
 async def test_what_is_shown_run_and_audited_is_equal(shop, token):
-    await start_both(shop, review_recheck_interval="1h")
+    await shop.start_both(review_recheck_interval="1h")
     note = {"z": "\x00", "a": 2**80 + 1}
     started = await shop.call("refund", {"amount": "100", "note": note}, id="c1", context="Late")
     operation_id = started["operation_id"]
@@ -80,7 +69,7 @@ async def test_what_is_shown_run_and_audited_is_equal(shop, token):
     async def audited():
         response = await shop.http.get(
             f"{shop.review_url}/api/review/audit?node_exec_id={operation_id}",
-            headers={"Authorization": f"Bearer {token('root', admin=True)}"},
+            headers=bearer(token("root", admin=True)),
         )
         lines = [json.dumps(each) for each in response.json()["items"]]
         reports = [each for each in lines if '"dispatched"' in each or '"succeeded"' in each]
@@ -90,7 +79,7 @@ async def test_what_is_shown_run_and_audited_is_equal(shop, token):
 
 
 async def test_one_call_sent_twenty_times_to_two_replicas_has_one_effect(shop):
-    replicas = [await start_both(shop), await shop.start()] * 10
+    replicas = [await shop.start_both(), await shop.start()] * 10
 
     async def send_to_all():
         calls = (shop.call("refund", {"amount": 5}, id="c1", url=url) for url in replicas)
@@ -108,7 +97,7 @@ async def test_one_call_sent_twenty_times_to_two_replicas_has_one_effect(shop):
 
 
 async def test_an_edit_is_what_runs_and_the_result_says_so(shop):
-    await start_both(shop)
+    await shop.start_both()
     refund, pay = (
         await shop.begin("refund", {"amount": 100}),
         await shop.begin("pay", {"amount": 9}),
@@ -122,7 +111,7 @@ async def test_an_edit_is_what_runs_and_the_result_says_so(shop):
 
 
 async def test_a_payload_that_validation_would_change_does_not_run(shop):
-    await start_both(shop)
+    await shop.start_both()
     for name, edit, code in [
         ("refund", {"amount": 40}, "arguments_changed"),
         ("pay_cents", None, "arguments_changed"),
@@ -137,7 +126,7 @@ async def test_a_payload_that_validation_would_change_does_not_run(shop):
 
 
 async def test_a_success_a_rejection_and_two_cancellations_each_meet_their_own_call(shop):
-    await start_both(shop)
+    await shop.start_both()
     ids = [await shop.begin("refund", {"amount": n}, id=f"c{n}") for n in range(4)]
     async with ReviewClient() as reviews:
         await reviews.cancel(ids[3])
@@ -161,7 +150,7 @@ async def test_a_success_a_rejection_and_two_cancellations_each_meet_their_own_c
 
 async def test_a_policy_makes_a_tool_reviewed_and_may_decide_at_once(shop, token):
     shop.configure(POLICIES)
-    await start_both(shop)
+    await shop.start_both()
     assert (await shop.call("send", {"text": "hello"}))["data"] == "hello"
     assert (await shop.call("send", {"text": "secret"}))["type"] == "rejected"
     operation_id = await shop.begin("send", {"text": "an offer"})
@@ -183,7 +172,7 @@ async def test_a_policy_that_the_review_service_lacks_lets_nothing_run(shop):
 
 
 async def test_the_built_in_tools_show_only_the_users_own(shop, token):
-    await start_both(shop)
+    await shop.start_both()
     own = [await shop.begin("refund", {"amount": n}) for n in (1, 2, 3)]
     others = await shop.begin("refund", {"amount": 4}, token=token("bob"))
     await shop.decide(own[0])
@@ -201,7 +190,7 @@ async def test_the_built_in_tools_show_only_the_users_own(shop, token):
 
 
 async def test_a_resume_message_decides_nothing(shop, amqp_url):
-    await start_both(shop, review_recheck_interval="1h")
+    await shop.start_both(review_recheck_interval="1h")
     unapproved, approved = [await shop.begin("refund", {"amount": n}) for n in (1, 2)]
     ids = {"user_id": "alice", "graph_id": "chat", "graph_version": 1, "graph_exec_id": "chat-1"}
     untrue = ResumeMessage(**ids, node_exec_id=unapproved, status="APPROVED", waiting=0)
@@ -218,7 +207,7 @@ async def test_a_resume_message_decides_nothing(shop, amqp_url):
 async def test_without_the_broker_the_sweep_finds_the_decision(shop, amqp_url, proxy):
     link = await proxy(amqp_url)
     link.refuse()
-    await start_both(shop, amqp_url=link.url, review_recheck_interval="100ms")
+    await shop.start_both(amqp_url=link.url, review_recheck_interval="100ms")
     operation_id = await shop.begin("refund", {"amount": 1})
     await shop.decide(operation_id)
     assert (await shop.ending(operation_id))["status"] == "succeeded"
@@ -227,7 +216,7 @@ async def test_without_the_broker_the_sweep_finds_the_decision(shop, amqp_url, p
 async def test_an_approval_that_someone_else_has_claimed_does_not_run(shop, amqp_url, proxy):
     link = await proxy(amqp_url)
     link.refuse()
-    await start_both(shop, amqp_url=link.url, review_recheck_interval="1h")
+    await shop.start_both(amqp_url=link.url, review_recheck_interval="1h")
     operation_id = await shop.begin("refund", {"amount": 1})
     await shop.decide(operation_id)
     review = await shop.review(operation_id)
@@ -268,7 +257,7 @@ async def test_while_the_review_service_is_down_nothing_runs_and_nothing_is_lost
 
 
 async def test_cancelling_races_with_approving(shop, database_url):
-    await start_both(shop)
+    await shop.start_both()
     ids = [await shop.begin("refund", {"amount": n}) for n in range(10)]
 
     async def race(number, operation_id):
@@ -287,23 +276,3 @@ async def test_cancelling_races_with_approving(shop, database_url):
         assert ran.count(number) in {"cancelled": [0], "succeeded": [1], "unknown": [0, 1]}[status]
         review = await shop.review(operation_id)
         assert review["resolution"] == "cancelled" or review["outcome"]["status"] == status
-
-
-async def test_identical_mcp_calls_at_once_on_two_replicas_join_until_the_window_ends(shop):
-    replicas = [await shop.start(mcp_wait="1ms", tool_join_window="1ms") for _ in range(2)]
-
-    async def refund(url):
-        params = {"name": "refund", "arguments": {"amount": 5}}
-        response = await shop.http.post(
-            f"{url}/mcp",
-            json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params},
-            headers={"Authorization": f"Bearer {shop.token()}", "Accept": "application/json"},
-        )
-        return response.raise_for_status().text
-
-    answers = await asyncio.gather(*map(refund, replicas * 8))
-    (only,) = (each["operation_id"] for each in await shop.operations())
-    assert all(only in answer for answer in answers)
-    await shop.cancel(only)
-    assert only not in await refund(replicas[0])
-    assert len(await shop.operations()) == 2
