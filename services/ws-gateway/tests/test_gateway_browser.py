@@ -1,7 +1,6 @@
 """handrail.js, in Chromium and from npm."""
 
 import json
-import re
 import time
 from importlib.resources import files
 
@@ -11,7 +10,8 @@ from starlette.responses import HTMLResponse
 from starlette.routing import Route
 
 from gateway_support import node_event, notification, numbered
-from tests.harness import ROOT, eventually
+from tests.harness import eventually
+from tests.harness.manual import examples_in
 
 WATCH = """async ({script, tokens, ...options}) => {
   const { HandrailClient, stringifyJson } = await import(script);
@@ -135,8 +135,7 @@ async def test_npm_installs_it_with_its_types_and_its_json_is_exact(run, node_mo
 
 
 async def test_the_manuals_example_prints_a_run(gateway, page, serve, publish, token):
-    script = re.search(r"```js\n(.*?)```", (ROOT / "docs/events.md").read_text(), re.DOTALL)[1]
-    script = script.replace("http://127.0.0.1:8001", gateway.url)
+    script = examples_in("events.md", "js")[0].replace("http://127.0.0.1:8001", gateway.url)
     routes = [
         Route("/", HTMLResponse(f"<script type=module>{script}</script>")),
         Route("/my-app/token", HTMLResponse(token())),

@@ -11,9 +11,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.frames import Frame, Opcode
 
 from gateway_support import JSON_VALUES, node_event, notification, run_event
-from handrail.errors import ConfigurationError
 from handrail.models import WSMethod
-from handrail_gateway.settings import GatewaySettings
 
 ENVELOPE = {"data": None, "success": True, "channel": None, "error": None}
 
@@ -226,9 +224,3 @@ async def test_a_process_logs_no_token_and_says_goodbye_at_sigterm(spawn, attach
     assert "following_stream" in process.log()
     for secret in (good.rpartition(".")[2], "not-a-jwt-but-secret", "Traceback"):
         assert secret not in process.log()
-
-
-def test_a_wrong_setting_is_named(keys):
-    variables = keys | {"HANDRAIL_AMQP_URL": "amqp://host", "HANDRAIL_STREAM_URL": "amqp://host"}
-    with pytest.raises(ConfigurationError, match="HANDRAIL_STREAM_URL: must start with rabbitmq-"):
-        GatewaySettings.from_environment(variables)

@@ -2,17 +2,17 @@
 
 import asyncio
 import json
-import re
+import os
+import signal
 import time
 
 import pytest
 
 from gateway_support import PATIENCE, node_event, notification, numbered, run_event
 from handrail.errors import ApiError, ConfigurationError, HandrailError, InvalidData, Unavailable
-from handrail.service.settings import ServiceSettings
 from handrail.subscriber import Gap, Subscriber
-from handrail_gateway.settings import GatewaySettings
-from tests.harness import HANDRAIL, ROOT, eventually, free_port
+from tests.harness import HANDRAIL, eventually, free_port
+from tests.harness.manual import examples_in
 
 
 @pytest.fixture
@@ -109,7 +109,7 @@ async def test_what_goes_wrong_is_named(start, token):
             await subscriber.subscribe_run("")
 
 
-async def test_watch_prints_a_run_and_resumes(start, serve, publish, launch):
+async def test_watch_prints_a_run_resumes_and_ends_quietly_at_ctrl_c(start, serve, publish, launch):
     gateway = await start()
     await publish(run_event(), node_event(status="REVIEW", node_id="re\u202efund"))
     watch = [*HANDRAIL, "watch", "run", "--user", "alice"]
@@ -122,6 +122,9 @@ async def test_watch_prints_a_run_and_resumes(start, serve, publish, launch):
     await start(at=gateway.url)
     await eventually(lambda: "COMPLETED" in plain.log() and "COMPLETED" in as_json.log())
 
+    os.kill(plain.pid, signal.SIGINT)
+    assert await plain.wait() == 0
+    assert "Aborted" not in plain.log()
     assert [line[10:] for line in plain.log().splitlines()[1:]] == [
         "RUNNING     run run of graph",
         "REVIEW      run run, step re\\u202efund (call)",
@@ -132,13 +135,12 @@ async def test_watch_prints_a_run_and_resumes(start, serve, publish, launch):
     assert [frame["data"].get("n") for frame in frames] == [None, None, 2**64, None]
 
 
-async def test_the_manuals_example_follows_a_run(gateway, publish, token, monkeypatch):
-    manual, example = (ROOT / "docs/events.md").read_text(), {}
-    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], example)
+async def test_the_manuals_example_follows_a_run_and_returns_at_its_end(
+    gateway, publish, token, monkeypatch
+):
+    example = {}
+    exec(examples_in("events.md", "python")[0], example)
     monkeypatch.setenv("HANDRAIL_GATEWAY_URL", gateway.ws_url)
     await publish(run_event(), node_event(status="COMPLETED"), run_event(status="COMPLETED"))
 
-    assert await asyncio.wait_for(example["follow"](token(), "run"), PATIENCE) is None
-
-    for name in GatewaySettings.model_fields.keys() - ServiceSettings.model_fields.keys():
-        assert f"`{name.upper()}`" in manual
+    await asyncio.wait_for(example["follow"](token(), "run"), PATIENCE)

@@ -74,7 +74,7 @@ def assert_agrees(event):
 
 
 @pytest.mark.parametrize(("base", "model"), BASES)
-def test_each_field_with_each_awkward_value(base, model):
+def test_they_agree_on_each_field_with_each_awkward_value(base, model):
     for name in model.model_fields:
         assert_agrees({key: value for key, value in base.items() if key != name})
         for value in AWKWARD:
@@ -83,7 +83,7 @@ def test_each_field_with_each_awkward_value(base, model):
 
 @SEEDED
 @given(st.data())
-def test_events_changed_at_random(data):
+def test_they_agree_on_events_changed_at_random(data):
     base, model = data.draw(st.sampled_from(BASES))
     names = st.sampled_from([*model.model_fields, "extra"])
     values = st.sampled_from(AWKWARD) | JSON_VALUES
@@ -92,7 +92,7 @@ def test_events_changed_at_random(data):
 
 @settings(SEEDED, max_examples=800)
 @given(TIMES)
-def test_times(time):
+def test_they_agree_on_times(time):
     assert_agrees(node_event(start_time=time))
 
 
