@@ -22,7 +22,8 @@ def authenticator(**settings):
 
 
 def signed(key=SECRET, algorithm="HS256", kid=None, **claims):
-    claims = {"sub": "alice", "aud": "authenticated", "exp": time.time() + 600} | claims
+    # Some are signed at collection, and must not be refused merely because they have expired.
+    claims = {"sub": "alice", "aud": "authenticated", "exp": time.time() + 86400} | claims
     present = {name: value for name, value in claims.items() if value is not None}
     return jwt.encode(present, key, algorithm, headers={"kid": kid} if kid else None)
 

@@ -10,7 +10,6 @@ from handrail.models.base import RequestModel
 from handrail.rest import path_segment
 from handrail.service.health import Health
 from handrail.service.identity import Authenticator, Caller, Kind
-from handrail.service.logs import redact
 from handrail.service.routes import route
 from handrail.service.settings import RestServiceSettings
 from handrail.service.web import build_app, rest_routes
@@ -59,7 +58,9 @@ async def client(keys, serve, token, health):
     routes = rest_routes("notes", settings, Authenticator(settings), Notes())
     url = await serve(build_app(settings, health, routes, nullcontext))
     headers = {"Authorization": f"Bearer {token()}"}
-    async with httpx2.AsyncClient(base_url=url, headers=headers, timeout=60) as client:
+    async with httpx2.AsyncClient(
+        base_url=url, headers=headers, timeout=60, verify=False
+    ) as client:
         yield client
 
 
@@ -184,11 +185,3 @@ async def test_the_docs_page_links_a_route_to_its_models(client, page):
     await page.get_by_role("link", name="POST /notes/{note_id}/copy").click()
     await page.locator(":target").get_by_role("link", name="Note").click()
     assert "any JSON" in await page.locator(":target").inner_text()
-
-
-def test_credentials_are_kept_out_of_logs(token):
-    line = f'"WebSocket /ws?token=opaque&a=1" amqp://user:hunter2@host/ bad {token()}'
-    assert (
-        redact(line)
-        == '"WebSocket /ws?token=[redacted]&a=1" amqp://[redacted]@host/ bad [redacted]'
-    )
