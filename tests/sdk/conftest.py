@@ -11,10 +11,15 @@ def _no_framework_telemetry(monkeypatch):
 
 
 @pytest.fixture
-async def desk(environment, serve, token, tmp_path, monkeypatch):
-    """The review service, with the example's policies. `start` adds the other services."""
+def config():
+    return EXAMPLE / "handrail.toml"
+
+
+@pytest.fixture
+async def desk(config, environment, serve, token, tmp_path, monkeypatch):
+    """The review service, with the policies of `config`. `start` adds the other services."""
     ledger = tmp_path / "ledger.sqlite3"
-    monkeypatch.setenv("HANDRAIL_CONFIG", str(EXAMPLE / "handrail.toml"))
+    monkeypatch.setenv("HANDRAIL_CONFIG", str(config))
     monkeypatch.setenv("REFUND_DESK_LEDGER", str(ledger))
     desk = Desk(environment, serve, token, ledger)
     await desk.start("review")

@@ -94,7 +94,7 @@ class Desk:
             raise AssertionError(f"The socket closed after {events}")
 
         async def ready():
-            async with httpx2.AsyncClient() as http:
+            async with httpx2.AsyncClient(verify=False) as http:
                 return (await http.get(f"{self._urls['gateway']}/readyz")).is_success
 
         await eventually(ready)

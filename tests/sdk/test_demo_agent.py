@@ -12,13 +12,17 @@ from tests.sdk.desk import OWNER
 DEMO = [sys.executable, "-m", "handrail_cli.demo"]
 
 
+@pytest.fixture
+def config():
+    return ROOT / "deploy/handrail_cli/demo/handrail.toml"
+
+
 @pytest.fixture(autouse=True)
-async def _demo_stack(desk, monkeypatch, tmp_path):
-    monkeypatch.setenv("HANDRAIL_CONFIG", str(ROOT / "deploy/handrail_cli/demo/handrail.toml"))
+async def _demo_stack(desk, environment, monkeypatch, tmp_path):
     monkeypatch.setenv("HANDRAIL_DEV_DIR", str(tmp_path))
+    monkeypatch.setenv("HANDRAIL_PUBLIC_URL", environment["HANDRAIL_REVIEW_URL"])
     monkeypatch.setenv("HANDRAIL_USER", OWNER)
-    await desk.stop("review")
-    await desk.start("review", "tools")
+    await desk.start("tools")
 
 
 async def printed_commands(demo):

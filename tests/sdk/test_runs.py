@@ -198,7 +198,7 @@ async def test_ctrl_c_withdraws_a_sync_runs_review(desk, launch):
 
     assert agent.log().strip().endswith("KeyboardInterrupt")
     assert (await desk.read(review)).resolution == "cancelled"
-    assert statuses(await desk.events("run", "TERMINATED"))[-1] == "TERMINATED"
+    await desk.events("run", until="TERMINATED")
 
 
 async def test_after_a_crash_the_same_review_is_found_and_still_unused(desk, launch, run):
@@ -252,9 +252,12 @@ async def test_reviews_are_told_apart_by_user_run_name_and_key(desk):
         ids.add(paused.value.review_id)
     assert len(ids) == 5
 
-    async with handrail.AsyncRun("desk", user_id="a", run_id="a") as run:
+
+async def test_a_misused_run_says_what_is_wrong(desk):
+    await paused_review(desk)
+    async with a_run() as run:
         with pytest.raises(ApiError, match="give a new `key`"):
-            await run.review("a", EDITED, key="a")
+            await run.review("pay", EDITED)
         with pytest.raises(InvalidData, match="NaN"):
             await run.review("pay", {"amount": float("nan")})
         with pytest.raises(InvalidData, match="expires_in"):
