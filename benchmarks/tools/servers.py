@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.stack import Stack, clean_environment, token
-from handrail.service.migrations import migrate
-from handrail_cli.services import PACKAGES_WITH_SCHEMA
+from handrail_cli.database import migrate_all
 from handrail_cli.stack.child import Child, Startable
 from handrail_cli.stack.ports import free_port, is_listening
 from handrail_cli.stack.service import Service
@@ -48,8 +47,7 @@ async def running(folder: Path) -> AsyncIterator[Servers]:
     async with AsyncExitStack() as started:
         start = started.enter_async_context
         stack = await start(Stack(folder, 'tools = ["benchmarks.tools.trivial_tools"]'))
-        for package in PACKAGES_WITH_SCHEMA:
-            await migrate(stack.postgres.url, package)
+        await migrate_all(stack.postgres.url)
         settings = stack.settings(stack.postgres.url) | {
             "PYTHONPATH": str(HERE.parents[1]),
             "HANDRAIL_REVIEW_URL": f"http://127.0.0.1:{free_port()}",

@@ -14,7 +14,8 @@ from deploy.tests.review_loop import Deployment
 from handrail import broker
 from handrail.errors import Unavailable
 from handrail.service.migrations import migrate
-from handrail_cli.services import PACKAGES_WITH_SCHEMA, SERVICES
+from handrail_cli.database import migrate_all
+from handrail_cli.services import SERVICES
 from handrail_cli.stack.service import Service
 from tests.harness import free_port
 from tests.harness.commands import environment_with
@@ -75,8 +76,7 @@ async def test_the_loop_runs_over_verified_tls_with_secrets_from_files(
             with pytest.raises(Unavailable, match="certificate verify failed"):
                 await broker.connect([untrusted])
 
-        for package in PACKAGES_WITH_SCHEMA:
-            await migrate(settings["HANDRAIL_DATABASE_URL"], package)
+        await migrate_all(settings["HANDRAIL_DATABASE_URL"])
         variables = environment_with(variables | addresses)
         services = (Service(name, tmp_path, variables, port) for name, port in ports.items())
         await asyncio.gather(*map(stack.enter_async_context, services))

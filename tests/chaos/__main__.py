@@ -11,8 +11,7 @@ from pathlib import Path
 
 import click
 
-from handrail.service.migrations import migrate
-from handrail_cli.services import PACKAGES_WITH_SCHEMA
+from handrail_cli.database import migrate_all
 from tests.chaos import checker, guards
 from tests.chaos.cluster import Servers
 from tests.chaos.faults import schedule
@@ -29,8 +28,8 @@ from tests.harness.infra import LocalPostgres, LocalRabbitMQ
 @click.option("--without", multiple=True, type=click.Choice(list(guards.GUARDS)))
 def main(seed, faults, calls, spacing, rate, without):
     """Run Handrail under faults and check its promises. --without removes a guard."""
-    # Our own executor loses its broker too, and aiormq prints a traceback each time.
-    logging.getLogger("aiormq").setLevel(logging.CRITICAL)
+    # Our own executor loses its broker too, as planned.
+    logging.getLogger("handrail").setLevel(logging.ERROR)
     folder = Path(tempfile.mkdtemp(prefix="handrail-chaos-"))
     click.echo(f"Seed {seed}. The evidence and the services' logs go to {folder}")
     plan = Plan(seed, schedule(seed, faults, spacing), calls, rate, guards_removed=list(without))
@@ -56,8 +55,7 @@ async def _on_own_servers(plan, folder):
     rabbitmq = LocalRabbitMQ(folder / "rabbitmq")
     try:
         async with postgres, rabbitmq:
-            for package in PACKAGES_WITH_SCHEMA:
-                await migrate(postgres.url, package)
+            await migrate_all(postgres.url)
             servers = Servers(postgres, rabbitmq, postgres.url, rabbitmq.url, rabbitmq.stream_url)
             return await run(plan, servers, folder)
     finally:

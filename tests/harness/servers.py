@@ -11,8 +11,7 @@ from urllib.parse import urlsplit
 import asyncpg
 import pytest
 
-from handrail.service.migrations import migrate
-from handrail_cli.services import PACKAGES_WITH_SCHEMA
+from handrail_cli.database import migrate_all
 from tests.harness import infra
 
 
@@ -114,8 +113,7 @@ def _database(server, template, revive=lambda: None):
 @contextlib.contextmanager
 def _migrated(server):
     with _database(server, "template0") as name:
-        for package in PACKAGES_WITH_SCHEMA:
-            complete(migrate(_with_path(server.url, name), package))
+        complete(migrate_all(_with_path(server.url, name)))
         yield name
 
 

@@ -1,8 +1,7 @@
 import click
 
-from handrail.service.migrations import migrate
 from handrail.service.settings import DatabaseUrl, Settings
-from handrail_cli.services import PACKAGES_WITH_SCHEMA
+from handrail_cli.database import migrate_all
 from handrail_cli.terminal import run_async
 
 
@@ -21,8 +20,7 @@ class _Settings(Settings):
 async def command(after_restore: bool) -> None:
     """Bring the database to this release. Safe to run twice, or at once."""
     url = _Settings.from_environment().database_url
-    for package in PACKAGES_WITH_SCHEMA:
-        await migrate(url, package)
+    await migrate_all(url)
     click.echo("The database is up to date.")
     if after_restore:
         from handrail_tools.operations.restore import give_up_unfinished_calls

@@ -12,12 +12,12 @@ import click
 
 from handrail import broker, environment
 from handrail.errors import HandrailError, Unavailable
-from handrail.service.migrations import migrate
 from handrail.service.settings import RestServiceSettings
+from handrail_cli.database import migrate_all
 from handrail_cli.dev import settings as dev_settings
 from handrail_cli.dev.folder import DevFolder
 from handrail_cli.dev.welcome import welcome
-from handrail_cli.services import PACKAGES_WITH_SCHEMA, SERVICES
+from handrail_cli.services import SERVICES
 from handrail_cli.stack.child import Child
 from handrail_cli.stack.postgres import Postgres
 from handrail_cli.stack.rabbitmq import RabbitMQ
@@ -118,8 +118,7 @@ class Supervisor:
 
     async def _migrate(self, url: str) -> None:
         try:
-            for package in PACKAGES_WITH_SCHEMA:
-                await migrate(url, package)
+            await migrate_all(url)
         except Unavailable as error:
             if "HANDRAIL_DATABASE_URL" not in self._given:
                 raise

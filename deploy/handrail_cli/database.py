@@ -1,0 +1,9 @@
+"""Bringing every service's schema to this release."""
+
+from handrail.service.migrations import migrate
+from handrail_cli.services import PACKAGES_WITH_SCHEMA
+
+
+async def migrate_all(url: str) -> None:
+    for package in PACKAGES_WITH_SCHEMA:
+        await migrate(url, package)
