@@ -44,6 +44,7 @@ Programs
     result = await handrail("reviews", "list", input="", check=True, **extra_env)
         Runs the command (see forks.py) with os.environ: `.returncode`, `.stdout`, `.stderr`,
         `.json()`.
+    invoke("token", "ann", fails=False)     From `commands`: the same, in this process.
     result = await run(program, *arguments, ...)      The same for any program.
     running = await launch(program, *arguments, **extra_env)
         A program in the background, stopped after the test: `.log()`, `.pid`, `await .stop()`,

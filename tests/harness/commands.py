@@ -6,7 +6,10 @@ import os
 from dataclasses import dataclass
 
 import pytest
+from click.testing import CliRunner
+from structlog.testing import capture_logs
 
+from handrail_cli.main import main
 from handrail_cli.stack.child import Child
 from tests.harness.forks import Fork
 
@@ -49,6 +52,15 @@ def _checked(result, command, check):
     __tracebackhide__ = True
     if check and result.returncode:
         pytest.fail(f"{command} exited with {result.returncode}\n{result.stdout}\n{result.stderr}")
+    return result
+
+
+def invoke(*arguments, fails=False, **options):
+    """The `handrail` command, in this process. It needs a thread if a service shares the loop."""
+    # That service's log would mix with the command's output.
+    with capture_logs():
+        result = CliRunner().invoke(main, arguments, catch_exceptions=False, **options)
+    assert bool(result.exit_code) is fails, result.output
     return result
 
 

@@ -1,15 +1,11 @@
 """Short ways to call a review service, and to read what it wrote and published."""
 
-import asyncio
 import json
 
-import aio_pika
 import httpx2
-from click.testing import CliRunner
-from structlog.testing import capture_logs
 
-from handrail_cli.main import main
 from tests.harness import eventually
+from tests.harness.queues import consume
 from tests.harness.services import SERVICE_KEY
 
 REFUNDS = """
@@ -125,15 +121,6 @@ def ids(reviews):
     return [review["node_exec_id"] for review in reviews]
 
 
-def invoke(*arguments, fails=False, input=None):
-    """The `handrail` command, in this process. It needs a thread if a service shares the loop."""
-    # That service's log would mix with the command's output.
-    with capture_logs():
-        result = CliRunner().invoke(main, arguments, input=input, catch_exceptions=False)
-    assert bool(result.exit_code) is fails, result.output
-    return result
-
-
 async def audit_trail(sql, review_id):
     rows = await sql.fetch(
         "SELECT body FROM audit_records WHERE node_exec_id = $1 ORDER BY id", review_id
@@ -145,30 +132,5 @@ async def audited(sql, review_id):
     return [record["event"] for record in await audit_trail(sql, review_id)]
 
 
-async def consume(amqp_url, queue, is_enough, **arguments):
-    """The JSON lines of a queue or stream, once it exists and `is_enough` of them have come."""
-    lines = []
-    async with await aio_pika.connect(amqp_url) as connection, asyncio.timeout(90):
-        while True:
-            channel = await connection.channel()
-            try:
-                found = await channel.get_queue(queue)
-                break
-            except aio_pika.exceptions.ChannelNotFoundEntity:
-                await asyncio.sleep(0.05)
-        await channel.set_qos(prefetch_count=100)
-        async with found.iterator(arguments=arguments) as messages:
-            async for message in messages:
-                lines += map(json.loads, message.body.splitlines())
-                await message.ack()
-                if is_enough(lines):
-                    break
-    return lines
-
-
 async def resumes(amqp_url, count, queue="agents"):
     return await consume(amqp_url, f"handrail.resume.{queue}", lambda got: len(got) >= count)
-
-
-async def events_until(amqp_url, is_enough):
-    return await consume(amqp_url, "handrail.events.log", is_enough, **{"x-stream-offset": "first"})

@@ -18,8 +18,8 @@ from handrail_review.audit import records, routes, sealer
 from handrail_review.audit.keys import PublicKey, SigningKey
 from handrail_review.audit.verify import Unverified, verify
 from handrail_review.settings import ReviewSettings
-from review_desk import invoke
 from tests.harness import eventually
+from tests.harness.commands import invoke
 
 KEY, NEXT_KEY = (base64.b64encode(bytes([n]) * 32).decode() for n in (1, 2))
 

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from handrail.models import ResumeMessage
 from handrail_review.settings import ReviewSettings
-from review_desk import REFUNDS, ids, invoke
+from review_desk import REFUNDS, ids
 from tests.harness import ROOT
+from tests.harness.commands import invoke
 from tests.harness.manual import examples_in
 
 REVIEWS, POLICIES = ((ROOT / "docs" / page).read_text() for page in ("reviews.md", "policies.md"))

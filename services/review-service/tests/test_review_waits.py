@@ -5,10 +5,10 @@ import asyncio
 from handrail.models import NotificationEvent, ResumeMessage
 from review_desk import (
     REFUNDS,
-    events_until,
     resumes,
 )
 from tests.harness import eventually
+from tests.harness.queues import events_until
 
 # Far less than the 60 s that these requests ask for, so a wait that is not woken fails.
 SOON = 30

@@ -3,9 +3,9 @@
 import asyncio
 import json
 
-from handrail import broker
 from handrail.tools import ToolsClient
 from tests.harness import eventually
+from tests.harness.queues import events_until
 
 
 async def test_a_long_running_call_reports_progress_and_wakes_a_waiter_on_another_replica(
@@ -28,16 +28,8 @@ async def test_a_long_running_call_reports_progress_and_wakes_a_waiter_on_anothe
         shop.release()
         assert json.loads((await waiter).output)["data"] == "exported"
 
-    events = {}
-    async with await broker.connect([amqp_url]) as connection:
-        channel = await connection.channel()
-        await channel.set_qos(prefetch_count=10)
-        stream = await channel.get_queue(broker.EVENTS_STREAM)
-        async with stream.iterator(arguments={"x-stream-offset": "first"}) as messages:
-            async for message in messages:
-                events |= {e["event_id"]: e for e in map(json.loads, message.body.splitlines())}
-                if len(events) == 3:
-                    break
+    published = await events_until(amqp_url, lambda seen: seen[-1]["status"] == "COMPLETED")
+    events = {event["event_id"]: event for event in published}
     *_, last = events.values()
     assert [each["status"] for each in events.values()] == ["QUEUED", "RUNNING", "COMPLETED"]
     assert (last["user_id"], last["graph_id"], last["graph_exec_id"]) == ("alice", "chat", "chat-1")

@@ -4,17 +4,20 @@ Auditors keep exports for years. Any change here needs a new version, beside thi
 """
 
 import hashlib
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Self
 
 import msgspec
 
 from handrail_review.audit.keys import PublicKey, SigningKey
-from handrail_review.audit.records import timestamp
 
 FORMAT = "handrail-audit"
 VERSION = 1
 START = bytes(32)
+
+
+def timestamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
 def link(previous: bytes, body: bytes) -> bytes:

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import (
@@ -18,6 +18,7 @@ from sqlalchemy import (
 )
 
 from handrail.models import AuditEvent
+from handrail_review.audit.chain import timestamp
 
 SERVICE = "service"
 SYSTEM = "system"
@@ -58,10 +59,6 @@ def record(
     }
     # These very characters are hashed. ASCII is the same in every encoding, and hides nothing.
     return NewRecord(node_exec_id, json.dumps(fields, separators=(",", ":"), default=timestamp))
-
-
-def timestamp(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
 def records_table(metadata: MetaData) -> Table:

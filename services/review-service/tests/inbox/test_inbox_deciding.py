@@ -3,17 +3,9 @@
 import asyncio
 import re
 
-import pytest
 from playwright.async_api import expect
 
-from inbox_desk import confirm, open_desk, press
-
-
-@pytest.fixture
-async def desk(serve, environment, token, browser):
-    async with open_desk(serve, environment, token, browser) as desk:
-        yield desk
-
+from inbox_desk import confirm, press
 
 LARGE = {"order_id": "A-1042", "amount": 900}
 

@@ -3,17 +3,9 @@
 import json
 import re
 
-import pytest
 from playwright.async_api import expect
 
-from inbox_desk import confirm, open_desk, press
-
-
-@pytest.fixture
-async def desk(serve, environment, token, browser):
-    async with open_desk(serve, environment, token, browser) as desk:
-        yield desk
-
+from inbox_desk import confirm, press
 
 BIG = 9007199254740993
 MARKUP = '<img src="/x" onerror="document.title=1"><script>document.title=1</script>'

@@ -3,14 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
-from inbox_desk import confirm, open_desk, press
-
-
-@pytest.fixture
-async def desk(serve, environment, token, browser):
-    async with open_desk(serve, environment, token, browser) as desk:
-        yield desk
-
+from inbox_desk import confirm, press
 
 VIOLATIONS = """async () => (await axe.run({resultTypes: ["violations"]})).violations.map(
     (found) => [found.id, found.nodes.map((node) => node.html.slice(0, 200))])"""

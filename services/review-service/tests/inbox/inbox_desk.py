@@ -124,7 +124,7 @@ class Desk:
 
 @asynccontextmanager
 async def open_desk(serve, environment, token, browser=None):
-    async with httpx2.AsyncClient(trust_env=False, timeout=60) as http:
+    async with httpx2.AsyncClient(trust_env=False, verify=False, timeout=60) as http:
         desk = Desk(serve, environment, token, browser, http)
         yield desk
     assert desk.crashes == []

@@ -4,18 +4,10 @@ import asyncio
 import re
 import sys
 
-import pytest
 from playwright.async_api import expect
 
-from inbox_desk import confirm, open_desk, press, sign_in, start_provider
+from inbox_desk import confirm, press, sign_in, start_provider
 from tests.harness import ROOT
-
-
-@pytest.fixture
-async def desk(serve, environment, token, browser):
-    async with open_desk(serve, environment, token, browser) as desk:
-        yield desk
-
 
 EXAMPLE = ROOT / "examples/refund_desk"
 
