@@ -3,22 +3,34 @@
 import asyncio
 import json
 
+import httpx2
 import pytest
 from websockets.asyncio.client import connect
 
 from handrail import broker
 from handrail.events import EventPublisher
-from handrail_cli.stack.service import Service
 from tests.harness import eventually, free_port
 from tests.harness.commands import environment_with, stop_and_show
+from tests.harness.forks import ForkedService
 from tests.harness.infra import LocalRabbitMQ
+
+
+def once_it_answers(node, path):
+    """The management API fails while it hears of a node that is still joining."""
+    try:
+        return node.api("GET", path)
+    except httpx2.HTTPError as error:
+        raise AssertionError(error) from None
 
 
 @pytest.fixture
 async def cluster(tmp_path):
     epmd_port = free_port()
     names = ["one", "two", "three"]
-    settings = {"cluster_formation.peer_discovery_backend": "classic_config"} | {
+    settings = {"cluster_formation.peer_discovery_backend": "classic_config"}
+    # Only then does the API say which of a stream's replicas are online.
+    settings["management_agent.disable_metrics_collector"] = "false"
+    settings |= {
         f"cluster_formation.classic_config.nodes.{i}": f"{name}@localhost"
         for i, name in enumerate(names, 1)
     }
@@ -30,7 +42,7 @@ async def cluster(tmp_path):
         first = asyncio.create_task(nodes[0].start())
         await eventually(lambda: nodes[0].child.running or first.done(), timeout=150)
         await asyncio.gather(first, nodes[1].start(), nodes[2].start())
-        await eventually(lambda: len(nodes[0].api("GET", "/nodes")) == 3)
+        await eventually(lambda: len(once_it_answers(nodes[0], "/nodes")) == 3)
         yield nodes
     finally:
         for node in nodes:
@@ -44,7 +56,7 @@ async def gateways(cluster, keys, tmp_path):
     amqp = {"HANDRAIL_AMQP_URL": ",".join(node.url for node in cluster)}
     streams = {"HANDRAIL_STREAM_URL": ",".join(node.stream_url for node in cluster)}
     services = [
-        Service("gateway", tmp_path / name, environment_with(variables))
+        ForkedService("gateway", tmp_path / name, environment_with(variables))
         for name, variables in {"amqp": amqp, "stream": amqp | streams}.items()
     ]
     try:
@@ -63,7 +75,7 @@ async def collect(socket, seen):
 @pytest.mark.timeout(400)
 async def test_losing_the_streams_leader_loses_no_confirmed_event(cluster, gateways, token):
     def stream():
-        found = cluster[2].api("GET", f"/queues/%2F/{broker.EVENTS_STREAM}")
+        found = once_it_answers(cluster[2], f"/queues/%2F/{broker.EVENTS_STREAM}")
         assert len(found.get("online", ())) == 3
         return found
 

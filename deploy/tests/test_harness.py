@@ -121,7 +121,9 @@ async def test_ci_fails_a_skipped_test_unless_it_needs_docker(run, tmp_path):
         "def test_docker(): pytest.skip()\n"
     )
     command = [sys.executable, "-m", "pytest", "-p", "tests.harness.isolation", "test_skips.py"]
-    result = await run(*command, check=False, CI="true", PYTHONPATH=ROOT)
+    result = await run(
+        *command, "--disable-plugin-autoload", check=False, CI="true", PYTHONPATH=ROOT
+    )
     assert "1 failed, 1 skipped" in result.stdout
 
 

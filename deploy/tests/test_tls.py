@@ -16,9 +16,9 @@ from handrail.errors import Unavailable
 from handrail.service.migrations import migrate
 from handrail_cli.database import migrate_all
 from handrail_cli.services import SERVICES
-from handrail_cli.stack.service import Service
 from tests.harness import free_port
 from tests.harness.commands import environment_with
+from tests.harness.forks import ForkedService
 from tests.harness.infra import LocalPostgres, LocalRabbitMQ
 
 
@@ -78,6 +78,6 @@ async def test_the_loop_runs_over_verified_tls_with_secrets_from_files(
 
         await migrate_all(settings["HANDRAIL_DATABASE_URL"])
         variables = environment_with(variables | addresses)
-        services = (Service(name, tmp_path, variables, port) for name, port in ports.items())
+        services = (ForkedService(name, tmp_path, variables, port) for name, port in ports.items())
         await asyncio.gather(*map(stack.enter_async_context, services))
         await Deployment(settings | addresses).check_loop()

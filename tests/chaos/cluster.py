@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 
 import jwt
 
-from handrail_cli.stack.service import Service
 from handrail_review.audit.keys import SigningKey, new_key
+from tests.harness.forks import ForkedService
 from tests.harness.proxy import Proxy
 
 HERE = Path(__file__).parent
@@ -53,7 +53,7 @@ class Balancer(Proxy):
 
 
 class Cluster:
-    def __init__(self, servers, folder, extra_env):
+    def __init__(self, servers, folder, extra_env, prepare):
         self.servers = servers
         self.secrets = {
             "HANDRAIL_JWT_SECRET": secrets.token_hex(32),
@@ -70,7 +70,9 @@ class Cluster:
             **extra_env,
         }
         self.replicas = {
-            name: Service(name.partition("-")[0], folder / name, self.environment | settings)
+            name: ForkedService(
+                name.partition("-")[0], folder / name, self.environment | settings, prepare=prepare
+            )
             for name in REPLICAS
         }
         self.links = {}

@@ -6,6 +6,7 @@ import random
 import time
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 
 from tests.chaos import checker, guards
 from tests.chaos.callers import Client, keep_calling
@@ -40,7 +41,7 @@ async def run(plan, servers, folder):
     """Return the evidence, which also stays in `folder`, and the violations in it."""
     (ledger := folder / "ledger.jsonl").touch()
     variables = {"CHAOS_LEDGER": str(ledger), "CHAOS_TOOL_SECONDS": str(plan.tool_seconds)}
-    cluster = Cluster(servers, folder, variables | guards.environment_without(plan.guards_removed))
+    cluster = Cluster(servers, folder, variables, partial(guards.remove, plan.guards_removed))
     with (folder / "journal.jsonl").open("w", buffering=1) as file:
         journal = Journal(file)
         async with cluster.running(), asyncio.TaskGroup() as group:

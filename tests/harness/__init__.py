@@ -75,7 +75,7 @@ ROOT = Path(__file__).parents[2]
 
 async def eventually(condition, timeout=60):
     __tracebackhide__ = True
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.01
     while True:
         try:
             value = condition()
@@ -85,6 +85,6 @@ async def eventually(condition, timeout=60):
         except AssertionError:
             if time.monotonic() > deadline:
                 raise
-            await asyncio.sleep(0.025)
+            await asyncio.sleep(pause := min(1.5 * pause, 0.25))
         else:
             return value

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+# The first has no window of its own to draw, and costs far less.
+_PROGRAMS = ("chromium-headless-shell", "chromium", "google-chrome")
 _QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -18,7 +20,7 @@ _QUIET = [
 @pytest.fixture(scope="session")
 def _chromium():
     """The Chromium on PATH, or None for Playwright's own, which is then downloaded."""
-    found = shutil.which("chromium") or shutil.which("google-chrome")
+    found = next(filter(None, map(shutil.which, _PROGRAMS)), None)
     if not found:
         install = [sys.executable, "-m", "playwright", "install", "--only-shell", "chromium"]
         subprocess.run(install, check=True)

@@ -1,7 +1,8 @@
 """Processes of the `handrail` command that skip its imports, which take seconds.
 
 Each is forked from one process that has the services imported. From `main` on, it is the real
-command with its own id, environment, log and signals. Tests of deployments start it cold.
+command with its own id, environment, log and signals. Tests of `dev`, compose and the wheel
+start it cold.
 """
 
 import multiprocessing
@@ -12,7 +13,7 @@ from pathlib import Path
 from handrail_cli.main import main
 from handrail_cli.services import SERVICES
 from handrail_cli.stack.child import Child
-from handrail_cli.stack.service import HANDRAIL
+from handrail_cli.stack.service import HANDRAIL, Service
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload([__name__, *(f"{kind.package}.main" for kind in SERVICES.values())])
@@ -21,20 +22,33 @@ _FORKS.set_forkserver_preload([__name__, *(f"{kind.package}.main" for kind in SE
 class Fork(_FORKS.Process):
     """Starts at once, with its standard streams in files."""
 
-    def __init__(self, arguments, env, stdout, stderr, stdin=os.devnull):
-        super().__init__(target=_run, args=(arguments, env, stdout, stderr, stdin))
+    def __init__(self, arguments, env, stdout, stderr, stdin=os.devnull, prepare=None):
+        super().__init__(target=_run, args=(arguments, env, stdout, stderr, stdin, prepare))
         self.start()
 
     def poll(self):
         return self.exitcode
 
 
-class ForkedChild(Child):
+class _ForkedChild(Child):
+    prepare = None
+
     def _start(self, command, env):
-        return Fork(command[len(HANDRAIL) :], env, self.log_file, self.log_file)
+        return Fork(
+            command[len(HANDRAIL) :], env, self.log_file, self.log_file, prepare=self.prepare
+        )
 
 
-def _run(arguments, env, stdout, stderr, stdin):
+class ForkedService(Service):
+    """`prepare` is called in each of its processes, before the command."""
+
+    def __init__(self, name, folder, environment, port=None, prepare=None):
+        super().__init__(name, folder, environment, port)
+        self.child = _ForkedChild(name, folder)
+        self.child.prepare = prepare
+
+
+def _run(arguments, env, stdout, stderr, stdin, prepare):
     os.setsid()
     os.environ.clear()
     os.environ.update(env)
@@ -45,4 +59,6 @@ def _run(arguments, env, stdout, stderr, stdin):
     ):
         with Path(path).open(mode) as file:
             os.dup2(file.fileno(), stream.fileno())
+    if prepare:
+        prepare()
     main(arguments, prog_name="handrail")

@@ -10,6 +10,7 @@ import signal
 import tempfile
 from pathlib import Path
 
+import asyncpg
 import httpx2
 
 from handrail_cli.stack.ports import HOST, free_port
@@ -31,6 +32,15 @@ class LocalPostgres(Postgres):
     def __init__(self, folder, **settings):
         super().__init__(folder, secrets.token_hex(16), settings=POSTGRES_SETTINGS | settings)
 
+    async def start(self):
+        await super().start()
+        # Tests open thousands of connections, and by default each hashes the password 4,096 times.
+        connection = await asyncpg.connect(self.url)
+        await connection.execute(
+            f"SET scram_iterations = 1; ALTER ROLE handrail PASSWORD '{self._password}'"
+        )
+        await connection.close()
+
     async def kill(self):
         # Each backend has a process group of its own; SIGQUIT ends them all, unflushed.
         os.kill(self.child.pid, signal.SIGQUIT)
@@ -41,7 +51,12 @@ class LocalRabbitMQ(RabbitMQ, Management):
     def __init__(self, folder, password=None, settings=None, **options):
         password, port = password or secrets.token_hex(16), free_port()
         self.management_url = f"http://handrail:{password}@{HOST}:{port}"
-        settings = {"management.tcp.ip": HOST, "management.tcp.port": port, **(settings or {})}
+        settings = {
+            "management.tcp.ip": HOST,
+            "management.tcp.port": port,
+            "management_agent.disable_metrics_collector": "true",
+            **(settings or {}),
+        }
         super().__init__(
             folder, password, settings=settings, plugins=["rabbitmq_management"], **options
         )

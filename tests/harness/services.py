@@ -10,10 +10,9 @@ import pytest
 
 from handrail_cli.services import SERVICES
 from handrail_cli.stack.ports import HOST, free_port, is_free
-from handrail_cli.stack.service import Service
 from tests.harness import eventually
 from tests.harness.commands import environment_with, stop_and_show
-from tests.harness.forks import ForkedChild
+from tests.harness.forks import ForkedService
 
 JWT_SECRET = "a-secret-that-signs-the-tokens-of-tests"
 SERVICE_KEY = "a-key-that-services-present-in-tests"
@@ -104,11 +103,7 @@ async def serve(_servers_first):
         await apps.stop(url)
 
 
-class Process(Service):
-    def __init__(self, name, folder, environment, port):
-        super().__init__(name, folder, environment, port)
-        self.child = ForkedChild(name, folder)
-
+class Process(ForkedService):
     @property
     def pid(self):
         return self.child.pid

@@ -10,7 +10,7 @@ from handrail.tools import ToolContext, ToolError, tool
 
 
 @tool(requires_review=True)
-def refund(amount: int, reason: str = "none given") -> dict:
+def refund(amount: int, reason: str = "none given", order: str = "") -> dict:
     """Refund an order."""
     with Path("refunds").open("a") as file:
         print(amount, file=file)

@@ -65,7 +65,7 @@ async def test_a_reviewed_call_waits_with_notices_and_runs_the_edit(shop, token,
             client.call_tool("refund", {"amount": BIG}, progress_callback=notice)
         )
         [review] = await shop.waiting_reviews()
-        assert review.payload == {"amount": BIG, "reason": "none given"}
+        assert review.payload == {"amount": BIG, "reason": "none given", "order": ""}
         waits = f"Operation {review.node_exec_id} is waiting for a person's approval"
         await eventually(lambda: [message for *_, message in notices].count(waits) >= 3)
         assert lines_in("refunds") == []

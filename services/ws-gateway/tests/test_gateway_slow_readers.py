@@ -19,12 +19,12 @@ from handrail_gateway.sockets.session import Session
 from tests.harness import eventually
 
 
-async def flood(publish, run, until):
-    """Publish 100 kB events to a run until the condition holds."""
-    for n in range(0, 1000, 5):
+async def flood(publish, run, until, first=0):
+    """Publish 100 kB events to a run until the condition holds. Returns the next number."""
+    for n in range(first, first + 1000, 5):
         await publish.batch(numbered(range(n, n + 5), size=100_000, run=run))
         if await until():
-            return
+            return n + 5
     pytest.fail("100 MB did not bring the condition about")
 
 
@@ -38,9 +38,9 @@ async def test_a_stalled_reader_is_cut_while_the_others_get_everything(start, pu
 
     await publish.batch(numbered(range(20)))
     leaver.connection.transport.abort()
-    await flood(publish, "bulk", lambda: gateway.metric("unsent_bytes"))
+    sent = await flood(publish, "bulk", lambda: gateway.metric("unsent_bytes"))
     await publish(*numbered(range(20, 40)))
-    await flood(publish, "bulk", lambda: gateway.metric("evictions_total"))
+    await flood(publish, "bulk", lambda: gateway.metric("evictions_total"), sent)
     await publish.batch(numbered(range(40, 60)))
 
     assert await reading == [list(range(60))] * 98
