@@ -12,7 +12,7 @@ dev: .venv/.runtime
 # Tests start hundreds of Python processes, which should not each compile the same files.
 test: export PYTHONDONTWRITEBYTECODE =
 test: .venv/.tests
-	$(BIN)/python -m pytest $(or $(ARGS),-n 4 --dist worksteal)
+	$(BIN)/python -m pytest $(or $(ARGS),-n 3 --dist worksteal)
 
 # Keeps PostgreSQL and RabbitMQ running, so that each pytest run need not start its own.
 test-servers: .venv/.tests

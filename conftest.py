@@ -1,6 +1,6 @@
 # Each comes after the ones that it imports, so that pytest can still rewrite their assertions.
 pytest_plugins = [
-    "tests.harness.workers",
+    "tests.harness.loop",
     "tests.harness.isolation",
     "tests.harness.servers",
     "tests.harness.commands",

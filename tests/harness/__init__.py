@@ -1,7 +1,8 @@
 """Fixtures for every test in the repository. Tests run against real servers.
 
-Each test runs in its own `tmp_path` as the current folder, with no HANDRAIL_* variable of
-yours. `from tests.harness import ROOT, eventually, free_port` gives the checkout's folder and:
+Each test runs in its own `tmp_path` as the current folder, with no HANDRAIL_* variable of yours.
+A worker's tests share one event loop, and tasks that a test leaves behind are cancelled.
+`from tests.harness import ROOT, eventually, free_port` gives the checkout's folder and:
 
     value = await eventually(condition, timeout=60)
         Calls `condition` (sync or async) until it is truthy and raises no AssertionError.

@@ -27,8 +27,8 @@ def _chromium():
     return found
 
 
-@pytest.fixture
-async def browser(_chromium):
+@pytest.fixture(scope="session")
+async def _running_browser(_chromium):
     from playwright.async_api import async_playwright, expect
 
     expect.set_options(timeout=30_000)
@@ -36,6 +36,13 @@ async def browser(_chromium):
         browser = await playwright.chromium.launch(executable_path=_chromium, args=_QUIET)
         yield browser
         await browser.close()
+
+
+@pytest.fixture
+async def browser(_running_browser):
+    yield _running_browser
+    for context in _running_browser.contexts:
+        await context.close()
 
 
 @pytest.fixture

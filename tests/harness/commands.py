@@ -11,7 +11,8 @@ from structlog.testing import capture_logs
 
 from handrail_cli.main import main
 from handrail_cli.stack.child import Child
-from tests.harness.forks import Fork
+from tests.harness import HANDRAIL
+from tests.harness.forks import Fork, ForkedChild
 
 
 @dataclass
@@ -99,10 +100,11 @@ def handrail(tmp_path_factory):
 async def launch(tmp_path_factory):
     children = []
 
-    async def launch(*command, cwd=None, **extra_env):
-        child = Child("program", tmp_path_factory.mktemp("program"))
+    async def launch(*command, **extra_env):
+        kind = ForkedChild if command[: len(HANDRAIL)] == HANDRAIL else Child
+        child = kind("program", tmp_path_factory.mktemp("program"))
         children.append(child)
-        child.launch([str(word) for word in command], environment_with(extra_env), cwd=cwd)
+        child.launch([str(word) for word in command], environment_with(extra_env))
         return child
 
     yield launch

@@ -1,8 +1,8 @@
 """Processes of the `handrail` command that skip its imports, which take seconds.
 
 Each is forked from one process that has the services imported. From `main` on, it is the real
-command with its own id, environment, log and signals. Tests of `dev`, compose and the wheel
-start it cold.
+command with its own id, environment, log and signals. The wheel's test, and `handrail dev`
+itself, start it cold.
 """
 
 import multiprocessing
@@ -30,7 +30,7 @@ class Fork(_FORKS.Process):
         return self.exitcode
 
 
-class _ForkedChild(Child):
+class ForkedChild(Child):
     prepare = None
 
     def _start(self, command, env):
@@ -44,7 +44,7 @@ class ForkedService(Service):
 
     def __init__(self, name, folder, environment, port=None, prepare=None):
         super().__init__(name, folder, environment, port)
-        self.child = _ForkedChild(name, folder)
+        self.child = ForkedChild(name, folder)
         self.child.prepare = prepare
 
 
