@@ -8,7 +8,10 @@ itself, start it cold.
 import multiprocessing
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from handrail_cli.main import main
 from handrail_cli.services import SERVICES
@@ -32,6 +35,11 @@ class Fork(_FORKS.Process):
 
 class ForkedChild(Child):
     prepare = None
+
+    def launch(self, command, env):
+        # One that ends at once is reaped by the process that forked it.
+        with suppress(psutil.NoSuchProcess):
+            super().launch(command, env)
 
     def _start(self, command, env):
         return Fork(

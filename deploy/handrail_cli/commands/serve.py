@@ -23,6 +23,12 @@ def command(service: str, host: str, port: int | None, config: Path | None) -> N
     if config:
         os.environ["HANDRAIL_CONFIG"] = str(config)
     kind = SERVICES[service]
-    # Importing makes little garbage, and looking for it slows the start. The service resumes it.
+    # Importing makes little garbage, and looking for it slows the start.
     gc.disable()
-    importlib.import_module(f"{kind.package}.main").serve(host, port or kind.port)
+    try:
+        service_main = importlib.import_module(f"{kind.package}.main")
+        # Nor need any later collection walk through the libraries.
+        gc.freeze()
+    finally:
+        gc.enable()
+    service_main.serve(host, port or kind.port)

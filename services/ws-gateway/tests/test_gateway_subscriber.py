@@ -39,7 +39,8 @@ async def test_it_resumes_every_channel_on_a_new_gateway(start, serve, publish, 
 
         assert await take(subscriber, 3) == [1, 10**30, 3]
         await subscriber.unsubscribe_run("run")
-        await publish(node_event(n=-1), notification(4))
+        await subscriber.unsubscribe_graph("graph")
+        await publish(node_event(n=-1), run_event("other", n=-2), notification(4))
         assert await take(subscriber, 1) == [4]
 
 

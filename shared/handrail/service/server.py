@@ -65,10 +65,9 @@ def run_service(
     configure_logging(name, settings.log_level)
     export_traces(name)
     app = create_app(settings)
-    # Spare each garbage collection a walk through the libraries.
+    # Spare each garbage collection a walk through what stays to the end.
     gc.freeze()
     gc.set_threshold(collect_every)
-    gc.enable()
     # uvicorn raises the signal again once it has stopped; an orderly stop should exit with 0.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: None)
