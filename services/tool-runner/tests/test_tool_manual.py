@@ -48,5 +48,6 @@ async def test_the_command_waits_for_a_call_fails_with_it_and_settles_it(shop):
     called = await tools_command(url, "call", "export", "--wait", "--json", fails=True)
     assert "outcome_unknown" in json.loads(called.stdout)["output"]
     operation_id = called.stderr.split()[2]
+    assert json.loads(json.loads(called.stdout)["output"])["operation_id"] == operation_id
     settled = await tools_command(url, "settle", operation_id, "failed", "--json")
     assert json.loads(settled.stdout)[0]["settled_by"] == "alice"
