@@ -6,7 +6,8 @@ import re
 import shlex
 import sys
 
-from tests.harness import eventually
+from handrail_tools.settings import ToolsSettings
+from tests.harness import ROOT, eventually
 from tests.harness.commands import invoke
 from tests.harness.manual import examples_in
 
@@ -46,8 +47,13 @@ async def test_the_examples_run(shop, handrail, run, monkeypatch):
 async def test_the_command_waits_for_a_call_fails_with_it_and_settles_it(shop):
     url = await shop.start(long_running_tool_timeout="100ms")
     called = await tools_command(url, "call", "export", "--wait", "--json", fails=True)
-    assert "outcome_unknown" in json.loads(called.stdout)["output"]
+    assert called.exit_code == 1 and "outcome_unknown" in json.loads(called.stdout)["output"]
     operation_id = called.stderr.split()[2]
     assert json.loads(json.loads(called.stdout)["output"])["operation_id"] == operation_id
     settled = await tools_command(url, "settle", operation_id, "failed", "--json")
     assert json.loads(settled.stdout)[0]["settled_by"] == "alice"
+
+
+def test_every_setting_is_in_the_manual():
+    page = (ROOT / "docs/tools.md").read_text()
+    assert [name for name in ToolsSettings.__annotations__ if f"`{name.upper()}`" not in page] == []
