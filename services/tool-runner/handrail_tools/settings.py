@@ -39,6 +39,8 @@ class McpSettings(Settings):
 
 class ToolsSettings(RestServiceSettings, StreamSettings, McpSettings):
     review_url: HttpUrl = "http://127.0.0.1:8006"
+    public_url: HttpUrl | None = None
+    """Where browsers reach the inbox, if not at `review_url`."""
     expose_tool_errors: bool = False
     """Whether a result holds the text of an unexpected exception."""
 

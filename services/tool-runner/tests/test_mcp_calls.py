@@ -87,7 +87,8 @@ async def test_a_reviewed_call_waits_with_notices_and_runs_the_edit(shop, token,
 
 async def test_after_the_wait_a_retry_joins_on_any_replica_and_get_operation_collects(shop, token):
     await shop.start_reviews()
-    urls = [await shop.start(SHOP, mcp_wait="200ms") for _ in range(2)]
+    inbox = "https://example.org/handrail/"
+    urls = [await shop.start(SHOP, mcp_wait="200ms", public_url=inbox) for _ in range(2)]
     async with (
         mcp_client(urls[0], token(), "legacy") as one,
         mcp_client(urls[1], token()) as other,
@@ -97,6 +98,9 @@ async def test_after_the_wait_a_retry_joins_on_any_replica_and_get_operation_col
         assert (started["type"], started["status"]) == ("operation_started", "awaiting_review")
         assert "get_operation" in started["message"]
         operation = {"operation_id": started["operation_id"]}
+        assert started["review_url"] == f"{inbox}reviews/{started['operation_id']}"
+        so_far = output_of(await one.call_tool("get_operation", operation))
+        assert so_far["review_url"] == started["review_url"]
 
         retried = output_of(await other.call_tool("refund", {"amount": 5}))
         assert (retried["operation_id"], retried["joined"]) == (started["operation_id"], True)

@@ -8,6 +8,7 @@ import asyncpg
 from handrail import broker
 from handrail.models import ResumeMessage, ReviewRequest
 from handrail.review import ReviewClient
+from handrail.tools import ToolsClient
 from handrail_service.agents import TOOL_RUNNER_QUEUE
 from runner_support import bearer
 from tests.harness import eventually
@@ -42,7 +43,7 @@ async def until_all_is_reported(database_url):
 
 
 async def test_what_is_shown_run_and_audited_is_equal(shop, token):
-    await shop.start_both(review_recheck_interval="1h")
+    await shop.start_both(at=shop.environment["HANDRAIL_TOOLS_URL"], review_recheck_interval="1h")
     note = {"z": "\x00", "a": 2**80 + 1}
     started = await shop.call("refund", {"amount": "100", "note": note}, id="c1", context="Late")
     operation_id = started["operation_id"]
@@ -51,6 +52,13 @@ async def test_what_is_shown_run_and_audited_is_equal(shop, token):
     again = await shop.call("refund", {"amount": "100", "note": note}, id="c1")
     assert (again["type"], again["tool_call_id"]) == ("operation_in_progress", "c1")
     assert again["operation_id"] == operation_id
+    link = f"{shop.review_url}/reviews/{operation_id}"
+    assert started["review_url"] == again["review_url"] == link
+    assert "<html" in (await shop.http.get(link)).text
+    async with ToolsClient(token=token()) as sdk:
+        arguments = {"amount": "100", "note": note}
+        result = await sdk.call("refund", arguments, session_id="chat-1", tool_call_id="c1")
+    assert json.loads(result.output)["review_url"] == link
 
     shown = await shop.review(operation_id)
     assert shown["payload"] == {"amount": 100, "currency": "EUR", "note": note}

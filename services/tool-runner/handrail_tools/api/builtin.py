@@ -80,7 +80,7 @@ def builtin_tools(runtime: Runtime) -> list[BaseTool]:
             if not _is_own(stored, context):
                 raise ApiError(404, "not_found", "It is another's")
             operation = (await read.wait_for_end(runtime, stored, wait)).shown()
-            result = result_so_far(operation)
+            result = result_so_far(runtime.settings, operation)
         output = jsontext.loads_trusted(result.output)
         if operation.progress and not operation.status.is_final:
             output["progress"] = operation.progress

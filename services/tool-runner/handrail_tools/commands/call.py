@@ -57,7 +57,7 @@ async def call_tool(
     # It has ended meanwhile, and no message will come.
     ended = await operations.read(runtime.database, operation.operation_id)
     assert ended, "operations are never deleted"
-    return answers.repeated(ended, who, ended.fingerprint, answer.joined)
+    return answers.repeated(runtime.settings, ended, who, ended.fingerprint, answer.joined)
 
 
 async def _answer(
@@ -118,7 +118,7 @@ async def _joined(
     same = await earlier_call(runtime, new, join)
     if same is None or not same.attempts:
         return None
-    return answers.repeated(same, accepted.who, new.fingerprint, joined=True)
+    return answers.repeated(runtime.settings, same, accepted.who, new.fingerprint, joined=True)
 
 
 async def _refuse(runtime: Runtime, call: ToolCall, who: Principal, output: Output) -> Answer:
@@ -127,7 +127,9 @@ async def _refuse(runtime: Runtime, call: ToolCall, who: Principal, output: Outp
     if who.signed_in and who.user_id and (offer is None or offer.is_stored):
         key = who.user_id, call.session_id, call.tool_call_id
         if earlier := await operations.with_key(runtime.database, *key):
-            return answers.repeated(earlier, who, await _fingerprint(runtime, call))
+            return answers.repeated(
+                runtime.settings, earlier, who, await _fingerprint(runtime, call)
+            )
     runtime.metrics.count(call.name if offer else "", "refused")
     limit = settings.max_tool_output_bytes
     return answers.unstored(call, within_limit(output, call.session_id, limit))
@@ -163,7 +165,9 @@ async def _with_facts(
         # Its twin may have been stored meanwhile, and even be why the facts now refuse.
         if not (earlier := await earlier_call(runtime, new, join)):
             return await _refuse(runtime, accepted.call, accepted.who, found.refusal)
-    return answers.repeated(earlier, accepted.who, new.fingerprint, joined=bool(join))
+    return answers.repeated(
+        runtime.settings, earlier, accepted.who, new.fingerprint, joined=bool(join)
+    )
 
 
 async def _call_unstored(

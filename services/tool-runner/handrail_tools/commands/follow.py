@@ -60,7 +60,8 @@ class FollowedCall:
             async with aclosing(self._versions(first.operation_id)) as versions:
                 async for operation in versions:
                     if operation.status is not first.status:
-                        answer = replace(answer, result=result_so_far(operation))
+                        result = result_so_far(self._runtime.settings, operation)
+                        answer = replace(answer, result=result)
                     answer = replace(answer, operation=operation)
                     self._note(operation)
         return answer

@@ -39,7 +39,9 @@ async def take(
         return await _run_here(runtime, accepted.who, turn, new)
     operation = await _add_waiting(runtime, new, join)
     if operation.id != new.id:
-        return answers.repeated(operation, accepted.who, new.fingerprint, joined=bool(join))
+        return answers.repeated(
+            runtime.settings, operation, accepted.who, new.fingerprint, joined=bool(join)
+        )
     if operation.reviewed:
         operation = await open_review(runtime, operation)
     if is_short and operation.status is not Status.AWAITING_REVIEW:
@@ -48,7 +50,7 @@ async def take(
             operation = await wait_for_end(
                 runtime, operation, time_limit(tool, runtime.settings) + 1
             )
-    return answers.first(operation)
+    return answers.first(runtime.settings, operation)
 
 
 async def add(runtime: Runtime, new: Operation) -> Operation:
@@ -77,8 +79,8 @@ async def _run_here(runtime: Runtime, who: Principal, turn: Turn, new: Operation
         if stored is not running:
             turn.slot.release()
     if stored is not running:
-        return answers.repeated(stored, who, new.fingerprint)
-    return answers.first(await run_stored(runtime, turn, running, claimed_at))
+        return answers.repeated(runtime.settings, stored, who, new.fingerprint)
+    return answers.first(runtime.settings, await run_stored(runtime, turn, running, claimed_at))
 
 
 async def _add_waiting(runtime: Runtime, new: Operation, join: Join | None) -> Operation:

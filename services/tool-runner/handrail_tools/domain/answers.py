@@ -1,6 +1,7 @@
 """What a call is answered with."""
 
 from dataclasses import dataclass
+from urllib.parse import quote
 
 from handrail import models
 from handrail.errors import ApiError
@@ -9,6 +10,7 @@ from handrail.tools import results
 from handrail.tools.results import Output
 from handrail_tools.domain.access import Principal
 from handrail_tools.domain.operation import Operation
+from handrail_tools.settings import ToolsSettings
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,12 +26,18 @@ def unstored(call: ToolCall, output: Output, success: bool = False) -> Answer:
     return Answer(results.result(output, call.name, call.session_id, call.tool_call_id, success))
 
 
-def first(stored: Operation) -> Answer:
+def first(settings: ToolsSettings, stored: Operation) -> Answer:
     operation = stored.shown()
-    return Answer(operation.result or _pending(operation, "operation_started"), operation)
+    return Answer(operation.result or _pending(settings, operation, "operation_started"), operation)
 
 
-def repeated(stored: Operation, who: Principal, fingerprint: str, joined: bool = False) -> Answer:
+def repeated(
+    settings: ToolsSettings,
+    stored: Operation,
+    who: Principal,
+    fingerprint: str,
+    joined: bool = False,
+) -> Answer:
     if who.key and stored.agent != who.agent:
         detail = "This tool_call_id was already used in this session, by another agent"
         raise ApiError(409, "call_changed", detail)
@@ -39,17 +47,21 @@ def repeated(stored: Operation, who: Principal, fingerprint: str, joined: bool =
         )
         raise ApiError(409, "call_changed", detail)
     operation = stored.shown()
-    return Answer(result_so_far(operation), operation, joined)
+    return Answer(result_so_far(settings, operation), operation, joined)
 
 
-def result_so_far(operation: models.Operation) -> StreamToolOutputAvailable:
+def result_so_far(
+    settings: ToolsSettings, operation: models.Operation
+) -> StreamToolOutputAvailable:
     if operation.status.is_final and operation.result is None:
         detail = f"This call ended as {operation.status}, and its result is no longer kept"
         raise ApiError(410, "result_expired", detail)
-    return operation.result or _pending(operation, "operation_in_progress")
+    return operation.result or _pending(settings, operation, "operation_in_progress")
 
 
-def _pending(operation: models.Operation, kind: str) -> StreamToolOutputAvailable:
+def _pending(
+    settings: ToolsSettings, operation: models.Operation, kind: str
+) -> StreamToolOutputAvailable:
     name, status = operation.tool_name, operation.status
     waits = status is OperationStatus.AWAITING_REVIEW
     state = "has not run yet: it awaits a person's approval" if waits else f"is {status}"
@@ -60,6 +72,9 @@ def _pending(operation: models.Operation, kind: str) -> StreamToolOutputAvailabl
         "tool_name": name,
         "status": status,
     }
+    if waits:
+        inbox = (settings.public_url or settings.review_url).rstrip("/")
+        output["review_url"] = f"{inbox}/reviews/{quote(operation.operation_id, safe='')}"
     if kind == "operation_in_progress":
         output["tool_call_id"] = operation.tool_call_id
     return results.result(output, name, operation.session_id, operation.tool_call_id, success=True)
