@@ -31,6 +31,29 @@ export function region(element) {
   };
 }
 
+/**
+ * A list whose children are kept while their item's `version` stays the same, and with them the
+ * focus. The function that it returns shows some items, and gives their elements by key.
+ */
+export function keyed(list, { key, version, draw }) {
+  let drawn = new Map();
+  return (items) => {
+    const old = drawn;
+    drawn = new Map();
+    for (const item of items) {
+      const [kept, state] = [old.get(key(item)), version(item)];
+      drawn.set(key(item), kept && kept.state === state ? kept : { state, element: draw(item) });
+    }
+    for (const [id, entry] of old) if (drawn.get(id) !== entry) entry.element.remove();
+    let place = list.firstChild;
+    for (const { element } of drawn.values()) {
+      if (element === place) place = place.nextSibling;
+      else list.insertBefore(element, place);
+    }
+    return new Map([...drawn].map(([id, { element }]) => [id, element]));
+  };
+}
+
 let ids = 0;
 export const newId = () => `id-${++ids}`;
 

@@ -10,8 +10,21 @@ export const isDots = (id) => id === "." || id === "..";
 
 export const reviewPath = (id) => `/reviews/${isDots(id) ? "?id=" : ""}${encodeURIComponent(id)}`;
 
+/** Run ids belong to their owners, so a run's address names both. */
+export const runPath = ({ graph_exec_id: id, user_id }) =>
+  `/runs?${new URLSearchParams({ id, user_id })}`;
+
+export const addressQuery = () => Object.fromEntries(new URLSearchParams(location.search));
+
+/** Keep a page's filters in its address, so that a reload or a link brings them back. */
+export function setAddressQuery(query) {
+  const search = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value)));
+  history.replaceState(history.state, "", location.pathname + (search && `?${search}`));
+}
+
 export function place() {
   const path = location.pathname.slice(settings.prefix.length) || "/";
+  if (path === "/runs") return { page: path, id: addressQuery().id ?? null };
   if (!path.startsWith("/reviews/")) return { page: path, id: null };
   let id = path.slice("/reviews/".length);
   try {

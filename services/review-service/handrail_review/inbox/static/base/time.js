@@ -3,14 +3,18 @@
 import { h } from "./dom.js";
 
 const MINUTE = 60_000;
+const DAY = 1440 * MINUTE;
 const UNITS = [
-  ["d", 1440 * MINUTE],
+  ["d", DAY],
   ["h", 60 * MINUTE],
   ["min", MINUTE],
   ["s", 1000],
 ];
 const exact = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
 const timeOfDay = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
+const DAY_AND_TIME = { day: "numeric", month: "short", hour: "numeric", minute: "2-digit" };
+const thisYear = new Intl.DateTimeFormat(undefined, DAY_AND_TIME);
+const anyYear = new Intl.DateTimeFormat(undefined, { ...DAY_AND_TIME, year: "numeric" });
 
 // Deadlines are the server's, so a wrong clock on this computer must not move them.
 let serverAhead = 0;
@@ -24,9 +28,15 @@ function span(milliseconds) {
   return `${Math.round(milliseconds / size)} ${unit}`;
 }
 
+function dayAndTime(date) {
+  const isThisYear = date.getFullYear() === new Date(now()).getFullYear();
+  return (isThisYear ? thisYear : anyYear).format(date);
+}
+
 function update(element) {
   const ahead = Date.parse(element.dateTime) - now();
   let words = -ahead < 2 * MINUTE ? "just now" : `${span(-ahead)} ago`;
+  if (-ahead >= DAY) words = dayAndTime(new Date(element.dateTime));
   if (element.classList.contains("deadline")) {
     words = ahead > 0 ? `${span(ahead)} left` : "time is up";
     element.classList.toggle("soon", ahead < 30 * MINUTE);
@@ -35,15 +45,14 @@ function update(element) {
   return element;
 }
 
-const stamp = (selector, at) => h(selector, { datetime: at, title: exact.format(new Date(at)) });
+function stamp(selector, at, words) {
+  const date = new Date(at);
+  return h(selector, { datetime: date.toISOString(), title: exact.format(date) }, words?.(date));
+}
 export const ago = (at) => update(stamp("time.ticking", at));
 export const timeLeft = (at) => update(stamp("time.ticking.deadline", at));
-
-export function clockTime(at) {
-  const element = stamp("time", at);
-  element.append(timeOfDay.format(new Date(at)));
-  return element;
-}
+export const dated = (at) => stamp("time", at, dayAndTime);
+export const clockTime = (at) => stamp("time", at, timeOfDay.format);
 
 export function keepTimesCurrent() {
   setInterval(() => document.querySelectorAll("time.soon").forEach(update), 1000);

@@ -12,7 +12,14 @@ const USERS_DATA = new Set([
   "totals",
   "details",
   "arguments",
+  "inputs",
+  "outputs",
+  "input_data",
+  "output_data",
 ]);
+
+/** Whether a request that failed with `error` may have been carried out all the same. */
+export const isLost = (error) => !(error.status < 500);
 
 export async function request(method, url, { headers, body } = {}) {
   let response, answer;
@@ -27,10 +34,11 @@ export async function request(method, url, { headers, body } = {}) {
     const text = await response.text();
     answer = response.status === 204 ? null : plain(parse(text), USERS_DATA);
   } catch {
-    throw new Error("Handrail did not answer. Check your connection; it is safe to try again.");
+    // A proxy's refusal has a status, but is not JSON.
+    if (response?.ok !== false) throw new Error("Handrail did not answer. Check your connection.");
   }
   if (response.ok) return answer;
-  const { detail, code } = answer;
+  const { detail = `Handrail is not available (HTTP ${response.status}).`, code } = answer ?? {};
   const words = Array.isArray(detail)
     ? detail.map(({ loc, msg }) => `${loc.at(-1)}: ${msg}`).join("; ")
     : detail;

@@ -1,7 +1,11 @@
 // The reviews that this page knows, kept current by notifications or, failing those, by asking.
 
+import { inWords } from "../base/names.js";
 import { isDots, settings } from "../base/router.js";
+import { differences } from "../payload/diff.js";
 import { reviewApi } from "./api.js";
+import { fingerprint } from "./feed.js";
+import { isLost } from "./http.js";
 import { session } from "./session.js";
 
 const PAGE_SIZE = 100;
@@ -15,11 +19,14 @@ export const needsMe = (review) => isOpenToMe(review) && !hasMyVote(review);
 export const approvals = (review) => review.votes.filter((vote) => vote.approved).length;
 export const isQuestion = (review) => review.kind === "question";
 export const titleOf = (review) =>
-  review.instructions && review.instructions !== "Block" ? review.instructions : review.node_id;
+  inWords(
+    review.instructions && review.instructions !== "Block" ? review.instructions : review.node_id,
+  );
+export const agentOf = ({ agent, graph_id: graph }) => agent ?? (graph === "chat" ? null : graph);
 
 /** Differs whenever anything that the page shows of a review does. */
 export const stateOf = (review) =>
-  JSON.stringify([
+  fingerprint([
     review.status,
     review.digest,
     review.votes,
@@ -29,6 +36,11 @@ export const stateOf = (review) =>
     review.outcome,
     review.may_decide,
     review.may_grant,
+    review.stage,
+    review.facts,
+    review.totals,
+    review.erased,
+    review.updated_at,
   ]);
 
 /** Fires "change". */
@@ -69,13 +81,30 @@ class Reviews extends EventTarget {
     return this.get(id);
   }
 
+  /** Send votes, which count all or none. If the answer is lost, find out which. */
   async decide(items) {
     for (const item of items) this.#deciding.add(item.node_exec_id);
     try {
       this.#learn((await reviewApi("POST", "/action", { body: { reviews: items } })).reviews);
+    } catch (error) {
+      const after = await this.#readAgain(items).catch(() => null);
+      if (!isLost(error)) throw error;
+      if (!after) throw lost("unknown");
+      if (!items.every((item, index) => hasCounted(item, after[index])))
+        throw error.code ? error : lost("absent");
     } finally {
       this.#deciding.clear();
     }
+  }
+
+  async #readAgain(items) {
+    const ids = items.map((item) => item.node_exec_id);
+    const read = [];
+    while (ids.length) {
+      const some = ids.splice(0, MOST_FETCHED_SINGLY);
+      read.push(...(await Promise.all(some.map((id) => this.fetch(id)))));
+    }
+    return read;
   }
 
   /** Fetch all that waits. It never throws: see `error`. */
@@ -130,6 +159,21 @@ class Reviews extends EventTarget {
     }
     if (news) this.dispatchEvent(new Event("change"));
   }
+}
+
+const LOST = {
+  absent: "The answer was lost, and your decision is not recorded so far. It is safe to try again.",
+  unknown:
+    "Handrail did not answer, so it is not known whether your decision is recorded. It is safe to try again: it cannot count twice.",
+};
+const lost = (finding) => Object.assign(new Error(LOST[finding]), { lost: finding });
+
+function hasCounted(item, review) {
+  const isMine = (vote) => vote.user_id === session.user_id && vote.approved === item.approved;
+  if (item.reviewed_data === undefined) return review.votes.some(isMine);
+  // An edit that takes a review out of its editor's hands leaves no vote.
+  const isStored = !differences(review.payload, item.reviewed_data).length;
+  return isStored && (review.votes.some(isMine) || !review.may_decide);
 }
 
 const microseconds = (at) => Date.parse(at) * 1000 + Number(at.match(/\.\d{3}(\d{3})/)?.[1] ?? 0);

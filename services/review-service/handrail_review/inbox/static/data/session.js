@@ -11,6 +11,9 @@ const RENEW_SECONDS_BEFORE_EXPIRY = 60;
 /** Gains the fields of `GET /api/session`. Fires "ended" when the person must sign in again. */
 export const session = new EventTarget();
 
+/** Admins and auditors read everyone's reviews, calls and runs. */
+export const readsAll = () => Boolean(session.is_admin || session.is_auditor);
+
 let loading;
 
 export function loadSession() {

@@ -1,7 +1,9 @@
-// A page that is one paged list of cards.
+// A page that is one list of cards, kept current.
 
-import { fill, h } from "../base/dom.js";
-import { button, empty, failure } from "../base/widgets.js";
+import { h, keyed, region } from "../base/dom.js";
+import { freshness } from "../base/freshness.js";
+import { button, empty } from "../base/widgets.js";
+import { fingerprint } from "../data/feed.js";
 
 export const singlePane = (title, ...content) =>
   h(
@@ -11,32 +13,29 @@ export const singlePane = (title, ...content) =>
     h("div.scroller", { tabindex: 0 }, h("div.sheet", null, content)),
   );
 
-/** `fetchPage(cursor)` gives `{items, next_cursor}`; `card(item, reload)` draws one. */
-export function cardsPage({ title, introduction, nothing, fetchPage, card }) {
-  const [list, end] = [h("ul.stack"), h("div.list-end", null, "Loading…")];
-
-  async function load(cursor) {
-    try {
-      const { items, next_cursor: next } = await fetchPage(cursor);
-      if (!cursor) fill(list);
-      list.append(
-        ...items.map((item) =>
-          h(
-            "li.card.entry",
-            null,
-            card(item, () => load()),
-          ),
-        ),
-      );
-      fill(
-        end,
-        next ? button("Show more", () => load(next)) : !list.hasChildNodes() && empty(...nothing),
-      );
-    } catch (error) {
-      fill(end, failure(error));
-    }
+/** What follows the items of a `PagedFeed`. `nothing()` is shown only if that is known to be so. */
+export function listEnd(feed, nothing, label = "Show more") {
+  const show = region(h("div.list-end"));
+  function draw() {
+    const hasMore = feed.value?.hasMore;
+    const isEmpty = !feed.error && feed.value?.items.length === 0;
+    return show(`${hasMore} ${isEmpty}`, () =>
+      hasMore ? button(label, () => feed.more()) : isEmpty && empty(...nothing()),
+    );
   }
+  feed.addEventListener("change", draw);
+  return draw();
+}
 
-  load();
-  return { element: singlePane(title, h("p.muted", null, introduction), list, end) };
+/** A card is redrawn only when its item changes. `key(item)` tells the items apart. */
+export function cardList({ feed, nothing, key, card }) {
+  const list = h("ul.stack");
+  const show = keyed(list, {
+    key,
+    version: fingerprint,
+    draw: (item) => h("li.card.entry", null, card(item)),
+  });
+  feed.addEventListener("change", () => show(feed.value?.items ?? []));
+  const end = listEnd(feed, () => nothing);
+  return h("div.stack", null, freshness(feed), list, end);
 }

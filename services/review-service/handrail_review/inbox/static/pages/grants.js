@@ -6,9 +6,10 @@ import { link, reviewPath } from "../base/router.js";
 import { ago, timeLeft } from "../base/time.js";
 import { badge, button, toast } from "../base/widgets.js";
 import { reviewApi } from "../data/api.js";
-import { session } from "../data/session.js";
+import { PagedFeed } from "../data/feed.js";
+import { readsAll } from "../data/session.js";
 import { longText, visible } from "../payload/visible.js";
-import { cardsPage } from "./cards.js";
+import { cardList, singlePane } from "./cards.js";
 
 const PAGE_SIZE = 100;
 const LIMIT = /^data\["(\w+)"\] <= (-?[\d.]+)$/;
@@ -70,21 +71,24 @@ function card(grant, reload) {
 
 async function fetchPage(page = 1) {
   const items = await reviewApi("GET", "/grants", {
-    query: { page, page_size: PAGE_SIZE, all: session.is_admin },
+    query: { page, page_size: PAGE_SIZE, all: readsAll() },
   });
   return { items, next_cursor: items.length === PAGE_SIZE && page + 1 };
 }
 
-export const grantsPage = () =>
-  cardsPage({
-    title: "Standing approvals",
-    introduction:
-      "Requests that one of these covers are approved without asking. Each use is kept in the history.",
+export function grantsPage(signal) {
+  const feed = new PagedFeed(fetchPage, { signal });
+  const list = cardList({
+    feed,
     nothing: [
       "repeat",
       "No standing approvals",
       "You can give one while approving a request, where its policy allows that.",
     ],
-    fetchPage,
-    card,
+    key: (grant) => grant.id,
+    card: (grant) => card(grant, () => feed.refresh()),
   });
+  const introduction =
+    "Requests that one of these covers are approved without asking. Each use is kept in the history.";
+  return { element: singlePane("Standing approvals", h("p.muted", null, introduction), list) };
+}

@@ -1,35 +1,19 @@
 // What surrounds every page: navigation, who is signed in, and whether the inbox is live.
 
-import { count, fill, h, region } from "../base/dom.js";
+import { banners, showBanner } from "../base/banners.js";
+import { fill, h } from "../base/dom.js";
 import { icon } from "../base/icons.js";
 import { showShortcuts } from "../base/keys.js";
 import { link, place, router, settings } from "../base/router.js";
 import { avatar, iconButton, notice, person, toast } from "../base/widgets.js";
-import { policiesApi } from "../data/api.js";
 import { live } from "../data/live.js";
 import { needsMe, reviews } from "../data/reviews.js";
 import { session, signOut } from "../data/session.js";
 import { visible } from "../payload/visible.js";
-import { grantsPage } from "./grants.js";
-import { historyPage } from "./history.js";
-import { runsPage } from "./runs.js";
+import { watchOutdated } from "./outdated.js";
+import { PLACES } from "./places.js";
 import { brand, signInLink } from "./sign-in.js";
-import { unknownPage } from "./unknown.js";
-import { waitingPage } from "./waiting.js";
 
-const PAGES = [
-  { path: "/", name: "Inbox", symbol: "inbox", build: waitingPage },
-  { path: "/history", name: "History", symbol: "history", build: historyPage },
-  { path: "/runs", name: "My runs", symbol: "runs", build: runsPage },
-  { path: "/grants", name: "Standing approvals", symbol: "repeat", build: grantsPage },
-  {
-    path: "/unknown",
-    name: "Unknown outcomes",
-    symbol: "question",
-    build: unknownPage,
-    forAdmins: true,
-  },
-];
 const LIVENESS = {
   connecting: ["neutral", "Connecting"],
   live: ["good", "Live"],
@@ -37,27 +21,13 @@ const LIVENESS = {
 };
 
 export function shell() {
-  const pages = PAGES.filter((page) => session.is_admin || !page.forAdmins);
-  const [tally, liveness, stage, banners] = [
-    h("span.tally"),
-    h("p", { role: "status" }),
-    h("div.stage"),
-    h("div.banners"),
-  ];
+  const pages = PLACES.filter((page) => page.isFor?.() ?? true);
+  const [tally, liveness, stage] = [h("span.tally"), h("p", { role: "status" }), h("div.stage")];
   const links = pages.map(({ path, name, symbol }) =>
     link("a", path, {}, icon(symbol), name, path === "/" && [" ", tally]),
   );
-  const drawBanner = region(banners);
   let [current, view, leaving, signedOut] = [null, null, null, false];
-  let outdated = 0;
-
-  async function countOutdated() {
-    const asked = policiesApi("POST", "/apply", { body: { dry_run: true, limit: 1 } });
-    ({ outdated } = await asked.catch(() => ({ outdated })));
-    draw();
-    if (!signedOut) setTimeout(countOutdated, 15_000);
-  }
-  if (session.is_admin && session.may_decide) countOutdated();
+  if (session.is_admin && session.may_decide) watchOutdated();
 
   function banner() {
     if (signedOut)
@@ -73,13 +43,6 @@ export function shell() {
         "warn",
         "Your sign-in provider left out your groups, as you are in too many, so reviews for them " +
           "are missing here. Ask whoever runs Handrail to use app roles or assigned groups.",
-      );
-    if (outdated)
-      return notice(
-        "warn",
-        `${count(outdated, "review")} ${outdated === 1 ? "waits" : "wait"} under an older policy. `,
-        h("code", null, "handrail policy apply --dry-run"),
-        " shows what today’s file would do.",
       );
     return (
       !session.may_decide &&
@@ -98,7 +61,7 @@ export function shell() {
     liveness.className = `liveness ${tone}`;
     liveness.title = live.state === "down" ? "Checking for changes every few seconds instead" : "";
     if (liveness.textContent !== words) liveness.textContent = words;
-    drawBanner(`${signedOut} ${reviews.error?.message} ${outdated}`, banner);
+    showBanner("session", `${signedOut} ${reviews.error?.message}`, banner);
   }
 
   function route() {

@@ -6,9 +6,10 @@ import { link, reviewPath } from "../base/router.js";
 import { ago } from "../base/time.js";
 import { button, labelled, toast } from "../base/widgets.js";
 import { toolsApi } from "../data/api.js";
+import { PagedFeed } from "../data/feed.js";
 import { card as fieldsCard } from "../payload/fields.js";
 import { longText, visible } from "../payload/visible.js";
-import { cardsPage } from "./cards.js";
+import { cardList, singlePane } from "./cards.js";
 
 function card(operation, reload) {
   const { operation_id: id, result } = operation;
@@ -54,12 +55,18 @@ function card(operation, reload) {
   ];
 }
 
-export const unknownPage = () =>
-  cardsPage({
-    title: "Unknown outcomes",
-    introduction:
-      "These calls were started, but a crash or a time-out hid how they ended. Look in the system that each one acts on, then record what you find.",
+export function unknownPage(signal) {
+  const feed = new PagedFeed(
+    (cursor) => toolsApi("GET", "/operations", { query: { status: "unknown", cursor } }),
+    { signal },
+  );
+  const list = cardList({
+    feed,
     nothing: ["check", "Nothing to settle", "Every call has a known outcome."],
-    fetchPage: (cursor) => toolsApi("GET", "/operations", { query: { status: "unknown", cursor } }),
-    card,
+    key: (operation) => operation.operation_id,
+    card: (operation) => card(operation, () => feed.refresh()),
   });
+  const introduction =
+    "These calls were started, but a crash or a time-out hid how they ended. Look in the system that each one acts on, then record what you find.";
+  return { element: singlePane("Unknown outcomes", h("p.muted", null, introduction), list) };
+}

@@ -2,8 +2,9 @@
 
 import { count, fill, h } from "../base/dom.js";
 import { clockTime } from "../base/time.js";
-import { badge } from "../base/widgets.js";
+import { badge, section } from "../base/widgets.js";
 import { live, watch } from "../data/live.js";
+import { session } from "../data/session.js";
 import { card } from "../payload/fields.js";
 import { parse, stringify } from "../payload/json.js";
 import { visible } from "../payload/visible.js";
@@ -82,4 +83,11 @@ export function timeline(runId, signal) {
   live.addEventListener("change", explain, { signal });
   explain();
   return { element: h("div.stack.timeline", null, list, note), state };
+}
+
+/** A section for a review's page. It is hidden unless this person may read the review's run. */
+export function runSoFar(review, signal) {
+  if (review.user_id !== session.user_id) return h("section", { hidden: true });
+  const { element, state } = timeline(review.graph_exec_id, signal);
+  return section("The run so far", element, state);
 }
