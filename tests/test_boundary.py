@@ -25,7 +25,7 @@ from tests.keys_and_stops.company import SERVICE, fresh, open_company
 
 # Every subject is alice's, through the agent whose key is `own`. `stranger` is another user,
 # `other` is another agent's key, `personal` is alice's, and `revoked` was the own agent's.
-CALLERS = "anonymous alice stranger admin service own other personal revoked"
+CALLERS = "anonymous alice stranger admin auditor service own other personal revoked"
 
 
 @dataclass
@@ -56,64 +56,64 @@ PUBLIC = (
 
 # fmt: off
 TABLE = [
-    # Row(what,                                             anon  alice stran admin serv  own   other pers  revoked
-    Row("POST /api/review/request",                        "401   403   403   403   ok    ok    ok    ok    401", "unused_id", REQUEST),
-    Row("POST /api/review/request",                        "401   403   403   403   ok    ok    409   409   401", "approval", REQUEST),
-    Row("POST /api/review/request",                        "401   403   403   403   ok    403   403   403   401", "unused_id", REQUEST | {"facts": {"paid": 9}}),
-    Row("GET /api/review/pending",                         "401   ok    -     -     403   403   403   403   401", "review"),
-    Row("GET /api/review/execution/{graph_exec_id}",       "401   ok    -     -     403   403   403   403   401", "review"),
-    Row("POST /api/review/action",                         "401   ok    404   403   403   403   403   403   401", "review", VOTE),
-    Row("POST /api/review/items/{node_exec_id}/check",     "401   ok    404   403   403   403   403   403   401", "review", {"reviewed_data": "ID"}),
-    Row("GET /api/review/items",                           "401   ok    -     ok    ok    ok    -     -     401", "review"),
-    Row("GET /api/review/items/{node_exec_id}",            "401   ok    404   ok    ok    ok    404   404   401", "review"),
-    Row("POST /api/review/items/{node_exec_id}/cancel",    "401   ok    404   403   ok    ok    404   404   401", "review"),
-    Row("POST /api/review/execution/{graph_exec_id}/cancel", "401 ok    403   403   ok    ok    -     -     401", "review", FOR_ALICE),
-    Row("POST /api/review/items/{node_exec_id}/outcome",   "401   403   403   403   ok    ok    404   404   401", "approval", DONE),
-    Row("GET /api/review/grants",                          "401   ok    -     -     403   403   403   403   401", "grant"),
-    Row("DELETE /api/review/grants/{grant_id}",            "401   ok    404   ok    403   403   403   403   401", "grant"),
-    Row("GET /api/review/audit",                           "401   403   403   ok    403   403   403   403   401"),
-    Row("GET /api/review/audit/export",                    "401   403   403   ok    403   403   403   403   401"),
-    Row("GET /api/review/deliveries",                      "401   403   403   ok    403   403   403   403   401"),
-    Row("POST /api/review/deliveries/{id}/retry",          "401   403   403   404   403   403   403   403   401", "unused_id"),
-    Row("POST /api/policies/apply",                        "401   403   403   ok    403   403   403   403   401", None, {"dry_run": True}),
-    Row("GET /api/policies/replay",                        "401   403   403   422   403   403   403   403   401"),
-    Row("GET /api/review/restrictions",                    "401   403   403   403   ok    403   403   403   401"),
-    Row("POST /api/review/waiting",                        "401   403   403   403   ok    403   403   403   401", "review", {"ids": ["ID"]}),
-    Row("POST /api/events",                                "401   403   403   403   ok    ok    ok    ok    401", None, STEP | {"status": "RUNNING"}),
-    Row("GET /api/runs",                                   "401   ok    -     ok    ok    ok    -     -     401", "run"),
-    Row("GET /api/runs/{graph_exec_id}",                   "401   ok    404   ok    ok    ok    404   404   401", "run"),
+    # Row(what,                                             anon  alice stran admin audit serv  own   other pers  revoked
+    Row("POST /api/review/request",                        "401   403   403   403   403   ok    ok    ok    ok    401", "unused_id", REQUEST),
+    Row("POST /api/review/request",                        "401   403   403   403   403   ok    ok    409   409   401", "approval", REQUEST),
+    Row("POST /api/review/request",                        "401   403   403   403   403   ok    403   403   403   401", "unused_id", REQUEST | {"facts": {"paid": 9}}),
+    Row("GET /api/review/pending",                         "401   ok    -     -     -     403   403   403   403   401", "review"),
+    Row("GET /api/review/execution/{graph_exec_id}",       "401   ok    -     -     -     403   403   403   403   401", "review"),
+    Row("POST /api/review/action",                         "401   ok    404   403   403   403   403   403   403   401", "review", VOTE),
+    Row("POST /api/review/items/{node_exec_id}/check",     "401   ok    404   403   403   403   403   403   403   401", "review", {"reviewed_data": "ID"}),
+    Row("GET /api/review/items",                           "401   ok    -     ok    ok    ok    ok    -     -     401", "review"),
+    Row("GET /api/review/items/{node_exec_id}",            "401   ok    404   ok    ok    ok    ok    404   404   401", "review"),
+    Row("POST /api/review/items/{node_exec_id}/cancel",    "401   ok    404   403   403   ok    ok    404   404   401", "review"),
+    Row("POST /api/review/execution/{graph_exec_id}/cancel", "401   ok    403   403   403   ok    ok    -     -     401", "review", FOR_ALICE),
+    Row("POST /api/review/items/{node_exec_id}/outcome",   "401   403   403   403   403   ok    ok    404   404   401", "approval", DONE),
+    Row("GET /api/review/grants",                          "401   ok    -     -     -     403   403   403   403   401", "grant"),
+    Row("DELETE /api/review/grants/{grant_id}",            "401   ok    404   ok    404   403   403   403   403   401", "grant"),
+    Row("GET /api/review/audit",                           "401   403   403   ok    ok    403   403   403   403   401"),
+    Row("GET /api/review/audit/export",                    "401   403   403   ok    ok    403   403   403   403   401"),
+    Row("GET /api/review/deliveries",                      "401   403   403   ok    ok    403   403   403   403   401"),
+    Row("POST /api/review/deliveries/{id}/retry",          "401   403   403   404   403   403   403   403   403   401", "unused_id"),
+    Row("POST /api/policies/apply",                        "401   403   403   ok    403   403   403   403   403   401", None, {"dry_run": True}),
+    Row("GET /api/policies/replay",                        "401   403   403   422   422   403   403   403   403   401"),
+    Row("GET /api/review/restrictions",                    "401   403   403   403   403   ok    403   403   403   401"),
+    Row("POST /api/review/waiting",                        "401   403   403   403   403   ok    403   403   403   401", "review", {"ids": ["ID"]}),
+    Row("POST /api/events",                                "401   403   403   403   403   ok    ok    ok    ok    401", None, STEP | {"status": "RUNNING"}),
+    Row("GET /api/runs",                                   "401   ok    -     ok    ok    ok    ok    -     -     401", "run"),
+    Row("GET /api/runs/{graph_exec_id}",                   "401   ok    404   ok    ok    ok    ok    404   404   401", "run"),
 
-    Row("POST /api/keys",                                  "401   403   403   ok    403   403   403   403   401", None, {"agent": "new"}),
-    Row("POST /api/keys",                                  "401   ok    ok    ok    403   403   403   403   401", None, {"agent": "new", "personal": True}),
-    Row("GET /api/keys",                                   "401   -     -     ok    403   403   403   403   401", "key"),
-    Row("GET /api/keys",                                   "401   ok    -     ok    403   403   403   403   401", "personal_key"),
-    Row("DELETE /api/keys/{id}",                           "401   404   404   ok    403   403   403   403   401", "key"),
-    Row("DELETE /api/keys/{id}",                           "401   ok    404   ok    403   403   403   403   401", "personal_key"),
-    Row("GET /api/keys/self",                              "401   403   403   403   403   ok    ok    ok    401"),
+    Row("POST /api/keys",                                  "401   403   403   ok    403   403   403   403   403   401", None, {"agent": "new"}),
+    Row("POST /api/keys",                                  "401   ok    ok    ok    ok    403   403   403   403   401", None, {"agent": "new", "personal": True}),
+    Row("GET /api/keys",                                   "401   -     -     ok    ok    403   403   403   403   401", "key"),
+    Row("GET /api/keys",                                   "401   ok    -     ok    ok    403   403   403   403   401", "personal_key"),
+    Row("DELETE /api/keys/{id}",                           "401   404   404   ok    404   403   403   403   403   401", "key"),
+    Row("DELETE /api/keys/{id}",                           "401   ok    404   ok    404   403   403   403   403   401", "personal_key"),
+    Row("GET /api/keys/self",                              "401   403   403   403   403   403   ok    ok    ok    401"),
 
-    Row("POST /api/stops",                                 "401   403   403   ok    403   403   403   403   401", "unused_id", STOP),
-    Row("POST /api/stops",                                 "401   ok    403   ok    403   403   403   403   401", "unused_id", STOP | FOR_ALICE),
-    Row("GET /api/stops",                                  "401   ok    -     ok    ok    ok    -     -     401", "stop"),
-    Row("DELETE /api/stops/{id}",                          "401   403   404   ok    403   403   403   403   401", "stop"),
-    Row("DELETE /api/stops/{id}",                          "401   ok    404   ok    403   403   403   403   401", "alices_stop"),
+    Row("POST /api/stops",                                 "401   403   403   ok    403   403   403   403   403   401", "unused_id", STOP),
+    Row("POST /api/stops",                                 "401   ok    403   ok    403   403   403   403   403   401", "unused_id", STOP | FOR_ALICE),
+    Row("GET /api/stops",                                  "401   ok    -     ok    ok    ok    ok    -     -     401", "stop"),
+    Row("DELETE /api/stops/{id}",                          "401   403   404   ok    403   403   403   403   403   401", "stop"),
+    Row("DELETE /api/stops/{id}",                          "401   ok    404   ok    403   403   403   403   403   401", "alices_stop"),
 
-    Row("GET /api/tools",                                  "ok    ok    ok    ok    ok    ok    ok    ok    401"),
-    Row("POST /api/tools/call",                            "403   ok    403   403   ok    ok    ok    ok    401", "unused_id", CALL | FOR_ALICE),
-    Row("POST /api/tools/call",                            "403   ok    403   403   ok    ok    409   409   401", "call_id", CALL | FOR_ALICE),
-    Row("POST /api/tools/check",                           "401   403   403   403   ok    403   403   403   401", "operation", {"operation_id": "ID", "arguments": {"amount": 2, "note": "ID"}}),
-    Row("GET /api/tools/operations",                       "401   ok    -     ok    ok    ok    -     -     401", "operation"),
-    Row("GET /api/tools/operations/{operation_id}",        "401   ok    404   ok    ok    ok    404   404   401", "operation"),
-    Row("POST /api/tools/operations/{operation_id}/cancel", "401  ok    404   403   ok    ok    404   404   401", "operation"),
-    Row("POST /api/tools/operations/{operation_id}/settle", "401  403   403   409   403   403   403   403   401", "operation", DONE),
-    Row("POST /mcp",                                       "ok    ok    ok    ok    ok    ok    ok    ok    401", None, {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}),
+    Row("GET /api/tools",                                  "ok    ok    ok    ok    ok    ok    ok    ok    ok    401"),
+    Row("POST /api/tools/call",                            "403   ok    403   403   403   ok    ok    ok    ok    401", "unused_id", CALL | FOR_ALICE),
+    Row("POST /api/tools/call",                            "403   ok    403   403   403   ok    ok    409   409   401", "call_id", CALL | FOR_ALICE),
+    Row("POST /api/tools/check",                           "401   403   403   403   403   ok    403   403   403   401", "operation", {"operation_id": "ID", "arguments": {"amount": 2, "note": "ID"}}),
+    Row("GET /api/tools/operations",                       "401   ok    -     ok    ok    ok    ok    -     -     401", "operation"),
+    Row("GET /api/tools/operations/{operation_id}",        "401   ok    404   ok    ok    ok    ok    404   404   401", "operation"),
+    Row("POST /api/tools/operations/{operation_id}/cancel", "401   ok    404   403   403   ok    ok    404   404   401", "operation"),
+    Row("POST /api/tools/operations/{operation_id}/settle", "401   403   403   409   403   403   403   403   403   401", "operation", DONE),
+    Row("POST /mcp",                                       "ok    ok    ok    ok    ok    ok    ok    ok    ok    401", None, {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}),
 
     # Each is called over REST and over MCP. A program calls for alice.
-    Row("TOOL list_pending_reviews",                       "login ok    -     -     ok    ok    -     -     401", "review", {}),
-    Row("TOOL get_review",                                 "login ok    404   404   ok    ok    404   404   401", "review", {"node_exec_id": "ID"}),
-    Row("TOOL get_operation",                              "login ok    404   404   ok    ok    404   404   401", "operation", {"operation_id": "ID"}),
+    Row("TOOL list_pending_reviews",                       "login ok    -     -     -     ok    ok    -     -     401", "review", {}),
+    Row("TOOL get_review",                                 "login ok    404   404   404   ok    ok    404   404   401", "review", {"node_exec_id": "ID"}),
+    Row("TOOL get_operation",                              "login ok    404   404   404   ok    ok    404   404   401", "operation", {"operation_id": "ID"}),
 
     # The inbox signs in people alone, and then goes by its cookie.
-    Row("POST /api/session",                               "401   ok    ok    ok    401   401   401   401   401"),
+    Row("POST /api/session",                               "401   ok    ok    ok    ok    401   401   401   401   401"),
     Row("GET /api/session", all_get("401")),
     Row("DELETE /api/session", all_get("ok")),
     # With no identity provider, these have nothing for anyone.
@@ -222,7 +222,7 @@ async def test_each_caller_gets_what_the_table_says(environment, serve, token, m
         own, other = await company.key("support"), await company.key("billing")
         personal = await company.new_key("support", company.alice, personal=True)
         await company.revoke(revoked := await company.new_key("support"))
-        people = None, company.alice, token("bob"), company.admin
+        people = None, company.alice, token("bob"), company.admin, token("ida", auditor=True)
         callers = *people, SERVICE, own, other, personal["key"], revoked["key"]
         subjects = Subjects(company, own, personal["id_prefix"])
 

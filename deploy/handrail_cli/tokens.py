@@ -27,6 +27,7 @@ def mint_token(
     *,
     groups: Sequence[str] = (),
     admin: bool = False,
+    auditor: bool = False,
     ttl: float = 3600,
     for_reviews: bool = False,
 ) -> str:
@@ -51,6 +52,12 @@ def mint_token(
         _put(claims, settings.jwt_groups_claim, list(groups))
     if admin:
         _put(claims, settings.jwt_role_claim, "admin")
+    elif auditor:
+        if settings.auditor_role is None:
+            raise ConfigurationError(
+                "Nobody is an auditor until HANDRAIL_AUDITOR_ROLE is set, here and in the services"
+            )
+        _put(claims, settings.jwt_role_claim, settings.auditor_role)
     return jwt.encode(claims, settings.jwt_secret, algorithm="HS256")
 
 

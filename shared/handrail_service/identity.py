@@ -2,7 +2,7 @@
 
 import hmac
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from enum import Enum, Flag, auto
@@ -41,8 +41,11 @@ class Kind(Flag):
     ADMIN = auto()
     SERVICE = auto()
     AGENT = auto()
+    AUDITOR = auto()
     PROGRAM = SERVICE | AGENT
-    USER = MEMBER | ADMIN
+    OVERSEER = ADMIN | AUDITOR
+    """Those who read everything. An auditor can do no more than a member."""
+    USER = MEMBER | OVERSEER
     ANYONE = ANONYMOUS | USER | PROGRAM
 
 
@@ -201,9 +204,8 @@ class Authenticator:
             return Caller(
                 Kind.ANONYMOUS, user_id, expires_at=claims["exp"], has_review_audience=for_reviews
             )
-        roles = strings_at(claims, settings.jwt_role_claim)
         return Caller(
-            Kind.ADMIN if "admin" in roles or user_id in settings.admins else Kind.MEMBER,
+            self._kind_of(user_id, strings_at(claims, settings.jwt_role_claim)),
             user_id,
             frozenset(filter(_is_id, strings_at(claims, settings.jwt_groups_claim))),
             expires_at=claims["exp"],
@@ -213,6 +215,11 @@ class Authenticator:
             name=display_name(claims),
             groups_left_out=is_left_out(claims, settings.jwt_groups_claim),
         )
+
+    def _kind_of(self, user_id: str, roles: Collection[str]) -> Kind:
+        if "admin" in roles or user_id in self._settings.admins:
+            return Kind.ADMIN
+        return Kind.AUDITOR if self._settings.auditor_role in roles else Kind.MEMBER
 
 
 def _invalid(cause: str) -> Unauthenticated:

@@ -127,6 +127,8 @@ class IdentitySettings(Settings):
     jwt_role_claim: str = "role"
     admins: Annotated[list[str], CommaSeparated] = []
     """The ids of users who are admins, for a provider whose tokens carry no roles."""
+    auditor_role: Annotated[str, Field(min_length=1)] | None = None
+    """The role of users who read whatever an admin reads, and can do no more than others."""
     service_key: Annotated[list[Key], CommaSeparated] = []
     """The keys of trusted backends; several while rotating."""
 
@@ -140,6 +142,8 @@ class IdentitySettings(Settings):
             raise ValueError("HANDRAIL_REVIEW_AUDIENCE must differ from HANDRAIL_JWT_AUDIENCE")
         if not set(self.jwt_clients).isdisjoint(self.review_clients):
             raise ValueError("No client can be in HANDRAIL_JWT_CLIENTS and HANDRAIL_REVIEW_CLIENTS")
+        if self.auditor_role == "admin":
+            raise ValueError("HANDRAIL_AUDITOR_ROLE cannot be admin, which makes a user an admin")
         if self.jwt_secret in self.service_key:
             raise ValueError(
                 "HANDRAIL_SERVICE_KEY must differ from HANDRAIL_JWT_SECRET, "

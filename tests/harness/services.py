@@ -27,7 +27,7 @@ def _export(monkeypatch, variables):
 @pytest.fixture
 def keys(monkeypatch):
     variables = {"HANDRAIL_JWT_SECRET": JWT_SECRET, "HANDRAIL_SERVICE_KEY": SERVICE_KEY}
-    return _export(monkeypatch, variables)
+    return _export(monkeypatch, variables | {"HANDRAIL_AUDITOR_ROLE": "auditor"})
 
 
 @pytest.fixture
@@ -45,13 +45,13 @@ def environment(monkeypatch, keys, database_url, amqp_url, stream_url):
 
 @pytest.fixture(scope="session")
 def token():
-    def token(user="alice", groups=(), admin=False, **claims):
+    def token(user="alice", groups=(), admin=False, auditor=False, **claims):
         claims = {
             "sub": user,
             "aud": "authenticated",
             "exp": int(time.time()) + 3600,
             "groups": groups or None,
-            "role": "admin" if admin else None,
+            "role": "admin" if admin else "auditor" if auditor else None,
             **claims,
         }
         return jwt.encode({k: v for k, v in claims.items() if v is not None}, JWT_SECRET)

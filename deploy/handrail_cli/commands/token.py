@@ -10,15 +10,26 @@ from handrail_service.settings import IdentitySettings
 @click.argument("user")
 @group_option
 @admin_option
+@click.option("--auditor", is_flag=True, help="The user reads whatever an admin reads.")
 @click.option("--ttl", type=lifetime, default="1h", metavar="DURATION", show_default=True)
 @click.option(
     "--for-reviews", is_flag=True, help="Use HANDRAIL_REVIEW_AUDIENCE, where deciding needs it."
 )
-def command(user: str, groups: tuple[str, ...], admin: bool, ttl: float, for_reviews: bool) -> None:
+def command(
+    user: str, groups: tuple[str, ...], admin: bool, auditor: bool, ttl: float, for_reviews: bool
+) -> None:
     """Print a token for USER, signed with HANDRAIL_JWT_SECRET."""
     if "HANDRAIL_JWKS_URL" not in environment.read():
         environment.require("HANDRAIL_JWT_SECRET")
     settings = IdentitySettings.from_environment()
     click.echo(
-        mint_token(settings, user, groups=groups, admin=admin, ttl=ttl, for_reviews=for_reviews)
+        mint_token(
+            settings,
+            user,
+            groups=groups,
+            admin=admin,
+            auditor=auditor,
+            ttl=ttl,
+            for_reviews=for_reviews,
+        )
     )

@@ -48,6 +48,7 @@ def complete(
         "HANDRAIL_PUBLIC_URL": inbox,
         "HANDRAIL_USER": DEFAULT_USER,
         "HANDRAIL_PERSONAL_KEY_NODES": CODING_AGENTS_NODES,
+        "HANDRAIL_AUDITOR_ROLE": "auditor",
     }
     if "HANDRAIL_JWKS_URL" in given:
         del defaults["HANDRAIL_JWT_SECRET"]

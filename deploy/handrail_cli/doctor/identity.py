@@ -17,7 +17,12 @@ _ENTRA_HOSTS = (
     ".windows.net",
     ".ciamlogin.com",
 )
-_KINDS = {Kind.ADMIN: "an admin", Kind.MEMBER: "a user", Kind.ANONYMOUS: "an anonymous user"}
+_KINDS = {
+    Kind.ADMIN: "an admin",
+    Kind.AUDITOR: "an auditor",
+    Kind.MEMBER: "a user",
+    Kind.ANONYMOUS: "an anonymous user",
+}
 
 
 async def check(values: Mapping[str, str], token: str | None) -> list[Finding]:

@@ -29,6 +29,7 @@ _ID: TypeAdapter[str] = TypeAdapter(Id)
 _KIND_NAMES = {
     Kind.MEMBER: "a signed-in user",
     Kind.ADMIN: "an admin",
+    Kind.AUDITOR: "an auditor",
     Kind.SERVICE: "a service",
     Kind.AGENT: "an agent's key",
 }
@@ -170,7 +171,7 @@ def admit(caller: Caller, allow: Kind) -> None:
 def describe_callers(allow: Kind) -> str:
     if Kind.ANONYMOUS in allow:
         return "anyone"
-    named = allow & ~Kind.ADMIN if Kind.MEMBER in allow else allow
+    named = allow & ~Kind.OVERSEER if Kind.MEMBER in allow else allow
     return " or ".join(_KIND_NAMES[kind] for kind in named)
 
 

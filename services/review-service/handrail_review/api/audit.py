@@ -23,13 +23,13 @@ class AuditRoutes:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
-    @route("GET", "/api/review/audit", allow=Kind.ADMIN, lists=True)
+    @route("GET", "/api/review/audit", allow=Kind.OVERSEER, lists=True)
     async def list_audit_records(self, query: AuditQuery) -> AuditPage:
         """The audit log, oldest first. A page of large records may be short."""
         page = await audit.read_records(self._runtime, **query.model_dump())
         return AuditPage(items=[each.shown() for each in page.items], next_cursor=page.next_cursor)
 
-    @route("GET", "/api/review/audit/export", allow=Kind.ADMIN)
+    @route("GET", "/api/review/audit/export", allow=Kind.OVERSEER)
     async def export_audit_log(self) -> Response:
         """All that was committed before this request, as JSON Lines for `handrail audit verify`."""
         return StreamingResponse(

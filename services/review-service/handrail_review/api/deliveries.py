@@ -18,7 +18,7 @@ class DeliveryRoutes:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
-    @route("GET", "/api/review/deliveries", allow=Kind.ADMIN)
+    @route("GET", "/api/review/deliveries", allow=Kind.OVERSEER)
     async def list_deliveries(self, query: DeliveryQuery) -> DeliveryPage:
         """Webhooks and messages that have failed and not arrived since, newest first."""
         page = await deliveries.failed_deliveries(self._runtime, **query.model_dump())

@@ -27,9 +27,12 @@ class GrantRoutes:
 
     @route("GET", "/api/review/grants", allow=Kind.USER)
     async def list_grants(self, caller: Caller, query: GrantQuery) -> list[Grant]:
-        """The grants in force that the caller gave or is covered by; an admin may ask for `all`."""
+        """The grants in force that the caller gave or is covered by.
+
+        An admin or an auditor may ask for `all`.
+        """
         if query.all:
-            admit(caller, Kind.ADMIN)
+            admit(caller, Kind.OVERSEER)
         whose = None if query.all else caller.user_id
         live = await grants.live_grants(
             self._runtime, whose, query.agent, query.page, query.page_size

@@ -45,7 +45,7 @@ class PolicyRoutes:
         """
         return await apply_policies(self._runtime, caller, **dict(body or ApplyRequest()))
 
-    @route("GET", "/api/policies/replay", allow=Kind.ADMIN)
+    @route("GET", "/api/policies/replay", allow=Kind.OVERSEER)
     async def list_past_requests(self, query: ReplayQuery) -> PastPage:
         """For `handrail policy replay`: the reviews that had not ended by `since`, oldest first."""
         since = min(max(query.since, _EARLIEST), _LATEST)

@@ -33,7 +33,7 @@ async def create_key(runtime: Runtime, caller: Caller, request: KeyRequest) -> N
 async def list_keys(
     runtime: Runtime, caller: Caller, agent: str | None, cursor: str | None, limit: int
 ) -> Page[Key]:
-    owner = None if caller.kind is Kind.ADMIN else caller.user_id
+    owner = None if caller.kind in Kind.OVERSEER else caller.user_id
     return await keys.page(runtime.database.unhurried, owner, agent, cursor, limit)
 
 

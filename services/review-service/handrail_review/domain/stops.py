@@ -42,7 +42,7 @@ def may_see(stop: Stop, caller: Caller) -> bool:
 
 
 def show_stop(stop: Stop, caller: Caller) -> Stop:
-    if caller.kind in Kind.ADMIN | Kind.SERVICE or caller.user_id == stop.created_by:
+    if caller.kind in Kind.OVERSEER | Kind.SERVICE or caller.user_id == stop.created_by:
         return stop
     return stop.model_copy(update={"created_by": None})
 

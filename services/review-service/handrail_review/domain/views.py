@@ -11,7 +11,7 @@ from handrail_service.agents import reaches
 from handrail_service.identity import Caller, Kind
 
 AN_ADMIN = Caller(Kind.ADMIN)
-READS_ALL = Kind.ADMIN | Kind.SERVICE
+READS_ALL = Kind.OVERSEER | Kind.SERVICE
 _AS_STORED = {each.name for each in fields(Review)} & models.Review.model_fields.keys()
 _NAMELESS = {"user_id": None, "name": None}
 
@@ -38,10 +38,10 @@ def show(review: Review, caller: Caller = AN_ADMIN) -> models.Review:
     who = None if caller.user_id is None else person(caller)
     is_entitled = who is not None and review.may_decide(who)
     # Facts and totals tell of other people's requests, so the requester never sees them.
-    sees_all = caller.kind is Kind.ADMIN or _is_reviewer(review, caller)
+    sees_all = caller.kind in Kind.OVERSEER or _is_reviewer(review, caller)
     is_owner = one_person(caller.user_id or "") == one_person(review.user_id)
     hides_voters = (
-        is_owner and not (who and review.may_reject(who)) and caller.kind is not Kind.ADMIN
+        is_owner and not (who and review.may_reject(who)) and caller.kind not in Kind.OVERSEER
     )
     # An agent may be in the hands of its run's owner, and needs no names.
     hides_voters |= caller.key is not None
@@ -81,7 +81,7 @@ def _is_reviewer(review: Review, caller: Caller) -> bool:
 
 def show_grant(grant: models.Grant, caller: Caller) -> models.Grant:
     # The giver was a voter, and an owner is not told voters' names.
-    if caller.kind is Kind.ADMIN or caller.user_id == grant.granted_by:
+    if caller.kind in Kind.OVERSEER or caller.user_id == grant.granted_by:
         return grant
     return grant.model_copy(update={"granted_by": None})
 

@@ -63,6 +63,6 @@ class OperationRoutes:
 
 
 def _admit_reader(caller: Caller) -> None:
-    # The inbox shows admins the `unknown` calls, with the token that they decide with.
-    if caller.kind is not Kind.ADMIN:
+    # The inbox shows them the `unknown` calls, with the token that they decide with.
+    if caller.kind not in Kind.OVERSEER:
         refuse_review_audience(caller)

@@ -37,7 +37,7 @@ def may_read(operation: Operation, caller: Caller) -> bool:
     if caller.key:
         return reaches(caller.key, operation.agent, operation.user_id, operation.tool_name)
     is_owner = caller.is_user and caller.user_id == operation.user_id
-    return is_owner or caller.kind in Kind.ADMIN | Kind.SERVICE
+    return is_owner or caller.kind in Kind.OVERSEER | Kind.SERVICE
 
 
 def offered_to(key: Key | None, offers: list[Offer]) -> list[Offer]:

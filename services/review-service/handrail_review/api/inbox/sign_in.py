@@ -105,6 +105,7 @@ class SignIn:
             "groups": sorted(caller.groups),
             "groups_left_out": caller.groups_left_out,
             "is_admin": caller.kind is Kind.ADMIN,
+            "is_auditor": caller.kind is Kind.AUDITOR,
             "may_decide": caller.may_decide,
             "expires_at": caller.expires_at,
             "now": time.time(),
