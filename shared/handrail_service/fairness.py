@@ -33,6 +33,10 @@ def on_behalf_of(caller: str) -> Iterator[None]:
         _caller.reset(token)
 
 
+def current_caller() -> str | None:
+    return _caller.get()
+
+
 class Turns:
     """At most `total` at once and `each` for one caller. Callers who wait are served in rotation.
 

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from handrail import jsontext
 from handrail.errors import Unavailable, describe
-from handrail_service.fairness import Turns
+from handrail_service.fairness import Turns, current_caller
 
 # On top of its processor time, a check may start a process and share a busy machine.
 SPARE_SECONDS = 20
@@ -31,7 +31,10 @@ class Checker:
         self._turns = Turns("checks", total=processes, each=max(1, processes // 2))
         self._seconds = seconds
         self._memory = memory
-        self._idle: list[Process] = []
+        self._most = processes
+        self._in_use = 0
+        self._idle: dict[Process, str | None] = {}
+        """Each with the caller who used it last, the longest idle first."""
 
     async def run(
         self, check: Callable[..., T], *arguments: Any, warm_up: Callable[[], object] | None = None
@@ -53,11 +56,25 @@ class Checker:
 
     async def close(self) -> None:
         while self._idle:
-            await _end(self._idle.pop())
+            await _end(self._idle.popitem()[0])
 
     async def _exchange(self, question: bytes) -> Any:
-        self._idle = [process for process in self._idle if process.returncode is None]
-        process = self._idle.pop() if self._idle else await self._start()
+        self._in_use += 1
+        try:
+            return await self._ask(self._take_idle() or await self._start(), question)
+        finally:
+            self._in_use -= 1
+
+    def _take_idle(self) -> Process | None:
+        """A caller whose check ends a process waits for the next, and leaves others theirs."""
+        self._idle = {each: last for each, last in self._idle.items() if each.returncode is None}
+        own = [each for each, last in self._idle.items() if last == current_caller()]
+        if not own and self._in_use + len(self._idle) <= self._most:
+            return None
+        del self._idle[process := next(iter(own or self._idle))]
+        return process
+
+    async def _ask(self, process: Process, question: bytes) -> Any:
         assert process.stdin and process.stdout
         try:
             process.stdin.write(question)
@@ -66,7 +83,7 @@ class Checker:
             await _end(process)
             raise
         if line:
-            self._idle.append(process)
+            self._idle[process] = current_caller()
             return jsontext.loads_trusted(line)
         status = await process.wait()
         if status == -signal.SIGPROF:
