@@ -57,7 +57,7 @@ async def test_an_abandoned_search_ends_and_never_holds_up_another_user(desk, sq
     async def searches():
         return await sql.fetchval(
             "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
-            " AND wait_event_type = 'Lock' AND query LIKE '%bytes_before%'"
+            " AND wait_event_type = 'Lock' AND query LIKE '%json_send%'"
         )
 
     async def there_are(count):
@@ -140,3 +140,15 @@ async def test_a_users_slow_lists_do_not_hold_up_cancelling_their_run(desk, sql,
     assert (await desk.review("waits"))["resolution"] == "cancelled"
     await blocker.execute("COMMIT")
     await asyncio.gather(*slow)
+
+
+async def test_a_listed_review_is_the_same_as_one_that_is_read_alone(desk):
+    payload = {"z": 10**40, "a": ["\x00", "é\u2028", 1.5e300, None]}
+    await desk.request("edited", payload, editable=True, context={"why": "\x00"})
+    await desk.vote("alice", "edited", reviewed_data={"z": 1})
+    await desk.request("waits", "")
+
+    alone = [await desk.get("alice", f"/items/{name}") for name in ("waits", "edited")]
+    assert (await desk.get("alice", "/items"))["items"] == alone
+    assert await desk.get("alice", "/pending") == alone[:1]
+    assert list(alone[1]["original_payload"].items()) == list(payload.items())

@@ -27,6 +27,8 @@ class Listing(Generic[T]):
     newest_first: bool = True
     size: str = "0"
     """A row's size in bytes, for `max_bytes`."""
+    sent: str = "*"
+    """What is made of the selected columns, for those rows only that fit the page."""
 
     async def page(
         self,
@@ -44,7 +46,7 @@ class Listing(Generic[T]):
         if cursor is not None:
             conditions, cursor = [*conditions, f"{self.key} {past} :cursor"], int(cursor)
         statement = f"""
-            SELECT * FROM (
+            SELECT {self.sent}, has_next FROM (
                 SELECT *, lead(true) OVER along AS has_next, coalesce(
                     sum({self.size})
                     OVER (along ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0
@@ -60,14 +62,17 @@ class Listing(Generic[T]):
         return Page([self.read(row) for row in rows], next_cursor)
 
     async def pages(
-        self, queries: Queries, conditions: Sequence[str], /, **values: Any
+        self, queries: Queries, conditions: Sequence[str], /, *, limit: int, **values: Any
     ) -> AsyncIterator[Page[T]]:
         """Every page, for an answer that has no cursor. No connection is held between them."""
-        cursor = None
+        cursor, rows = None, limit
         while True:
-            yield (page := await self.page(queries, conditions, cursor=cursor, **values))
+            page = await self.page(queries, conditions, limit=rows, cursor=cursor, **values)
+            yield page
             if (cursor := page.next_cursor) is None:
                 return
+            # To measure a row is to read it, so after large rows ask for few.
+            rows = min(limit, 2 * len(page.items))
 
 
 def bytes_in(*columns: str) -> str:

@@ -10,12 +10,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Message, Send
 
+from handrail import jsontext
 from handrail_service.fairness import Turns
 from handrail_service.storage.pages import Page
 from handrail_service.web.bodies import disconnection
 
 SECONDS_TO_READ = 120.0
-_BYTES_RENDERED_A_SECOND = 100e6
+_BYTES_RENDERED_A_SECOND = 200e6
 
 T = TypeVar("T")
 
@@ -66,6 +67,15 @@ async def _while_caller_stays(request: Request, work: Awaitable[T]) -> T:
         raise
 
 
+def _as_json(model: BaseModel) -> bytes:
+    # pydantic cannot write JSON that was left unparsed, as `msgspec.Raw`.
+    return jsontext.dumps(model.model_dump())
+
+
+def as_response(page: BaseModel) -> Response:
+    return Response(_as_json(page), media_type="application/json")
+
+
 async def as_array(
     pages: AsyncIterator[Page[T]],
     show: Callable[[T], BaseModel],
@@ -74,7 +84,7 @@ async def as_array(
     """One JSON array of all the pages, of which one at a time is in memory."""
 
     def items_of(page: Page[T]) -> bytes:
-        return b",".join(show(item).model_dump_json().encode() for item in page.items)
+        return b",".join(_as_json(show(item)) for item in page.items)
 
     async def parts(first: Page[T]) -> AsyncIterator[bytes]:
         yield around[0] + items_of(first)

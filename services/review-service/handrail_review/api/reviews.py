@@ -36,7 +36,7 @@ from handrail_service.agents import own_user
 from handrail_service.identity import Authenticator, Caller, Kind
 from handrail_service.waiting import ReviewIds
 from handrail_service.web.bodies import disconnection
-from handrail_service.web.lists import as_array
+from handrail_service.web.lists import as_array, as_response
 from handrail_service.web.queries import PageNumber, PageSize, WaitQuery
 from handrail_service.web.routes import invalid, route
 
@@ -91,11 +91,11 @@ class ReviewRoutes:
         )
 
     @route("GET", f"{API}/items", allow=USER_OR_PROGRAM, lists=True)
-    async def list_reviews(self, caller: Caller, query: HistoryQuery) -> ReviewPage:
+    async def list_reviews(self, caller: Caller, query: HistoryQuery) -> ReviewPage | Response:
         """The reviews that the caller may read, newest first."""
         page = await read.history(self._runtime, caller, query)
         shown = [show(each, caller) for each in page.items]
-        return ReviewPage(items=shown, next_cursor=page.next_cursor)
+        return as_response(ReviewPage(items=shown, next_cursor=page.next_cursor))
 
     @route("GET", f"{API}/items/{{node_exec_id}}", allow=USER_OR_PROGRAM, errors=(404,))
     async def get_review(self, caller: Caller, node_exec_id: str) -> Review:

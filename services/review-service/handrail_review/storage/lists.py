@@ -1,9 +1,11 @@
 """Lists of reviews. Each reads one page from an index, however many reviews are stored."""
 
+import re
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
 from typing import Annotated, Any
 
+from msgspec import Raw
 from pydantic import BaseModel, Field
 from sqlalchemy import BigInteger, Boolean, Column, Index, Table, Text
 
@@ -15,11 +17,14 @@ from handrail_review.domain.review import Review
 from handrail_review.storage import reviews
 from handrail_review.storage.reviews import IS_WAITING, review_in
 from handrail_review.storage.schema import AGENT, metadata
-from handrail_service.storage.database import Queries
+from handrail_service.storage.database import Queries, Row
 from handrail_service.storage.pages import Listing, Page, bytes_in
 from handrail_service.storage.sql import all_of, equal
 from handrail_service.storage.writer import Statement, Write
 from handrail_service.web.queries import Cursor, PageSize
+
+# Of an answer that has no cursor. Others wait while these are rendered, or cancelled.
+ROWS_AT_ONCE = 50
 
 # One row for each user or group that a review's policy has named.
 reviewers = Table(
@@ -38,12 +43,21 @@ LIST_FOR = Statement(f"""
     WHERE listed.waiting <> :waiting
 """)
 
+# A list only passes these on. To parse megabytes would hold up every other caller.
+_UNPARSED = ("original_payload", "edited_payload", "context")
+_SENT = re.sub(rf'"({"|".join(_UNPARSED)})"', r"json_send(\1) AS \1", reviews.COLUMNS)
 _SELECT = f"SELECT {reviews.COLUMNS}, position FROM {reviews.table}"
-_SIZE = bytes_in(
-    *("original_payload", "edited_payload", "context", "instructions", "edit_schema", "facts"),
-    *("outcome", "votes"),
-)
-_NEWEST = Listing(_SELECT, "position", review_in, size=_SIZE)
+_SIZE = bytes_in(*_UNPARSED, "instructions", "edit_schema", "facts", "outcome", "votes")
+
+
+def _listed_review(row: Row) -> Review:
+    review = review_in(row)
+    for name in _UNPARSED:
+        setattr(review, name, row[name] and Raw(row[name]))
+    return review
+
+
+_NEWEST = Listing(_SELECT, "position", _listed_review, size=_SIZE, sent=f"{_SENT}, position")
 _OLDEST = replace(_NEWEST, newest_first=False)
 _IN_RUN = f"graph_exec_id = :run AND user_id = :owner AND {IS_WAITING}"
 _SEARCHED = (
@@ -81,11 +95,11 @@ def pending(queries: Queries, person: Person, page: int, size: int) -> AsyncIter
 
 
 def waiting_in_run(queries: Queries, owner: str, run: str) -> AsyncIterator[Page[Review]]:
-    return _OLDEST.pages(queries, [_IN_RUN], limit=500, owner=owner, run=run)
+    return _OLDEST.pages(queries, [_IN_RUN], limit=ROWS_AT_ONCE, owner=owner, run=run)
 
 
 def named(queries: Queries, ids: list[str]) -> AsyncIterator[Page[Review]]:
-    return _OLDEST.pages(queries, ["node_exec_id = ANY(:ids)"], limit=500, ids=ids)
+    return _OLDEST.pages(queries, ["node_exec_id = ANY(:ids)"], limit=ROWS_AT_ONCE, ids=ids)
 
 
 async def history(queries: Queries, person: Person | None, query: HistoryQuery) -> Page[Review]:
