@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# Runs a program from tests/node/package.json, first fetching Node.js and the packages if need be.
+NPX := $(BIN)/python -m tests.harness.node
 
-.PHONY: dev test test-domain test-servers lint format bench chaos fuzz
+.PHONY: dev test test-domain test-servers lint lint-js format bench chaos fuzz
 
 # The whole system, with a sample agent that waits for your review.
 dev: .venv/.runtime
@@ -23,15 +25,21 @@ test-domain: .venv/.tests
 test-servers: .venv/.tests
 	@exec $(BIN)/python -m tests.harness.infra
 
-lint: .venv/.tests
+lint: .venv/.tests lint-js
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+lint-js: .venv/.tests
+	$(NPX) biome check --error-on-warnings
+	$(NPX) tsc -p services/review-service
+	$(NPX) tsc
+
 format: .venv/.tests
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
+	$(NPX) biome check --write
 
 # Every benchmark. For one: make bench ARGS=gateway
 bench: .venv/.benchmarks

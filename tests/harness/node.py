@@ -1,10 +1,14 @@
-"""Node.js, and the npm packages that tests/node/package.json pins."""
+"""Node.js, and the npm packages that tests/node/package.json pins.
+
+`python -m tests.harness.node PROGRAM ...` runs Node, npm or one of those packages' programs.
+"""
 
 import fcntl
 import os
 import secrets
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -39,6 +43,7 @@ def install_node_packages():
         if not installed.exists() or installed.read_text() != wanted:
             options = ["--no-package-lock", "--no-audit", "--no-fund", "--ignore-scripts"]
             say(f"Installing the npm packages of {manifest.name} into {installed.parent}")
+            installed.unlink(missing_ok=True)
             output_of("npm", "install", *options, cwd=FOLDER)
             installed.write_text(wanted)
     return installed.parent
@@ -64,3 +69,11 @@ def node(node_modules, tmp_path):
         return await run_program("node", copy, *arguments, **options)
 
     return node
+
+
+if __name__ == "__main__":
+    modules, failure = install_node_packages.outcome
+    if failure:
+        sys.exit(failure)
+    os.environ["PATH"] = f"{modules / '.bin'}{os.pathsep}{os.environ['PATH']}"
+    os.execvp(sys.argv[1], sys.argv[1:])
