@@ -46,8 +46,8 @@ class Listing(Generic[T]):
         if cursor is not None:
             conditions, cursor = [*conditions, f"{self.key} {past} :cursor"], int(cursor)
         statement = f"""
-            SELECT {self.sent}, has_next FROM (
-                SELECT *, lead(true) OVER along AS has_next, coalesce(
+            SELECT {self.sent}, is_followed AS has_next FROM (
+                SELECT *, lead(true) OVER along AS is_followed, coalesce(
                     sum({self.size})
                     OVER (along ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0
                 ) AS bytes_before
