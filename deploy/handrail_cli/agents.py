@@ -1,4 +1,4 @@
-"""The review service's routes for keys and stops, as methods."""
+"""The review service's routes for agents, keys and stops, as methods."""
 
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from handrail import errors
-from handrail.models import Key, KeyRequest, NewKey, Stop, StopRequest
+from handrail.models import AgentActivity, Key, KeyRequest, NewKey, Stop, StopRequest
 from handrail.models.agents import KEY_PREFIX, STOP_FIELDS
 from handrail.rest import RestClient, path_segment
 
@@ -18,6 +18,9 @@ Model = TypeVar("Model", bound=BaseModel)
 class AgentsClient(RestClient):
     _service = "The review service"
     _url_variable = "HANDRAIL_REVIEW_URL"
+
+    async def agents(self, limit: int) -> list[AgentActivity]:
+        return await self._list(AgentActivity, "/api/agents", limit)
 
     async def create_key(self, **fields: Any) -> NewKey:
         body = _checked(KeyRequest, fields)

@@ -109,6 +109,12 @@ async def test_the_life_of_a_key(stack, handrail):
     checked = (await handrail("doctor", **agent)).stdout
     assert f"warning  agent key: HANDRAIL_KEY is key {key['id']} of the agent support" in checked
     await handrail("keys", "revoke", key["id"])
+    agents = (await handrail("agents", "list", "--json")).json()
+    assert {each["agent"]: each["active_keys"] for each in agents} == {
+        "bob/laptop": 1,
+        "support": 0,
+    }
+    assert "support" in (await handrail("agents", "list")).stdout
     table = (await handrail("keys", "list")).stdout
     assert "revoked" in table
     assert "nodes refund; users a*; groups vip; queues desk" in table

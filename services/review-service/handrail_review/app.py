@@ -7,6 +7,7 @@ from functools import partial
 from prometheus_client import Gauge
 from starlette.applications import Starlette
 
+from handrail_review.api.agents import AgentRoutes
 from handrail_review.api.audit import AuditRoutes
 from handrail_review.api.deliveries import DeliveryRoutes
 from handrail_review.api.events import EventRoutes
@@ -89,7 +90,7 @@ def create_app(settings: ReviewSettings) -> Starlette:
 
     events = Events(settings)
     apis: list[object] = [ReviewRoutes(runtime, authenticator), EventRoutes(settings, events)]
-    apis += [PolicyRoutes(runtime)]
+    apis += [PolicyRoutes(runtime), AgentRoutes(runtime)]
     apis += [
         api(runtime)
         for api in (GrantRoutes, KeyRoutes, StopRoutes, RunRoutes, AuditRoutes, DeliveryRoutes)

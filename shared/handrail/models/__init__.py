@@ -1,6 +1,16 @@
 """Every model that crosses a wire."""
 
-from handrail.models.agents import Key, KeyPage, KeyRequest, NewKey, Stop, StopPage, StopRequest
+from handrail.models.agents import (
+    AgentActivity,
+    AgentPage,
+    Key,
+    KeyPage,
+    KeyRequest,
+    NewKey,
+    Stop,
+    StopPage,
+    StopRequest,
+)
 from handrail.models.audit import AuditEvent, AuditPage, AuditRecord, Delivery, DeliveryPage
 from handrail.models.base import ErrorBody
 from handrail.models.events import (
@@ -69,6 +79,8 @@ __all__ = [
     "ActionItem",
     "ActionRequest",
     "ActionResponse",
+    "AgentActivity",
+    "AgentPage",
     "AuditEvent",
     "AuditPage",
     "AuditRecord",

@@ -74,6 +74,21 @@ class KeyPage(WireModel):
     next_cursor: str | None
 
 
+class AgentActivity(WireModel):
+    agent: str
+    owner: str | None
+    """The person whose personal keys these are. Null for an organisation's agent."""
+    runs_under_way: int
+    reviews_waiting: int
+    active_keys: int
+    last_active_at: datetime | None
+
+
+class AgentPage(WireModel):
+    items: list[AgentActivity]
+    next_cursor: str | None
+
+
 class StopRequest(_HoldsNoKey):
     """A stop covers what matches all the fields that are given."""
 
