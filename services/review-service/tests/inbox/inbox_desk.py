@@ -38,6 +38,10 @@ REFUND_SCHEMA = {
         "reason": {"enum": ["damaged", "late", "other"]},
     },
 }
+VIOLATIONS = """async () => (await axe.run({resultTypes: ["violations"]})).violations.map(
+    (found) => [found.id, found.nodes.map((node) => node.html.slice(0, 200))])"""
+TOO_WIDE = """[document.documentElement, ...document.querySelectorAll('.scroller, .dialog-body')]
+    .some((element) => element.scrollWidth > element.clientWidth)"""
 
 
 class Desk:
@@ -165,3 +169,11 @@ async def press(within, name):
 async def confirm(page, name="Approve"):
     await press(page.get_by_role("dialog"), name)
     await expect(page.get_by_role("dialog")).to_have_count(0)
+
+
+async def check_screen(page, node_modules):
+    """axe finds nothing on the page as it stands, and nothing scrolls sideways."""
+    if not await page.evaluate("'axe' in window"):
+        await page.evaluate((node_modules / "axe-core/axe.min.js").read_text())
+    assert await page.evaluate(VIOLATIONS) == []
+    assert not await page.evaluate(TOO_WIDE)

@@ -3,13 +3,9 @@
 import pytest
 from playwright.async_api import expect
 
-from inbox_desk import confirm, press
+from inbox_desk import check_screen, confirm, press
 
-VIOLATIONS = """async () => (await axe.run({resultTypes: ["violations"]})).violations.map(
-    (found) => [found.id, found.nodes.map((node) => node.html.slice(0, 200))])"""
 GO = "path => { history.pushState(null, '', path); dispatchEvent(new Event('popstate')) }"
-TOO_WIDE = """[document.documentElement, ...document.querySelectorAll('.scroller, .dialog-body')]
-    .some((element) => element.scrollWidth > element.clientWidth)"""
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 360)])
@@ -20,12 +16,10 @@ async def test_every_screen_is_clean_under_axe_and_fits(desk, node_modules, sche
     await desk.decide("finance-2", "large", reviewed_data=payload | {"amount": 800}, message="Less")
     await desk.ask("own", {"amount": 5}, "mail", user_id="finance-1")
     page = await desk.new_page(color_scheme=scheme, viewport={"width": width, "height": 760})
-    await page.add_init_script(path=node_modules / "axe-core/axe.min.js")
 
     async def check(selector):
         await expect(page.locator(selector).first).to_be_visible()
-        assert await page.evaluate(VIOLATIONS) == []
-        assert not await page.evaluate(TOO_WIDE)
+        await check_screen(page, node_modules)
 
     await page.goto(desk.url)
     await check(".welcome")
@@ -49,6 +43,6 @@ async def test_every_screen_is_clean_under_axe_and_fits(desk, node_modules, sche
     await page.get_by_label("Approve", exact=True).select_option("bounded")
     await check("dialog fieldset")
     await confirm(page)
-    for path, selector in [("/history", ".row"), ("/grants", ".entry"), ("/runs", ".entry")]:
+    for path, selector in [("/history", ".row"), ("/grants", ".entry"), ("/runs", ".row")]:
         await page.evaluate(GO, path)
         await check(selector)

@@ -69,7 +69,7 @@ async def test_an_admin_settles_an_unknown_call_and_reads_its_trail(
 
         admin = await desk.open("admin", "/unknown")
         await expect(admin.locator(".entry")).to_contain_text(
-            re.compile("wire for support-1.*the bank hung up.*9007199254740993")
+            re.compile("Wire.*support-1.*the bank hung up.*9007199254740993")
         )
         await press(admin, "It happened")
         await admin.get_by_label("How do you know?").fill("On the statement")

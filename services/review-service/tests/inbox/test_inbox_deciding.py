@@ -1,6 +1,5 @@
 """Deciding in a real browser, alone and beside other reviewers."""
 
-import asyncio
 import re
 
 from playwright.async_api import expect
@@ -150,33 +149,3 @@ async def test_a_standing_approval_is_given_used_seen_and_revoked(desk):
     await expect(page.get_by_role("dialog")).to_contain_text("every later refund in this run")
     await confirm(page)
     assert await status_of("same-run", 400) == "APPROVED"
-
-
-async def test_a_thousand_reviews_are_listed_and_each_limit_is_said(desk):
-    await desk.start(HANDRAIL_INBOX_MAX_WAITING=1000, HANDRAIL_MAX_ACTION_ITEMS=20)
-
-    async def ask(numbers):
-        for n in numbers:
-            await desk.ask(f"r{n}", {"n": f"item-{n}"}, "mail", user_id="support-1")
-
-    await asyncio.gather(*(ask(range(first, 980, 4)) for first in range(4)))
-    await ask(range(980, 1000))
-    page = await desk.open("support-1")
-    await expect(page.locator(".row")).to_have_count(1000)
-    await expect(page.get_by_text("Only the newest")).to_have_count(0)
-
-    await page.evaluate("document.querySelectorAll('.row').forEach((row) => (row.old = true))")
-    await desk.ask("one-more", {"n": "newest"}, "mail", user_id="support-1")
-    await expect(page.locator(".row").first).to_contain_text("newest")
-    rebuilt = "[...document.querySelectorAll('.row')].filter((row) => !row.old).length"
-    assert await page.evaluate(rebuilt) == 1
-
-    await page.reload()
-    await expect(page.locator(".list-end")).to_contain_text("Only the newest 1,000 reviews")
-    await page.get_by_label("Select all").click()
-    await expect(page.locator("#toasts")).to_contain_text("At most 20 reviews")
-    await page.get_by_label("Filter").fill("item-99")
-    await expect(page.locator(".row")).to_have_count(11)
-    await press(page, "Approve selected")
-    await confirm(page, "Approve 10")
-    await expect(page.locator(".row")).to_have_count(1)

@@ -30,7 +30,7 @@ async def test_two_reviewers_edit_and_approve_a_refund_that_reaches_the_ledger_o
     await press(owner, "For others 1")
     for page in pages:
         await page.locator(".row a").click()
-    await expect(owner.locator(".timeline")).to_contain_text("refund Waiting for review")
+    await expect(owner.locator(".timeline")).to_contain_text("Refund Waiting for review")
     await expect(owner.get_by_role("button", name="Approve")).to_have_count(0)
 
     await press(first, "Edit")
@@ -44,15 +44,15 @@ async def test_two_reviewers_edit_and_approve_a_refund_that_reaches_the_ledger_o
     await press(second, "Approve")
     await confirm(second)
 
-    await expect(owner.locator(".section:has(.timeline) .badge")).to_have_text("Finished")
+    await expect(owner.locator(".section:has(> .timeline) .badge")).to_have_text("Finished")
     await expect(first.locator(".review")).to_contain_text("Carried out")
     assert await agent.wait() == 0
     assert (await run(sys.executable, EXAMPLE / "ledger.py", **ledger)).stdout == "A-1042 1400\n"
 
-    await owner.get_by_role("link", name="My runs").click()
-    await expect(owner.locator(".entry")).to_contain_text(re.compile("refund-desk.*Finished"))
-    await owner.get_by_text("Steps").click()
-    await expect(owner.locator(".timeline")).to_contain_text("refund Finished")
+    await owner.get_by_role("link", name="Runs", exact=True).click()
+    await expect(owner.locator(".row")).to_contain_text(re.compile("refund-desk.*Finished"))
+    await owner.locator(".row a").click()
+    await expect(owner.locator(".timeline")).to_contain_text("Refund Finished")
 
 
 async def test_a_link_survives_sign_in_tokens_renew_and_sign_out_is_whole(

@@ -19,6 +19,7 @@ from handrail_review.settings import InboxSettings
 
 # Renewing holds a row lock, and the database ends a transaction that idles for 15 s.
 TIMEOUT = 8.0
+_PASSING = ("temporarily_unavailable", "server_error", "slow_down")
 
 log = structlog.get_logger()
 
@@ -53,6 +54,7 @@ class Provider:
                 "code_challenge_method": "S256",
                 # Loading certificates reads files, so it happens here and not during a request.
                 "verify": httpx2.create_ssl_context(),
+                "event_hooks": {"response": [_raise_if_busy]},
             },
         )
 
@@ -95,12 +97,20 @@ class Provider:
         return None
 
 
+async def _raise_if_busy(response: httpx2.Response) -> None:
+    """Authlib would take the body of such an answer for a refusal, which ends a session."""
+    if response.status_code in (408, 429):
+        response.raise_for_status()
+
+
 @asynccontextmanager
 async def _asking() -> AsyncIterator[None]:
     try:
         async with asyncio.timeout(TIMEOUT):
             yield
     except AuthlibBaseError as error:
+        if error.error in _PASSING:
+            raise Unavailable("The sign-in provider", error.error) from None
         raise Refused(f"The provider refused: {error.description or error.error}") from None
     except (httpx2.HTTPError, TimeoutError) as error:
         raise Unavailable("The sign-in provider", describe(error)) from None

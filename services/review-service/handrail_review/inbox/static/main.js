@@ -6,9 +6,26 @@ import { settings } from "./base/router.js";
 import { keepTimesCurrent } from "./base/time.js";
 import { toast } from "./base/widgets.js";
 import { keepCurrent } from "./data/live.js";
+import { isPassing } from "./data/http.js";
 import { loadSession, useSignInLink } from "./data/session.js";
 import { shell } from "./pages/shell.js";
-import { signInPage } from "./pages/sign-in.js";
+import { signInPage, unreachablePage } from "./pages/sign-in.js";
+
+const RETRY_MILLISECONDS = 3000;
+const app = document.querySelector("#app");
+
+/** A service that is busy or away says nothing of whether the person is signed in. */
+async function persistently(ask) {
+  for (let isFirst = true; ; isFirst = false) {
+    try {
+      return await ask();
+    } catch (error) {
+      if (!isPassing(error)) throw error;
+      if (isFirst) fill(app, unreachablePage(error.message));
+    }
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MILLISECONDS));
+  }
+}
 
 async function firstPage() {
   if (settings.problem) {
@@ -17,7 +34,7 @@ async function firstPage() {
   }
   try {
     await useSignInLink();
-    await loadSession();
+    await persistently(loadSession);
   } catch (error) {
     return signInPage(error.code !== "missing_token" && error.message);
   }
@@ -34,4 +51,4 @@ addEventListener("hashchange", () =>
     (error) => toast(error.message),
   ),
 );
-fill(document.querySelector("#app"), await firstPage());
+fill(app, await firstPage());

@@ -31,9 +31,11 @@ export function region(element) {
   };
 }
 
+const CONTROLS = "a, button, input, summary";
+
 /**
- * A list whose children are kept while their item's `version` stays the same, and with them the
- * focus. The function that it returns shows some items, and gives their elements by key.
+ * A list whose children are kept while their item's `version` stays the same. The focus survives
+ * a redrawing. The function that it returns shows some items, and gives their elements by key.
  */
 export function keyed(list, { key, version, draw }) {
   let drawn = new Map();
@@ -44,12 +46,19 @@ export function keyed(list, { key, version, draw }) {
       const [kept, state] = [old.get(key(item)), version(item)];
       drawn.set(key(item), kept && kept.state === state ? kept : { state, element: draw(item) });
     }
-    for (const [id, entry] of old) if (drawn.get(id) !== entry) entry.element.remove();
+    let refocus = null;
+    for (const [id, entry] of old) {
+      if (drawn.get(id) === entry) continue;
+      const index = [...entry.element.querySelectorAll(CONTROLS)].indexOf(document.activeElement);
+      if (index !== -1) refocus = drawn.get(id)?.element.querySelectorAll(CONTROLS)[index] ?? list;
+      entry.element.remove();
+    }
     let place = list.firstChild;
     for (const { element } of drawn.values()) {
       if (element === place) place = place.nextSibling;
       else list.insertBefore(element, place);
     }
+    refocus?.focus({ preventScroll: true });
     return new Map([...drawn].map(([id, { element }]) => [id, element]));
   };
 }

@@ -4,15 +4,15 @@ import { openDialog } from "./dialog.js";
 import { h } from "./dom.js";
 
 const SHORTCUTS = [
-  ["J", "Next review"],
-  ["K", "Previous review"],
+  ["J", "Next review or run"],
+  ["K", "Previous review or run"],
   ["A", "Approve the open review, or the selected ones"],
   ["R", "Reject the open review, or the selected ones"],
   ["E", "Edit"],
   ["X", "Select the open review"],
   ["/", "Search"],
   ["Ctrl Enter", "Confirm"],
-  ["Esc", "Close a question, or leave a field"],
+  ["Esc", "Close a question, leave a field, or clear a search"],
   ["?", "Show this list"],
 ];
 
@@ -28,13 +28,22 @@ export function showShortcuts() {
   openDialog({ title: "Keyboard shortcuts", body: h("dl.shortcuts", null, rows) });
 }
 
+// A browser empties a search field on Escape, but tells no one if the field has lost the focus.
+function leave(field) {
+  if (field.type === "search" && field.value) {
+    field.value = "";
+    field.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+  field.blur();
+}
+
 /** Call `act` with each key that is pressed outside fields and dialogs; true means handled. */
 export function onKey(act, signal) {
   function listener(event) {
     if (event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
     if (document.querySelector("dialog")) return;
     if (event.target.matches("textarea, select, input:not([type=checkbox])")) {
-      if (event.key === "Escape") event.target.blur();
+      if (event.key === "Escape") leave(event.target);
     } else if (act(event.key.toLowerCase())) event.preventDefault();
   }
   document.addEventListener("keydown", listener, { signal });

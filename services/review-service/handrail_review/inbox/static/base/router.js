@@ -14,6 +14,8 @@ export const reviewPath = (id) => `/reviews/${isDots(id) ? "?id=" : ""}${encodeU
 export const runPath = ({ graph_exec_id: id, user_id }) =>
   `/runs?${new URLSearchParams({ id, user_id })}`;
 
+export const runKey = ({ graph_exec_id: id, user_id }) => JSON.stringify([user_id, id]);
+
 export const addressQuery = () => Object.fromEntries(new URLSearchParams(location.search));
 
 /** Keep a page's filters in its address, so that a reload or a link brings them back. */
@@ -24,7 +26,10 @@ export function setAddressQuery(query) {
 
 export function place() {
   const path = location.pathname.slice(settings.prefix.length) || "/";
-  if (path === "/runs") return { page: path, id: addressQuery().id ?? null };
+  if (path === "/runs") {
+    const { id, user_id } = addressQuery();
+    return { page: path, id: id && user_id ? runKey({ graph_exec_id: id, user_id }) : null };
+  }
   if (!path.startsWith("/reviews/")) return { page: path, id: null };
   let id = path.slice("/reviews/".length);
   try {

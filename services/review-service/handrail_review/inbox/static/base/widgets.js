@@ -5,6 +5,7 @@ import { fill, h, newId } from "./dom.js";
 import { icon } from "./icons.js";
 
 const TOAST_MILLISECONDS = 5000;
+const TYPING_MILLISECONDS = 200;
 
 export function button(label, onclick, { kind = "plain", symbol, key, ...rest } = {}) {
   return h(
@@ -81,6 +82,15 @@ export function searchBox(label, search) {
     oninput: () => search(input.value.trim()),
   });
   return h("div.search", null, icon("search"), input);
+}
+
+/** `act`, put off until the typing pauses. */
+export function afterTyping(act) {
+  let timer;
+  return (typed) => {
+    clearTimeout(timer);
+    timer = setTimeout(act, TYPING_MILLISECONDS, typed);
+  };
 }
 
 export function toast(...words) {

@@ -72,8 +72,9 @@ export class Feed extends EventTarget {
     );
     if (turn !== this.#turn || this.#signal?.aborted) return;
     Object.assign(this, news);
-    const work = news.error ? 0 : performance.now() - started;
-    const rest = Math.max(this.#every, Math.min(work * REST_PER_WORK, LONGEST_REST_MILLISECONDS));
+    const longest = news.error ? PATIENCE_MILLISECONDS : LONGEST_REST_MILLISECONDS;
+    const work = performance.now() - started;
+    const rest = Math.max(this.#every, Math.min(work * REST_PER_WORK, longest));
     this.#after(rest, () => document.hidden || this.refresh());
     this.#announce();
   }

@@ -21,6 +21,9 @@ const USERS_DATA = new Set([
 /** Whether a request that failed with `error` may have been carried out all the same. */
 export const isLost = (error) => !(error.status < 500);
 
+/** Whether asking again later may succeed. */
+export const isPassing = (error) => isLost(error) || error.status === 408 || error.status === 429;
+
 export async function request(method, url, { headers, body } = {}) {
   let response, answer;
   try {
@@ -43,4 +46,20 @@ export async function request(method, url, { headers, body } = {}) {
     ? detail.map(({ loc, msg }) => `${loc.at(-1)}: ${msg}`).join("; ")
     : detail;
   throw Object.assign(new Error(words), { status: response.status, code });
+}
+
+/** For a write that is harmless to repeat: if its answer is lost, the repeat's says how it stands. */
+export async function sendUntilSure(send) {
+  try {
+    return await send();
+  } catch (error) {
+    if (!isLost(error)) throw error;
+  }
+  try {
+    return await send();
+  } catch (error) {
+    if (!isLost(error)) throw error;
+    const words = `${error.message} It is not known whether this went through; try again.`;
+    throw Object.assign(new Error(words), { lost: "unknown" });
+  }
 }

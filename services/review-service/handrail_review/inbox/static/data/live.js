@@ -2,10 +2,10 @@
 
 import { settings } from "../base/router.js";
 import { reviews } from "./reviews.js";
-import { token } from "./session.js";
+import { readsAll, token } from "./session.js";
 
 const RETRY_MILLISECONDS = 3000;
-const POLL_MILLISECONDS = { live: 60_000, otherwise: 4000 };
+const POLL_MILLISECONDS = { live: 15_000, otherwise: 4000, longest: 60_000 };
 // A long list takes long to fetch, so it is fetched less often.
 const REST_PER_WORK = 10;
 
@@ -47,30 +47,38 @@ async function connect(attempt = 0) {
       }
     },
   });
-  for (const watch of watches) watch.start();
+  for (const start of watches) start();
 }
 
-/** Replay and follow a run or a graph, until `signal` aborts. */
-export function watch(method, id, onEvent, { signal, onGap }) {
-  let subscription;
-  const entry = {
-    start: () => (subscription = client?.[method](id, onEvent, { since: "start", onGap })),
-  };
-  watches.add(entry);
-  entry.start();
-  signal.addEventListener("abort", () => {
-    watches.delete(entry);
+/** Follow one of the user's own runs from the cursor `since`, until `stop()`. */
+export function followRun(id, since, { onEvent, onGap }) {
+  let [subscription, isJoined] = [null, false];
+  function start() {
+    isJoined = false;
+    subscription = client?.subscribeRun(id, onEvent, { since, onGap });
+    subscription?.ready.then(
+      () => (isJoined = true),
+      () => {},
+    );
+  }
+  function stop() {
+    watches.delete(start);
     subscription?.unsubscribe();
-  });
+  }
+  watches.add(start);
+  start();
+  return { stop, isLive: () => isJoined && watches.has(start) && live.state === "live" };
 }
 
 async function poll() {
   const started = performance.now();
   await reviews.refresh();
   const ended = performance.now();
-  const rest = Math.min((ended - started) * REST_PER_WORK, POLL_MILLISECONDS.live);
+  const rest = Math.min((ended - started) * REST_PER_WORK, POLL_MILLISECONDS.longest);
   const timer = setInterval(() => {
-    const pause = POLL_MILLISECONDS[live.state === "live" && !reviews.error ? "live" : "otherwise"];
+    // Admins and auditors list everyone's reviews, but are notified only of their own.
+    const hearsAll = live.state === "live" && !reviews.error && !readsAll();
+    const pause = POLL_MILLISECONDS[hearsAll ? "live" : "otherwise"];
     if (performance.now() - ended < Math.max(pause, reviews.error ? 0 : rest)) return;
     clearInterval(timer);
     poll();

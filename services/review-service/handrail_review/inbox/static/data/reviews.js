@@ -54,6 +54,7 @@ class Reviews extends EventTarget {
   #deciding = new Set();
   #changed = new Set();
   #timer = null;
+  #waiting = null;
 
   get(id) {
     return this.#known.get(id);
@@ -61,7 +62,13 @@ class Reviews extends EventTarget {
 
   /** Newest first. */
   waiting() {
-    return [...this.#known.values()].filter(isWaiting).sort((a, b) => b.order - a.order);
+    this.#waiting ??= [...this.#known.values()].filter(isWaiting).sort((a, b) => b.order - a.order);
+    return this.#waiting;
+  }
+
+  /** Whether this person's vote on a review is known to be stored. */
+  hasMyVerdict(id, approved) {
+    return Boolean(this.get(id)?.votes.some((vote) => isMine(vote, approved)));
   }
 
   /** Whether a change to this review may be this page's own doing. */
@@ -125,6 +132,7 @@ class Reviews extends EventTarget {
         if (wasReached && this.get(review.node_exec_id) === review)
           this.#known.delete(review.node_exec_id);
       }
+      this.#waiting = null;
       Object.assign(this, { loaded: true, overflowing: Boolean(cursor), error: null });
     } catch (error) {
       this.error = error;
@@ -157,7 +165,9 @@ class Reviews extends EventTarget {
       this.#known.set(review.node_exec_id, review);
       news = true;
     }
-    if (news) this.dispatchEvent(new Event("change"));
+    if (!news) return;
+    this.#waiting = null;
+    this.dispatchEvent(new Event("change"));
   }
 }
 
@@ -168,12 +178,14 @@ const LOST = {
 };
 const lost = (finding) => Object.assign(new Error(LOST[finding]), { lost: finding });
 
-function hasCounted(item, review) {
-  const isMine = (vote) => vote.user_id === session.user_id && vote.approved === item.approved;
-  if (item.reviewed_data === undefined) return review.votes.some(isMine);
+const isMine = (vote, approved) => vote.user_id === session.user_id && vote.approved === approved;
+
+export function hasCounted(item, review) {
+  const hasVote = review.votes.some((vote) => isMine(vote, item.approved));
+  if (item.reviewed_data === undefined) return hasVote;
   // An edit that takes a review out of its editor's hands leaves no vote.
   const isStored = !differences(review.payload, item.reviewed_data).length;
-  return isStored && (review.votes.some(isMine) || !review.may_decide);
+  return isStored && (hasVote || !review.may_decide);
 }
 
 const microseconds = (at) => Date.parse(at) * 1000 + Number(at.match(/\.\d{3}(\d{3})/)?.[1] ?? 0);

@@ -2,19 +2,21 @@
 
 import { settings } from "../base/router.js";
 import { now, setServerTime } from "../base/time.js";
-import { request } from "./http.js";
+import { isPassing, request } from "./http.js";
 
 const SESSION_URL = `${settings.prefix}/api/session`;
 const OWN_PAGE = { "X-Handrail-Inbox": "1" };
 const RENEW_SECONDS_BEFORE_EXPIRY = 60;
+const RETRY_MILLISECONDS = 5000;
 
-/** Gains the fields of `GET /api/session`. Fires "ended" when the person must sign in again. */
+/** Gains the fields of `GET /api/session`. Fires "change" when `hasEnded` may have changed. */
 export const session = new EventTarget();
 
 /** Admins and auditors read everyone's reviews, calls and runs. */
 export const readsAll = () => Boolean(session.is_admin || session.is_auditor);
 
 let loading;
+let failedAt = -Infinity;
 
 export function loadSession() {
   loading ??= request("GET", SESSION_URL)
@@ -22,21 +24,35 @@ export function loadSession() {
       if (session.user_id && session.user_id !== answer.user_id) {
         // Another tab signed in. This one must not go on under a name that it does not show.
         location.reload();
-        throw new Error("Someone else has signed in.");
+        throw Object.assign(new Error("Someone else has signed in."), { status: 409 });
       }
       setServerTime(answer.now);
-      Object.assign(session, answer);
+      Object.assign(session, answer, { hasEnded: false });
     })
     .catch((error) => {
-      if (error.status === 401) session.dispatchEvent(new Event("ended"));
+      if (error.status === 401) session.hasEnded = true;
+      else failedAt = performance.now();
       throw error;
     })
-    .finally(() => (loading = null));
+    .finally(() => {
+      loading = null;
+      session.dispatchEvent(new Event("change"));
+    });
   return loading;
 }
 
+/** If the renewal is put off, as by a rate limit, the present token is still good. */
+async function renewEarly() {
+  if (performance.now() - failedAt < RETRY_MILLISECONDS) return;
+  await loadSession().catch((error) => {
+    if (!isPassing(error)) throw error;
+  });
+}
+
 export async function token() {
-  if (session.expires_at - now() / 1000 <= RENEW_SECONDS_BEFORE_EXPIRY) await loadSession();
+  const secondsLeft = session.expires_at - now() / 1000;
+  if (secondsLeft <= 0) await loadSession();
+  else if (secondsLeft <= RENEW_SECONDS_BEFORE_EXPIRY) await renewEarly();
   return session.token;
 }
 

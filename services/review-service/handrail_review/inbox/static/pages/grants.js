@@ -2,13 +2,17 @@
 
 import { openDialog } from "../base/dialog.js";
 import { h } from "../base/dom.js";
-import { link, reviewPath } from "../base/router.js";
+import { inWords } from "../base/names.js";
+import { link, reviewPath, runPath } from "../base/router.js";
 import { ago, timeLeft } from "../base/time.js";
 import { badge, button, toast } from "../base/widgets.js";
 import { reviewApi } from "../data/api.js";
 import { PagedFeed } from "../data/feed.js";
-import { readsAll } from "../data/session.js";
+import { sendUntilSure } from "../data/http.js";
+import { agentOf } from "../data/reviews.js";
+import { readsAll, session } from "../data/session.js";
 import { longText, visible } from "../payload/visible.js";
+import { whom } from "./asked-by.js";
 import { cardList, singlePane } from "./cards.js";
 
 const PAGE_SIZE = 100;
@@ -24,13 +28,16 @@ function condition(when) {
 }
 
 function card(grant, reload) {
-  const title = () => [visible(grant.node_id), " for ", visible(grant.user_id)];
+  const title = () => [visible(inWords(grant.node_id)), " for ", whom(grant.user_id)];
+  const mayRevoke = session.is_admin || [grant.user_id, grant.granted_by].includes(session.user_id);
+  const agent = agentOf(grant);
   async function submit() {
-    await reviewApi("DELETE", `/grants/${encodeURIComponent(grant.id)}`);
+    await sendUntilSure(() => reviewApi("DELETE", `/grants/${encodeURIComponent(grant.id)}`));
     toast("Revoked");
     reload();
   }
-  const body = h("p", null, "Later requests of ", title(), " will wait for a person again.");
+  const covered = [visible(grant.node_id), " for ", whom(grant.user_id)];
+  const body = h("p", null, "Later requests of ", covered, " will wait for a person again.");
   const revoke = () =>
     openDialog({
       title: "Revoke this standing approval?",
@@ -47,21 +54,20 @@ function card(grant, reload) {
       h("h2", null, title()),
       badge("neutral", null, used),
       badge("neutral", "clock", timeLeft(grant.expires_at)),
-      h("span.push", null, button("Revoke", revoke)),
+      mayRevoke && h("span.push", null, button("Revoke", revoke)),
     ),
     h(
       "p",
       null,
-      grant.graph_exec_id
-        ? ["In the run ", visible(grant.graph_exec_id)]
-        : ["In any run of ", visible(grant.graph_id)],
+      grant.graph_exec_id ? ["In ", link("a", runPath(grant), {}, "one run")] : "In any run",
+      agent ? [" of ", h("b", null, visible(agent))] : " that names no agent",
       grant.when ? [", where ", condition(grant.when)] : ", whatever the request holds",
     ),
     h(
       "p.hint",
       null,
       "Given ",
-      grant.granted_by && ["by ", visible(grant.granted_by), " "],
+      grant.granted_by && ["by ", whom(grant.granted_by), " "],
       ago(grant.created_at),
       ", with ",
       link("a", reviewPath(grant.node_exec_id), { page: "/history" }, "this review"),

@@ -1,53 +1,63 @@
 // Every review that the user may see, searched by the review service.
 
 import { fill, h } from "../base/dom.js";
-import { button, empty, failure, searchBox, switcher } from "../base/widgets.js";
+import { freshness } from "../base/freshness.js";
+import { addressQuery, setAddressQuery } from "../base/router.js";
+import { afterTyping, iconButton, searchBox, switcher } from "../base/widgets.js";
+import { PagedFeed } from "../data/feed.js";
 import { reviews } from "../data/reviews.js";
+import { visible } from "../payload/visible.js";
+import { listEnd } from "./cards.js";
+import { REVIEWS } from "./review-rows.js";
 import { Rows } from "./rows.js";
 import { split } from "./split.js";
 
-const TYPING_MILLISECONDS = 200;
 const STATUSES = { "": "All", APPROVED: "Approved", REJECTED: "Rejected" };
 
+const pagesOf = (query) => (cursor) => reviews.page({ ...query, cursor, limit: 50 });
+
 export function historyPage(signal) {
-  const rows = new Rows("/history");
-  const end = h("div.list-end");
-  let [query, found, typing] = [{}, [], null];
+  let query = { agent: addressQuery().agent };
+  const rows = new Rows("/history", REVIEWS);
+  const feed = new PagedFeed(pagesOf(query), { signal });
 
-  const draw = () => rows.show(found.map((review) => reviews.get(review.node_exec_id) ?? review));
-
-  async function load(cursor) {
-    const asked = query;
-    fill(end, "Loading…");
-    try {
-      const page = await reviews.page({ ...asked, cursor, limit: 50 });
-      if (asked !== query) return;
-      found = [...(cursor ? found : []), ...page.items];
-      draw();
-      const nothing =
-        asked.q || asked.status
-          ? ["search", "No match", "No review fits this search."]
-          : ["history", "No history yet", "Reviews stay here once they are decided."];
-      fill(
-        end,
-        page.next_cursor
-          ? button("Show older", () => load(page.next_cursor))
-          : !found.length && empty(...nothing),
-      );
-    } catch (error) {
-      if (asked === query) fill(end, failure(error));
-    }
+  function draw() {
+    const found = feed.value?.items ?? [];
+    rows.show(found.map((review) => reviews.get(review.node_exec_id) ?? review));
+    view.element.classList.toggle("bare", !found.length);
   }
 
-  function ask(changes, delay) {
+  function ask(changes) {
     query = { ...query, ...changes };
-    clearTimeout(typing);
-    typing = setTimeout(load, delay);
+    feed.search(pagesOf(query));
   }
 
-  reviews.addEventListener("change", draw, { signal });
-  load();
-  return split(
+  function anyAgent() {
+    fill(agent);
+    setAddressQuery({});
+    ask({ agent: undefined });
+    search.lastChild.focus();
+  }
+
+  const nothing = () =>
+    query.q || query.status || query.agent
+      ? ["search", "No match", "No review fits this search."]
+      : ["history", "No history yet", "Reviews stay here once they are decided."];
+  const agent = h(
+    "div.bar.tools",
+    null,
+    query.agent && [
+      h("p.clipped", null, "Only the agent ", h("b", null, visible(query.agent))),
+      h("span.push", null, iconButton("Show every agent", "cross", anyAgent)),
+    ],
+  );
+  const search = searchBox(
+    "Search history",
+    afterTyping((q) => ask({ q })),
+  );
+  rows.scroller.append(listEnd(feed, nothing, "Show older"));
+  for (const source of [reviews, feed]) source.addEventListener("change", draw, { signal });
+  const view = split(
     rows,
     [
       h(
@@ -57,16 +67,15 @@ export function historyPage(signal) {
         h(
           "span.push",
           null,
-          switcher("Status", STATUSES, "", (status) => ask({ status }, 0)),
+          switcher("Status", STATUSES, "", (status) => ask({ status })),
         ),
       ),
-      h(
-        "div.bar.tools",
-        null,
-        searchBox("Search history", (q) => ask({ q }, TYPING_MILLISECONDS)),
-      ),
-      h("div.scroller", null, rows.element, end),
+      h("div.bar.tools", null, search),
+      agent,
+      freshness(feed),
+      rows.scroller,
     ],
     signal,
   );
+  return view;
 }

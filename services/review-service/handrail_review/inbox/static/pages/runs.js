@@ -1,93 +1,51 @@
-// The user's own recent runs, live.
+// The history of runs: the user's own and those shown to them, or everyone's for an admin.
 
-import { fill, h } from "../base/dom.js";
-import { badge, empty, failure } from "../base/widgets.js";
-import { watch } from "../data/live.js";
-import { reviews } from "../data/reviews.js";
-import { session } from "../data/session.js";
-import { visible } from "../payload/visible.js";
-import { RUN_STATUSES } from "../review/status.js";
-import { timeline } from "../review/timeline.js";
-import { singlePane } from "./cards.js";
+import { h } from "../base/dom.js";
+import { freshness } from "../base/freshness.js";
+import { addressQuery, place, setAddressQuery } from "../base/router.js";
+import { runsApi } from "../data/api.js";
+import { PagedFeed } from "../data/feed.js";
+import { queryOf, runFilters } from "../runs/filters.js";
+import { RUNS } from "../runs/rows.js";
+import { listEnd } from "./cards.js";
+import { Rows } from "./rows.js";
+import { split } from "./split.js";
 
-const MOST_RUNS = 100;
-const INTRODUCTION = `The latest ${MOST_RUNS} runs of the agents that have asked for a review on your behalf.`;
-
-function runCard(graphId, runId, signal) {
-  const [state, body] = [h("span.push"), h("div")];
-  let folding;
-  function ontoggle() {
-    folding?.abort();
-    folding = new AbortController();
-    fill(body, fold.open && timeline(runId, folding.signal).element);
-  }
-  signal.addEventListener("abort", () => folding?.abort());
-  const fold = h("details.fold", { ontoggle }, h("summary", null, "Steps"), body);
-  const title = h(
-    "div.line",
-    null,
-    h("h2", null, visible(graphId)),
-    h("span.muted", null, visible(runId)),
-    state,
-  );
-  return { state, element: h("li.card.entry", null, title, fold), close: () => folding?.abort() };
-}
+const pagesOf = (filters) => (cursor) =>
+  runsApi("GET", "", { query: { ...queryOf(filters), cursor, limit: 50 } });
 
 export function runsPage(signal) {
-  const [list, end] = [h("ul.stack"), h("div")];
-  const [runs, graphs] = [new Map(), new Set()];
+  // While a run is open, the address is that run's.
+  const remember = () => place().id === null && setAddressQuery(filters.read());
+  const filters = runFilters(place().id === null ? addressQuery() : {}, (chosen) => {
+    if (signal.aborted) return;
+    remember();
+    feed.search(pagesOf(chosen));
+  });
+  const feed = new PagedFeed(pagesOf(filters.read()), { signal });
+  const rows = new Rows("/runs", RUNS);
 
-  function add(graphId, runId) {
-    if (!runs.has(runId)) {
-      runs.set(runId, runCard(graphId, runId, signal));
-      list.prepend(runs.get(runId).element);
-      fill(end);
-    }
-    if (runs.size > MOST_RUNS) {
-      const [[oldest, { element, close }]] = runs;
-      runs.delete(oldest);
-      element.remove();
-      close();
-    }
-    return runs.get(runId);
-  }
-
-  // The gateway keeps no list of a user's agents, so their reviews are what names them.
-  function follow(own) {
-    for (const { graph_id: graphId, graph_exec_id: runId } of own.toReversed()) {
-      add(graphId, runId);
-      if (graphs.has(graphId) || signal.aborted) continue;
-      graphs.add(graphId);
-      watch(
-        "subscribeGraph",
-        graphId,
-        (run) => fill(add(graphId, run.id).state, badge(...RUN_STATUSES[run.status])),
-        { signal },
-      );
-    }
-  }
-
-  let newest;
-  function followNew() {
-    const fresh = reviews
-      .waiting()
-      .filter((review) => review.user_id === session.user_id && review.order > newest);
-    newest = fresh[0]?.order ?? newest;
-    follow(fresh);
-  }
-
-  reviews.page({ user_id: session.user_id }).then(
-    ({ items }) => {
-      fill(
-        end,
-        !runs.size &&
-          empty("runs", "No runs yet", "A run appears here once its agent has asked for a review."),
-      );
-      follow(items);
-      newest = reviews.get(items[0]?.node_exec_id)?.order ?? 0;
-      reviews.addEventListener("change", followNew, { signal });
-    },
-    (error) => fill(end, failure(error)),
+  feed.addEventListener("change", () => {
+    const runs = feed.value?.items ?? [];
+    filters.learn(runs);
+    // Two agents' parts of one run open as one, under the agent that began it.
+    rows.show([...new Map(runs.map((run) => [RUNS.key(run), run])).values()]);
+    view.element.classList.toggle("bare", !runs.length);
+  });
+  const nothing = () =>
+    Object.values(filters.read()).some(Boolean)
+      ? ["search", "No match", "No run fits these filters. A name must be given in full."]
+      : ["runs", "No runs", "Runs appear here as they begin, for as long as their history is kept."];
+  rows.scroller.append(listEnd(feed, nothing, "Show older"));
+  const view = split(
+    rows,
+    [h("div.bar", null, h("h1", null, "Runs")), filters.element, freshness(feed), rows.scroller],
+    signal,
   );
-  return { element: singlePane("My runs", h("p.muted", null, INTRODUCTION), list, end) };
+
+  function open(id) {
+    view.open(id);
+    remember();
+  }
+  return { element: view.element, open };
 }

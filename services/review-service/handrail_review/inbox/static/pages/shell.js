@@ -26,17 +26,20 @@ export function shell() {
   const links = pages.map(({ path, name, symbol }) =>
     link("a", path, {}, icon(symbol), name, path === "/" && [" ", tally]),
   );
-  let [current, view, leaving, signedOut] = [null, null, null, false];
+  let [current, view, leaving] = [null, null, null];
   if (session.is_admin && session.may_decide) watchOutdated();
 
+  // The other lists say so themselves.
+  const isOutOfDate = () => reviews.error && current.path === "/";
+
   function banner() {
-    if (signedOut)
+    if (session.hasEnded)
       return notice(
         "warn",
         h("p", null, "Your session has ended. What you typed is kept."),
         settings.hasProvider ? signInLink() : "Open a new sign-in link to go on.",
       );
-    if (reviews.error)
+    if (isOutOfDate())
       return notice("bad", "This list may be out of date. ", visible(reviews.error.message));
     if (session.groups_left_out)
       return notice(
@@ -46,6 +49,7 @@ export function shell() {
       );
     return (
       !session.may_decide &&
+      !session.is_auditor &&
       notice(
         "warn",
         "You can read reviews but not decide them: your sign-in lacks the audience or client for that.",
@@ -57,11 +61,11 @@ export function shell() {
     const waiting = reviews.waiting().filter(needsMe).length;
     fill(tally, waiting > 0 && waiting.toLocaleString("en"));
     document.title = `${waiting ? `(${waiting}) ` : ""}${current.name} · Handrail`;
-    const [tone, words] = LIVENESS[live.state];
+    const [tone, words] = LIVENESS[reviews.error ? "down" : live.state];
     liveness.className = `liveness ${tone}`;
     liveness.title = live.state === "down" ? "Checking for changes every few seconds instead" : "";
     if (liveness.textContent !== words) liveness.textContent = words;
-    showBanner("session", `${signedOut} ${reviews.error?.message}`, banner);
+    showBanner("session", `${session.hasEnded} ${isOutOfDate() && reviews.error.message}`, banner);
   }
 
   function route() {
@@ -80,11 +84,7 @@ export function shell() {
     draw();
   }
 
-  session.addEventListener("ended", () => {
-    signedOut = true;
-    draw();
-  });
-  for (const source of [reviews, live]) source.addEventListener("change", draw);
+  for (const source of [reviews, live, session]) source.addEventListener("change", draw);
   router.addEventListener("change", route);
   addEventListener("popstate", route);
 

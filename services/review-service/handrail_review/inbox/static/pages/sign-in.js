@@ -20,29 +20,32 @@ export function signInLink() {
   return link;
 }
 
+const welcome = (title, ...content) =>
+  h("main.welcome", null, h("div.card.stack", null, brand(), h("h1", null, title), content));
+
+export const unreachablePage = (problem) =>
+  welcome(
+    "One moment",
+    notice("warn", visible(problem)),
+    h("p.muted", null, "This page keeps trying, and opens by itself."),
+  );
+
 export function signInPage(problem) {
   const withoutProvider = [
     "Open a sign-in link to go on. ",
     h("code", null, "handrail dev"),
     " prints some; otherwise, ask whoever runs Handrail for you.",
   ];
-  return h(
-    "main.welcome",
-    null,
+  return welcome(
+    "Sign in to review",
+    problem && notice("bad", visible(problem)),
     h(
-      "div.card.stack",
+      "p.muted",
       null,
-      brand(),
-      h("h1", null, "Sign in to review"),
-      problem && notice("bad", visible(problem)),
-      h(
-        "p.muted",
-        null,
-        settings.hasProvider
-          ? "See what agents are asking to do, and decide what goes ahead."
-          : withoutProvider,
-      ),
-      settings.hasProvider && signInLink(),
+      settings.hasProvider
+        ? "See what agents are asking to do, and decide what goes ahead."
+        : withoutProvider,
     ),
+    settings.hasProvider && signInLink(),
   );
 }

@@ -1,10 +1,9 @@
-// A list beside the review that is open.
+// A list beside the review or run that is open.
 
 import { h } from "../base/dom.js";
 import { onKey } from "../base/keys.js";
-import { go, reviewPath } from "../base/router.js";
+import { go } from "../base/router.js";
 import { empty } from "../base/widgets.js";
-import { detail } from "../review/detail.js";
 
 const STEPS = new Map([
   ["j", 1],
@@ -13,14 +12,8 @@ const STEPS = new Map([
   ["arrowup", -1],
 ]);
 
-const nothingOpen = () =>
-  h(
-    "div.pane.nothing-open",
-    null,
-    empty("inbox", "Nothing is open", "Choose a review from the list, or press J."),
-  );
-
 export function split(rows, listParts, signal) {
+  const nothingOpen = () => h("div.pane.nothing-open", null, empty(...rows.kind.nothingOpen));
   const element = h("div.split", null, h("div.pane", null, listParts), nothingOpen());
   let [current, closing] = [null, null];
   // A review leaves the list once decided; the next is then the one that took its place.
@@ -37,7 +30,7 @@ export function split(rows, listParts, signal) {
   function move(step) {
     const id = neighbour(step);
     if (id === undefined) return;
-    go(reviewPath(id), { page: rows.page, replace: current !== null });
+    go(rows.pathOf(id), { page: rows.page, replace: current !== null });
     rows.focus(id);
   }
 
@@ -60,7 +53,7 @@ export function split(rows, listParts, signal) {
       hasNext: () => neighbour(1) !== undefined,
       signal: closing.signal,
     };
-    element.lastChild.replaceWith(id === null ? nothingOpen() : detail(id, options));
+    element.lastChild.replaceWith(id === null ? nothingOpen() : rows.kind.detail(id, options));
     element.classList.toggle("open", id !== null);
     rows.mark(id);
   }

@@ -4,9 +4,11 @@ import { count, fill, h, region } from "../base/dom.js";
 import { onKey } from "../base/keys.js";
 import { place, settings } from "../base/router.js";
 import { button, empty, searchBox, switcher, toast } from "../base/widgets.js";
-import { needsMe, reviews } from "../data/reviews.js";
-import { stringify } from "../payload/json.js";
-import { confirmDecision } from "../review/decide.js";
+import { needsMe, reviews, titleOf } from "../data/reviews.js";
+import { hasAllOf, textOf } from "../data/search.js";
+import { spelledOut } from "../payload/visible.js";
+import { confirmBulk } from "./bulk.js";
+import { REVIEWS } from "./review-rows.js";
 import { Rows } from "./rows.js";
 import { split } from "./split.js";
 
@@ -19,17 +21,6 @@ const EMPTY = {
   ],
   search: ["search", "No match", "Nothing that waits has these words."],
 };
-
-const SEARCHED =
-  "node_exec_id node_id user_id graph_id graph_exec_id instructions policy payload context";
-
-const texts = new WeakMap();
-function textOf(review) {
-  if (!texts.has(review)) {
-    texts.set(review, stringify(SEARCHED.split(" ").map((name) => review[name])).toLowerCase());
-  }
-  return texts.get(review);
-}
 
 export function waitingPage(signal) {
   const picked = new Set();
@@ -45,13 +36,18 @@ export function waitingPage(signal) {
   const toggle = (id) =>
     pick(picked.has(id) ? [...picked].filter((each) => each !== id) : [...picked, id]);
   const decide = (approved) => () =>
-    confirmDecision(
+    confirmBulk(
       shown.filter((review) => picked.has(review.node_exec_id)),
       approved,
-      { done: () => pick([]) },
+      () => pick([]),
     );
 
-  const rows = new Rows("/", { offers: needsMe, has: (id) => picked.has(id), toggle });
+  const rows = new Rows("/", REVIEWS, {
+    offers: needsMe,
+    label: (review) => spelledOut(`Select ${titleOf(review).slice(0, 120)} for ${review.user_id}`),
+    has: (id) => picked.has(id),
+    toggle,
+  });
   const all = h("input", {
     type: "checkbox",
     "aria-label": "Select all",
@@ -66,34 +62,36 @@ export function waitingPage(signal) {
     tab,
     (chosen) => {
       tab = chosen;
+      rows.scroller.scrollTop = 0;
       draw();
     },
   );
   const search = searchBox("Filter", (typed) => {
-    words = typed.toLowerCase();
+    words = typed;
+    rows.scroller.scrollTop = 0;
     draw();
   });
 
   function draw() {
     const waiting = reviews.waiting();
     fill(tally, waiting.filter((review) => !needsMe(review)).length || null);
-    shown = waiting.filter(
-      (review) =>
-        needsMe(review) === (tab === "mine") && (!words || textOf(review).includes(words)),
-    );
-    // What is out of sight is never part of a decision.
-    const eligible = new Set(tab === "mine" ? shown.map((review) => review.node_exec_id) : []);
-    for (const id of picked) if (!eligible.has(id)) picked.delete(id);
+    // With no words too, so that each review's text is ready before the first keystroke.
+    const fits = hasAllOf(words);
+    shown = waiting.filter((review) => fits(textOf(review)) && needsMe(review) === (tab === "mine"));
     rows.show(shown);
+    // What is out of sight is never part of a decision.
+    for (const id of picked) if (tab !== "mine" || !rows.ids.includes(id)) picked.delete(id);
     view.element.classList.toggle("bare", !shown.length);
     view.element.classList.toggle("selecting", picked.size > 0);
-    all.disabled = !eligible.size;
+    all.disabled = tab !== "mine" || !shown.length;
     all.checked = picked.size > 0 && picked.size === shown.length;
     all.indeterminate = picked.size > 0 && !all.checked;
     const why = words ? "search" : tab;
-    drawEnd(`${reviews.loaded} ${reviews.overflowing} ${shown.length > 0} ${why}`, () => [
-      !reviews.loaded && h("p.list-end", null, "Loading…"),
-      reviews.loaded && !shown.length && empty(...EMPTY[why]),
+    const isLoading = !reviews.loaded && !reviews.error;
+    const isEmpty = reviews.loaded && !reviews.error && !shown.length;
+    drawEnd(`${isLoading} ${isEmpty} ${reviews.overflowing} ${why}`, () => [
+      isLoading && h("p.list-end", null, "Loading…"),
+      isEmpty && empty(...EMPTY[why]),
       reviews.overflowing &&
         h(
           "p.list-end",
@@ -121,13 +119,14 @@ export function waitingPage(signal) {
     toggle(place().id);
     return true;
   }, signal);
+  rows.scroller.append(end);
   reviews.addEventListener("change", draw, { signal });
   const view = split(
     rows,
     [
       h("div.bar", null, h("h1", null, "Inbox"), h("span.push", null, tabs)),
       h("div.bar.tools.picking", null, h("label.pick", null, all), search),
-      h("div.scroller", null, rows.element, end),
+      rows.scroller,
       bulkBar,
     ],
     signal,

@@ -1,0 +1,13 @@
+// Which agent did something, and for whom.
+
+import { session } from "../data/session.js";
+import { visible } from "../payload/visible.js";
+
+/** @param {string} userId */
+export const whom = (userId) => (userId === session.user_id ? "you" : visible(userId));
+
+/** @param {string | null} agent @param {string} userId */
+export const askedBy = (agent, userId) => [
+  agent ? [visible(agent), " for "] : "For ",
+  whom(userId),
+];

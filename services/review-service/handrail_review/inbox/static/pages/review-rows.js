@@ -1,0 +1,59 @@
+// Reviews as the rows of a list, and as what opens beside it.
+
+import { h } from "../base/dom.js";
+import { reviewPath } from "../base/router.js";
+import { ago, timeLeft } from "../base/time.js";
+import { badge } from "../base/widgets.js";
+import { agentOf, approvals, isWaiting, titleOf } from "../data/reviews.js";
+import { excerpt } from "../payload/visible.js";
+import { detail } from "../review/detail.js";
+import { reviewStatus } from "../review/status.js";
+import { askedBy } from "./asked-by.js";
+import { summary } from "./summary.js";
+
+/** The outcomes that matter more than the approval before them. @type {Record<string, string[]>} */
+const TROUBLE = {
+  unknown: ["warn", "question", "Outcome unknown"],
+  failed: ["bad", "warning", "Approved, then failed"],
+};
+
+/** @param {any} review */
+const status = (review) => TROUBLE[review.outcome?.status] ?? reviewStatus(review);
+
+/** @param {any} review */
+function content(review) {
+  const waiting = isWaiting(review);
+  const given = approvals(review);
+  return [
+    h(
+      "span.line",
+      null,
+      h("span.title.clipped", null, excerpt(titleOf(review), 120)),
+      h("span.push", null, ago(review.created_at)),
+    ),
+    h("span.summary.clipped", null, summary(review)),
+    h(
+      "span.line",
+      null,
+      h("span.clipped", null, askedBy(agentOf(review), review.user_id)),
+      waiting &&
+        review.quorum > 1 &&
+        badge(given ? "good" : "neutral", "check", `${given} of ${review.quorum}`),
+      h(
+        "span.push",
+        null,
+        waiting ? review.expires_at && timeLeft(review.expires_at) : status(review)[2],
+      ),
+    ),
+  ];
+}
+
+export const REVIEWS = {
+  key: (/** @type {any} */ review) => review.node_exec_id,
+  version: (/** @type {any} */ review) => review,
+  path: (/** @type {any} */ review) => reviewPath(review.node_exec_id),
+  status,
+  content,
+  detail,
+  nothingOpen: ["inbox", "Nothing is open", "Choose a review from the list, or press J."],
+};

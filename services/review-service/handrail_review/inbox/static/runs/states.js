@@ -1,0 +1,58 @@
+// How a step and a run stand, as `[tone, icon, words]`.
+
+import { agentOf, reviews } from "../data/reviews.js";
+import { RUN_STATUSES, reviewStatus } from "../review/status.js";
+
+export const UNKNOWN = ["warn", "question", "Outcome unknown"];
+const APPROVED = ["neutral", "clock", "Approved"];
+
+/** @type {Record<string, string[]>} */
+const STATES = RUN_STATUSES;
+/** @type {Record<string, string[] | undefined>} */
+const BY_OUTCOME = {
+  dispatched: STATES.RUNNING,
+  succeeded: STATES.COMPLETED,
+  failed: STATES.FAILED,
+  cancelled: STATES.TERMINATED,
+  unknown: UNKNOWN,
+};
+// A session of tool calls stands as the first of these that one of its calls does.
+const PRESSING = [STATES.REVIEW, STATES.RUNNING, STATES.QUEUED, APPROVED, UNKNOWN];
+
+/** @param {string} status @returns {string[]} */
+export const stateOf = (status) => STATES[status] ?? ["neutral", "question", status];
+
+/** @param {any} run */
+export const runTitle = (run) => agentOf(run) ?? "Tool calls";
+
+/** The review that a step waited for, if this person may read it. @param {any} step */
+export function reviewOf(step) {
+  const review = reviews.get(step.node_exec_id);
+  const isIts = review?.graph_exec_id === step.graph_exec_id && review?.user_id === step.user_id;
+  return isIts ? review : null;
+}
+
+/** An event's status has no word for unknown, or for a rejection. @param {any} step @returns {string[]} */
+export function stepState(step) {
+  const review = reviewOf(step);
+  const outcome = review?.outcome?.status;
+  if (step.operation_status === "unknown") return UNKNOWN;
+  if (!review || step.status === "COMPLETED") return stateOf(step.status);
+  if (review.status === "REJECTED") return reviewStatus(review);
+  if (review.status === "WAITING") return stateOf(step.status);
+  // The tool runner's events are never behind its reports.
+  const isBehind = !step.operation_status && outcome !== "dispatched";
+  if (step.status === "REVIEW") return BY_OUTCOME[outcome] ?? APPROVED;
+  return (isBehind && BY_OUTCOME[outcome]) || stateOf(step.status);
+}
+
+/** One state, or two if a step's outcome is unknown. @param {any} run @param {string[][]} ofSteps */
+export function runStates(run, ofSteps) {
+  const present = new Set(ofSteps);
+  const hasOwnEvent = Boolean(run.event_type);
+  const pressing = PRESSING.find((state) => present.has(state));
+  // A session whose waiting call was rejected has heard no more, but no longer waits.
+  const settled = stateOf(run.status === "REVIEW" ? "TERMINATED" : run.status);
+  const own = hasOwnEvent ? stateOf(run.status) : (pressing ?? settled);
+  return own !== UNKNOWN && present.has(UNKNOWN) ? [own, UNKNOWN] : [own];
+}
