@@ -10,7 +10,7 @@ import pytest
 from mcp import Client
 from opentelemetry import trace
 
-from handrail import proxies
+from handrail import loopback, proxies
 from handrail.errors import ApiError
 from handrail.review import ReviewClient
 from handrail.subscriber import Subscriber
@@ -156,7 +156,7 @@ async def test_a_proxy_that_cannot_be_used_does_not_matter_to_loopback():
     ],
 )
 def test_each_spelling_of_loopback_is_known(host):
-    assert proxies.is_loopback(f"https://{host}:8006/path")
+    assert loopback.is_loopback(f"https://{host}:8006/path")
 
 
 @pytest.mark.parametrize(
@@ -167,7 +167,7 @@ def test_each_spelling_of_loopback_is_known(host):
     ],
 )
 def test_what_only_looks_like_loopback_is_not(host):
-    assert not proxies.is_loopback(f"https://{host}:8006/path")
+    assert not loopback.is_loopback(f"https://{host}:8006/path")
 
 
 @pytest.mark.parametrize("exempt", ["inside.invalid", "*"])

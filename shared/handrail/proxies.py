@@ -4,32 +4,15 @@ Other hosts are reached as `HTTP_PROXY`, `HTTPS_PROXY`, `ALL_PROXY` and `NO_PROX
 """
 
 import os
-import socket
 import ssl
-from ipaddress import IPv6Address, ip_address
 from typing import Any
-from urllib.parse import urlsplit
 from urllib.request import getproxies_environment
 
 import httpx2
 
+from handrail.loopback import is_loopback
+
 _LOOPBACK = "localhost,.localhost,127.0.0.1,127.0.0.0/8,0.0.0.0,::1"
-
-
-def is_loopback(url: str) -> bool:
-    try:
-        host = (urlsplit(url).hostname or "").removesuffix(".")
-        if host.rpartition(".")[2] == "localhost":
-            return True
-        # This asks no name server, and knows every spelling that connecting does, such as 127.1.
-        found = socket.getaddrinfo(host, None, flags=socket.AI_NUMERICHOST)
-    except (ValueError, OSError):
-        return False
-    address = ip_address(found[0][4][0])
-    if isinstance(address, IPv6Address):
-        address = address.ipv4_mapped or address
-    # Servers print 0.0.0.0 as their address, and connecting to it reaches this machine.
-    return address.is_loopback or address.is_unspecified
 
 
 def http_client(url: str, tls: ssl.SSLContext | None = None, **options: Any) -> httpx2.AsyncClient:

@@ -9,7 +9,7 @@ from typing import Literal, Self
 from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidURI, WebSocketException
 
-from handrail import environment, proxies
+from handrail import environment, loopback
 from handrail.backoff import backoff
 from handrail.errors import (
     ApiError,
@@ -164,7 +164,7 @@ class Subscriber:
         await self._changed.wait()
 
     async def _stay_connected(self) -> None:
-        proxy: Literal[True] | None = None if proxies.is_loopback(self._url) else True
+        proxy: Literal[True] | None = None if loopback.is_loopback(self._url) else True
         while True:
             token = await fetch_token(self._token)
             try:
