@@ -15,6 +15,7 @@ import click
 from pydantic import BaseModel
 
 import handrail
+from handrail.hook.main import parser as hook_parser
 from handrail.runs.limits import Limits
 from handrail_cli.main import main
 from handrail_cli.services import SERVICES
@@ -36,7 +37,7 @@ _ONLY_RETURNED = (handrail.Approval, handrail.AsyncApproval, handrail.Step)
 
 
 def current():
-    return {*_python(), *_commands("handrail", main), *_services(), *_others()}
+    return {*_python(), *_commands("handrail", main), *_hook(), *_services(), *_others()}
 
 
 def recorded():
@@ -101,6 +102,12 @@ def _commands(path, command):
         context = click.Context(command)
         for name in command.list_commands(context):
             yield from _commands(f"{path} {name}", command.get_command(context, name))
+
+
+def _hook():
+    for action in hook_parser()._actions:
+        words = action.choices or action.option_strings
+        yield from (f"command handrail-hook {word}" for word in words)
 
 
 def _services():

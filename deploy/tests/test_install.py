@@ -50,6 +50,15 @@ def is_installed(files):
     return all((site / name).is_file() for name in files)
 
 
+async def check_hook():
+    """The settings that the installed hook prints must run it."""
+    printed = await run_program("venv/bin/handrail-hook", "codex", "--setup")
+    (hook,) = printed.json()["hooks"]["PreToolUse"][0]["hooks"]
+    result = await run_program("/bin/sh", "-c", hook["command"], cwd="/", check=False)
+    assert result.returncode == 2
+    assert "Handrail blocked this call" in result.stderr
+
+
 @pytest.fixture(scope="module")
 async def wheel(tmp_path_factory):
     return await wheel_of(ROOT, tmp_path_factory.mktemp("dist"))
@@ -103,6 +112,7 @@ async def test_everything_installs_from_a_git_url(git_url, wheel, run, keys):
     assert "handrail-sdk" not in await install(*PINNED, git_url)
     assert is_installed(code_in(wheel))
     assert (await run("venv/bin/handrail", "token", "alice")).stdout.count(".") == 2
+    await check_hook()
 
 
 @pytest.mark.integration
@@ -145,3 +155,4 @@ async def test_the_sdk_works_at_its_lowest_versions(sdk_wheel, tour, run):
 async def test_the_sdk_works_from_a_git_url(git_url, sdk_wheel, tour):
     await tour(await install(*PINNED, f"{git_url}#subdirectory=shared"))
     assert is_installed(code_in(sdk_wheel))
+    await check_hook()

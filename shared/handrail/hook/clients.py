@@ -1,0 +1,123 @@
+"""What differs between the coding agents: their tools, their answers and their settings."""
+
+import json
+from abc import ABC, abstractmethod
+from typing import Any
+
+from handrail.hook.blocked import Blocked
+from handrail.hook.call import Call
+
+Json = dict[str, Any]
+
+_LARGEST_SAFE_INTEGER = 2**53
+# Claude Code shows its model no more than 10,000 characters of a hook's text.
+_MAX_QUOTED_EDIT = 8000
+
+
+class Client(ABC):
+    name: str
+    title: str
+    settings_file: str
+    to_switch_on = ""
+    """What the person must still do, once the hook is in the settings."""
+    event = "PreToolUse"
+    default_limit = 600
+    """The seconds after which the client goes on without a hook, unless its settings differ."""
+    deeds: dict[str, str]
+    """What its own tools do, in a reviewer's words."""
+
+    def instructions(self, call: Call) -> str:
+        """A review's title. Messages repeat it and an edit leaves it, so it quotes no input."""
+        deed = self.deeds.get(call.tool, f"use {call.tool}")
+        project = call.folder.replace("\\", "/").rstrip("/").rpartition("/")[2]
+        return f"{self.title} wants to {deed}" + (f" in {project}" if project else "")
+
+    def edited(self, call: Call, edit: Any) -> Json:
+        """The answer that runs the call with exactly this input."""
+        if not isinstance(edit, dict):
+            raise self._cannot_apply("a tool's input must be an object")
+        if rounded := _large_integers(edit) - _large_integers(call.input):
+            raise self._cannot_apply(f"it may round the number {min(rounded)}")
+        return self._with_input(call, edit)
+
+    @abstractmethod
+    def approved(self) -> Json | None:
+        """The answer for a call that a person approved as it was."""
+
+    def limited_to(self, seconds: int) -> Json:
+        """The keys of the hook's entry in the settings, other than its command."""
+        return {"timeout": seconds, "onFailure": "block", "statusMessage": "Asking Handrail"}
+
+    def _with_input(self, call: Call, edit: Json) -> Json:
+        # Otherwise the model would believe that its own version ran.
+        quoted = json.dumps(edit, ensure_ascii=False)
+        quoted = quoted if len(quoted) <= _MAX_QUOTED_EDIT else f"{quoted[:_MAX_QUOTED_EDIT]}…"
+        told = f"A reviewer edited this call in Handrail. Its input is now: {quoted}"
+        return self._specific(permissionDecision="allow", updatedInput=edit, additionalContext=told)
+
+    def _specific(self, **fields: Any) -> Json:
+        return {"hookSpecificOutput": {"hookEventName": self.event, **fields}}
+
+    def _cannot_apply(self, why: str) -> Blocked:
+        return Blocked(f"A reviewer edited the call, but {self.title} cannot apply that: {why}.")
+
+
+class ClaudeCode(Client):
+    name, title, settings_file = "claude-code", "Claude Code", "~/.claude/settings.json"
+    deeds = {
+        "Bash": "run a command",
+        "PowerShell": "run a command",
+        "Edit": "change a file",
+        "MultiEdit": "change a file",
+        "NotebookEdit": "change a notebook",
+        "Write": "write a file",
+    }
+
+    def approved(self) -> Json:
+        return self._specific(permissionDecision="allow")
+
+
+class Codex(Client):
+    name, title, settings_file = "codex", "Codex", "~/.codex/hooks.json"
+    to_switch_on = " Then trust it under /hooks in Codex, which skips the hook until you do."
+    deeds = {"Bash": "run a command", "apply_patch": "change files"}
+
+    def approved(self) -> None:
+        """Codex takes `allow` only beside an edit, and otherwise reports the hook as failed."""
+
+    def _with_input(self, call: Call, edit: Json) -> Json:
+        if call.tool in ("Bash", "apply_patch"):
+            command = edit.get("command")
+            if not isinstance(command, str) or edit != call.input | {"command": command}:
+                raise self._cannot_apply(f"only the text of `command` can change in {call.tool}")
+        return super()._with_input(call, edit)
+
+
+class Gemini(Client):
+    name, title, settings_file = "gemini", "Gemini CLI", "~/.gemini/settings.json"
+    event, default_limit = "BeforeTool", 60
+    deeds = {
+        "run_shell_command": "run a command",
+        "replace": "change a file",
+        "write_file": "write a file",
+    }
+
+    def approved(self) -> Json:
+        return {"decision": "allow"}
+
+    def limited_to(self, seconds: int) -> Json:
+        return {"timeout": seconds * 1000, "name": "handrail"}
+
+    def _with_input(self, call: Call, edit: Json) -> Json:
+        if removed := call.input.keys() - edit.keys():
+            raise self._cannot_apply(f"it merges an edit, so `{min(removed)}` would stay")
+        return self.approved() | self._specific(tool_input=edit)
+
+
+CLIENTS = {client.name: client for client in (ClaudeCode(), Codex(), Gemini())}
+
+
+def _large_integers(data: Json) -> set[int]:
+    found: set[str] = set()
+    json.loads(json.dumps(data), parse_int=found.add)
+    return {number for number in map(int, found) if abs(number) > _LARGEST_SAFE_INTEGER}

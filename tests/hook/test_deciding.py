@@ -1,0 +1,110 @@
+"""What each client is told, against the real review service."""
+
+import pytest
+
+from handrail.hook.blocked import Blocked
+from handrail.hook.call import Call
+from handrail.hook.clients import CLIENTS
+from tests.hook.laptop import REMOVAL, SESSION, SHELLS, answer_of, hook, reason_of
+
+EDIT = {"command": "rm -r build/tëmp"}
+ALLOW = {"hookEventName": "PreToolUse", "permissionDecision": "allow"}
+TOLD = 'A reviewer edited this call in Handrail. Its input is now: {"command": "rm -r build/tëmp"}'
+APPROVED = {
+    "claude-code": {"hookSpecificOutput": ALLOW},
+    "codex": None,
+    "gemini": {"decision": "allow"},
+}
+UPDATED = {"hookSpecificOutput": ALLOW | {"updatedInput": EDIT, "additionalContext": TOLD}}
+EDITED = {
+    "claude-code": UPDATED,
+    "codex": UPDATED,
+    "gemini": {
+        "decision": "allow",
+        "hookSpecificOutput": {"hookEventName": "BeforeTool", "tool_input": EDIT},
+    },
+}
+
+
+@pytest.mark.parametrize("client", SHELLS)
+async def test_one_command_three_times_is_approved_edited_and_rejected(laptop, client):
+    node = f"{client}.{SHELLS[client]}"
+    running = hook(client)
+    review = await laptop.decide()
+    assert answer_of(await running) == APPROVED[client]
+    assert (review["node_id"], review["payload"]) == (node, REMOVAL)
+    assert (review["graph_exec_id"], review["agent"]) == (SESSION, "alice/laptop")
+    assert review["instructions"].endswith(" wants to run a command in shop")
+    assert review["context"] == {"folder": "/home/alice/shop"}
+    assert (await laptop.now(review))["outcome"]["status"] == "dispatched"
+
+    running = hook(client)
+    await laptop.decide(reviewed_data=EDIT)
+    assert answer_of(await running) == EDITED[client]
+
+    running = hook(client)
+    await laptop.decide(False, message="Use `make clean`, Zoë")
+    assert "Rejected: Use `make clean`, Zoë" in reason_of(await running)
+
+    steps = await laptop.shows((node, "COMPLETED"), (node, "COMPLETED"), (node, "TERMINATED"))
+    assert [step["input_data"] for step in steps] == [REMOVAL, EDIT, REMOVAL]
+
+
+async def test_only_a_person_can_waive_the_clients_own_permissions(laptop):
+    read = {"file_path": "/home/alice/shop/app.py"}
+    unnamed = {"claude-code": "Read", "codex": "update_plan", "gemini": "read_file"}
+    for client, tool in unnamed.items():
+        assert answer_of(await hook(client, tool, read)) is None
+    assert (await laptop.get("/api/review/items"))["items"] == []
+    steps = await laptop.shows(*((f"{c}.{tool}", "COMPLETED") for c, tool in unnamed.items()))
+    assert steps[0]["input_data"] == read
+
+    assert answer_of(await hook("claude-code", "Bash", {"command": "git status"})) is None
+    denied = await hook("claude-code", "Bash", {"command": "git push -f"})
+    assert "no-force-push" in reason_of(denied)
+
+    running = hook("claude-code")
+    await laptop.decide(auto_approve_future=True)
+    await running
+    assert answer_of(await hook("claude-code")) == APPROVED["claude-code"]
+
+
+async def test_a_stop_blocks_what_waits_and_every_tool_after(laptop):
+    running = hook("claude-code")
+    await laptop.waiting()
+    stop = await laptop.post("/api/stops", user_id="alice", reason="It loops")
+    assert "It loops" in reason_of(await running)
+    for tool in ("Read", "Bash"):
+        assert "Stopped: It loops" in reason_of(await hook("claude-code", tool, {"command": "ls"}))
+    await laptop.http.delete(f"/api/stops/{stop['id']}")
+    assert answer_of(await hook("claude-code", "Read")) is None
+
+
+async def test_an_edit_that_the_client_cannot_apply_blocks_and_is_on_record(laptop):
+    running = hook("gemini", None, REMOVAL | {"dir_path": "/"})
+    review = await laptop.decide(reviewed_data=REMOVAL)
+    assert "`dir_path` would stay" in reason_of(await running)
+    outcome = (await laptop.now(review))["outcome"]
+    assert (outcome["status"], "dir_path" in outcome["message"]) == ("cancelled", True)
+
+
+@pytest.mark.parametrize(
+    ("client", "tool", "edit", "cause"),
+    [
+        ("claude-code", "Bash", "ls", "must be an object"),
+        ("claude-code", "mcp__shop__refund", {"order": [2**53 + 1]}, "round the number"),
+        ("codex", "Bash", REMOVAL | {"workdir": "/tmp"}, "only the text of `command`"),
+        ("codex", "apply_patch", {"command": ["a"]}, "only the text of `command`"),
+    ],
+)
+def test_edits_that_would_not_run_as_the_reviewer_wrote_them(client, tool, edit, cause):
+    with pytest.raises(Blocked, match=cause):
+        CLIENTS[client].edited(Call("s", tool, REMOVAL, ""), edit)
+
+
+@pytest.mark.parametrize("client", ["claude-code", "codex"])
+def test_an_edit_may_remove_a_key_and_keep_a_large_integer(client):
+    call = Call("s", "mcp__shop__refund", {"order": 2**60, "all": True}, "C:\\work\\shop\\")
+    answer = CLIENTS[client].edited(call, {"order": 2**60})
+    assert answer["hookSpecificOutput"]["updatedInput"] == {"order": 2**60}
+    assert CLIENTS[client].instructions(call).endswith(" wants to use mcp__shop__refund in shop")
