@@ -1,10 +1,10 @@
-"""python -m benchmarks [gateway|reviews|tools|neighbours] [that benchmark's options]"""
+"""python -m benchmarks [gateway|reviews|tools|neighbours|hook] [that benchmark's options]"""
 
 import signal
 import subprocess
 import sys
 
-AREAS = ("gateway", "reviews", "tools", "neighbours")
+AREAS = ("gateway", "reviews", "tools", "neighbours", "hook")
 
 
 def main(arguments: list[str]) -> int:

@@ -1,0 +1,1 @@
+"""What `handrail-hook` adds to each tool call of a coding agent."""
