@@ -98,10 +98,15 @@ TABLE = [
     Row("DELETE /api/stops/{id}",                          "401   403   404   ok    403   403   403   403   403   401", "stop"),
     Row("DELETE /api/stops/{id}",                          "401   ok    404   ok    403   403   403   403   403   401", "alices_stop"),
 
+    Row("POST /api/erasures",                              "401   403   403   ok    403   403   403   403   403   401", "unused_id", {"node_exec_id": "ID", "reason": "Asked"}),
+    Row("GET /api/erasures",                               "401   403   403   ok    ok    403   403   403   403   401", "erasure"),
+    Row("GET /api/erasures/{id}",                          "401   403   403   ok    ok    403   403   403   403   401", "erasure"),
+
     Row("GET /api/tools",                                  "ok    ok    ok    ok    ok    ok    ok    ok    ok    401"),
     Row("POST /api/tools/call",                            "403   ok    403   403   403   ok    ok    ok    ok    401", "unused_id", CALL | FOR_ALICE),
     Row("POST /api/tools/call",                            "403   ok    403   403   403   ok    ok    409   409   401", "call_id", CALL | FOR_ALICE),
     Row("POST /api/tools/check",                           "401   403   403   403   403   ok    403   403   403   401", "operation", {"operation_id": "ID", "arguments": {"amount": 2, "note": "ID"}}),
+    Row("POST /api/tools/erase",                           "401   403   403   403   403   ok    403   403   403   401", None, {"batch": "ID", "operation_id": "ID", "before": "2026-01-01T00:00Z"}),
     Row("GET /api/tools/operations",                       "401   ok    -     ok    ok    ok    ok    -     -     401", "operation"),
     Row("GET /api/tools/operations/{operation_id}",        "401   ok    404   ok    ok    ok    ok    404   404   401", "operation"),
     Row("POST /api/tools/operations/{operation_id}/cancel", "401   ok    404   403   403   ok    ok    404   404   401", "operation"),
@@ -176,6 +181,10 @@ class Subjects:
     async def stop(self, by=None):
         covered = {"user_id": "alice", "agent": "support", "graph_exec_id": fresh()}
         return (await self._company.stop(by, **covered))["id"]
+
+    async def erasure(self):
+        company, body = self._company, {"node_exec_id": fresh(), "reason": "Asked"}
+        return (await company.send(company.admin, "POST", "/api/erasures", body, 202))["id"]
 
     async def alices_stop(self):
         return await self.stop(self._company.alice)

@@ -23,7 +23,7 @@ class AgentsClient(RestClient):
         return await self._list(AgentActivity, "/api/agents", limit)
 
     async def create_key(self, **fields: Any) -> NewKey:
-        body = _checked(KeyRequest, fields)
+        body = checked(KeyRequest, fields)
         return NewKey.model_validate(await self._request("POST", "/api/keys", body))
 
     async def keys(self, limit: int, agent: str | None = None) -> list[Key]:
@@ -41,7 +41,7 @@ class AgentsClient(RestClient):
         return Key.model_validate(answer)
 
     async def create_stop(self, **fields: Any) -> Stop:
-        body = _checked(StopRequest, fields)
+        body = checked(StopRequest, fields)
         return Stop.model_validate(await self._request("POST", "/api/stops", body))
 
     async def knows(self, agent: str) -> bool:
@@ -70,7 +70,7 @@ class AgentsClient(RestClient):
         return found
 
 
-def _checked(model: type[Model], fields: dict[str, Any]) -> Model:
+def checked(model: type[Model], fields: dict[str, Any]) -> Model:
     try:
         return model(**fields)
     except ValidationError as error:

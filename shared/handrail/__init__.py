@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from handrail.errors import HandrailError, Stopped
+    from handrail.errors import Erased, HandrailError, Stopped
     from handrail.runs.approval import AsyncApproval
     from handrail.runs.async_run import AsyncRun
     from handrail.runs.calls import ToolResult
@@ -24,6 +24,7 @@ __all__ = [
     "Approval",
     "AsyncApproval",
     "AsyncRun",
+    "Erased",
     "HandrailError",
     "Paused",
     "Rejected",
@@ -41,6 +42,7 @@ _HOMES = {
     "Approval": "runs.sync_run",
     "AsyncApproval": "runs.approval",
     "AsyncRun": "runs.async_run",
+    "Erased": "errors",
     "HandrailError": "errors",
     "Paused": "runs.endings",
     "Rejected": "runs.endings",

@@ -64,6 +64,10 @@ class Stopped(ApiError):
         return str(self).removeprefix(_STOPPED)
 
 
+class Erased(ApiError):
+    """The review or call has been erased. Whether or not it ran, it never runs again."""
+
+
 def stopped(reason: str) -> Stopped:
     return Stopped(409, "stopped", _STOPPED + reason)
 

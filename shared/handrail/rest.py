@@ -14,12 +14,13 @@ from pydantic import BaseModel
 
 from handrail import environment, jsontext, proxies, tracing
 from handrail.backoff import retrying
-from handrail.errors import ApiError, ConfigurationError, Stopped, Unavailable, describe
+from handrail.errors import ApiError, ConfigurationError, Erased, Stopped, Unavailable, describe
 from handrail.models.reviews import MAX_WAIT_SECONDS
 
 REQUEST_TIMEOUT = 30.0
 # Bodies are checked by the service against its own limit; this only stops runaway recursion.
 _MAX_DEPTH = 200
+_REFUSALS: dict[str, type[ApiError]] = {"stopped": Stopped, "erased": Erased}
 _TRY_AGAIN = frozenset({502, 503, 504})
 # A service that is shutting down answers waits at once; do not spin on it.
 _MIN_SECONDS_BETWEEN_WAITS = 0.2
@@ -144,7 +145,7 @@ class RestClient:
 def refusal_in(response: httpx2.Response) -> ApiError:
     try:
         body = jsontext.loads(response.content)
-        kind = Stopped if body["code"] == "stopped" else ApiError
+        kind = _REFUSALS.get(body["code"], ApiError)
         return kind(response.status_code, body["code"], body["detail"], dict(response.headers))
     except (ValueError, KeyError, TypeError):
         return _not_handrail(response)

@@ -190,7 +190,7 @@ def _describe(review: Review) -> None:
     facts = {
         "Review": review.node_exec_id,
         "Status": _state(review),
-        "Node": f"{review.node_id} ({review.instructions})",
+        "Node": review.node_id if review.erased else f"{review.node_id} ({review.instructions})",
         "Agent": review.agent,
         "Owner": review.user_id,
         "Run": f"{review.graph_exec_id} of {review.graph_id}",
@@ -207,6 +207,9 @@ def _describe(review: Review) -> None:
         "Digest": review.digest,
     }
     print_table([], [(name, value) for name, value in facts.items() if value])
+    if review.erased:
+        click.echo("Its content has been erased.")
+        return
     _section("Facts, as looked up and not as claimed", review.facts)
     _section("Totals, with this request", review.totals or None)
     _section("Context, in the requester's words", review.context)
@@ -243,10 +246,11 @@ def _state(review: Review) -> str:
 def _row(review: Review) -> tuple[str | None, ...]:
     whose = review.node_exec_id, review.node_id, review.user_id
     question = f"Question: {excerpt(review.original_payload)}"
+    content = question if review.kind == "question" else excerpt(review.payload)
     return (
         *whose,
         _state(review),
         review.agent,
         local_time(review.created_at),
-        question if review.kind == "question" else excerpt(review.payload),
+        "(erased)" if review.erased else content,
     )

@@ -10,6 +10,7 @@ from starlette.applications import Starlette
 from handrail_review.api.agents import AgentRoutes
 from handrail_review.api.audit import AuditRoutes
 from handrail_review.api.deliveries import DeliveryRoutes
+from handrail_review.api.erasures import ErasureRoutes
 from handrail_review.api.events import EventRoutes
 from handrail_review.api.grants import GrantRoutes
 from handrail_review.api.inbox.page import Page
@@ -28,6 +29,7 @@ from handrail_review.commands.tool_link import ToolLink
 from handrail_review.domain.announcer import Announcer
 from handrail_review.domain.audit.keys import SigningKey
 from handrail_review.jobs.deadlines import Deadlines
+from handrail_review.jobs.eraser import Eraser
 from handrail_review.jobs.recorder import Recorder
 from handrail_review.jobs.reload import RulesInForce, read_rules
 from handrail_review.jobs.sealer import Sealer
@@ -88,9 +90,9 @@ def create_app(settings: ReviewSettings) -> Starlette:
     authenticator = Authenticator(settings, known_keys)
     health.needs("identity", authenticator.check)
 
-    events = Events(settings)
+    events, eraser = Events(settings), Eraser(runtime)
     apis: list[object] = [ReviewRoutes(runtime, authenticator), EventRoutes(settings, events)]
-    apis += [PolicyRoutes(runtime), AgentRoutes(runtime)]
+    apis += [PolicyRoutes(runtime), AgentRoutes(runtime), ErasureRoutes(runtime, eraser.news)]
     apis += [
         api(runtime)
         for api in (GrantRoutes, KeyRoutes, StopRoutes, RunRoutes, AuditRoutes, DeliveryRoutes)
@@ -109,6 +111,7 @@ def create_app(settings: ReviewSettings) -> Starlette:
         partial(trim_totals, runtime),
         Sealer(runtime, health).run,
         *Recorder(runtime, health).jobs,
+        *eraser.jobs,
         sender.run,
         Reloader(config, read_rules, in_force.adopt, health).run,
         in_force.log_outdated,

@@ -102,7 +102,9 @@ class ReviewSettings(InboxSettings, AuditSettings, DeliverySettings, HistorySett
     personal_key_nodes: Annotated[list[Id], CommaSeparated] = []
     """Globs of the nodes that users may make their own keys for. With none, they may not."""
     tools_internal_url: HttpUrl = "http://127.0.0.1:8007"
-    """Where this service reaches a tool runner, to have a tool check an edit."""
+    """Where this service reaches a tool runner, to check an edit or to erase calls."""
+    content_retention: Duration | None = None
+    """How long after their end reviews and calls are erased. By default they never are."""
     max_message_length: PositiveInt = 2000
     """Characters in a reviewer's message."""
     max_action_items: PositiveInt = 500

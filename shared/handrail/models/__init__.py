@@ -13,6 +13,7 @@ from handrail.models.agents import (
 )
 from handrail.models.audit import AuditEvent, AuditPage, AuditRecord, Delivery, DeliveryPage
 from handrail.models.base import ErrorBody
+from handrail.models.erasures import ErasedCounts, Erasure, ErasurePage, ErasureRequest, Remainder
 from handrail.models.events import (
     Event,
     EventsAccepted,
@@ -92,6 +93,10 @@ __all__ = [
     "DeliveryPage",
     "EditCheck",
     "EditCheckRequest",
+    "ErasedCounts",
+    "Erasure",
+    "ErasurePage",
+    "ErasureRequest",
     "ErrorBody",
     "ErrorResponse",
     "Event",
@@ -116,6 +121,7 @@ __all__ = [
     "OutcomeReport",
     "OutcomeStatus",
     "Progress",
+    "Remainder",
     "Resolution",
     "ResumeMessage",
     "Review",

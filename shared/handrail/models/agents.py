@@ -16,7 +16,7 @@ STOP_FIELDS = ("agent", "node_id", "user_id", "graph_exec_id")
 _Globs = Annotated[list[Id], Field(min_length=1, max_length=MAX_SCOPE_ITEMS)]
 
 
-class _HoldsNoKey(RequestModel):
+class HoldsNoKey(RequestModel):
     """Whoever deals with a leaked key is apt to paste it, and the audit log forgets nothing."""
 
     @field_validator("*")
@@ -27,7 +27,7 @@ class _HoldsNoKey(RequestModel):
         return value
 
 
-class KeyRequest(_HoldsNoKey):
+class KeyRequest(HoldsNoKey):
     # A key for "support " would look like support's, and miss its policies and stops.
     model_config = ConfigDict(str_strip_whitespace=True)
 
@@ -89,7 +89,7 @@ class AgentPage(WireModel):
     next_cursor: str | None
 
 
-class StopRequest(_HoldsNoKey):
+class StopRequest(HoldsNoKey):
     """A stop covers what matches all the fields that are given."""
 
     reason: Annotated[str, Field(max_length=500, pattern=r"\S")]

@@ -122,6 +122,8 @@ class Review(WireModel):
     """Whether the policy lets the caller vote."""
     may_grant: bool = False
     """Whether the caller's approval may make a standing approval."""
+    erased: bool = False
+    """Whether its payload, and all else that people or programs wrote in it, has been removed."""
 
 
 class ReviewRequest(RequestModel):

@@ -102,6 +102,8 @@ class Operation(WireModel):
     finished_at: datetime | None
     settled_by: str | None
     """The admin who recorded what became of an `unknown` call."""
+    erased: bool = False
+    """Whether its arguments, progress and result have been removed."""
 
 
 class OperationPage(WireModel):

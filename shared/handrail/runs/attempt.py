@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import cached_property
 from typing import Any
 
-from handrail.errors import ApiError, HandrailError, Stopped
+from handrail.errors import ApiError, Erased, HandrailError, Stopped
 from handrail.models import ExecutionStatus
 from handrail.review import ReviewClient
 from handrail.runs.asking import Reviews
@@ -32,6 +32,8 @@ def _reason_for(error: BaseException) -> str:
         return f"The run failed with {type(error).__name__}"
     if isinstance(error, Stopped):
         return "The run was ended by a stop"
+    if isinstance(error, Erased):
+        return "The run stopped because another of its reviews was erased"
     if is_final(error):
         return "The run stopped because another of its reviews was not approved"
     return "The run was interrupted"

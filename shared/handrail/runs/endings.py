@@ -2,7 +2,7 @@
 
 from contextvars import ContextVar
 
-from handrail.errors import HandrailError
+from handrail.errors import Erased, HandrailError
 from handrail.models import Review
 
 # Why a worker cancels a handler. Its run will be resumed, and withdraws nothing.
@@ -44,4 +44,4 @@ def is_final(error: BaseException) -> bool:
     """Whether trying again could not change `error`, so that a resume worker does not."""
     if isinstance(error, BaseExceptionGroup):
         return all(map(is_final, error.exceptions))
-    return isinstance(error, Paused | Rejected | AlreadyUsed)
+    return isinstance(error, Paused | Rejected | AlreadyUsed | Erased)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from handrail import environment, jsontext
-from handrail.errors import Stopped
+from handrail.errors import Erased, Stopped
 from handrail.events import EventPublisher
 from handrail.models import ExecutionEventType, ExecutionStatus
 from handrail.models.base import checked_id
@@ -35,7 +35,7 @@ def status_after(error: BaseException | None) -> ExecutionStatus:
             return _Status.INCOMPLETE
         case AlreadyUsed():
             return _Status.INCOMPLETE
-        case Rejected() | Stopped():
+        case Rejected() | Stopped() | Erased():
             return _Status.TERMINATED
         case BaseExceptionGroup():
             statuses = {status_after(inner) for inner in error.exceptions}
@@ -160,6 +160,6 @@ def _outputs(
     outputs = {} if output is None else {"result": [output]}
     if error is not None and status not in (_Status.REVIEW, _Status.COMPLETED):
         # Events reach the owner's browser, and an exception's text may hold a secret.
-        is_ours = isinstance(error, Rejected | Stopped)
+        is_ours = isinstance(error, Rejected | Stopped | Erased)
         outputs["error"] = [str(error) if is_ours else type(error).__name__]
     return outputs

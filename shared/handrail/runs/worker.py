@@ -37,8 +37,8 @@ _Handlers = dict[bytes, asyncio.Task[bool]]
 class ResumeWorker:
     """Calls `handler`, sync or async, at least once for each message on the resume queue.
 
-    A message is acknowledged only after the handler returns, or raises `Paused`, `Rejected` or
-    `AlreadyUsed`, which trying again could not change. Any other exception brings it back.
+    A message is acknowledged only after the handler returns, or raises `Paused`, `Rejected`,
+    `AlreadyUsed` or `Erased`, which trying again could not change. Any other brings it back.
     So does `Stopped`, as the approval can be used once the stop is lifted.
     """
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import timedelta
+from itertools import filterfalse
 
 from handrail_review.commands.runtime import Runtime
 from handrail_review.domain.history.events import Entry
@@ -9,7 +10,7 @@ from handrail_review.domain.history.pauses import settled
 from handrail_review.domain.history.progress import Progress
 from handrail_review.domain.history.runs import Sight, changes_of
 from handrail_review.domain.history.window import without_repeats
-from handrail_review.storage.history import lease, pruning, writing
+from handrail_review.storage.history import erasing, lease, pruning, writing
 
 
 @dataclass
@@ -31,8 +32,10 @@ async def record(
         seen = await writing.renew_identities(transaction, batch.entries)
         reviews = await writing.reviews_of(transaction, batch.review_ids)
         stored = await writing.standings_of(transaction, batch.review_ids)
+        erased = await erasing.among(transaction, batch.entries)
 
-        entries = settled(without_repeats(batch.entries, seen), reviews, stored)
+        fresh = filterfalse(erased.covers, without_repeats(batch.entries, seen))
+        entries = settled(fresh, reviews, stored)
         runs, steps = changes_of(entries, sight)
 
         await writing.save_steps(transaction, steps.values())

@@ -10,7 +10,7 @@ from handrail_review.commands.read import load
 from handrail_review.commands.runtime import Runtime
 from handrail_review.domain import stops as rules
 from handrail_review.domain.views import decider
-from handrail_review.storage import audit, reviews, stops
+from handrail_review.storage import audit, erasures, reviews, stops
 from handrail_service.identity import Caller, Kind
 from handrail_service.restrictions import Restrictions
 from handrail_service.storage.pages import Page
@@ -62,6 +62,8 @@ async def lift_stop(runtime: Runtime, caller: Caller, stop_id: str) -> Stop:
 
 async def restrictions(runtime: Runtime, unless: str | None) -> Restrictions | None:
     """None if they are still those of the version `unless`."""
+    if unless is None:  # A tool runner has started, so erasures must wait for one from now on.
+        await erasures.note_runner(runtime.database)
     nodes = sorted({glob for policy in runtime.policies.all for glob in policy.nodes})
     now, ids = await stops.ids_in_force(runtime.database)
     if jsontext.digest([ids, nodes]) == unless:

@@ -1,10 +1,11 @@
-"""The tool runner, with the one question that the review service asks of it."""
+"""The tool runner, with what the review service asks of it."""
 
 from typing import Any
 
 from handrail.errors import ApiError, Unavailable
 from handrail.rest import RestClient
-from handrail_service import edit_checks
+from handrail_service import call_erasures, edit_checks
+from handrail_service.call_erasures import SECONDS_TO_ERASE, CallsToErase, ErasedCalls
 from handrail_service.edit_checks import SECONDS_TO_CHECK, EditAnswer, EditQuestion
 
 
@@ -15,8 +16,17 @@ class ToolLink(RestClient):
     async def check_edit(self, operation_id: str, arguments: Any) -> EditAnswer:
         """Raises `Unavailable` unless a runner that has the tool has looked at the edit."""
         question = EditQuestion(operation_id=operation_id, arguments=arguments)
+        return EditAnswer.model_validate(
+            await self._ask(edit_checks.PATH, question, SECONDS_TO_CHECK)
+        )
+
+    async def erase(self, calls: CallsToErase) -> ErasedCalls:
+        return ErasedCalls.model_validate(
+            await self._ask(call_erasures.PATH, calls, SECONDS_TO_ERASE)
+        )
+
+    async def _ask(self, path: str, question: Any, seconds: float) -> Any:
         try:
-            answer = await self._request("POST", edit_checks.PATH, question, None, SECONDS_TO_CHECK)
+            return await self._request("POST", path, question, None, seconds)
         except ApiError as refusal:
             raise Unavailable(self._service, f"{refusal.status} {refusal}") from None
-        return EditAnswer.model_validate(answer)

@@ -115,6 +115,8 @@ def check_same(caller: Caller, request: ReviewRequest, review: Review) -> None:
     for field in ("user_id", "graph_exec_id", "node_id", "kind"):
         if getattr(request, field) != getattr(review, field):
             raise refusals.request_changed(review.node_exec_id, field)
+    if review.is_erased:
+        raise refusals.erased(review.node_exec_id)
     if jsontext.digest(request.input_data) != review.original_digest:
         raise refusals.request_changed(review.node_exec_id, "input_data")
     # Made without `require_policy`, it is its owner's alone to decide.

@@ -74,6 +74,11 @@ def request_changed(review_id: str, field: str) -> ApiError:
     return ApiError(409, "request_changed", detail)
 
 
+def erased(review_id: str) -> ApiError:
+    detail = f"Review {review_id} has been erased, and cannot be requested or used again"
+    return errors.Erased(410, "erased", detail)
+
+
 def stopped(stop: Stop) -> ApiError:
     return errors.stopped(stop.reason)
 

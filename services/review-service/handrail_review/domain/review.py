@@ -87,6 +87,10 @@ class Review:
     created_at: datetime
     updated_at: datetime
     reviewed_at: datetime | None = None
+    erased_by: str | None = None
+    """The erasure that removed all that people and programs had written in it."""
+    erased_edit: bool | None = None
+    """Whether it had been edited, which its digests no longer tell."""
 
     stop: Stop | None = None
     """One that covered it when it was read."""
@@ -106,6 +110,10 @@ class Review:
         return self.status is ReviewStatus.WAITING
 
     @property
+    def is_erased(self) -> bool:
+        return self.erased_by is not None
+
+    @property
     def payload(self) -> Any:
         return self.original_payload if self.edited_by is None else self.edited_payload
 
@@ -117,7 +125,7 @@ class Review:
     def was_edited(self) -> bool:
         """An answer counts, even one that repeats its question."""
         is_answered = self.is_question and self.edited_by is not None
-        return is_answered or self.digest != self.original_digest
+        return is_answered or bool(self.erased_edit) or self.digest != self.original_digest
 
     @property
     def approvals(self) -> int:
@@ -290,6 +298,8 @@ class Review:
         """An outcome moves from dispatched to final, and from unknown to what really happened."""
         if self.status is not ReviewStatus.APPROVED:
             raise refusals.not_approved(self.node_exec_id, self.status)
+        if self.is_erased:
+            report = OutcomeReport(status=report.status)
         if known := self.outcome:
             reported, reached = (_PROGRESS.get(s, _FINAL) for s in (report.status, known.status))
             if report.status is known.status or reported < reached:

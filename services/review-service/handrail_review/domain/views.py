@@ -52,6 +52,7 @@ def show(review: Review, caller: Caller = AN_ADMIN) -> models.Review:
         | {
             "payload": review.payload,
             "was_edited": None if review.is_waiting else review.was_edited,
+            "erased": review.is_erased,
             "policy": terms.policy,
             "quorum": terms.quorum,
             "votes": [vars(vote) | (_NAMELESS if hides_voters else {}) for vote in review.votes],

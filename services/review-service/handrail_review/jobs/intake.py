@@ -51,6 +51,7 @@ class Intake:
         self._has_room = Alarm()
         self._settings = settings
         self._progress = progress
+        self._published_after = progress.time or 0
         self._batch = Batch()
 
     def hand_over(self) -> tuple[Batch, Progress]:
@@ -68,6 +69,7 @@ class Intake:
         # The stream's name is in the markers of replicas that may tick less often than we.
         oldest = time.time() - self._settings.run_retention - 4 * LONGEST_TICK
         start = min(end, await stream.offset_at(oldest))
+        self._published_after = oldest
         # With no bookmark, nothing proves that what we read before was of this stream.
         if start > 0 or self._progress.position > 0:
             self._progress.lose_place()
@@ -94,6 +96,7 @@ class Intake:
 
     def mark_time(self, offset: int, time: float) -> None:
         self._progress.time = time
+        self._published_after = max(self._published_after, time)
         self._progress.window.mark_time(time, self._settings.replay_window)
 
     def go_live(self, epoch: str) -> None:
@@ -126,6 +129,7 @@ class Intake:
             # Not only `InvalidData`, or we would stop here for good. The gateway logs the cause.
             return
         entry.position, entry.floor, entry.era = window.head, window.floor, self._progress.era
+        entry.published_after = self._published_after
         batch.entries.append(entry)
         if entry.is_paused and entry.node_exec_id:
             batch.review_ids.add(entry.node_exec_id)

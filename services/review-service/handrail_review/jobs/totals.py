@@ -5,11 +5,13 @@ import asyncio
 from handrail_review.commands.runtime import Runtime
 from handrail_review.storage import totals
 
-BATCH = 5000
+BATCH = 2000
 REST_SECONDS = 3600.0
 
 
 async def trim_totals(runtime: Runtime) -> None:
+    pool = runtime.database.unhurried
     while True:
-        if await totals.forget_old_marks(runtime.database.unhurried, BATCH) < BATCH:
+        closed = await totals.close_idle(pool, BATCH)
+        if max(closed, await totals.forget_old_marks(pool, BATCH)) < BATCH:
             await asyncio.sleep(REST_SECONDS)

@@ -1,12 +1,19 @@
 """The part of the outbox that holds webhooks and messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from typing import get_args
 
 from sqlalchemy import Index
 
 from handrail.models import Delivery
-from handrail_review.domain.announcer import NOTIFY_LANE, SUBJECT_SEPARATOR, WEBHOOK_LANE, Address
+from handrail_review.domain.announcer import (
+    NOTIFY_LANE,
+    SUBJECT_SEPARATOR,
+    WEBHOOK_LANE,
+    Address,
+    News,
+)
 from handrail_review.storage.schema import outbox
 from handrail_service.storage.database import Queries, Row
 from handrail_service.storage.pages import Listing, Page
@@ -97,6 +104,17 @@ async def drop_older(queries: Queries, age: timedelta) -> int:
         ) SELECT count(*) FROM dropped
     """
     return int(await queries.value(dropping, age=age))
+
+
+async def drop_about(transaction: Queries, review_ids: Sequence[str]) -> int:
+    """Count the deliveries that go. An unsent `REVIEW` event goes too, as it holds the payload."""
+    prefixes = ["", *(news + SUBJECT_SEPARATOR for news in get_args(News))]
+    dropping = f"""
+        WITH dropped AS (DELETE FROM {table} WHERE subject = ANY(:subjects) RETURNING lane)
+        SELECT count(*) FROM dropped WHERE {_IS_DELIVERY}
+    """
+    subjects = [prefix + id for id in review_ids for prefix in prefixes]
+    return int(await transaction.value(dropping, subjects=subjects))
 
 
 async def count_given_up(queries: Queries) -> int:

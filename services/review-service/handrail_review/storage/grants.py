@@ -33,18 +33,19 @@ table = Table(
     Column("revoked_at", Time),
     Index("grants_owner", "user_id", "node_id", "expires_at"),
     Index("grants_giver", "granted_by", "expires_at"),
+    Index("grants_review", "node_exec_id"),
 )
 
-_IS_LIVE = """revoked_at IS NULL AND expires_at > statement_timestamp()
+IS_LIVE = """revoked_at IS NULL AND expires_at > statement_timestamp()
     AND (max_uses IS NULL OR uses < max_uses)"""
 _SCOPE = ("user_id", "agent", "node_id", "graph_id", "graph_exec_id")
-MAY_COVER = f"""{_IS_LIVE} AND (user_id, node_id, graph_id) = (:user_id, :node_id, :graph_id)
+MAY_COVER = f"""{IS_LIVE} AND (user_id, node_id, graph_id) = (:user_id, :node_id, :graph_id)
     AND {AGENT} IS NOT DISTINCT FROM :agent
     AND (graph_exec_id IS NULL OR graph_exec_id = :graph_exec_id)"""
 
 INSERT = Statement(insert_into(table, column_names(table)))
 SPEND = Statement(
-    f"UPDATE {table} SET uses = uses + 1 WHERE id = :id AND {_IS_LIVE} RETURNING true",
+    f"UPDATE {table} SET uses = uses + 1 WHERE id = :id AND {IS_LIVE} RETURNING true",
     fenced=True,
     lock_order=("id",),
 )
@@ -56,6 +57,12 @@ REVOKE = Statement(
     fenced=True,
 )
 
+# A grant without its condition would cover more, so it ends in the same statement.
+_ERASE = f"""
+    UPDATE {table} SET "when" = NULL,
+        revoked_at = CASE WHEN {IS_LIVE} THEN statement_timestamp() ELSE revoked_at END
+    WHERE node_exec_id = ANY(:ids) RETURNING *, revoked_at = statement_timestamp() AS was_live
+"""
 # A run's own grant comes first, since it has no uses to run out of.
 _COVERING = f"""
     SELECT * FROM {table} WHERE {MAY_COVER} AND fingerprint = :fingerprint
@@ -81,6 +88,12 @@ def revoke(grant_id: str, then: Callable[[Grant], Iterable[Write]]) -> Write:
     return Write(REVOKE, {"id": grant_id}, lambda row: then(_grant_in(row)))
 
 
+async def erase(transaction: Queries, review_ids: Sequence[str]) -> list[Grant]:
+    """Erase the grants that these reviews made. Returns those that this revoked."""
+    rows = await transaction.fetch(_ERASE, ids=review_ids)
+    return [_grant_in(row) for row in rows if row["was_live"]]
+
+
 async def read(queries: Queries, grant_id: str) -> Grant | None:
     row = await queries.first(f"SELECT * FROM {table} WHERE id = :id", id=grant_id)
     return _grant_in(row) if row else None
@@ -103,7 +116,7 @@ async def live(
     theirs = "true" if user_id is None else "user_id = :user OR granted_by = :user"
     newest = f"""
         SELECT * FROM {table}
-        WHERE {_IS_LIVE} AND (policy IS NULL OR fingerprint = ANY(:fingerprints)) AND ({theirs})
+        WHERE {IS_LIVE} AND (policy IS NULL OR fingerprint = ANY(:fingerprints)) AND ({theirs})
             AND (:agent::text IS NULL OR {AGENT} = :agent)
         ORDER BY created_at DESC, id LIMIT :size OFFSET :skipped
     """

@@ -27,7 +27,7 @@ _IDS = Listing(
     lambda row: str(row["node_exec_id"]),
     newest_first=False,
 )
-_WAS_OPEN_SINCE = "coalesce(reviewed_at, 'infinity') >= :since"
+_WAS_OPEN_SINCE = "coalesce(reviewed_at, 'infinity') >= :since AND erased_by IS NULL"
 
 
 def _past_request_in(row: Row) -> PastRequest:
@@ -70,7 +70,7 @@ async def waiting_in(
 async def open_since(
     queries: Queries, since: datetime, cursor: str | None, limit: int
 ) -> Page[PastRequest]:
-    """The reviews that had not ended by `since`, oldest first."""
+    """The reviews that had not ended by `since`, and are not erased, oldest first."""
     return await _PAST.page(
         queries, [_WAS_OPEN_SINCE], limit=limit, cursor=cursor, max_bytes=PAGE_BYTES, since=since
     )

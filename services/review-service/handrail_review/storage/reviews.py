@@ -19,6 +19,10 @@ from handrail_service.storage.writer import Conflict, Statement, Write
 
 # Spelt out, since a prepared plan cannot use a partial index for a parameter.
 IS_WAITING = "status = 'WAITING'"
+IS_ERASABLE = "reviewed_at IS NOT NULL AND erased_by IS NULL"
+WAS_EDITED = """coalesce(
+    erased_edit, digest <> original_digest OR (kind = 'question' AND edited_by IS NOT NULL)
+)"""
 # A replica of the first release would drop these from `terms`, so each has a column.
 _TERMS_APART = ("stages", "show_run")
 
@@ -40,6 +44,8 @@ _FIXED = (
     Column("original_payload", Json),
     Column("original_digest", Text, nullable=False),
     Column("created_at", Time, nullable=False),
+    Column("erased_by", Text),
+    Column("erased_edit", Boolean),
 )
 _CHANGING = (
     Column("version", Integer, nullable=False),
@@ -80,6 +86,7 @@ table = Table(
     Index("reviews_waiting", "user_id", "position", postgresql_where=IS_WAITING),
     Index("reviews_agent", text(AGENT), "position"),
     Index("reviews_due", "due_at", postgresql_where="due_at IS NOT NULL"),
+    Index("reviews_erasable", "reviewed_at", "position", postgresql_where=IS_ERASABLE),
 )
 
 _WRITTEN = column_names(table, but=["position"])

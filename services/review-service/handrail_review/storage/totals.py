@@ -4,6 +4,7 @@ An account's `approved` only grows, and a mark notes what it was after each appr
 approved within a window is today's `approved`, less that of the last mark before the window.
 """
 
+from collections.abc import Sequence
 from datetime import timedelta
 from decimal import Decimal
 
@@ -24,6 +25,7 @@ accounts = Table(
     Column("waiting", Numeric, nullable=False),
     Column("approved", Numeric, nullable=False),
     Column("changed_at", Time, nullable=False),
+    Column("opened_at", Time),
 )
 marks = Table(
     "account_marks",
@@ -35,8 +37,10 @@ marks = Table(
     Index("account_marks_age", "at"),
 )
 
+# A statement that waited for an account to be closed opens it anew, and still sees its old marks.
 _SUM = f"""account.waiting + account.approved - coalesce((
     SELECT approved FROM {marks} WHERE (total, key) = (account.total, account.key)
+    AND at >= coalesce(account.opened_at, '-infinity')
     AND at <= statement_timestamp() - :window::interval ORDER BY at DESC LIMIT 1
 ), 0)"""
 _READ = f"""
@@ -48,8 +52,8 @@ _READ = f"""
 MOVE = Statement(
     f"""
     WITH account AS (
-        INSERT INTO {accounts} AS old (total, key, waiting, approved, changed_at)
-        VALUES (:total, :key, :waiting, :approved, clock_timestamp())
+        INSERT INTO {accounts} AS old (total, key, waiting, approved, changed_at, opened_at)
+        SELECT :total, :key, :waiting, :approved, moment, moment FROM clock_timestamp() AS moment
         ON CONFLICT (total, key) DO UPDATE SET
             waiting = old.waiting + :waiting,
             approved = old.approved + :approved,
@@ -76,6 +80,20 @@ _FORGET = f"""
         ) RETURNING true
     ) SELECT count(*) FROM forgotten
 """
+# Locking checks the sum again, so an account that has grown meanwhile stays.
+_CLOSE = f"""
+    WITH closed AS (
+        DELETE FROM {accounts} WHERE (total, key) IN (
+            SELECT total, key FROM {accounts} AS account
+            WHERE (total, key) = (:total, :key) AND waiting = 0 AND {_SUM} = 0
+            FOR UPDATE SKIP LOCKED
+        ) RETURNING total, key
+    ) DELETE FROM {marks} WHERE (total, key) IN (SELECT * FROM closed)
+"""
+_IDLE = f"""
+    SELECT total, key, :age::interval AS window FROM {accounts}
+    WHERE waiting = 0 AND changed_at < now() - :age::interval LIMIT :most
+"""
 
 
 async def read(database: Database, account: Account, window: timedelta) -> Decimal:
@@ -97,3 +115,16 @@ def move(change: Move, window: timedelta, sums: dict[Account, Decimal]) -> Write
 
 async def forget_old_marks(queries: Queries, most: int) -> int:
     return int(await queries.value(_FORGET, age=timedelta(seconds=LONGEST_WINDOW), most=most))
+
+
+async def close_if_empty(queries: Queries, each: Sequence[Row]) -> None:
+    """Remove every trace of each `total` and `key` that comes to nothing within its `window`."""
+    await queries.fetch_each(_CLOSE, each)
+
+
+async def close_idle(queries: Queries, most: int) -> int:
+    """Close the accounts that no window can reach any more."""
+    idle = await queries.fetch(_IDLE, age=timedelta(seconds=LONGEST_WINDOW), most=most)
+    if idle:
+        await close_if_empty(queries, idle)
+    return len(idle)

@@ -37,6 +37,7 @@ _SHOWN = {
     "reviewed_at",
     "expires_at",
     "outcome",
+    "erased",
 }
 
 

@@ -7,13 +7,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from handrail.models import StreamToolOutputAvailable, ToolCall
-from handrail_service import edit_checks
+from handrail_service import call_erasures, edit_checks
+from handrail_service.call_erasures import CallsToErase, ErasedCalls
 from handrail_service.edit_checks import EditAnswer, EditQuestion
 from handrail_service.identity import Caller, Kind
 from handrail_service.web.routes import address_of, route
 from handrail_tools.api.ai_sdk import stream_call
 from handrail_tools.commands.call import call_tool
 from handrail_tools.commands.check_edit import check_edit
+from handrail_tools.commands.erase import erase
 from handrail_tools.commands.follow import FollowedCall
 from handrail_tools.commands.runtime import Runtime
 from handrail_tools.domain.access import offered_to, refuse_review_audience
@@ -56,3 +58,8 @@ class ToolRoutes:
     async def check_edit(self, caller: Caller, body: EditQuestion) -> EditAnswer:
         """For the review service: what a call's tool makes of an edit. It changes nothing."""
         return await check_edit(self._runtime, caller, body)
+
+    @route("POST", call_erasures.PATH, allow=Kind.SERVICE)
+    async def erase_calls(self, body: CallsToErase) -> ErasedCalls:
+        """For the review service: erase the next batch of the calls that an erasure covers."""
+        return await erase(self._runtime, body)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from handrail import models
-from handrail.errors import ApiError
+from handrail.errors import ApiError, Erased
 from handrail.models import OperationStatus, StreamToolOutputAvailable, ToolCall
 from handrail.tools import results
 from handrail.tools.results import Output
@@ -28,6 +28,7 @@ def unstored(call: ToolCall, output: Output, success: bool = False) -> Answer:
 
 def first(settings: ToolsSettings, stored: Operation) -> Answer:
     operation = stored.shown()
+    _refuse_if_erased(operation)
     return Answer(operation.result or _pending(settings, operation, "operation_started"), operation)
 
 
@@ -41,22 +42,32 @@ def repeated(
     if who.key and stored.agent != who.agent:
         detail = "This tool_call_id was already used in this session, by another agent"
         raise ApiError(409, "call_changed", detail)
-    if stored.fingerprint != fingerprint:
+    if stored.fingerprint != fingerprint and not stored.erased_by:
         detail = (
             "This tool_call_id was already used in this session, with another name or arguments"
         )
         raise ApiError(409, "call_changed", detail)
     operation = stored.shown()
+    _refuse_if_erased(operation, joined)
     return Answer(result_so_far(settings, operation), operation, joined)
 
 
 def result_so_far(
     settings: ToolsSettings, operation: models.Operation
 ) -> StreamToolOutputAvailable:
+    _refuse_if_erased(operation)
     if operation.status.is_final and operation.result is None:
         detail = f"This call ended as {operation.status}, and its result is no longer kept"
         raise ApiError(410, "result_expired", detail)
     return operation.result or _pending(settings, operation, "operation_in_progress")
+
+
+def _refuse_if_erased(operation: models.Operation, joined: bool = False) -> None:
+    if operation.erased:
+        detail = f"This call ended as {operation.status} and has been erased; it never runs again"
+        if joined:
+            detail += ". If yours is another, send a new `idempotencyKey` in `_meta`"
+        raise Erased(410, "erased", detail)
 
 
 def _pending(

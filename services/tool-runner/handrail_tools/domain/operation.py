@@ -72,6 +72,8 @@ class Operation(Struct, frozen=True, kw_only=True):
     created_at: datetime = field(default_factory=now)
     started_at: datetime | None = None
     finished_at: datetime | None = None
+    erased_by: str | None = None
+    """The batch of an erasure that removed all that it held."""
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -143,7 +145,8 @@ class Operation(Struct, frozen=True, kw_only=True):
         return self.started_at is not None and (self.attempts > 1 or runner_has_other_calls)
 
     def settle(self, status: Status, message: str | None, admin: str) -> Self:
-        said = message or f"An admin found that {self.tool_name} {status}"
+        note = None if self.erased_by else message
+        said = note or f"An admin found that {self.tool_name} {status}"
         output: Output = {"type": "result", "message": said, "data": None}
         if status is Status.FAILED:
             output = results.error("settled_as_failed", said)
@@ -156,7 +159,7 @@ class Operation(Struct, frozen=True, kw_only=True):
 
     @property
     def result(self) -> StreamToolOutputAvailable | None:
-        if self.output is None:
+        if self.output is None or self.erased_by:
             return None
         return StreamToolOutputAvailable(
             toolCallId=self.tool_call_id,
@@ -194,6 +197,7 @@ class Operation(Struct, frozen=True, kw_only=True):
             started_at=self.started_at,
             finished_at=self.finished_at,
             settled_by=self.settled_by,
+            erased=self.erased_by is not None,
         )
 
     @property

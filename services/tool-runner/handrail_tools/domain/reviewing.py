@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from handrail.errors import ApiError, Stopped
+from handrail.errors import ApiError, Erased, Stopped
 from handrail.models import OperationStatus as Status
 from handrail.models import Resolution, ReviewAnswer, ReviewRequest, ReviewStatus
 from handrail_service.agents import CHAT, TOOL_RUNNER_QUEUE
+from handrail_service.call_erasures import WITHDRAWN
 from handrail_tools.domain.operation import Operation
 from handrail_tools.toolbox.registry import Offer
 
@@ -61,9 +62,11 @@ def as_decided(operation: Operation, answer: ReviewAnswer) -> Operation | None:
 def as_refused(operation: Operation, refusal: ApiError) -> Operation:
     if isinstance(refusal, Stopped):
         return operation.halt(refusal.reason)
+    if isinstance(refusal, Erased):
+        return operation.cancel(WITHDRAWN)
     return operation.fail(refusal.code, f"its review was refused: {refusal}")
 
 
 def is_for_good(refusal: ApiError) -> bool:
     """Whether the request itself is refused. A wrong key or address can be mended."""
-    return refusal.status in (400, 409, 413, 422) and refusal.code != "unexpected_answer"
+    return refusal.status in (400, 409, 410, 413, 422) and refusal.code != "unexpected_answer"

@@ -18,6 +18,8 @@ from handrail_tools.storage.schema import metadata
 IS_WAITING = "status IN ('awaiting_review', 'queued')"
 IS_OPEN = "status IN ('awaiting_review', 'queued', 'running', 'unknown')"
 IS_KEPT = "output IS NOT NULL AND status <> 'unknown'"
+IS_ERASABLE = "erased_by IS NULL AND finished_at IS NOT NULL AND status <> 'unknown'"
+_IS_ERASED = "erased_by IS NOT NULL"
 
 _FIXED: tuple[Column[Any], ...] = (
     Column("id", Text, primary_key=True),
@@ -38,6 +40,7 @@ _FIXED: tuple[Column[Any], ...] = (
     Column("idempotent", Boolean, nullable=False),
     Column("trace", Text),
     Column("created_at", Time, nullable=False),
+    Column("erased_by", Text),
 )
 _CHANGING = (
     Column("version", Integer, nullable=False),
@@ -72,6 +75,20 @@ table = Table(
     Index("operations_waiting", "user_id", postgresql_where=IS_WAITING),
     Index("operations_identical", "user_id", "fingerprint", postgresql_where="reviewed"),
     Index("operations_kept", "finished_at", postgresql_where=IS_KEPT),
+    Index("operations_erasable", "finished_at", postgresql_where=IS_ERASABLE),
+    Index("operations_erased", "erased_by", postgresql_where=_IS_ERASED),
+    Index(
+        "operations_erased_lately",
+        "user_id",
+        "finished_at",
+        postgresql_where=f"{_IS_ERASED} AND reviewed",
+    ),
+    Index(
+        "operations_erased_keys",
+        "user_id",
+        "join_key",
+        postgresql_where=f"{_IS_ERASED} AND join_key IS NOT NULL",
+    ),
 )
 
 _FIELDS = column_names(table, but=["position", "due_at", "watched", "resume_queue"])
@@ -105,6 +122,14 @@ _IDENTICAL = f"""
     AND CASE WHEN :join_key::text IS NOT NULL THEN join_key = :join_key
         ELSE {IS_OPEN} OR (finished_at > :ended_after AND output IS NOT NULL) END
     ORDER BY {IS_OPEN} DESC, position DESC LIMIT 1
+"""
+_ERASED_ALIKE = f"""
+    {SELECT} WHERE {_IS_ERASED} AND user_id = :user_id AND tool_name = :tool_name
+    AND agent IS NOT DISTINCT FROM :agent AND session_id = coalesce(:session_id, session_id)
+"""
+_ERASED_WITH_KEY = f"{_ERASED_ALIKE} AND join_key = :join_key LIMIT 1"
+_ERASED_LATELY = f"""
+    {_ERASED_ALIKE} AND reviewed AND finished_at > :ended_after ORDER BY finished_at DESC LIMIT 1
 """
 # Approvals can come in any order, so a call that was made earlier may have run later.
 _IS_FOLLOWED = f"""
@@ -171,10 +196,12 @@ async def take_turn_to_join(transaction: Queries, new: Operation) -> None:
 async def identical_to(
     queries: Queries, new: Operation, ended_after: datetime, session_id: str | None
 ) -> Operation | None:
-    terms = {name: getattr(new, name) for name in ("user_id", "agent", "fingerprint", "join_key")}
-    return await _first(
-        queries, _IDENTICAL, ended_after=ended_after, session_id=session_id, **terms
-    )
+    """An erased call has no arguments to compare, so any call of its tool may be its retry."""
+    names = "user_id", "agent", "tool_name", "fingerprint", "join_key"
+    terms = {name: getattr(new, name) for name in names}
+    terms |= {"ended_after": ended_after, "session_id": session_id}
+    erased = _ERASED_WITH_KEY if new.join_key else _ERASED_LATELY
+    return await _first(queries, _IDENTICAL, **terms) or await _first(queries, erased, **terms)
 
 
 async def is_followed(queries: Queries, operation: Operation) -> bool:

@@ -48,6 +48,8 @@ class Entry(msgspec.Struct, gc=False):
     """Where the window began when it arrived."""
     era: int = 0
     """How often the recorder had lost its place by then."""
+    published_after: float = 0
+    """The time of the last marker before it in the stream."""
 
 
 def entry_of(event: dict[str, Any]) -> Entry:

@@ -18,8 +18,6 @@ AT_ONCE = 2000
 _EXPIRED = "updated_at < now() - :retention::interval"
 _CUTOFF_MILLISECONDS = "(extract(epoch FROM now() - :retention::interval) * 1000 + 1)::bigint"
 
-# The recorder takes the same lock first, so the two never meet in the other tables.
-_TAKE_TURN = f"SELECT FROM {recorder} FOR UPDATE"
 _STEPS = f"""
     WITH gone AS (
         DELETE FROM {steps} WHERE ctid = ANY(ARRAY(
@@ -54,10 +52,15 @@ _IDENTITIES = f"""
 """
 
 
+async def take_turn(transaction: Queries) -> None:
+    """The recorder takes the same lock first, so the two never meet in the other tables."""
+    await transaction.fetch(f"SELECT FROM {recorder} FOR UPDATE")
+
+
 async def prune(pool: Pool, retention: timedelta) -> bool:
     """True if more has expired."""
     async with pool.transaction(**SETTINGS) as transaction:
-        await transaction.fetch(_TAKE_TURN)
+        await take_turn(transaction)
         # A run goes only once its steps have gone, or a late event would find them without it.
         if await transaction.value(_STEPS, retention=retention) == AT_ONCE:
             return True

@@ -1,0 +1,219 @@
+"""One batch of an erasure. Each commits together with the progress that it makes."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from datetime import datetime, timedelta
+
+import structlog
+
+from handrail.errors import Unavailable
+from handrail.models import Resolution
+from handrail_review.commands.erasures import windows_of
+from handrail_review.commands.read import load
+from handrail_review.commands.runtime import Runtime
+from handrail_review.domain.ballots import Ruling
+from handrail_review.domain.erasure import Erasure
+from handrail_review.domain.grant import revocation
+from handrail_review.storage import (
+    audit,
+    deliveries,
+    erased_amounts,
+    erasing,
+    erasures,
+    grants,
+    reviews,
+)
+from handrail_review.storage.history import erasing as history
+from handrail_review.storage.history import pruning
+from handrail_service.call_erasures import WITHDRAWN, CallsToErase, ErasedCalls
+from handrail_service.storage.database import Queries
+from handrail_service.storage.writer import Conflict, Write
+
+WITHDRAWN_AT_ONCE = 50
+ERASED_AT_ONCE = 250
+WHILE_WAITING = timedelta(seconds=0.5)
+BETWEEN_SWEEPS = timedelta(hours=1)
+
+_SETTINGS = {"enable_seqscan": "off", "jit": "off", "idle_in_transaction_session_timeout": "5s"}
+
+log = structlog.get_logger()
+
+
+class Batch:
+    """`run` raises `Conflict` if another replica has taken the erasure over."""
+
+    def __init__(self, runtime: Runtime, erasure: Erasure) -> None:
+        self._runtime = runtime
+        self._pool = runtime.database.unhurried
+        self._erasure = erasure
+        self._progress = erasure.progress
+        self._retention = timedelta(seconds=runtime.settings.content_retention or 0)
+        self._writes: list[Write] = []
+        self._rest: timedelta | None = timedelta()
+
+    async def run(self) -> None:
+        self._progress.waiting_for = None
+        await {
+            "withdraw": self._withdraw_waiting,
+            "halt": self._erase_calls,
+            "person": self._erase_other_records,
+            "reviews": self._erase_reviews,
+            "history": self._erase_history,
+            "calls": self._erase_calls,
+            "recorder": self._see_recorder_past,
+        }[self._erasure.stage]()
+
+    async def _withdraw_waiting(self) -> None:
+        ids = await erasing.waiting(self._pool, self._erasure, WITHDRAWN_AT_ONCE)
+        with suppress(Conflict):  # The next batch finds whichever of them still wait.
+            await self._withdraw(ids)
+        async with self._committing():
+            if not ids:
+                self._finish_stage()
+
+    async def _erase_reviews(self) -> None:
+        ids, has_more = await self._next_reviews()
+        # A request that was on its way at first may have opened a review since.
+        await self._withdraw(await reviews.waiting_among(self._pool, ids))
+        async with self._committing() as transaction:
+            await self._erase(transaction, ids)
+            if not has_more:
+                self._finish_stage()
+
+    async def _next_reviews(self) -> tuple[list[str], bool]:
+        erasure = self._erasure
+        if erasure.node_exec_id:
+            return [erasure.node_exec_id], False
+        if erasure.user_id:
+            due = found = await erasing.next_of_user(self._pool, erasure, ERASED_AT_ONCE)
+        else:
+            before = await self._before()
+            found = await erasing.next_old(self._pool, erasure, before, ERASED_AT_ONCE)
+            quiet = (row for row in found if row["updated_at"] < before)
+            due = [row for row in quiet if not erasing.ended_in(row).is_still_needed]
+        if found:
+            self._progress.after_review = found[-1]["position"]
+            self._progress.after_ending = found[-1].get("reviewed_at")
+        return [row["node_exec_id"] for row in due], len(found) == ERASED_AT_ONCE
+
+    async def _erase_calls(self) -> None:
+        erasure, progress = self._erasure, self._progress
+        calls = await self._ask_runner()
+        ids = await self._also_held_here(calls.ids)
+        await self._withdraw(await reviews.waiting_among(self._pool, ids))
+        async with self._committing() as transaction:
+            await self._erase(transaction, ids)
+            if calls.ids:
+                erasure.count(calls=len(calls.ids))
+                progress.after_call = calls.after
+                progress.call_batches += 1
+            elif calls.waiting_for and erasure.stage == "calls":
+                self._wait_for(calls.waiting_for)
+            else:
+                self._finish_stage()
+
+    async def _ask_runner(self) -> ErasedCalls:
+        erasure, progress = self._erasure, self._progress
+        if erasure.node_exec_id and await erasing.is_no_calls(self._pool, erasure.node_exec_id):
+            return ErasedCalls()
+        calls = CallsToErase(
+            batch=erasure.next_call_batch,
+            user_id=erasure.user_id,
+            operation_id=erasure.node_exec_id,
+            before=await self._before(),
+            after=progress.after_call,
+        )
+        progress.found_no_runner = False
+        try:
+            return await self._runtime.tools.erase(calls)
+        except Unavailable as outage:
+            if not (progress.has_tool_reviews or await erasures.knows_of_a_runner(self._pool)):
+                progress.found_no_runner = True
+                return ErasedCalls()
+            if erasure.is_by_age:
+                log.warning("old_calls_not_erased", cause=str(outage))
+            cause = str(outage).partition(": ")[2]
+            return ErasedCalls(waiting_for=f"the tool runner, which is unavailable: {cause}")
+
+    async def _also_held_here(self, call_ids: list[str]) -> list[str]:
+        """The erased calls whose reviews, steps and records no other stage comes to."""
+        reviewed = await erasing.of_calls(self._pool, call_ids)
+        if self._erasure.is_by_age:
+            return [id for id in call_ids if id not in reviewed]
+        # A call that was made just before the erasure may have got its review just after.
+        return [id for id, made_at in reviewed.items() if made_at > self._erasure.created_at]
+
+    async def _erase_other_records(self) -> None:
+        """Those of a person's that belong to no review."""
+        async with self._committing():
+            self._finish_stage()
+
+    async def _erase_history(self) -> None:
+        erasure = self._erasure
+        assert erasure.user_id
+        async with self._committing() as transaction:
+            await pruning.take_turn(transaction)
+            steps, more = await history.drop_some_of(
+                transaction, erasure.user_id, erasure.created_at
+            )
+            erasure.count(steps=steps)
+            if not more:
+                self._finish_stage()
+
+    async def _see_recorder_past(self) -> None:
+        """Until it is, it takes the person's new events for old ones, and drops them."""
+        user_id, is_recording = self._erasure.user_id, self._runtime.settings.run_retention > 0
+        assert user_id
+        async with self._committing() as transaction:
+            if is_recording and not await history.has_passed(transaction, self._erasure.created_at):
+                self._wait_for("run history to catch up with RabbitMQ's event stream")
+                return
+            await pruning.take_turn(transaction)
+            await history.doubt_runs_of(transaction, user_id)
+            self._finish_stage()
+
+    async def _withdraw(self, ids: Sequence[str]) -> None:
+        found = await load(self._runtime, ids) if ids else []
+        for review in found:
+            review.end(Ruling(Resolution.CANCELLED, False, self._erasure.actor, WITHDRAWN))
+        await self._runtime.save(*found)
+
+    async def _erase(self, transaction: Queries, ids: list[str]) -> None:
+        """All that this service holds under these ids, which may be reviews' or calls'."""
+        if not ids:
+            return
+        erasure = self._erasure
+        await pruning.take_turn(transaction)
+        erased = await erasing.erase(transaction, ids, erasure.id)
+        await erased_amounts.note(transaction, erased)
+        for grant in await grants.erase(transaction, ids):
+            self._writes += audit.append([revocation(grant, erasure.created_by)])
+        erasure.count(
+            reviews=sum(row["erased_by"] is None for row in erased),
+            steps=await history.drop_steps(transaction, ids),
+            deliveries=await deliveries.drop_about(transaction, ids),
+        )
+        await erased_amounts.forget_past(transaction, windows_of(self._runtime), ERASED_AT_ONCE)
+        self._progress.has_tool_reviews |= any(row["is_a_tools"] for row in erased)
+
+    async def _before(self) -> datetime:
+        if self._erasure.is_by_age:
+            return await self._pool.now() - self._retention
+        return self._erasure.created_at
+
+    def _wait_for(self, what: str) -> None:
+        self._progress.waiting_for, self._rest = what, WHILE_WAITING
+
+    def _finish_stage(self) -> None:
+        if self._erasure.finish_stage():
+            is_done = not self._erasure.is_by_age
+            self._rest = (
+                None if is_done else min(BETWEEN_SWEEPS, self._retention / 8 + WHILE_WAITING)
+            )
+
+    @asynccontextmanager
+    async def _committing(self) -> AsyncIterator[Queries]:
+        async with self._runtime.writer.transaction(_SETTINGS) as (transaction, writes):
+            yield transaction
+            writes += self._writes
+            await erasures.save(transaction, self._erasure, self._rest)
