@@ -82,6 +82,7 @@ async def test_a_waiting_review_outlives_a_stop_and_a_kill(start, folder, handra
     # As from a shell that has read the `env` file.
     dev, second = await start(**first.settings)
     assert second.settings["HANDRAIL_PUBLIC_URL"] == second.settings["HANDRAIL_REVIEW_URL"]
+    assert second.settings["HANDRAIL_AUDIT_ERASABLE"] == "true"
     for kept in ("JWT_SECRET", "SERVICE_KEY", "AUDIT_KEY", "SESSION_SECRET", "DATABASE_URL"):
         assert second.settings[f"HANDRAIL_{kept}"] == first.settings[f"HANDRAIL_{kept}"]
     assert [review["node_exec_id"] for review in await second.pending()] == ["kept"]

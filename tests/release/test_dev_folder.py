@@ -40,6 +40,7 @@ async def test_todays_dev_goes_on_where_the_releases_stopped(release, today, htt
     # The secrets are the old ones, and only the addresses are new.
     api = Api(http, old_token, old | {k: v for k, v in new.items() if k.endswith("_URL")})
     assert new["HANDRAIL_AUDIT_KEY"] == old["HANDRAIL_AUDIT_KEY"]
+    assert "HANDRAIL_AUDIT_ERASABLE" not in new
     assert new["HANDRAIL_SESSION_SECRET"] == old["HANDRAIL_SESSION_SECRET"]
     await api.vote(call, "fred")
     await api.operation(call, once="succeeded")

@@ -139,6 +139,8 @@ def verify_export(
         print_json({"verified": True, **dataclasses.asdict(result)})
     else:
         click.echo(f"Verified {result.records:,} records, exported at {result.exported_at}")
+        if result.erased:
+            click.echo(f"Erased: the content of {result.erased:,} of them, each by an erasure")
         click.echo(f"Head: {result.head}")
 
 

@@ -30,6 +30,8 @@ def new_secrets() -> dict[str, str]:
         "HANDRAIL_SERVICE_KEY": secrets.token_hex(32),
         "HANDRAIL_SESSION_SECRET": secrets.token_hex(32),
         "HANDRAIL_AUDIT_KEY": base64.b64encode(secrets.token_bytes(32)).decode(),
+        # No secret, but a folder that was made without it must go on without it.
+        "HANDRAIL_AUDIT_ERASABLE": "true",
     }
 
 

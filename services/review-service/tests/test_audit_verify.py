@@ -138,7 +138,7 @@ def test_an_anchor_catches_a_history_that_was_rewritten_and_signed_again():
 
 def test_a_later_version_is_refused_by_name():
     lines = export()
-    assert "version 2" in str(fault([lines[0].replace(b":1}", b":2}"), *lines[1:]]))
+    assert "version 3" in str(fault([lines[0].replace(b":1}", b":3}"), *lines[1:]]))
 
 
 def test_a_line_at_the_limit_and_past_it():

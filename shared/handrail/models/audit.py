@@ -27,6 +27,10 @@ class AuditEvent(StrEnum):
     STOP_LIFTED = "stop_lifted"
     MOVED = "moved"
     POLICIES_APPLIED = "policies_applied"
+    POLICIES_CHANGED = "policies_changed"
+    SETTLED = "settled"
+    TOOL_CALLED = "tool_called"
+    ERASED = "erased"
 
 
 class AuditRecord(WireModel):
@@ -38,12 +42,16 @@ class AuditRecord(WireModel):
     actor: str
     """`user:<id>`, `service`, or `system` for a deadline or a policy."""
     node_exec_id: str
-    """Empty where the record concerns no review."""
+    """The id of a review or of a stored call; empty where the record concerns neither."""
     agent: str | None = None
     policy: str | None
     digest: str | None
     """Of the payload that the event concerns."""
     details: dict[str, Any]
+    erased: bool = False
+    """Its content is gone, so `details` is `{}` and any `digest` is `""`."""
+    kept: dict[str, Any] = {}
+    """Of an erased record, the details that outlast erasure, such as `approved` and `status`."""
 
 
 class AuditPage(WireModel):

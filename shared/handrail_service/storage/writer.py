@@ -157,5 +157,5 @@ def _in_lock_order(writes: list[Write], names: tuple[str, ...]) -> list[Write]:
 
 
 def _size(writes: list[Write]) -> int:
-    """Whatever is large in a row is also in the body of its audit record or of its event."""
-    return sum(len(write.values.get("body", "")) for write in writes)
+    """Whatever is large in a row is also in its audit record or in its event."""
+    return sum(len(w.values.get("body", "")) + len(w.values.get("content") or "") for w in writes)

@@ -16,7 +16,7 @@ class AuditQuery(PageQuery):
     """Only the records of this review."""
     agent: AgentName | None = None
     all: bool = False
-    """Also the records of keys, stops and applied policies, which released clients cannot read."""
+    """Also the kinds of record that released clients cannot read, such as keys and erasures."""
 
 
 class AuditRoutes:

@@ -9,7 +9,7 @@ from handrail_review.commands.runtime import Runtime
 from handrail_review.domain.audit import chain
 from handrail_review.domain.audit.chain import Head
 from handrail_review.domain.audit.keys import SigningKey
-from handrail_review.domain.audit.records import RELEASED_EVENTS, SealedRecord
+from handrail_review.domain.audit.records import ERASED_CONTENT, RELEASED_EVENTS, SealedRecord
 from handrail_review.storage import audit
 from handrail_service.storage.pages import Page
 
@@ -57,24 +57,31 @@ async def read_records(
 
 async def export(runtime: Runtime) -> AsyncIterator[bytes]:
     """The lines of all that is committed by now. An outage is raised before the first of them."""
-    return _lines_through(runtime, await seal_all(runtime))
+    head = await seal_all(runtime)
+    is_erasable = await audit.has_erasable(runtime.database.unhurried, head.seq)
+    return _lines_through(runtime, head, chain.ERASABLE if is_erasable else chain.PLAIN)
 
 
-async def _lines_through(runtime: Runtime, head: Head) -> AsyncIterator[bytes]:
-    """Sealed rows never change, so no transaction or connection waits for a slow reader."""
+async def _lines_through(runtime: Runtime, head: Head, version: int) -> AsyncIterator[bytes]:
+    """The chain never changes, so no transaction or connection waits for a slow reader."""
     database = runtime.database.unhurried
-    yield chain.Header(chain.FORMAT, chain.VERSION).encode()
+    yield chain.Header(chain.FORMAT, version).encode()
     seq = checkpoints = 0
+    has_gaps = False
     while records := (await audit.page(database, seq, EXPORT_ROWS, through=head.seq)).items:
         stored = await audit.checkpoints_after(database, seq, records[-1].seq)
-        lines = {(each.seq, 0): each.as_line() for each in records}
+        lines = {(each.seq, 0): each.as_lines() for each in records}
         lines |= {(signed, 1): line for signed, line in stored.items()}
         yield b"".join(lines[place] for place in sorted(lines))
         seq, checkpoints = records[-1].seq, checkpoints + len(stored)
+        has_gaps = has_gaps or any(each.content == ERASED_CONTENT for each in records)
+        if has_gaps and seq == head.seq:
+            # An erasure may have overtaken this export, which must then hold its record too.
+            head, has_gaps = await seal_all(runtime), False
     # A checkpoint past the last record shows that records were deleted from the end.
     for signed, line in (await audit.checkpoints_after(database, head.seq, None)).items():
         if not (await audit.page(database, signed - 1, 1)).items:
             yield line
             checkpoints += 1
     end = chain.End.of(*head, checkpoints)
-    yield (end.signed_with(runtime.audit_key) if runtime.audit_key else end).encode()
+    yield (end.signed_with(runtime.audit_key, version) if runtime.audit_key else end).encode()

@@ -51,14 +51,15 @@ class Runtime:
             review.mark_saved()
 
     def _writes(self, review: Review, payload: bytes) -> list[Write]:
+        change = partial(change_of, review, self.announcer, self.settings.audit_erasable)
         if not (moves := review.moves()):
-            return [*writes_of(change_of(review, self.announcer))]
+            return [*writes_of(change())]
         sums: dict[Account, Decimal] = {}
 
         def once_locked() -> Iterable[Write]:
             if not review.stands_with(sums):
                 raise Conflict
-            return writes_of(change_of(review, self.announcer))
+            return writes_of(change())
 
         moving = [
             totals.move(each, review.windows.get(each.account.total, timedelta()), sums)

@@ -48,7 +48,7 @@ class Change:
         return [Outgoing.resume(review.resume_queue, ResumeMessage(**about, waiting=waiting))]
 
 
-def change_of(review: Review, announcer: Announcer) -> Change:
+def change_of(review: Review, announcer: Announcer, erasable: bool = False) -> Change:
     events = {entry.event for entry in review.entries}
     news = next((news for event, news in _NEWS.items() if event in events), None)
     records = [
@@ -61,6 +61,8 @@ def change_of(review: Review, announcer: Announcer) -> Change:
             policy=entry.policy,
             digest=entry.digest,
             details=entry.details,
+            erasable=erasable,
+            erased=review.is_erased,
         )
         for entry in review.entries
     ]

@@ -1,4 +1,4 @@
-"""The audit log's tables. Triggers refuse every change to a record but one: sealing it, once."""
+"""The audit log's tables. Triggers let a record be sealed once and its content erased, no more."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -11,11 +11,14 @@ from handrail_review.domain.audit.records import NewRecord, SealedRecord
 from handrail_review.storage import reviews
 from handrail_review.storage.schema import AGENT, metadata
 from handrail_service.storage.database import Queries, Row
-from handrail_service.storage.pages import Listing, Page
+from handrail_service.storage.pages import Listing, Page, bytes_in
 from handrail_service.storage.sql import Time, insert_into
 from handrail_service.storage.writer import Statement, Write
 
 PAGE_BYTES = 8 * 1024**2
+# Every body starts {"event":"NAME"
+EVENT = """split_part(substr(body, 1, 64), '"', 4)"""
+_IS_ERASABLE = "seq IS NOT NULL AND content IS NOT NULL"
 
 records = Table(
     "audit_records",
@@ -24,11 +27,15 @@ records = Table(
     Column("node_exec_id", Text, nullable=False),
     Column("agent", Text),
     Column("body", Text, nullable=False),
+    Column("content", Text),  # Null unless the record is erasable, and empty once it is erased.
+    Column("source", Text),  # Names what it records, where that may be reported twice.
     Column("seq", BigInteger),
     Column("hash", LargeBinary),
     Index("audit_unsealed", "id", postgresql_where="seq IS NULL"),
     Index("audit_chain", "seq", unique=True, postgresql_where="seq IS NOT NULL"),
     Index("audit_review", "node_exec_id", "seq", postgresql_where="seq IS NOT NULL"),
+    Index("audit_erasable", "seq", postgresql_where=_IS_ERASABLE),
+    Index("audit_source", "source", unique=True, postgresql_where="source IS NOT NULL"),
 )
 checkpoints = Table(
     "audit_checkpoints",
@@ -47,15 +54,14 @@ _FILTERS = {
     "node_exec_id": "node_exec_id = :node_exec_id",
     "agent": f"{_AGENT} = :agent",
     "through": "seq <= :through",
-    # Every body starts {"event":"NAME"
-    "events": """split_part(substr(body, 1, 64), '"', 4) = ANY(:events)""",
+    "events": f"{EVENT} = ANY(:events)",
 }
 _CHAIN = Listing(
-    f"SELECT seq, hash, body, {_AGENT} AS agent FROM {records} AS record",
+    f"SELECT seq, hash, body, content, {_AGENT} AS agent FROM {records} AS record",
     key="seq",
-    read=lambda row: SealedRecord(row["seq"], row["hash"], row["body"], row["agent"]),
+    read=lambda row: SealedRecord(*map(row.__getitem__, SealedRecord._fields)),
     newest_first=False,
-    size="octet_length(body)",
+    size=bytes_in("body", "content"),
 )
 
 
@@ -92,6 +98,11 @@ async def last_sealed(queries: Queries) -> Row | None:
     return await queries.first(
         f"SELECT seq, hash FROM {records} WHERE seq IS NOT NULL ORDER BY seq DESC LIMIT 1"
     )
+
+
+async def has_erasable(queries: Queries, through: int) -> bool:
+    first = await queries.value(f"SELECT min(seq) FROM {records} WHERE {_IS_ERASABLE}")
+    return first is not None and first <= through
 
 
 async def last_checkpoint(queries: Queries) -> Row | None:

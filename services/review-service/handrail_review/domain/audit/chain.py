@@ -1,6 +1,6 @@
-"""The export format, version 1: what is hashed, what is signed, and how each line is written.
+"""The export formats: what is hashed, what is signed, and how each line is written.
 
-Auditors keep exports for years. Any change here needs a new version, beside this one.
+Auditors keep exports for years. Any change here needs a new version, beside these.
 """
 
 import hashlib
@@ -12,7 +12,7 @@ import msgspec
 from handrail_review.domain.audit.keys import PublicKey, SigningKey
 
 FORMAT = "handrail-audit"
-VERSION = 1
+PLAIN, ERASABLE = VERSIONS = (1, 2)
 START = bytes(32)
 
 
@@ -23,6 +23,11 @@ def timestamp(moment: datetime) -> str:
 def link(previous: bytes, body: bytes) -> bytes:
     """A record's hash. The database computes the same when it seals."""
     return hashlib.sha256(previous + body).digest()
+
+
+def commitment_to(content: bytes) -> str:
+    """Content starts with a random salt, so once it is gone this confirms no guess."""
+    return hashlib.sha256(content).hexdigest()
 
 
 class Head(NamedTuple):
@@ -50,6 +55,13 @@ class Record(Line, tag="record"):
     """The very bytes that were hashed."""
 
 
+class Content(Line, tag="content"):
+    """Follows the record that commits to it, until it is erased."""
+
+    seq: int
+    content: msgspec.Raw
+
+
 class Signed(Line):
     """Says that at `at`, the chain up to record `seq` had this hash."""
 
@@ -59,20 +71,20 @@ class Signed(Line):
     key: str | None
     signature: str | None
 
-    def statement(self) -> str:
+    def statement(self, version: int) -> str:
         kind = self.__struct_config__.tag
-        return f"{FORMAT} {VERSION} {kind} {self.seq} {self.hash} {self.at}"
+        return f"{FORMAT} {version} {kind} {self.seq} {self.hash} {self.at}"
 
-    def signed_with(self, key: SigningKey) -> Self:
-        signature = key.sign(self.statement().encode())
+    def signed_with(self, key: SigningKey, version: int = PLAIN) -> Self:
+        signature = key.sign(self.statement(version).encode())
         return msgspec.structs.replace(self, key=key.public, signature=signature)
 
-    def is_signed_by(self, key: PublicKey) -> bool:
-        return key.has_signed(self.statement().encode(), self.signature or "")
+    def is_signed_by(self, key: PublicKey, version: int = PLAIN) -> bool:
+        return key.has_signed(self.statement(version).encode(), self.signature or "")
 
 
 class Checkpoint(Signed, tag="checkpoint"):
-    """Made while the log grows, and stored with it."""
+    """Made while the log grows, and stored with it. It is the same in every version."""
 
     @classmethod
     def of(cls, seq: int, head: bytes, at: datetime) -> Self:
@@ -89,5 +101,5 @@ class End(Signed, tag="end"):
     def of(cls, seq: int, head: bytes, at: datetime, checkpoints: int) -> Self:
         return cls(seq, head.hex(), timestamp(at), None, None, checkpoints)
 
-    def statement(self) -> str:
-        return f"{super().statement()} {self.checkpoints}"
+    def statement(self, version: int) -> str:
+        return f"{super().statement(version)} {self.checkpoints}"

@@ -1,20 +1,28 @@
 """What writers put in the audit log: plain rows, which the sealer chains once they commit."""
 
 import json
+from collections.abc import Sequence
 from datetime import datetime
 from itertools import takewhile
+from secrets import token_hex
 from typing import Any, NamedTuple
 
 import msgspec
 
 from handrail import jsontext
 from handrail.models import AuditEvent, AuditRecord
-from handrail_review.domain.audit.chain import Record, timestamp
+from handrail_review.domain.audit.chain import Content, Record, commitment_to, timestamp
 
 SERVICE = "service"
 SYSTEM = "system"
 RELEASED_EVENTS = list(takewhile(lambda event: event is not AuditEvent.KEY_CREATED, AuditEvent))
+SALT_BYTES = 16
+ERASED_CONTENT = ""
 
+# The details that outlast erasure: ids, and who decided what. Any other is taken for content.
+_KEPT = frozenset(
+    {"user_id", "node_id", "graph_exec_id", "grant_id", "approved", "stage", "status", "resolution"}
+)
 _encode = json.JSONEncoder(separators=(",", ":"), default=timestamp, check_circular=False).encode
 
 
@@ -27,21 +35,31 @@ class NewRecord(NamedTuple):
     node_exec_id: str
     agent: str | None
     body: str
+    content: str | None = None
+    """What the body commits to, if the record is erasable."""
 
 
 class SealedRecord(NamedTuple):
     seq: int
     hash: bytes
     body: str
+    content: str | None
     agent: str | None
     """For a record from before agents, whose body names none: that of its review."""
 
     def shown(self) -> AuditRecord:
         fields = {"agent": self.agent} | jsontext.loads_trusted(self.body)
+        if self.content:
+            fields |= jsontext.loads_trusted(self.content) | {"kept": {}}
+        elif "commitment" in fields:
+            fields["erased"] = True
         return AuditRecord(seq=self.seq, hash=self.hash.hex(), **fields)
 
-    def as_line(self) -> bytes:
-        return Record(self.seq, self.hash.hex(), msgspec.Raw(self.body)).encode()
+    def as_lines(self) -> bytes:
+        line = Record(self.seq, self.hash.hex(), msgspec.Raw(self.body)).encode()
+        if not self.content:
+            return line
+        return line + Content(self.seq, msgspec.Raw(self.content)).encode()
 
 
 def record(
@@ -54,8 +72,14 @@ def record(
     agent: str | None = None,
     policy: str | None = None,
     digest: str | None = None,
+    erasable: bool = False,
+    erased: bool = False,
 ) -> NewRecord:
-    """Build a row. `details` is JSON data, and may also hold times."""
+    """Build a row. `details` is JSON data, and may also hold times.
+
+    An `erasable` record has its digest and details beside it. One that is about something `erased`
+    already never has them.
+    """
     fields = {
         "event": event,
         "at": at,
@@ -66,5 +90,27 @@ def record(
         "digest": digest,
         "details": details,
     }
+    content = None
+    if erasable or erased:
+        kept = {name: value for name, value in details.items() if name in _KEPT}
+        fields |= {"digest": None if digest is None else "", "details": {}, "kept": kept}
+    if erased:
+        fields["erased"] = True
+    elif erasable:
+        content = _encode({"salt": token_hex(SALT_BYTES), "digest": digest, "details": details})
+        fields["commitment"] = commitment_to(content.encode())
     # These very characters are hashed. ASCII is the same in every encoding, and hides nothing.
-    return NewRecord(node_exec_id, agent, _encode(fields))
+    return NewRecord(node_exec_id, agent, _encode(fields), content)
+
+
+def erasure(
+    actor: str, at: datetime, details: dict[str, Any], ids: Sequence[str] = ()
+) -> NewRecord:
+    """Accounts for the content of every earlier record of the reviews and calls in `ids`."""
+    return record(
+        AuditEvent.ERASED,
+        actor=actor,
+        at=at,
+        node_exec_id=ids[0] if len(ids) == 1 else "",
+        details=details | {"node_exec_ids": list(ids)},
+    )

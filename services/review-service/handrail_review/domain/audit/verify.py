@@ -2,19 +2,35 @@
 
 import codecs
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from typing import BinaryIO
 
 import msgspec
 
 from handrail.errors import HandrailError
+from handrail.models import AuditEvent
 from handrail_review.domain.audit import chain
+from handrail_review.domain.audit.gaps import Gap, Gaps
 from handrail_review.domain.audit.keys import PublicKey
 
 # Far above the largest record: a request body of 4 MiB, with every character escaped.
 MAX_LINE_BYTES = 256 * 1024**2
 
-_AnyLine = chain.Header | chain.Record | chain.Checkpoint | chain.End
+_AnyLine = chain.Header | chain.Record | chain.Content | chain.Checkpoint | chain.End
+
+
+class _Erasure(msgspec.Struct):
+    node_exec_ids: list[str] = []
+
+
+class _Body(msgspec.Struct):
+    """As much of a record as bears on its content."""
+
+    event: str = ""
+    node_exec_id: str = ""
+    commitment: str | None = None
+    details: msgspec.Raw = msgspec.Raw(b"{}")
 
 
 class Unverified(HandrailError):
@@ -34,6 +50,8 @@ class Verified:
     exported_at: str
     head: str
     """`seq:hash` of the last record, which a later export must hold too."""
+    erased: int = 0
+    """The records whose content an erasure has removed."""
 
 
 def verify(
@@ -43,7 +61,8 @@ def verify(
     max_line_bytes: int = MAX_LINE_BYTES,
 ) -> Verified:
     """Raise `Unverified` at the first fault. `anchors` are hashes known from elsewhere, by seq."""
-    return _Verifier(file, keys, anchors or {}, max_line_bytes).run()
+    with closing(_Verifier(file, keys, anchors or {}, max_line_bytes)) as verifier:
+        return verifier.run()
 
 
 class _Verifier:
@@ -59,11 +78,23 @@ class _Verifier:
         self._head = chain.START
         self._signed_seq = 0
         self._checkpoints = 0
+        self._version = chain.PLAIN
+        self._awaited: tuple[_Body, Gap] | None = None
+        """The last record, if the next line should be its content."""
+        self._gaps = Gaps()
+
+    def close(self) -> None:
+        self._gaps.close()
 
     def run(self) -> Verified:
         self._check_header()
         for text in self._lines:
-            match self._parse(text):
+            line = self._parse(text)
+            if self._awaited and not isinstance(line, chain.Content):
+                self._note_gap(*self._awaited)
+            match line:
+                case chain.Content() as content:
+                    self._check_content(content)
                 case chain.Record() as record:
                     self._check_record(record)
                 case chain.Checkpoint() as checkpoint:
@@ -71,6 +102,8 @@ class _Verifier:
                     self._checkpoints += 1
                 case chain.End() as end:
                     return self._check_end(end)
+                case _ if text.startswith(b'{"type":"content"'):
+                    raise self._fault(f"the content of record {self._seq} was changed", self._seq)
                 case _:
                     problem = f"record {self._seq + 1} or a checkpoint was changed or cut short"
                     raise self._fault(f"{problem}: the line cannot be read", self._seq + 1)
@@ -103,10 +136,12 @@ class _Verifier:
                 "this is not a Handrail audit export, or it has been reformatted or saved as "
                 "UTF-16; verify the file as `handrail audit export --output` wrote it"
             )
-        if header.version != chain.VERSION:
+        if header.version not in chain.VERSIONS:
             raise self._fault(
-                f"the export is of version {header.version}; this Handrail reads {chain.VERSION}"
+                f"the export is of version {header.version}; "
+                f"this Handrail reads up to {max(chain.VERSIONS)}"
             )
+        self._version = header.version
 
     def _check_record(self, record: chain.Record) -> None:
         due = self._seq + 1
@@ -118,6 +153,34 @@ class _Verifier:
         if self._anchors.get(due, record.hash) != record.hash:
             raise self._fault(f"record {due} differs from the anchor: history was rewritten", 1)
         self._seq, self._head = due, head
+        try:
+            self._read_body(msgspec.json.decode(record.record, type=_Body))
+        except ValueError:
+            raise self._fault(f"record {due} is not one that Handrail writes", due) from None
+
+    def _read_body(self, body: _Body) -> None:
+        if body.event == AuditEvent.ERASED:
+            self._gaps.account_for(msgspec.json.decode(body.details, type=_Erasure).node_exec_ids)
+        if body.commitment is None:
+            return
+        if self._version == chain.PLAIN:
+            raise self._fault(
+                f"record {self._seq} is erasable, but an export of version 1 has no content; "
+                "if a replica of the first release made it, export again from a newer one",
+                self._seq,
+            )
+        self._awaited = body, Gap(self._seq, self._line)
+
+    def _check_content(self, content: chain.Content) -> None:
+        if self._awaited is None or content.seq != self._seq:
+            raise self._fault(f"the content of record {content.seq} is out of place", content.seq)
+        if chain.commitment_to(bytes(content.content)) != self._awaited[0].commitment:
+            raise self._fault(f"the content of record {self._seq} was changed", self._seq)
+        self._awaited = None
+
+    def _note_gap(self, body: _Body, gap: Gap) -> None:
+        self._gaps.add(body.node_exec_id, gap)
+        self._awaited = None
 
     def _misplaced(self, found: int, due: int) -> Unverified:
         line = self._line
@@ -139,7 +202,8 @@ class _Verifier:
                 f"the checkpoint is signed by {signed.key[:44]}, which is not a key that you gave; "
                 "if the key was rotated, give the earlier public key too"
             )
-        if not signed.is_signed_by(self._keys[signed.key]):
+        version = self._version if isinstance(signed, chain.End) else chain.PLAIN
+        if not signed.is_signed_by(self._keys[signed.key], version):
             raise self._fault("the checkpoint was changed: its signature is wrong")
         if signed.seq > self._seq:
             raise self._misplaced(signed.seq, self._seq + 1)
@@ -163,7 +227,11 @@ class _Verifier:
             raise self._fault(problem, end.seq + 1)
         if next(self._lines, None):
             raise self._fault("something was added after the export's end")
-        return Verified(end.seq, end.checkpoints, end.at, f"{end.seq}:{end.hash}")
+        if gap := self._gaps.first_unaccounted():
+            problem = f"the content of record {gap.seq} was removed, with no erasure on record"
+            raise Unverified(problem, gap.line, gap.seq)
+        head = f"{end.seq}:{end.hash}"
+        return Verified(end.seq, end.checkpoints, end.at, head, self._gaps.count)
 
     def _fault(self, problem: str, record: int | None = None) -> Unverified:
         return Unverified(problem, max(self._line, 1), record)
