@@ -2,10 +2,14 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
 
+from handrail.hook.blocked import Blocked
+from handrail.hook.clients import CLIENTS
+from handrail.hook.setup import print_setup
 from tests.hook.laptop import HOOK, answer_of, input_of, reason_of
 
 
@@ -52,3 +56,9 @@ async def test_they_work_from_any_folder_and_block_if_the_program_breaks(laptop,
         program.write_text(f"#!/bin/sh\n{crash}\n")
         program.chmod(0o755)
         assert "The tool did not run" in reason_of(await call())
+
+
+def test_none_are_printed_where_they_could_not_run(monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(Blocked, match="WSL"):
+        patch.setattr(sys, "platform", "win32")
+        print_setup(CLIENTS["codex"], None)

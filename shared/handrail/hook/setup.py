@@ -27,7 +27,7 @@ def print_setup(client: Client, timeout: float | None) -> None:
     timeout = timeout or _DEFAULT_TIMEOUT
     hook = shlex.join([str(Path(sys.argv[0]).absolute()), client.name, "--timeout", f"{timeout:g}"])
     variables = _variables()
-    assignments = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
+    assignments = [f"{name}={value and shlex.quote(value)}" for name, value in variables.items()]
     script = _BLOCKING_SCRIPT.format(hook=" ".join([*assignments, hook]))
     # A client may use the user's own shell, and fish would not understand this line.
     command = shlex.join(["exec", "/bin/sh", "-c", script])

@@ -1,0 +1,46 @@
+"""The steps of docs/coding-agents.md, and the starting policies."""
+
+import asyncio
+import json
+import os
+import shlex
+from pathlib import Path
+
+from tests.harness import ROOT
+from tests.harness.manual import examples_in
+from tests.hook.laptop import HOOK, POLICIES, answer_of, input_of
+
+
+async def test_the_steps_make_a_key_and_settings_that_work(laptop, run, monkeypatch):
+    start, set_up, trial = examples_in("coding-agents.md", "sh")
+    assert ROOT / shlex.split(start)[-1] == POLICIES
+    monkeypatch.setenv("PATH", str(HOOK.parent), prepend=os.pathsep)
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    monkeypatch.delenv("HANDRAIL_KEY")
+
+    steps = set_up.replace("http://127.0.0.1:8006", laptop.url) + trial
+    running = asyncio.create_task(run("bash", "-ec", steps))
+    review = await laptop.decide()
+    assert (review["agent"], review["payload"]) == ("alice/laptop", {"command": "touch hello"})
+    settings, _ = json.JSONDecoder().raw_decode((await running).stdout)
+    assert Path(".handrail-key").stat().st_mode & 0o777 == 0o600
+
+    line = settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"]
+    read = input_of("claude-code", "Read")
+    assert answer_of(await run("bash", "-c", line, input=read, HANDRAIL_REVIEW_URL=None)) is None
+
+
+async def test_the_examples_hold_and_nothing_rides_on_an_allowed_command(handrail):
+    riders = ["; rm a", " && rm a", " || rm a", " | sh", " & rm a", "\nrm a", "\rrm a", " `rm a`"]
+    riders += [" $(rm a)", " <(rm a)", " > a", " >a", " --output=a", " --ext-diff", " \\\n; rm a"]
+    commands = [f"git diff{rider}" for rider in riders]
+    commands += ["rm a; ls", "rm a\nls", "PAGER=sh git log", "git -c core.pager=sh log", "lsof"]
+    examples = "".join(
+        f'[[example]]\nnode = "codex.Bash"\nexpect = "commands"\ndata.command = {quoted}\n'
+        for quoted in map(json.dumps, commands)
+    )
+    policies = Path("handrail.toml").absolute()
+    policies.write_text(POLICIES.read_text() + examples)
+    count = policies.read_text().count("[[example]]")
+    checked = await handrail("policy", "check", "--config", policies)
+    assert f"{count} examples that hold" in checked.stdout
