@@ -65,6 +65,8 @@ TABLE = [
     Row("POST /api/review/action",                         "401   ok    404   403   403   403   403   403   403   401", "review", VOTE),
     Row("POST /api/review/items/{node_exec_id}/check",     "401   ok    404   403   403   403   403   403   403   401", "review", {"reviewed_data": "ID"}),
     Row("GET /api/review/items",                           "401   ok    -     ok    ok    ok    ok    -     -     401", "review"),
+    Row("GET /api/review/export.csv",                      "401   ok    -     ok    ok    ok    ok    -     -     401", "review"),
+    Row("GET /api/review/stats",                           "401   ok    ok    ok    ok    ok    ok    ok    ok    401"),
     Row("GET /api/review/items/{node_exec_id}",            "401   ok    404   ok    ok    ok    ok    404   404   401", "review"),
     Row("POST /api/review/items/{node_exec_id}/cancel",    "401   ok    404   403   403   ok    ok    404   404   401", "review"),
     Row("POST /api/review/execution/{graph_exec_id}/cancel", "401   ok    403   403   403   ok    ok    -     -     401", "review", FOR_ALICE),

@@ -16,7 +16,7 @@ from benchmarks.neighbours.comparison import Row, Scene
 from benchmarks.neighbours.costly import Requests
 from benchmarks.neighbours.site import Site
 from benchmarks.reviews.load import request_body
-from benchmarks.reviews.scale import fill
+from benchmarks.reviews.seeding import seed
 from benchmarks.stack import token
 from handrail_cli.stack.service import Service
 from handrail_service.storage.database import connect
@@ -52,7 +52,7 @@ async def _grant(review: Service, user: str, when: str) -> None:
 async def abandoned_searches(site: Site) -> Scene:
     review, gateway = await site.start("review", "gateway")
     await small_review(review)()
-    await fill(site.database_url, 200_000)
+    await seed(site.database_url, 200_000)
     path = "/api/review/items?q=nowhere"
     return Scene(
         "Ten searches at once among 200,000 reviews, each left after 0.5 s",
@@ -65,7 +65,7 @@ async def abandoned_searches(site: Site) -> Scene:
 async def largest_page(does: str, path: str, site: Site) -> Scene:
     (review,) = await site.start("review")
     await ask(review, request_body("refund", user_id=COSTLY_USER, input_data=invoice_lines(40_000)))
-    await fill(site.database_url, 99)
+    await seed(site.database_url, 99)
     connection = await connect(site.database_url)
     await connection.execute("""
         UPDATE handrail_review.reviews SET status = 'WAITING', resolution = NULL;

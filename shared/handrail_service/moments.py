@@ -1,50 +1,118 @@
-"""The `since` and `until` of a search, as people type them."""
+"""The `since` and `until` of a search, and its time zone, as people type them."""
 
 import re
+import unicodedata
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
 
 from handrail_service.settings import parse_duration
 
 _DAYS_AGO = {"today": 0, "yesterday": 1}
-_DAY_FORMS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
-_DAY_AND_TIME = re.compile(r"(.+?)[T ](\d\d?:\d\d[\d:.]*) ?(Z|UTC|GMT|[+-]?\d\d(?::?\d\d)?)?", re.I)
+_DAY_FORMS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y", "%Y %b %d")
+_MONTH_FORMS = ("%Y %m", "%m %Y", "%b %Y", "%Y %b")
+_QUARTER = re.compile(r"q(?P<quarter>[1-4]) (?P<year>\d{4})|(?P<first>\d{4}) ?q(?P<then>[1-4])")
+_DAY_AND_TIME = re.compile(
+    r"(.+?)(?:t| at | )(\d\d?)(:\d\d[\d:.]*) ?([ap]m)? ?(z|utc|gmt|[+-]?\d\d(?::?\d\d)?)?"
+)
+_NOT_PART_OF_A_DAY = re.compile(
+    r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b| of\b"
+)
+_MONTH_SPELT_OUT = re.compile(
+    r"(?<=jan|feb)r?uary|(?<=mar)ch|(?<=apr)il|(?<=jun)e|(?<=jul)y|(?<=aug)ust|(?<=sep)t(ember)?"
+    r"|(?<=oct)ober|(?<=nov|dec)ember"
+)
+
+
+class _Ambiguous(Exception):
+    pass
 
 
 def read_moment(text: str, *, is_end: bool = False, zone: tzinfo | None = UTC) -> datetime:
-    """A time, a day, or a duration ago. A day `is_end` of a range at its end, else at its start.
+    """A time, a duration ago, or the start of a day, month or quarter; if `is_end`, its end.
 
     What names no zone is in `zone`, where None is this machine's.
     """
-    words = " ".join(text.replace(", ", " ").split())
-    with suppress(ValueError, OverflowError):
+    words = " ".join(unicodedata.normalize("NFKC", text).lower().replace(", ", " ").split())
+    try:
         moment = _read(words, is_end, datetime.now(zone))
         return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
-    raise ValueError(
-        f"{text[:100]!r} is not a date such as 2026-03-01 (the year first), a time such as "
-        "2026-03-01T09:30Z, or a duration ago such as 24h or 7d"
-    )
+    except _Ambiguous as readings:
+        raise ValueError(
+            f"{text[:100]!r} is ambiguous: it could be {readings}. Write a date with the year "
+            "first, such as 2026-03-01"
+        ) from None
+    except (ValueError, OverflowError):
+        raise ValueError(
+            f"{text[:100]!r} is not a date such as 2026-03-01, a month or quarter such as 2026-03 "
+            "or 2026-Q1, a time such as 2026-03-01T09:30Z, or a duration ago such as 24h or 7d"
+        ) from None
+
+
+def read_zone(name: str) -> tzinfo:
+    if known := _zones().get(name.strip().lower().replace(" ", "_")):
+        return ZoneInfo(known)
+    raise ValueError(f"{name[:100]!r} is not a time zone such as Europe/Paris or UTC")
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
 
 
 def _read(words: str, is_end: bool, now: datetime) -> datetime:
-    if words.lower() == "now":
+    if words == "now":
         return now
     if parts := _DAY_AND_TIME.fullmatch(words):
-        day, clock, offset = parts.groups("")
+        day, hour, rest, half, offset = parts.groups("")
+        if half:
+            if not 1 <= int(hour) <= 12:
+                raise ValueError(hour)
+            hour = str(int(hour) % 12 + 12 * (half == "pm"))
         # In a query string, the `+` of an offset arrives as a space.
         offset = "Z" if offset.isalpha() else f"+{offset}" if offset[:1].isdigit() else offset
-        clock = clock if clock[2] == ":" else f"0{clock}"
-        return datetime.combine(_day(day, now), time.fromisoformat(clock + offset))
+        return datetime.combine(_day(day, now), time.fromisoformat(f"{hour:0>2}{rest}{offset}"))
     # A bare number might be seconds, a year or a Unix time.
     if words[-1:].isalpha() and words[:1].isdigit():
-        return datetime.now(UTC) - timedelta(seconds=parse_duration(words.removesuffix(" ago")))
+        with suppress(ValueError):
+            return datetime.now(UTC) - timedelta(seconds=parse_duration(words.removesuffix(" ago")))
+    if span := _months(_plain(words)):
+        first, months = span
+        years, month = divmod(first.month - 1 + months * is_end, 12)
+        return datetime.combine(date(first.year + years, month + 1, 1), time())
     return datetime.combine(_day(words, now) + timedelta(days=is_end), time())
 
 
+def _months(words: str) -> tuple[date, int] | None:
+    """The first day of a month or a quarter, and how many months it has."""
+    if found := _QUARTER.fullmatch(words):
+        year, quarter = found["year"] or found["first"], found["quarter"] or found["then"]
+        return date(int(year), 3 * int(quarter) - 2, 1), 3
+    return next(((first, 1) for first in _readings(words, _MONTH_FORMS)), None)
+
+
 def _day(words: str, now: datetime) -> date:
-    if words.lower() in _DAYS_AGO:
-        return now.date() - timedelta(days=_DAYS_AGO[words.lower()])
-    for form in _DAY_FORMS:
+    if words in _DAYS_AGO:
+        return now.date() - timedelta(days=_DAYS_AGO[words])
+    if re.fullmatch(r"\d{8}", words):
+        return date.fromisoformat(words)
+    days = sorted({*_readings(_plain(words), _DAY_FORMS)})
+    if len(days) > 1:
+        raise _Ambiguous(" or ".join(map(str, days)))
+    if not days:
+        raise ValueError(words)
+    return days[0]
+
+
+def _plain(words: str) -> str:
+    """`sunday 1st of march, 2026` as `1 mar 2026`."""
+    words = _MONTH_SPELT_OUT.sub("", _NOT_PART_OF_A_DAY.sub("", words))
+    return " ".join(re.findall(r"[^\W_]+", words))
+
+
+def _readings(words: str, forms: tuple[str, ...]) -> Iterator[date]:
+    for form in forms:
         with suppress(ValueError):
-            return datetime.strptime(words, form).replace(tzinfo=UTC).date()
-    raise ValueError(words)
+            yield datetime.strptime(words, form).replace(tzinfo=UTC).date()

@@ -11,8 +11,9 @@ from handrail.models.base import check_id
 from handrail.review import ReviewClient
 from handrail_cli.answers import read_answer
 from handrail_cli.json_argument import JSON
+from handrail_cli.review_filters import filter_options
+from handrail_cli.review_reports import export, stats
 from handrail_cli.terminal import (
-    agent_option,
     caller_options,
     excerpt,
     first_of,
@@ -41,29 +42,31 @@ def _reading(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @click.group("reviews")
 def command() -> None:
-    """See and decide reviews, and answer questions."""
+    """See and decide reviews, answer questions, and report on them."""
+
+
+command.add_command(export)
+command.add_command(stats)
 
 
 @command.command("list")
 @click.option("--all", "history", is_flag=True, help="Decided reviews too.")
-@click.option("--search", metavar="TEXT", help="Only those that hold this text; implies --all.")
-@agent_option
+@filter_options
 @limit_option
 @_reading
 async def list_reviews(
-    token: str, history: bool, search: str | None, agent: str | None, limit: int, as_json: bool
+    token: str, history: bool, filters: dict[str, str], limit: int, as_json: bool, **_: str
 ) -> None:
-    """List what waits for you, newest first."""
+    """List what waits for you, newest first. Any filter but --agent implies --all."""
     found: list[Review] = []
     cursor, has_more, pages = None, True, 0
-    history = history or bool(search)
+    agent = filters.get("agent")
+    history = history or any(value for name, value in filters.items() if name != "agent")
+    query = filters if history else filters | {"status": ReviewStatus.WAITING.value}
     async with ReviewClient(token=token) as client:
         while has_more and len(found) <= limit:
             if history or token.startswith(KEY_PREFIX):
-                status = None if history else ReviewStatus.WAITING.value
-                page = await client.history(
-                    limit=_PAGE, cursor=cursor, q=search, agent=agent, status=status
-                )
+                page = await client.history(limit=_PAGE, cursor=cursor, **query)
                 items, cursor = page.items, page.next_cursor
                 has_more = cursor is not None
             else:

@@ -17,6 +17,7 @@ from handrail_review.api.inbox.page import Page
 from handrail_review.api.inbox.sign_in import SignIn
 from handrail_review.api.keys import KeyRoutes
 from handrail_review.api.policies import PolicyRoutes
+from handrail_review.api.reports import ReportRoutes
 from handrail_review.api.reviews import ReviewRoutes
 from handrail_review.api.runs import RunRoutes
 from handrail_review.api.stops import StopRoutes
@@ -30,6 +31,7 @@ from handrail_review.domain.announcer import Announcer
 from handrail_review.domain.audit.keys import SigningKey
 from handrail_review.jobs.deadlines import Deadlines
 from handrail_review.jobs.eraser import Eraser
+from handrail_review.jobs.indexer import keep_search_index
 from handrail_review.jobs.recorder import Recorder
 from handrail_review.jobs.reload import RulesInForce, read_rules
 from handrail_review.jobs.sealer import Sealer
@@ -92,7 +94,12 @@ def create_app(settings: ReviewSettings) -> Starlette:
 
     events, eraser = Events(settings), Eraser(runtime)
     apis: list[object] = [ReviewRoutes(runtime, authenticator), EventRoutes(settings, events)]
-    apis += [PolicyRoutes(runtime), AgentRoutes(runtime), ErasureRoutes(runtime, eraser.news)]
+    apis += [
+        ReportRoutes(runtime),
+        PolicyRoutes(runtime),
+        AgentRoutes(runtime),
+        ErasureRoutes(runtime, eraser.news),
+    ]
     apis += [
         api(runtime)
         for api in (GrantRoutes, KeyRoutes, StopRoutes, RunRoutes, AuditRoutes, DeliveryRoutes)
@@ -109,6 +116,7 @@ def create_app(settings: ReviewSettings) -> Starlette:
         Deadlines(runtime, health).run,
         StopSweeper(runtime, health).run,
         partial(trim_totals, runtime),
+        partial(keep_search_index, runtime),
         Sealer(runtime, health).run,
         *Recorder(runtime, health).jobs,
         *eraser.jobs,

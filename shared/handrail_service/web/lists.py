@@ -47,6 +47,11 @@ async def send_list(request: Request, make: Callable[[], Awaitable[Response]], s
         await answer(request.scope, request.receive, paced)
 
 
+async def pay_for(seconds: float) -> None:
+    """Rest after using the processor for a part of a long answer, if the caller has used much."""
+    await _lists.rest(seconds)
+
+
 async def _while_caller_stays(request: Request, work: Awaitable[T]) -> T:
     """Give `work` up, and with it any query, if the caller hangs up."""
     try:

@@ -5,10 +5,11 @@ from collections.abc import AsyncIterator, Sequence
 from handrail_review.commands.runtime import Runtime
 from handrail_review.domain import refusals
 from handrail_review.domain.review import Review
-from handrail_review.domain.views import may_read, person
+from handrail_review.domain.views import may_read, person, reach_of
 from handrail_review.storage import lists, reviews
 from handrail_review.storage.lists import HistoryQuery
-from handrail_service.identity import Caller, Kind
+from handrail_review.storage.selection import select
+from handrail_service.identity import Caller
 from handrail_service.storage.pages import Page
 from handrail_service.storage.writer import again_on_conflict
 
@@ -34,13 +35,9 @@ def named(runtime: Runtime, ids: list[str]) -> AsyncIterator[Page[Review]]:
 
 async def history(runtime: Runtime, caller: Caller, query: HistoryQuery) -> Page[Review]:
     database = runtime.database.unhurried
+    page = await lists.history(database, await select(database, reach_of(caller), query), query)
     if caller.key is None:
-        return await lists.history(
-            database, person(caller) if caller.kind is Kind.MEMBER else None, query
-        )
-    if query.agent not in (None, caller.key.agent):
-        return Page([], None)
-    page = await lists.history(database, None, query.model_copy(update={"agent": caller.key.agent}))
+        return page
     return Page([review for review in page.items if may_read(review, caller)], page.next_cursor)
 
 

@@ -1,6 +1,6 @@
 """Reviews and grants as a caller may see them."""
 
-from dataclasses import fields
+from dataclasses import dataclass, fields
 
 from handrail import models
 from handrail.models import Resolution, ReviewStatus
@@ -14,6 +14,18 @@ AN_ADMIN = Caller(Kind.ADMIN)
 READS_ALL = Kind.OVERSEER | Kind.SERVICE
 _AS_STORED = {each.name for each in fields(Review)} & models.Review.model_fields.keys()
 _NAMELESS = {"user_id": None, "name": None}
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    """Whose reviews a caller may list: a person's, a key's or, with neither, everyone's."""
+
+    person: Person | None
+    key: models.Key | None
+
+
+def reach_of(caller: Caller) -> Reach:
+    return Reach(None if caller.key or caller.kind in READS_ALL else person(caller), caller.key)
 
 
 def person(caller: Caller) -> Person:

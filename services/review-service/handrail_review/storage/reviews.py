@@ -14,7 +14,7 @@ from handrail_review.storage import stops
 from handrail_review.storage.schema import AGENT, metadata
 from handrail_service.agents import agent_of_graph
 from handrail_service.storage.database import Database, Queries, Row
-from handrail_service.storage.sql import Json, Time, column_names, equal, insert_into, listed
+from handrail_service.storage.sql import Json, Time, column_names, equal, insert_into
 from handrail_service.storage.writer import Conflict, Statement, Write
 
 # Spelt out, since a prepared plan cannot use a partial index for a parameter.
@@ -85,6 +85,7 @@ table = Table(
     Index("reviews_run", "graph_exec_id", "position"),
     Index("reviews_waiting", "user_id", "position", postgresql_where=IS_WAITING),
     Index("reviews_agent", text(AGENT), "position"),
+    Index("reviews_created", "created_at", postgresql_include=["position"]),
     Index("reviews_due", "due_at", postgresql_where="due_at IS NOT NULL"),
     Index("reviews_erasable", "reviewed_at", "position", postgresql_where=IS_ERASABLE),
 )
@@ -92,7 +93,22 @@ table = Table(
 _WRITTEN = column_names(table, but=["position"])
 _AS_THEY_ARE = column_names(table, but=["position", *_TERMS_APART])
 _READ = column_names(table, but=["position", "due_at"])
-COLUMNS = f"statement_timestamp() AS now, {listed(_READ)}"
+
+
+def columns(unparsed: Sequence[str] = ()) -> str:
+    """What `review_in` takes, with some JSON columns as their bytes."""
+    each = (f"json_send({name}) AS {name}" if name in unparsed else f'"{name}"' for name in _READ)
+    return f"statement_timestamp() AS now, {', '.join(each)}"
+
+
+def readable(column: str) -> str:
+    """A JSON column that SQL can look into, which it refuses to do where a string holds NUL."""
+    return rf"replace({column}::text, '\u0000', '\ufffd')::json"
+
+
+COLUMNS = columns()
+POLICY = "terms ->> 'policy'"
+EACH_VOTE = f"json_array_elements({readable('votes')}) AS vote"
 _IS_COVERED = stops.covers(
     "coalesce(reviews.agent, nullif(reviews.graph_id, 'chat'))",
     *("reviews.node_id", "reviews.user_id", "reviews.graph_exec_id"),

@@ -1,0 +1,42 @@
+"""Storing many reviews quickly."""
+
+from collections.abc import Mapping
+
+from handrail_review.storage import reviews
+from handrail_service.storage.connecting import connect
+
+# One review in twenty waits, and the owner has one in twenty-one, so their backlogs grow too.
+_WAITS = "n % 20 = 0"
+_VARIED = {
+    "node_exec_id": "md5(n::text)",
+    "graph_exec_id": "md5(n::text)",
+    "user_id": "CASE WHEN n % 21 = 0 THEN 'alice' ELSE 'user-' || n % 997 END",
+    "status": f"CASE WHEN {_WAITS} THEN 'WAITING' ELSE 'APPROVED' END",
+    "resolution": f"CASE WHEN NOT {_WAITS} THEN 'reviewer' END",
+    "due_at": f"CASE WHEN {_WAITS} THEN due_at END",
+}
+
+
+async def seed(url: str, count: int, varied: Mapping[str, str] | None = None) -> None:
+    """Copy the one stored review `count` times, with its rows in the tables beside it.
+
+    `varied` has SQL for some columns, in which `n` counts the copies from 1. The copies are left
+    out of the search index, or the service would work on it during the measurement.
+    """
+    names = [column.name for column in reviews.table.c if column.name != "position"]
+    copies = ", ".join({**_VARIED, **(varied or {})}.get(name, name) for name in names)
+    connection = await connect(url, command_timeout=1800)
+    await connection.execute(f"""
+        SET search_path = handrail_review;
+        ALTER TABLE reviews DISABLE TRIGGER note_for_search;
+        INSERT INTO reviews ({", ".join(names)})
+            SELECT {copies} FROM (SELECT * FROM reviews LIMIT 1) one, generate_series(1, {count}) n;
+        ALTER TABLE reviews ENABLE TRIGGER note_for_search;
+        INSERT INTO reviewers
+            SELECT 'group:support', position, status = 'WAITING' FROM reviews WHERE position > 1;
+        INSERT INTO runs SELECT user_id, graph_exec_id, (status = 'WAITING')::int
+            FROM reviews WHERE position > 1 ORDER BY 1, 2;
+    """)
+    await connection.execute("VACUUM ANALYZE")
+    await connection.execute("CHECKPOINT")
+    await connection.close()

@@ -1,0 +1,68 @@
+"""The options that choose reviews, which `reviews list`, `export` and `stats` share."""
+
+import functools
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import tzinfo
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from handrail.models import Resolution, ReviewStatus
+from handrail_cli.terminal import agent_option
+from handrail_service.moments import read_moment, read_zone
+
+T = TypeVar("T")
+
+
+def _one_of(names: list[str]) -> click.Choice[str]:
+    return click.Choice(names, case_sensitive=False)
+
+
+_OPTIONS = {
+    "q": click.option("--search", "q", metavar="WORDS", help="Only those with all these words."),
+    "since": click.option(
+        "--since", metavar="WHEN", help="Requested since, such as 2026-03-01, 2026-Q1 or 7d."
+    ),
+    "until": click.option("--until", metavar="WHEN", help="Requested up to; a day is included."),
+    "agent": agent_option,
+    "policy": click.option("--policy", metavar="NAME", help="Only those under this policy."),
+    "decided_by": click.option("--decided-by", metavar="USER", help="Only those they voted on."),
+    "node_id": click.option("--node", "node_id", metavar="NODE", help="Only this node's."),
+    "user_id": click.option("--owner", "user_id", metavar="USER", help="Only this user's."),
+    "status": click.option("--status", type=_one_of([each.value for each in ReviewStatus])),
+    "resolution": click.option("--resolution", type=_one_of([each.value for each in Resolution])),
+}
+_zone_option = click.option(
+    "--tz", type=read_zone, metavar="ZONE", help="Such as Europe/Paris.  [default: this machine's]"
+)
+
+
+def filter_options(function: Callable[..., T]) -> Callable[..., T]:
+    """Give the command `filters`, as the service takes them, and the name of a `zone`."""
+
+    @functools.wraps(function)
+    def call(tz: tzinfo | None, **others: Any) -> T:
+        filters = {name: value for name in _OPTIONS if (value := others.pop(name)) is not None}
+        for name in filters.keys() & {"since", "until"}:
+            try:
+                moment = read_moment(filters[name], is_end=name == "until", zone=tz)
+            except ValueError as error:
+                raise click.BadParameter(str(error), param_hint=f"'--{name}'") from None
+            filters[name] = moment.isoformat()
+        return function(filters=filters, zone=str(tz or _own_zone()), **others)
+
+    command = _zone_option(call)
+    for option in reversed(_OPTIONS.values()):
+        command = option(command)
+    return command
+
+
+def _own_zone() -> str:
+    """Python knows this machine's offset, but not its zone's name."""
+    named = os.environ.get("TZ") or str(Path("/etc/localtime").resolve())
+    with suppress(ValueError):
+        return str(read_zone(named.removeprefix(":").rpartition("zoneinfo/")[2]))
+    return "UTC"
