@@ -52,6 +52,7 @@ PUBLIC = (
     *("/healthz", "/readyz", "/metrics", "/docs", "/openapi.json"),
     "/.well-known/oauth-protected-resource{resource}",
     *("/", "/reviews/{id}", "/history", "/runs", "/grants", "/unknown"),
+    *("/agents", "/keys", "/reports"),
 )
 
 # fmt: off

@@ -14,7 +14,10 @@ from handrail_review import inbox
 from handrail_review.settings import ReviewSettings
 
 FOLDER = Path(inbox.__file__).parent
-PATHS = ("/", "/reviews/{id:path}", "/history", "/runs", "/grants", "/unknown")
+PATHS = (
+    *("/", "/reviews/{id:path}", "/history", "/runs", "/grants", "/unknown"),
+    *("/agents", "/keys", "/reports"),
+)
 PRIVATE = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer"}
 
 
@@ -42,6 +45,7 @@ class Page:
             "hasProvider": settings.oidc_client_id is not None,
             "maxMessageLength": settings.max_message_length,
             "maxActionItems": settings.max_action_items,
+            "personalKeyNodes": settings.personal_key_nodes,
             "maxWaiting": settings.inbox_max_waiting,
         }
         peers = [_origin(url) for url in (settings.gateway_url, settings.tools_url) if url]

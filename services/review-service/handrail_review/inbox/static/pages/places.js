@@ -1,5 +1,8 @@
 // The places in the navigation, and who is offered each. The server's `PATHS` lists them too.
 
+import { hasPersonalKeys } from "../agents/keys.js";
+import { myKeysPage } from "../agents/my-keys.js";
+import { agentsPage } from "../agents/page.js";
 import { readsAll } from "../data/session.js";
 import { grantsPage } from "./grants.js";
 import { historyPage } from "./history.js";
@@ -29,4 +32,6 @@ export const PLACES = [
     build: unknownPage,
     isFor: readsAll,
   },
+  { path: "/agents", name: "Agents", symbol: "agent", build: agentsPage, isFor: readsAll },
+  { path: "/keys", name: "My keys", symbol: "key", build: myKeysPage, isFor: hasPersonalKeys },
 ];

@@ -1,5 +1,6 @@
 // What surrounds every page: navigation, who is signed in, and whether the inbox is live.
 
+import { watchStops } from "../agents/banner.js";
 import { banners, showBanner } from "../base/banners.js";
 import { fill, h } from "../base/dom.js";
 import { icon } from "../base/icons.js";
@@ -10,7 +11,8 @@ import { live } from "../data/live.js";
 import { needsMe, reviews } from "../data/reviews.js";
 import { session, signOut } from "../data/session.js";
 import { visible } from "../payload/visible.js";
-import { watchOutdated } from "./outdated.js";
+import { watchOutdated } from "../reports/applying.js";
+import { mayOperate } from "./parts.js";
 import { PLACES } from "./places.js";
 import { brand, signInLink } from "./sign-in.js";
 
@@ -27,7 +29,8 @@ export function shell() {
     link("a", path, {}, icon(symbol), name, path === "/" && [" ", tally]),
   );
   let [current, view, leaving] = [null, null, null];
-  if (session.is_admin && session.may_decide) watchOutdated();
+  watchStops();
+  if (mayOperate()) watchOutdated();
 
   // The other lists say so themselves.
   const isOutOfDate = () => reviews.error && current.path === "/";

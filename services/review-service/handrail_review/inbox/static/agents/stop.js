@@ -1,0 +1,155 @@
+// Asking before a stop is made or lifted.
+
+import { openDialog } from "../base/dialog.js";
+import { count, fill, h, region } from "../base/dom.js";
+import { freshness } from "../base/freshness.js";
+import { badge, button, labelled, notice, toast } from "../base/widgets.js";
+import { reviewApi } from "../data/api.js";
+import { Feed } from "../data/feed.js";
+import { reviews } from "../data/reviews.js";
+import { session } from "../data/session.js";
+import { write, writeOnce } from "../data/writes.js";
+import { reviewSample, SAMPLE_SIZE } from "../pages/sample.js";
+import { visible } from "../payload/visible.js";
+import {
+  covers,
+  FIELDS,
+  isEverything,
+  mayLift,
+  mayStop,
+  readStops,
+  scopeInWords,
+  stops,
+  stopsApi,
+} from "./stops.js";
+
+/** @import { Scope, Stop } from "./stops.js" */
+
+const LONGEST_REASON = 500;
+
+/** @param {Scope} scope */
+async function waitingUnder(scope) {
+  const query = { ...scope, status: "WAITING" };
+  const page = await reviewApi("GET", "/items", { query: { ...query, limit: SAMPLE_SIZE } });
+  const { total } = page.next_cursor
+    ? await reviewApi("GET", "/stats", { query })
+    : { total: { count: page.items.length } };
+  return { latest: page.items, total: total.count };
+}
+
+/**
+ * The reviews that would be withdrawn. A stop can be urgent, so it never waits for them.
+ * @param {Scope} scope
+ * @param {AbortSignal} signal
+ */
+function withdrawals(scope, signal) {
+  const feed = new Feed(() => waitingUnder(scope), { signal });
+  const found = h("div.stack");
+  feed.addEventListener("change", () => {
+    if (!feed.value) return;
+    const { latest, total } = feed.value;
+    const words = total
+      ? [h("b", null, count(total, "waiting review")), " will be withdrawn for good:"]
+      : "No review is waiting, so none will be withdrawn.";
+    fill(found, h("p", null, words), total > 0 && reviewSample(latest, total));
+  });
+  return [freshness(feed), found];
+}
+
+/** @param {Scope} asked The fields of `POST /api/stops`. With none, everything is stopped. */
+export function openStopDialog(asked) {
+  /** @type {Scope} */
+  const scope = Object.fromEntries(FIELDS.map((field) => [field, asked[field] ?? undefined]));
+  const all = isEverything(scope);
+  const reason = h("textarea.note", { autofocus: true, required: true, maxlength: LONGEST_REASON });
+  const isThis = (/** @type {Stop} */ stop) =>
+    stop.created_by === session.user_id && covers(stop, scope) && covers(scope, stop);
+  const send = writeOnce(
+    "the stop is in force",
+    () => stopsApi("POST", "", { body: { ...scope, all, reason: reason.value.trim() } }),
+    async () => (await readStops()).find(isThis),
+  );
+
+  async function submit() {
+    if (!reason.value.trim()) throw new Error("Give a reason, for the people whom this stops.");
+    await send();
+    toast("Stopped ", scopeInWords(scope));
+    stops.feed.refresh();
+    reviews.refresh();
+  }
+
+  const [already, preview] = [h("div"), h("div.stack")];
+  const { closed } = openDialog({
+    title: ["Stop ", scopeInWords(scope), "?"],
+    body: h(
+      "div.stack",
+      null,
+      already,
+      labelled("Reason", reason, "Agents and their users can read it."),
+      preview,
+      h(
+        "p.muted",
+        null,
+        "Until the stop is lifted, new requests and tool calls are refused, and unused approvals " +
+          "are held back. Queued calls are cancelled. Calls that are already running go on.",
+      ),
+    ),
+    action: all ? "Stop everything" : "Stop",
+    kind: "danger",
+    submit,
+  });
+  fill(preview, withdrawals(scope, closed));
+
+  function noteOtherStop() {
+    const other = stops.covering(scope);
+    fill(already, other && notice("warn", "This is stopped already: ", visible(other.reason)));
+  }
+  stops.addEventListener("change", noteOtherStop, { signal: closed });
+  noteOtherStop();
+}
+
+/**
+ * A button for whoever may stop this work, which gives way to a badge while it is stopped.
+ * @param {Scope} scope
+ * @param {string} label
+ * @param {AbortSignal} signal
+ */
+export function stopControl(scope, label, signal) {
+  const show = region(h("span.line"));
+  function draw() {
+    const isStopped = Boolean(stops.covering(scope));
+    return show(isStopped, () =>
+      isStopped
+        ? badge("bad", "stopped", "Stopped")
+        : mayStop(scope) && button(label, () => openStopDialog(scope), { symbol: "stopped" }),
+    );
+  }
+  stops.addEventListener("change", draw, { signal });
+  return draw();
+}
+
+/** @param {Stop} stop */
+function openLiftDialog(stop) {
+  async function submit() {
+    await write(
+      "the stop is lifted",
+      () => stopsApi("DELETE", `/${stop.id}`),
+      async () => (await readStops()).every(({ id }) => id !== stop.id),
+    );
+    toast("The stop is lifted");
+    stops.feed.refresh();
+  }
+  const other = stops.inForce.find((each) => each.id !== stop.id && covers(each, stop));
+  const body = [
+    h("blockquote", null, visible(stop.reason)),
+    other
+      ? notice("warn", "Another stop, of ", scopeInWords(other), ", will still cover this.")
+      : h("p", null, "What it covers may go on, and unused approvals can be used again."),
+    h("p.muted", null, "What it withdrew or cancelled does not come back."),
+  ];
+  const title = ["Lift the stop of ", scopeInWords(stop), "?"];
+  openDialog({ title, body, action: "Lift", submit });
+}
+
+/** For whoever may lift it. @param {Stop} stop */
+export const liftButton = (stop) => mayLift(stop) && button("Lift", () => openLiftDialog(stop));

@@ -1,0 +1,46 @@
+// Changing something, and knowing whether it changed even if the answer is lost.
+
+import { isLost } from "./http.js";
+
+/**
+ * An error for a write whose answer was lost.
+ * @param {"absent" | "unknown"} finding What a look afterwards showed.
+ * @param {string} message
+ */
+export const lostError = (finding, message) => Object.assign(new Error(message), { lost: finding });
+
+/**
+ * Give what `send` answers. If that is lost, give what `find` finds in its place.
+ * @template T
+ * @param {string} claim What is so once it has worked, such as "the key is revoked".
+ * @param {() => Promise<T>} send
+ * @param {() => Promise<T | undefined>} find
+ * @returns {Promise<T>}
+ */
+export async function write(claim, send, find) {
+  try {
+    return await send();
+  } catch (error) {
+    if (!isLost(error)) throw error;
+    const found = await find().catch(() => {
+      const words = `Handrail did not answer, so it is not known whether ${claim}.`;
+      throw lostError("unknown", `${words} It is safe to try again.`);
+    });
+    if (found) return found;
+    const words = `Handrail did not confirm that ${claim}, and has no record of it so far.`;
+    throw lostError("absent", `${words} It is safe to try again.`);
+  }
+}
+
+/**
+ * A `write` that must not be done twice: each try after the first begins with a look.
+ * @template T
+ * @param {string} claim
+ * @param {() => Promise<T>} send
+ * @param {() => Promise<T | undefined>} find
+ * @returns {() => Promise<T>}
+ */
+export function writeOnce(claim, send, find) {
+  let tries = 0;
+  return () => write(claim, async () => (tries++ && (await find())) || send(), find);
+}

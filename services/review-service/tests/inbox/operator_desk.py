@@ -1,0 +1,61 @@
+"""What the tests of the Agents and Reports pages share."""
+
+from contextlib import asynccontextmanager
+
+from playwright.async_api import expect
+
+from inbox_desk import check_screen, press
+
+WIDE_AND_LIGHT = {"color_scheme": "light", "viewport": {"width": 1280, "height": 800}}
+NARROW_AND_DARK = {"color_scheme": "dark", "viewport": {"width": 360, "height": 740}}
+
+
+async def send(desk, token, method, path, body=None):
+    bearer = {"Authorization": f"Bearer {token}"}
+    return await desk.http.request(method, desk.url + path, json=body, headers=bearer)
+
+
+async def as_admin(desk, method, path, body=None):
+    response = await send(desk, desk.token("admin"), method, path, body)
+    assert response.is_success, response.text
+    return response.json()
+
+
+async def listed(desk, path):
+    return (await as_admin(desk, "GET", path))["items"]
+
+
+async def open_as_auditor(desk, token, path, **options):
+    page = await desk.new_page(**options)
+    await page.goto(f"{desk.url}{path}#token={token('auditor', auditor=True)}")
+    return page
+
+
+async def open_dialog(within, page, name):
+    await press(within, name)
+    await expect(dialog := page.get_by_role("dialog")).to_be_visible()
+    return dialog
+
+
+@asynccontextmanager
+async def losing_answers(page, path, to=lambda request: request.method != "GET"):
+    """Handrail carries out the requests that `to` picks, and the page never hears of it."""
+    lost = []
+
+    async def lose(route):
+        if not to(route.request):
+            return await route.fallback()
+        lost.append(await route.fetch())
+        return await route.abort()
+
+    await page.route(f"**{path}*", lose)
+    yield
+    await page.unroute(f"**{path}*", lose)
+    assert lost
+
+
+async def check_both_looks(page, node_modules):
+    for look in (NARROW_AND_DARK, WIDE_AND_LIGHT):
+        await page.emulate_media(color_scheme=look["color_scheme"])
+        await page.set_viewport_size(look["viewport"])
+        await check_screen(page, node_modules)
