@@ -24,6 +24,7 @@ from tests.hook.laptop import HOOK, answer_of, input_of, reason_of
 async def test_they_cover_every_tool_and_outlast_the_hook(run, client, event, limit):
     printed = await run(HOOK, client, "--setup", HANDRAIL_KEY="hr_secret")
     assert "hr_secret" not in printed.stdout + printed.stderr
+    assert ("trust" in printed.stderr) == (client != "claude-code")
     (group,) = printed.json()["hooks"][event]
     assert list(group) == ["hooks"]
     (entry,) = group["hooks"]

@@ -95,6 +95,7 @@ class Codex(Client):
 
 class Gemini(Client):
     name, title, settings_file = "gemini", "Gemini CLI", "~/.gemini/settings.json"
+    to_switch_on = " Gemini CLI runs it only in folders that you have told it to trust."
     event, default_limit = "BeforeTool", 60
     deeds = {
         "run_shell_command": "run a command",
