@@ -1,17 +1,23 @@
 """What the inbox's tests share: the services, an agent's requests, and signed-in browsers."""
 
+import json
 import shutil
 from contextlib import asynccontextmanager
 from pathlib import Path
 from urllib.parse import quote
 
 import httpx2
+import trustme
 from playwright.async_api import expect
+from starlette.applications import Starlette
+from starlette.routing import Mount
 
 from handrail_gateway.app import create_app as create_gateway
 from handrail_gateway.settings import GatewaySettings
 from handrail_review.app import create_app
 from handrail_review.settings import ReviewSettings
+from handrail_tools.app import create_app as create_tools
+from handrail_tools.settings import ToolsSettings
 from tests.harness import eventually, free_port
 
 POLICIES = """
@@ -66,6 +72,33 @@ class Desk:
         if live:
             await self.start_gateway()
 
+    async def start_behind_https(self, config, **settings):
+        """All three services at one address and under a path prefix, as a proxy would put them."""
+        Path("handrail.toml").write_text(config)
+        trustme.CA().issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path("tls.pem")
+        address = f"https://127.0.0.1:{free_port()}"
+        self.url = f"{address}/ops"
+        self.environment |= settings | {
+            "HANDRAIL_ROOT_PATH": "/ops",
+            "HANDRAIL_PUBLIC_URL": self.url,
+        }
+        for name in ("GATEWAY_URL", "TOOLS_URL", "ALLOWED_ORIGINS"):
+            self.environment[f"HANDRAIL_{name}"] = None
+        review = create_app(ReviewSettings.from_environment(self.variables()))
+        gateway = create_gateway(GatewaySettings.from_environment(self.variables()))
+        tools = create_tools(ToolsSettings.from_environment(self.variables()))
+        await self._serve(review, at=self.environment["HANDRAIL_REVIEW_URL"])
+        await self._serve(gateway)
+        await self._serve(tools, at=self.environment["HANDRAIL_TOOLS_INTERNAL_URL"])
+
+        async def by_path(scope, receive, send):
+            others = {"/ops/ws": gateway, "/ops/handrail.": gateway, "/ops/api/tools": tools}
+            found = (app for start, app in others.items() if scope["path"].startswith(start))
+            await next(found, review)(scope, receive, send)
+
+        proxy = Starlette(routes=[Mount("/ops", by_path)])
+        await self._serve(proxy, at=address, ssl_certfile="tls.pem")
+
     def variables(self):
         return {name: str(value) for name, value in self.environment.items() if value is not None}
 
@@ -99,10 +132,17 @@ class Desk:
     async def review(self, id):
         return await self.call("GET", f"/items/{quote(id, safe='')}")
 
-    def token(self, user):
+    async def publish(self, *events):
+        bearer = {"Authorization": f"Bearer {self.environment['HANDRAIL_SERVICE_KEY']}"}
+        headers = bearer | {"Content-Type": "application/x-ndjson"}
+        lines = "\n".join(map(json.dumps, events))
+        response = await self.http.post(f"{self.url}/api/events", content=lines, headers=headers)
+        assert response.is_success, response.text
+
+    def token(self, user, **claims):
         """`finance-1` is in the group `finance`."""
         role = user.split("-")[0]
-        return self._token(user, groups=[role], admin=role == "admin")
+        return self._token(user, groups=[role], admin=role == "admin", **claims)
 
     async def decide(self, user, id, approved=True, **fields):
         digest = (await self.review(id))["digest"]
@@ -110,7 +150,8 @@ class Desk:
         await self.call("POST", "/action", {"reviews": [item]}, self.token(user))
 
     async def new_page(self, **options):
-        page = await (await self._browser.new_context(**options)).new_page()
+        context = await self._browser.new_context(ignore_https_errors=True, **options)
+        page = await context.new_page()
         page.on("pageerror", self.crashes.append)
         page.on("console", self._note_violation)
         return page
@@ -177,3 +218,7 @@ async def check_screen(page, node_modules):
         await page.evaluate((node_modules / "axe-core/axe.min.js").read_text())
     assert await page.evaluate(VIOLATIONS) == []
     assert not await page.evaluate(TOO_WIDE)
+
+
+async def count_elements(page):
+    return await page.evaluate("document.body.querySelectorAll('*').length")

@@ -1,21 +1,12 @@
-"""What admins see, with all three services behind one address and a path prefix."""
+"""What admins see, with all three services behind https and a path prefix."""
 
 import json
 import re
 from pathlib import Path
 
 from playwright.async_api import expect
-from starlette.applications import Starlette
-from starlette.routing import Mount
 
-from handrail_gateway.app import create_app as create_gateway
-from handrail_gateway.settings import GatewaySettings
-from handrail_review.app import create_app as create_review
-from handrail_review.settings import ReviewSettings
-from handrail_tools.app import create_app as create_tools
-from handrail_tools.settings import ToolsSettings
 from inbox_desk import POLICIES, confirm, open_desk, press
-from tests.harness import free_port
 
 TOOLS = '''
 from handrail.tools import OutcomeUnknown, tool
@@ -27,33 +18,12 @@ def wire(amount: int) -> None:
 '''
 
 
-async def behind_one_address(serve, environment):
-    Path("wire_tools.py").write_text(TOOLS)
-    Path("handrail.toml").write_text('tools = ["wire_tools.py"]')
-    address = f"http://127.0.0.1:{free_port()}"
-    unset = ("HANDRAIL_GATEWAY_URL", "HANDRAIL_TOOLS_URL")
-    variables = {name: value for name, value in environment.items() if name not in unset}
-    variables |= {"HANDRAIL_ROOT_PATH": "/ops", "HANDRAIL_PUBLIC_URL": f"{address}/ops"}
-    review = create_review(ReviewSettings.from_environment(variables))
-    gateway = create_gateway(GatewaySettings.from_environment(variables))
-    tools = create_tools(ToolsSettings.from_environment(variables))
-    await serve(review, at=environment["HANDRAIL_REVIEW_URL"])
-    await serve(gateway)
-    await serve(tools)
-
-    async def by_path(scope, receive, send):
-        others = {"/ops/ws": gateway, "/ops/handrail.": gateway, "/ops/api/tools": tools}
-        found = (app for start, app in others.items() if scope["path"].startswith(start))
-        await next(found, review)(scope, receive, send)
-
-    return await serve(Starlette(routes=[Mount("/ops", by_path)]), at=address) + "/ops"
-
-
 async def test_an_admin_settles_an_unknown_call_and_reads_its_trail(
     serve, environment, token, browser
 ):
     async with open_desk(serve, environment, token, browser) as desk:
-        desk.url = await behind_one_address(serve, environment)
+        Path("wire_tools.py").write_text(TOOLS)
+        await desk.start_behind_https('tools = ["wire_tools.py"]')
         owner = await desk.open("support-1")
         await expect(owner.get_by_role("link", name="Unknown outcomes")).to_have_count(0)
         arguments = {"amount": 9007199254740993}

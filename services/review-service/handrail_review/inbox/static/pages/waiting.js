@@ -6,6 +6,7 @@ import { place, settings } from "../base/router.js";
 import { button, empty, searchBox, switcher, toast } from "../base/widgets.js";
 import { needsMe, reviews, titleOf } from "../data/reviews.js";
 import { hasAllOf, textOf } from "../data/search.js";
+import { session } from "../data/session.js";
 import { spelledOut } from "../payload/visible.js";
 import { confirmBulk } from "./bulk.js";
 import { REVIEWS } from "./review-rows.js";
@@ -24,7 +25,7 @@ const EMPTY = {
 
 export function waitingPage(signal) {
   const picked = new Set();
-  let [tab, words, shown] = ["mine", "", []];
+  let [tab, words, shown] = [session.is_auditor ? "others" : "mine", "", []];
 
   function pick(ids) {
     picked.clear();

@@ -42,7 +42,7 @@ export function ending(review) {
   if (review.resolution === "policy") return `${verb} by policy`;
   const names = review.votes
     .filter((vote) => vote.user_id && vote.approved === (verb === "Approved"))
-    .map(({ user_id: id, name }) => spelledOut(id) + (name ? ` (${spelledOut(name)})` : ""));
+    .map(({ user_id: id, name }) => spelledOut(name && name !== id ? `${name} (${id})` : id));
   return AUTOMATIC[review.resolution] ?? `${verb} by ${names.join(" and ") || "a reviewer"}`;
 }
 

@@ -1,0 +1,126 @@
+"""Lists are found by what people type, stay true, and stay small however long they are."""
+
+import re
+
+from playwright.async_api import expect
+
+from inbox_desk import confirm, press
+
+
+def too_many_requests(route):
+    return route.fulfill(status=429, body="<h1>Slow down</h1>")
+
+
+async def test_rows_read_as_words_and_are_found_by_them(desk):
+    await desk.start()
+    opaque = {"customer_id": "0b9d6c1e-52f3-4f0c-9d4e-3f1a7c2b8e11", "order_id": "A-1042"}
+    large = await desk.ask("large", opaque | {"amount": 900, "currency": "EUR"})
+    await desk.ask("other", {"order_id": "B-7", "amount": 901})
+    vote = {"reviews": [{"node_exec_id": "large", "approved": True, "digest": large["digest"]}]}
+    await desk.call("POST", "/action", vote, desk.token("finance-2", name="Zoë Adams"))
+    page = await desk.open("finance-1")
+    rows = page.locator(".row")
+    await expect(rows.last.locator(".summary")).to_have_text(
+        "Amount 900 EUR Order A-1042 and 1 more"
+    )
+    await expect(rows.last).to_contain_text("refund-desk for customer-1")
+
+    for place, label in [("Inbox", "Filter"), ("History", "Search history")]:
+        await page.get_by_role("link", name=place).click()
+        search = page.get_by_label(label)
+        for typed in ["order A-1042", " a-1042\u00a0ORDER", "Zoe\u0308 adams"]:
+            await expect(rows).to_have_count(2)
+            await search.fill(typed)
+            await expect(rows).to_have_text([re.compile("A-1042")])
+            await search.press("Escape")
+            await expect(search).to_have_value("")
+
+    await expect(rows).to_have_count(2)
+    await page.route("**/items?*q=*", too_many_requests)
+    await search.fill("B-7")
+    await expect(page.get_by_role("alert")).to_contain_text("This could not be loaded")
+    await expect(rows).to_have_count(0)
+    await expect(page.get_by_text("No match")).to_have_count(0)
+    await page.unroute("**/items?*q=*")
+    await expect(rows).to_have_text([re.compile("B-7")])
+
+
+async def test_open_lists_follow_a_colleague_and_say_when_they_cannot(desk):
+    await desk.start()
+    history = await desk.open("support-1", "/history")
+    grants = await desk.open("support-2", "/grants")
+    await expect(history.get_by_text("No history yet")).to_be_visible()
+    await expect(grants.get_by_text("No standing approvals")).to_be_visible()
+
+    await desk.ask("r")
+    await desk.decide("support-2", "r", auto_approve_future=True)
+    await expect(history.locator(".row")).to_contain_text("Approved")
+    await expect(grants.locator(".entry")).to_contain_text(re.compile("0 used.*by you"))
+    await desk.call("POST", "/items/r/outcome", {"status": "unknown"})
+    await expect(history.locator(".row")).to_contain_text("Outcome unknown")
+
+    for page in (history, grants):
+        await page.context.set_offline(True)
+    for page in (history, grants):
+        await expect(page.get_by_role("alert")).to_contain_text("This may be out of date")
+    await desk.ask("covered")
+    for page in (history, grants):
+        await page.context.set_offline(False)
+        await expect(page.get_by_role("alert")).to_have_count(0)
+    await expect(history.locator(".row")).to_have_count(2)
+    await expect(grants.locator(".entry")).to_contain_text("1 used")
+
+
+async def test_a_rate_limit_on_the_session_signs_nobody_out(desk):
+    await desk.start()
+    await desk.ask("r")
+    page = await desk.new_page()
+    await page.goto(f"{desk.url}/#token={desk.token('support-1')}")
+    await expect(page.locator(".row")).to_have_count(1)
+
+    await page.route("**/api/session", too_many_requests)
+    await page.reload()
+    await expect(page.get_by_role("alert")).to_contain_text("HTTP 429")
+    await page.unroute("**/api/session")
+    await expect(page.locator(".row")).to_have_count(1)
+
+    # Half a minute before the token expires, each request tries to renew it.
+    session = await (await page.request.get(f"{desk.url}/api/session")).json()
+    await page.route("**/api/session", too_many_requests)
+    async with page.expect_response("**/api/session"):
+        await page.clock.set_fixed_time(session["expires_at"] - 30)
+        await page.locator(".row a").click()
+    await press(page, "Approve")
+    await confirm(page)
+    assert (await desk.review("r"))["status"] == "APPROVED"
+    await expect(page.get_by_role("alert")).to_have_count(0)
+
+
+async def test_a_bulk_decision_sends_only_what_was_seen_and_meant(desk):
+    await desk.start()
+    for id in ("edited", "plain"):
+        await desk.ask(id, {"order_id": id, "amount": 10})
+    page = await desk.open("support-1", "/reviews/edited")
+    dialog = page.get_by_role("dialog")
+    await press(page, "Edit")
+    await page.get_by_label("Amount", exact=True).fill("4")
+    await page.get_by_label("Select all").check()
+
+    await press(page, "Reject selected")
+    await dialog.get_by_label("Reason").fill("Looks like fraud")
+    await confirm(page, "Cancel")
+    await page.keyboard.press("a")
+    await expect(dialog).to_contain_text(re.compile("Left out.*changes to it that are not sent"))
+    await expect(dialog.get_by_label("Note")).to_have_value("")
+
+    async def lose_the_answer(route):
+        await route.fetch()
+        await route.abort()
+
+    await page.route("**/action*", lose_the_answer)
+    await confirm(page, "Approve 1")
+    await expect(page.locator("#toasts")).to_have_text("1 request approved.")
+    plain = await desk.review("plain")
+    assert (plain["status"], plain["review_message"]) == ("APPROVED", None)
+    assert (await desk.review("edited"))["votes"] == []
+    await expect(page.get_by_label("Amount", exact=True)).to_have_value("4")
