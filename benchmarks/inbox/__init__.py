@@ -1,0 +1,1 @@
+"""Typing and scrolling in the inbox."""

@@ -1,0 +1,165 @@
+"""`make pictures` renews the manual's pictures. The test run does not collect this file.
+
+With `EVERY_PAGE=folder`, it saves every page there instead, on a desktop and on a phone.
+"""
+
+import json
+import os
+import shutil
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+from playwright.async_api import expect
+
+from history_desk import run_event, step_event
+from inbox_desk import check_screen, press
+from tests.harness import ROOT, eventually
+
+EXAMPLE = ROOT / "examples/refund_desk"
+CONFIG = """
+tools = ["ledger.py", "bank.py"]
+
+[[total]]
+name = "refunded"
+nodes = ["refund"]
+sum = "data.amount"
+per = ["agent"]
+window = "24h"
+
+[[policy]]
+name = "large-refunds"
+nodes = ["refund"]
+when = "data.amount > 500"
+reviewers = ["group:finance"]
+quorum = 2
+expires_in = "4h"
+show_run = true
+
+[[policy]]
+name = "everyday"
+nodes = ["refund", "send_mail", "pay_invoice"]
+reviewers = ["group:finance"]
+allow_grants = true
+"""
+BANK = '''
+from handrail.tools import OutcomeUnknown, tool
+
+@tool(requires_review=True)
+def pay_invoice(invoice: str, amount: int) -> None:
+    """Pay a supplier's invoice."""
+    raise OutcomeUnknown("The bank closed the connection before it answered")
+'''
+MAIL = {"to": "orders@example.org", "subject": "Your lamp is on its way", "body": "It left today."}
+DESKTOP = {"viewport": {"width": 1280, "height": 800}, "color_scheme": "light"}
+PHONE = {"viewport": {"width": 360, "height": 740}, "color_scheme": "dark"}
+IN_THE_MANUAL = ("inbox", "runs", "agents", "reports")
+
+
+async def post(desk, path, body, user=None):
+    token = desk.token(user) if user else desk.environment["HANDRAIL_SERVICE_KEY"]
+    bearer = {"Authorization": f"Bearer {token}"}
+    response = await desk.http.post(desk.url + path, json=body, headers=bearer)
+    assert response.is_success, response.text
+    return response.json()
+
+
+async def call_tool(desk, run, agent, name, **arguments):
+    call = {"session_id": run, "tool_call_id": name, "name": name, "arguments": arguments}
+    answer = await post(desk, "/api/tools/call", call | {"user_id": "support-1", "agent": agent})
+    return json.loads(answer["output"]).get("operation_id")
+
+
+async def begin_run(desk, run, agent, minutes_ago, *steps, status="RUNNING"):
+    began = datetime.now(UTC) - timedelta(minutes=minutes_ago)
+    about = {"run": run, "user_id": "support-1", "graph_id": agent}
+    events = [run_event(status, started_at=began.isoformat(), **about)]
+    for number, name in enumerate(steps):
+        at = (began + timedelta(seconds=2 * number)).isoformat()
+        events.append(step_event(f"{run}-{name}", "COMPLETED", node_id=name, add_time=at, **about))
+    await desk.publish(*events)
+
+
+async def a_days_work(desk):
+    """Returns the id of the large refund."""
+    for agent in ("refund-desk", "order-mail", "payables"):
+        await post(desk, "/api/keys", {"agent": agent}, "admin")
+    for number, amount in enumerate((35, 80, 120, 60, 410)):
+        run, data = f"ticket-{301 + number}", {"order_id": f"A-10{31 + number}", "amount": amount}
+        await begin_run(
+            desk, run, "refund-desk", 400 - 70 * number, "read_ticket", status="COMPLETED"
+        )
+        await desk.ask(run, data, user_id="support-1", graph_exec_id=run)
+        await desk.decide("finance-1", run, amount < 400, auto_approve_future=number == 0)
+    await desk.decide(
+        "finance-1",
+        await call_tool(
+            desk, "april-invoices", "payables", "pay_invoice", invoice="2041", amount=380
+        ),
+    )
+    await eventually(lambda: outcome_of_the_payment(desk))
+
+    await begin_run(desk, "dispatch-88", "order-mail", 9, "find_parcel", "write_mail")
+    mail = {"user_id": "support-1", "graph_id": "order-mail", "graph_exec_id": "dispatch-88"}
+    await desk.ask("mail", MAIL, "send_mail", **mail)
+    await call_tool(desk, "ticket-311", "refund-desk", "refund", order_id="A-1043", amount=120)
+    await begin_run(desk, "ticket-312", "refund-desk", 0, "read_ticket", "check_delivery")
+    await call_tool(desk, "ticket-312", "refund-desk", "look_up_order", order_id="A-1042")
+    large = {"order_id": "A-1042", "amount": 2000}
+    id = await call_tool(desk, "ticket-312", "refund-desk", "refund", **large)
+    edit = {"reviewed_data": large | {"amount": 1400}, "message": "Only the frame is damaged."}
+    await desk.decide("finance-2", id, **edit)
+    return id
+
+
+async def outcome_of_the_payment(desk):
+    (payment,) = (await desk.call("GET", "/items?agent=payables"))["items"]
+    return (payment["outcome"] or {}).get("status") == "unknown"
+
+
+@pytest.mark.timeout(600)
+async def test_take_pictures(desk, node_modules, monkeypatch):
+    elsewhere = os.environ.get("EVERY_PAGE")
+    folder = ROOT / (elsewhere or "docs")
+    folder.mkdir(exist_ok=True)
+    monkeypatch.setenv("REFUND_DESK_LEDGER", "ledger.sqlite3")
+    shutil.copy(EXAMPLE / "ledger.py", ".")
+    Path("bank.py").write_text(BANK)
+    await desk.start_behind_https(CONFIG, HANDRAIL_PERSONAL_KEY_NODES="claude-code.*")
+    large = await a_days_work(desk)
+
+    async def take(name, user, path, selector, act=None):
+        if not elsewhere and name not in IN_THE_MANUAL:
+            return
+        for ending, look in [("", DESKTOP), ("-phone", PHONE)][: 2 if elsewhere else 1]:
+            page = await desk.new_page(locale="en-GB", **look)
+            await page.goto(f"{desk.url}{path}#token={desk.token(user)}")
+            await expect(page.locator(".liveness")).to_have_text("Live")
+            await expect(page.locator(selector).first).to_be_visible()
+            if act:
+                await act(page)
+            await expect(page.get_by_text("Loading…")).to_have_count(0)
+            await page.screenshot(path=folder / f"{name}{ending}.png", animations="disabled")
+            await check_screen(page, node_modules)
+            await page.context.close()
+
+    async def approve_all(page):
+        await page.get_by_label("Select all").check()
+        await press(page, "Approve selected")
+
+    review = f"/reviews/{large}"
+    await take("waiting", "finance-1", "/", ".row")
+    await take("inbox", "finance-1", review, ".timeline summary")
+    await take("edit", "finance-1", review, ".request", lambda page: press(page, "Edit"))
+    await take("approve", "finance-1", review, ".request", lambda page: press(page, "Approve"))
+    await take("bulk", "finance-1", "/", ".row", approve_all)
+    await take("history", "finance-1", "/history", ".row")
+    await take("grants", "finance-1", "/grants", ".entry")
+    await take("keys", "support-1", "/keys", ".sheet")
+    await take("run-list", "admin", "/runs", ".row")
+    await take("runs", "support-1", "/runs?id=ticket-312&user_id=support-1", ".timeline summary")
+    await take("unknown", "admin", "/unknown", ".entry")
+    await take("reports", "admin", "/reports", ".sheet")
+    stop = {"agent": "payables", "reason": "The bank is not confirming payments"}
+    await post(desk, "/api/stops", stop, "admin")
+    await take("agents", "admin", "/agents", ".sheet")
