@@ -4,6 +4,7 @@ import re
 
 from playwright.async_api import expect
 
+from benchmarks.reviews.seeding import seed
 from inbox_desk import confirm, press
 
 
@@ -124,3 +125,44 @@ async def test_a_bulk_decision_sends_only_what_was_seen_and_meant(desk):
     assert (plain["status"], plain["review_message"]) == ("APPROVED", None)
     assert (await desk.review("edited"))["votes"] == []
     await expect(page.get_by_label("Amount", exact=True)).to_have_value("4")
+
+
+async def test_five_thousand_reviews_stay_a_small_document_and_each_limit_is_said(
+    desk, database_url
+):
+    await desk.start(HANDRAIL_MAX_ACTION_ITEMS=20)
+    await desk.ask("oldest")
+    numbered = {
+        "instructions": "'Item ' || n || '.'",
+        "created_at": "created_at + n * interval '1 us'",
+    }
+    await seed(database_url, 4999, numbered | {"status": "status", "resolution": "NULL"})
+    page = await desk.open("support-1")
+    titles = page.locator(".row .title")
+    await expect(page).to_have_title("(5000) Inbox · Handrail", timeout=120_000)
+    await expect(page.get_by_text("Only the newest")).to_have_count(0)
+    assert await count_elements(page) < 1500
+
+    await page.locator(".scroller").evaluate("list => (list.scrollTop = list.scrollHeight)")
+    await expect(titles.last).to_have_text("Refund")
+    await expect(page.locator(".row").last).to_have_attribute("aria-posinset", "5000")
+    assert await count_elements(page) < 1500
+    await page.keyboard.press("j")
+    await expect(page.locator(".row.current")).to_contain_text("Item 4999.")
+    await expect(page.locator(".row.current")).to_be_in_viewport()
+
+    await page.evaluate("document.querySelectorAll('.row').forEach((row) => (row.old = true))")
+    await desk.ask("one-more", instructions="Newest")
+    await expect(titles.first).to_have_text("Newest")
+    rebuilt = "[...document.querySelectorAll('.row')].filter((row) => !row.old).length"
+    assert await page.evaluate(rebuilt) == 1
+
+    await page.reload()
+    await expect(page.get_by_text("Only the newest 5,000 reviews")).to_be_attached(timeout=120_000)
+    await page.get_by_label("Select all").click()
+    await expect(page.locator("#toasts")).to_contain_text("At most 20 reviews")
+    await page.get_by_label("Filter").fill("item 999.")
+    await expect(titles).to_have_text([f"Item {n}." for n in range(4999, 0, -1000)])
+    await press(page, "Approve selected")
+    await confirm(page, "Approve 1")
+    await expect(titles).to_have_count(4)
