@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+import uuid
 from contextlib import AsyncExitStack
 from functools import partial
 from statistics import median
@@ -17,7 +18,9 @@ from handrail_service.storage.connecting import connect
 PLAIN = "Handrail, the owner decides"
 KEYED = f"Handrail, the same with {agents.LABEL}"
 FULL = "Handrail, with policies, a group, a deadline and a resume queue"
-TARGETS = {PLAIN: 3, FULL: 2.5}
+EVERYTHING = "Handrail, with a key, policies, a total and erasable audit"
+TARGETS = {PLAIN: 3, FULL: 2.5, EVERYTHING: 2}
+WARMING_SECONDS = 2
 _UNFINISHED = """SELECT EXISTS (SELECT FROM handrail_review.outbox)
     OR EXISTS (SELECT FROM handrail_review.audit_records WHERE seq IS NULL)"""
 
@@ -38,9 +41,11 @@ async def cycle(link: Caller, key: str, voter: str, node_id: str, **fields: Any)
 class Desk:
     """A review service on a database of its own, and its callers."""
 
-    async def open(self, servers: Servers, name: str, stack: AsyncExitStack) -> Self:
+    async def open(
+        self, servers: Servers, name: str, stack: AsyncExitStack, **settings: str
+    ) -> Self:
         url = await servers.database(name)
-        self.service = await stack.enter_async_context(servers.service(url))
+        self.service = await stack.enter_async_context(servers.service(url, **settings))
         self.database = await connect(url)
         stack.push_async_callback(self.database.close)
         return self
@@ -59,28 +64,44 @@ class Desk:
         return count / (time.perf_counter() - started)
 
 
+async def _round(servers: Servers, row: str, seconds: int) -> float:
+    """On a fresh service, since one that stood by would record the others' events too."""
+    await servers.forget_events()
+    settings = {"HANDRAIL_AUDIT_ERASABLE": str(row == EVERYTHING)}
+    async with AsyncExitStack() as stack:
+        desk = await Desk().open(servers, f"cycles_{uuid.uuid4().hex}", stack, **settings)
+        key = servers.key
+        if row in (KEYED, EVERYTHING):
+            key = await agents.key_among_stops(desk.service.url)
+        if row == FULL:
+            rate = partial(desk.rate, key, servers.reviewer, "refund", resume_queue="bench")
+        elif row == EVERYTHING:
+            rate = partial(desk.rate, key, servers.reviewer, "payout")
+        else:
+            rate = partial(desk.rate, key, servers.owner, "send")
+        await rate(WARMING_SECONDS)
+        return await rate(seconds)
+
+
 async def measure(servers: Servers, rounds: int, seconds: int) -> None:
     async with AsyncExitStack() as stack:
-        desk, among_stops = [await Desk().open(servers, n, stack) for n in ("cycles", "stops")]
-        key = await agents.key_among_stops(among_stops.service.url)
         theirs = await peer.callers(await servers.database("langgraph", migrated=False), stack)
 
         async def langgraph(seconds: int) -> float:
             started = time.perf_counter()
             return await repeat(theirs, seconds) / (time.perf_counter() - started)
 
-        contenders = {
-            PLAIN: partial(desk.rate, servers.key, servers.owner, "send"),
-            KEYED: partial(among_stops.rate, key, servers.owner, "send"),
-            FULL: partial(desk.rate, servers.key, servers.reviewer, "refund", resume_queue="bench"),
+        peers = {
             "LangGraph, interrupt and resume": langgraph,
             "pgbench, the statements of the first row": partial(
                 pgbench.rate, await pgbench.prepare(servers)
             ),
         }
+        for contender in peers.values():
+            await contender(WARMING_SECONDS)
+        ours = {row: partial(_round, servers, row) for row in (PLAIN, KEYED, FULL, EVERYTHING)}
+        contenders = ours | peers
         rates: dict[str, list[float]] = {name: [] for name in contenders}
-        for contender in contenders.values():
-            await contender(1)
         for _ in range(rounds):
             for name, contender in contenders.items():
                 rates[name].append(await contender(seconds))

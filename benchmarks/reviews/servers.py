@@ -77,6 +77,7 @@ class Servers(Stack):
         own = {"HANDRAIL_AUDIT_KEY": new_key(), "HANDRAIL_STREAM_URL": self.rabbitmq.stream_url}
         return super().settings(database_url) | own
 
-    def service(self, database_url: str) -> Service:
+    def service(self, database_url: str, **settings: str) -> Service:
         folder = self.folder / database_url.rpartition("/")[2]
-        return Service("review", folder, clean_environment() | self.settings(database_url))
+        environment = clean_environment() | self.settings(database_url) | settings
+        return Service("review", folder, environment)
