@@ -1,6 +1,8 @@
 """The Agents page, personal keys, and stops."""
 
 import re
+import sys
+from pathlib import Path
 
 from playwright.async_api import expect
 
@@ -10,6 +12,7 @@ from operator_desk import (
     check_both_looks,
     listed,
     losing_answers,
+    open_as_auditor,
     open_dialog,
     send,
 )
@@ -88,7 +91,56 @@ async def test_a_key_whose_answer_was_lost_is_revoked_by_the_next_try(desk):
     assert [key["id"] for key in keys if not key["revoked_at"]] == [shown["id"], older["id"]]
 
 
-async def test_a_user_manages_their_own_keys(desk, node_modules):
+async def test_a_stop_says_what_it_withdraws_and_others_see_it(desk, token, node_modules):
+    await desk.start()
+    for number in range(6):
+        await desk.ask(f"r{number}", {"order_id": f"A-{number}", "amount": 10}, agent="support")
+    await desk.ask("other", agent="billing")
+    admin, reviewer = await desk.open("admin", "/agents"), await desk.open("support-1")
+    for name in ("Agents", "Reports", "My keys"):
+        await expect(reviewer.get_by_role("link", name=name)).to_have_count(0)
+
+    dialog = await open_dialog(card(admin, "support"), admin, "Stop")
+    await expect(dialog).to_contain_text(re.compile("6 waiting reviews will be.*A-5.*and 2 more"))
+    await desk.decide("support-1", "r5")
+    await expect(dialog).to_contain_text("5 waiting reviews will be withdrawn")
+    await dialog.get_by_label("Reason").fill("  ")
+    await press(dialog, "Stop")
+    await expect(dialog.get_by_role("alert")).to_contain_text("Give a reason")
+    await dialog.get_by_label("Reason").fill("<b>It refunds twice</b>")
+    await check_both_looks(admin, node_modules)
+    async with losing_answers(admin, "/api/stops"):
+        await confirm(admin, "Stop")
+    assert [stop["agent"] for stop in await listed(desk, "/api/stops")] == ["support"]
+    await expect(card(admin, "support").locator(".badge")).to_have_text("Stopped")
+    await check_both_looks(admin, node_modules)
+
+    banner = reviewer.locator(".banners")
+    await expect(banner).to_contain_text("Stopped: the agent support. <b>It refunds twice</b>")
+    await expect(banner.get_by_role("button")).to_have_count(0)
+    await expect(reviewer.locator(".row")).to_have_count(1)
+    auditor = await open_as_auditor(desk, token, "/agents")
+    await card(auditor, "support").get_by_text("No active key").click()
+    await expect(auditor.locator(".stage")).to_contain_text("by admin")
+    await expect(auditor.locator("main").get_by_role("button")).to_have_count(0)
+
+    await reviewer.route("**/api/stops*", lambda route: route.abort())
+    await expect(banner).to_contain_text("This may be out of date")
+    await reviewer.unroute("**/api/stops*")
+    await open_dialog(admin.locator(".stage"), admin, "Lift")
+    await check_both_looks(admin, node_modules)
+    await confirm(admin, "Lift")
+    await expect(banner).to_have_text("")
+
+    dialog = await open_dialog(admin, admin, "Stop everything")
+    await expect(dialog).to_contain_text("1 waiting review will be withdrawn")
+    await dialog.get_by_label("Reason").fill("Audit")
+    await confirm(admin, "Stop everything")
+    await expect(banner).to_contain_text("Stopped: everything")
+    assert (await desk.review("other"))["resolution"] == "cancelled"
+
+
+async def test_a_user_manages_their_own_keys(desk, run, node_modules):
     await desk.start(HANDRAIL_PERSONAL_KEY_NODES="claude-code.*,codex.*")
     await as_admin(desk, "POST", "/api/keys", {"agent": "desktop", "personal": True})
     page, admin = await desk.open("support-1", "/keys"), await desk.open("admin", "/agents")
@@ -99,11 +151,11 @@ async def test_a_user_manages_their_own_keys(desk, node_modules):
     await press(dialog, "Create key")
     secret = await shown_key(page)
     await press(dialog, "Codex")
-    assert (await dialog.locator(".copied").last.inner_text()).splitlines() == [
-        f"export HANDRAIL_REVIEW_URL={desk.url}",
-        f"export HANDRAIL_KEY={secret}",
-        "handrail-hook codex --setup",
-    ]
+    commands = await dialog.locator(".copied").last.inner_text()
+    Path(".handrail-key").write_text(secret)
+    surroundings = f'HOME=$PWD; PATH="{Path(sys.executable).parent}:$PATH"'
+    printed = await run("bash", "-ec", f"{surroundings}\n{commands}")
+    assert re.search(f"{desk.url} .*/.handrail-key .* codex ", printed.stdout)
     await check_both_looks(page, node_modules)
     await close(page)
     await expect(page.locator(".key")).to_have_text([re.compile("^laptop.*codex.*for you")])

@@ -85,7 +85,7 @@ function showOnce(key, secret) {
     copyable("Copy key", secret),
     h("div.hint", null, scopeOf(key), until),
     key.personal
-      ? hookSteps(secret)
+      ? hookSteps()
       : h("p", null, "Give it to the agent as ", h("code", null, "HANDRAIL_KEY"), "."),
   ];
   openDialog({

@@ -4,6 +4,7 @@ import { hasPersonalKeys } from "../agents/keys.js";
 import { myKeysPage } from "../agents/my-keys.js";
 import { agentsPage } from "../agents/page.js";
 import { readsAll } from "../data/session.js";
+import { reportsPage } from "../reports/page.js";
 import { grantsPage } from "./grants.js";
 import { historyPage } from "./history.js";
 import { runsPage } from "./runs.js";
@@ -33,5 +34,6 @@ export const PLACES = [
     isFor: readsAll,
   },
   { path: "/agents", name: "Agents", symbol: "agent", build: agentsPage, isFor: readsAll },
+  { path: "/reports", name: "Reports", symbol: "chart", build: reportsPage, isFor: readsAll },
   { path: "/keys", name: "My keys", symbol: "key", build: myKeysPage, isFor: hasPersonalKeys },
 ];

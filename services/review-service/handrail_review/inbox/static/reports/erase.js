@@ -1,0 +1,149 @@
+// Asking what to erase, showing what that is, and only then erasing it.
+
+import { openDialog } from "../base/dialog.js";
+import { count, h } from "../base/dom.js";
+import { settings } from "../base/router.js";
+import { now } from "../base/time.js";
+import { labelled, notice, toast } from "../base/widgets.js";
+import { service } from "../data/api.js";
+import { isWaiting, reviews } from "../data/reviews.js";
+import { session } from "../data/session.js";
+import { writeOnce } from "../data/writes.js";
+import { reviewSample, SAMPLE_SIZE } from "../pages/sample.js";
+import { visible } from "../payload/visible.js";
+import { statsPage } from "./numbers.js";
+
+/**
+ * @import { Erasure } from "./erasures.js"
+ * @typedef {object} Subject What would be erased.
+ * @property {{user_id?: string, node_exec_id?: string}} fields
+ * @property {unknown} name
+ * @property {string} password What must be typed to confirm.
+ * @property {unknown[]} some Its latest reviews.
+ * @property {{count: number, waiting: number}} total
+ */
+
+const LONGEST_REASON = 2000;
+const CLOCK_SLACK_MILLISECONDS = 1000;
+const AS_TYPED = {
+  spellcheck: "false",
+  autocapitalize: "off",
+  autocomplete: "off",
+  required: true,
+};
+
+export const erasuresApi = service(`${settings.prefix}/api/erasures`);
+
+/** @param {string} user @returns {Promise<Subject>} */
+async function findPerson(user) {
+  const fields = { user_id: user };
+  const { items } = await reviews.page({ ...fields, limit: SAMPLE_SIZE });
+  const { total } = await statsPage("policy", fields);
+  return { fields, name: ["the data of ", visible(user)], password: user, some: items, total };
+}
+
+/** @param {string} text A review's id, or the address of its page. */
+function idIn(text) {
+  if (!/^https?:\/\//i.test(text)) return text;
+  const { pathname, searchParams } = new URL(text);
+  const [, segment] = pathname.match(/\/reviews\/(.*)/) ?? [];
+  if (segment === undefined) throw new Error("That link does not lead to a review.");
+  return decodeURIComponent(segment) || searchParams.get("id") || text;
+}
+
+/** @param {string} text @returns {Promise<Subject>} */
+async function findReview(text) {
+  const review = await reviews.fetch(idIn(text));
+  const total = { count: 1, waiting: Number(isWaiting(review)) };
+  const fields = { node_exec_id: review.node_exec_id };
+  return { fields, name: "this review", password: "erase", some: [review], total };
+}
+
+/** @param {Subject} subject */
+function consequences({ fields, some, total }) {
+  const found = total.count
+    ? reviewSample(some, total.count)
+    : notice("warn", "No review is theirs. Check the id, capitals included.");
+  const what = fields.user_id
+    ? `This erases what is in their ${total.count ? `${count(total.count, "review")}, ` : ""}tool calls and runs`
+    : "This erases what is in the review, its tool call and its step";
+  return [
+    found,
+    h(
+      "p",
+      null,
+      `${what}: payloads, notes and results. `,
+      total.waiting > 0 && `It first withdraws ${count(total.waiting, "waiting review")}. `,
+      h("b", null, "It cannot be undone."),
+    ),
+    h("p.muted", null, "Ids, times, and who decided what are kept."),
+  ];
+}
+
+/** @param {Subject} subject @param {() => unknown} changed */
+function confirmErasure(subject, changed) {
+  const reason = h("input", { required: true, autofocus: true, maxlength: LONGEST_REASON });
+  const typed = h("input", AS_TYPED);
+  const since = now() - CLOCK_SLACK_MILLISECONDS;
+  const { user_id: user = null, node_exec_id: id = null } = subject.fields;
+  const isThis = (/** @type {Erasure} */ each) =>
+    each.user_id === user &&
+    each.node_exec_id === id &&
+    each.created_by === session.user_id &&
+    Date.parse(each.created_at) >= since;
+  const send = writeOnce(
+    "the erasure has begun",
+    () => erasuresApi("POST", "", { body: { ...subject.fields, reason: reason.value.trim() } }),
+    async () => (await erasuresApi("GET", "")).items.find(isThis),
+  );
+
+  async function submit() {
+    if (!reason.value.trim()) throw new Error("Give a reason, for the audit log.");
+    if (typed.value.trim().toLowerCase() !== subject.password.toLowerCase())
+      throw new Error(`To confirm, type ${subject.password} in the last field.`);
+    await send().finally(changed);
+    toast("The erasure has begun");
+  }
+  const body = [
+    consequences(subject),
+    labelled("Reason", reason, "It is kept for good, so put nothing personal in it."),
+    labelled(["Type ", h("code", null, visible(subject.password)), " to confirm"], typed),
+  ];
+  openDialog({
+    title: ["Erase ", subject.name, "?"],
+    body,
+    action: "Erase",
+    kind: "danger",
+    submit,
+  });
+}
+
+export const SUBJECTS = [
+  {
+    title: "Erase a person",
+    label: "Their user id",
+    hint: "As it stands beside “for” on their reviews.",
+    find: findPerson,
+  },
+  {
+    title: "Erase a review",
+    label: "Its link or id",
+    hint: "Copy the link from the review’s page.",
+    find: findReview,
+  },
+];
+
+/** @param {typeof SUBJECTS[number]} kind @param {() => unknown} changed */
+export function openEraseDialog({ title, label, hint, find }, changed) {
+  const input = h("input", { ...AS_TYPED, autofocus: true });
+
+  async function submit() {
+    const text = input.value.trim();
+    // A filter that is empty would find everyone's reviews.
+    if (!text) throw new Error(`${label} is missing.`);
+    const subject = await find(text);
+    closed.addEventListener("abort", () => setTimeout(confirmErasure, 0, subject, changed));
+  }
+  const body = labelled(label, input, `${hint} You will see what is found before you confirm.`);
+  const { closed } = openDialog({ title, body, action: "Continue", submit });
+}
