@@ -46,3 +46,20 @@ async def test_every_screen_is_clean_under_axe_and_fits(desk, node_modules, sche
     for path, selector in [("/history", ".row"), ("/grants", ".entry"), ("/runs", ".row")]:
         await page.evaluate(GO, path)
         await check(selector)
+
+
+async def test_each_person_is_offered_their_own_places_and_a_phone_cuts_none_off(desk):
+    await desk.start()
+    everyones = ["Inbox", "History", "Runs", "Standing approvals"]
+    admins = [*everyones, "Unknown outcomes", "Agents", "Reports"]
+    for user, places in [("support-1", everyones), ("admin", admins)]:
+        page = await desk.open(user, viewport={"width": 360, "height": 640})
+        links = page.get_by_role("navigation").get_by_role("link")
+        await expect(links).to_have_text(places[:3])
+        await press(page, "More")
+        await expect(links).to_have_text(places)
+        for link in await links.all():
+            await expect(link).to_be_in_viewport(ratio=1)
+        await links.nth(3).press("Enter")
+        await expect(page.get_by_role("heading", level=1)).to_have_text("Standing approvals")
+        await expect(page.get_by_role("button", name="More")).to_be_focused()

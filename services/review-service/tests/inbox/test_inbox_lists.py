@@ -5,7 +5,7 @@ import re
 from playwright.async_api import expect
 
 from benchmarks.reviews.seeding import seed
-from inbox_desk import confirm, press
+from inbox_desk import confirm, count_elements, press
 
 
 def too_many_requests(route):
@@ -29,7 +29,7 @@ async def test_rows_read_as_words_and_are_found_by_them(desk):
     for place, label in [("Inbox", "Filter"), ("History", "Search history")]:
         await page.get_by_role("link", name=place).click()
         search = page.get_by_label(label)
-        for typed in ["order A-1042", " a-1042\u00a0ORDER", "Zoe\u0308 adams"]:
+        for typed in ["order A-1042", " a-1042\u00a0ORDER", "ZOË adams"]:
             await expect(rows).to_have_count(2)
             await search.fill(typed)
             await expect(rows).to_have_text([re.compile("A-1042")])
@@ -133,7 +133,7 @@ async def test_five_thousand_reviews_stay_a_small_document_and_each_limit_is_sai
     await desk.start(HANDRAIL_MAX_ACTION_ITEMS=20)
     await desk.ask("oldest")
     numbered = {
-        "instructions": "'Item ' || n || '.'",
+        "instructions": "to_json('Item ' || n || '.')",
         "created_at": "created_at + n * interval '1 us'",
     }
     await seed(database_url, 4999, numbered | {"status": "status", "resolution": "NULL"})
@@ -152,7 +152,7 @@ async def test_five_thousand_reviews_stay_a_small_document_and_each_limit_is_sai
     await expect(page.locator(".row.current")).to_be_in_viewport()
 
     await page.evaluate("document.querySelectorAll('.row').forEach((row) => (row.old = true))")
-    await desk.ask("one-more", instructions="Newest")
+    await desk.ask("one-more", block_name="Newest")
     await expect(titles.first).to_have_text("Newest")
     rebuilt = "[...document.querySelectorAll('.row')].filter((row) => !row.old).length"
     assert await page.evaluate(rebuilt) == 1

@@ -7,7 +7,7 @@ from functools import partial
 from playwright.async_api import expect
 
 import history_desk
-from inbox_desk import POLICIES, count_elements, press
+from inbox_desk import POLICIES, confirm, count_elements, press
 
 OWN = {"user_id": "support-1", "graph_id": "refund-desk"}
 run_event = partial(history_desk.run_event, **OWN)
@@ -80,6 +80,25 @@ async def test_a_run_goes_on_live_for_its_owner_and_for_a_reviewer_whom_it_is_sh
     await both_show("Look up Finished", "Refund Finished", "Send Failed")
     await expect(reviewer.locator(".run .badge")).to_have_text("Failed")
     await expect(owner.get_by_text("This may be out of date")).to_have_count(0)
+
+
+async def test_only_its_owner_is_offered_to_stop_a_run_and_its_reviewer_sees_it_end(desk):
+    await desk.start(SHOWN_TO_FINANCE)
+    await desk.publish(run_event())
+    await desk.ask("r", {"order_id": "A", "amount": 900}, user_id="support-1", graph_exec_id="run")
+    await desk.ask("elsewhere", user_id="support-1")
+    address = "/runs?id=run&user_id=support-1"
+    owner, reviewer = [await desk.open(who, address) for who in ("support-1", "finance-1")]
+    await expect(reviewer.locator(".timeline summary")).to_have_text("Refund Waiting for review")
+    await expect(reviewer.get_by_role("button", name="Stop")).to_have_count(0)
+
+    await press(owner, "Stop this run")
+    await expect(owner.get_by_role("dialog")).to_contain_text("1 waiting review will be withdrawn")
+    await owner.get_by_label("Reason").fill("Wrong customer")
+    await confirm(owner, "Stop")
+    await expect(reviewer.locator(".timeline summary")).to_have_text("Refund Cancelled")
+    await expect(owner.locator(".bar .badge")).to_have_text("Stopped")
+    assert (await desk.review("elsewhere"))["status"] == "WAITING"
 
 
 async def test_a_run_of_ten_thousand_steps_is_whole_in_a_small_document(desk):

@@ -3,15 +3,15 @@
 import { watchStops } from "../agents/banner.js";
 import { banners, showBanner } from "../base/banners.js";
 import { fill, h } from "../base/dom.js";
-import { icon } from "../base/icons.js";
 import { showShortcuts } from "../base/keys.js";
-import { link, place, router, settings } from "../base/router.js";
+import { place, router, settings } from "../base/router.js";
 import { avatar, iconButton, notice, person, toast } from "../base/widgets.js";
 import { live } from "../data/live.js";
 import { needsMe, reviews } from "../data/reviews.js";
 import { session, signOut } from "../data/session.js";
 import { visible } from "../payload/visible.js";
 import { watchOutdated } from "../reports/applying.js";
+import { navigation } from "./navigation.js";
 import { mayOperate } from "./parts.js";
 import { PLACES } from "./places.js";
 import { brand, signInLink } from "./sign-in.js";
@@ -24,10 +24,7 @@ const LIVENESS = {
 
 export function shell() {
   const pages = PLACES.filter((page) => page.isFor?.() ?? true);
-  const [tally, liveness, stage] = [h("span.tally"), h("p", { role: "status" }), h("div.stage")];
-  const links = pages.map(({ path, name, symbol }) =>
-    link("a", path, {}, icon(symbol), name, path === "/" && [" ", tally]),
-  );
+  const [nav, liveness, stage] = [navigation(pages), h("p", { role: "status" }), h("div.stage")];
   let [current, view, leaving] = [null, null, null];
   watchStops();
   if (mayOperate()) watchOutdated();
@@ -62,7 +59,7 @@ export function shell() {
 
   function draw() {
     const waiting = reviews.waiting().filter(needsMe).length;
-    fill(tally, waiting > 0 && waiting.toLocaleString("en"));
+    nav.count(waiting);
     document.title = `${waiting ? `(${waiting}) ` : ""}${current.name} · Handrail`;
     const [tone, words] = LIVENESS[reviews.error ? "down" : live.state];
     liveness.className = `liveness ${tone}`;
@@ -79,9 +76,8 @@ export function shell() {
       [current, leaving] = [page, new AbortController()];
       view = page.build(leaving.signal);
       fill(stage, view.element);
-      for (const each of links) each.removeAttribute("aria-current");
-      links[pages.indexOf(page)].setAttribute("aria-current", "page");
     }
+    nav.mark(page);
     view.open?.(id);
     element.classList.toggle("reading", id !== null);
     draw();
@@ -102,7 +98,7 @@ export function shell() {
   const element = h(
     "div.shell",
     null,
-    h("header.sidebar", null, brand(), h("nav", null, links), liveness, account),
+    h("header.sidebar", null, brand(), nav.element, liveness, account),
     h("main", null, banners, stage),
   );
   route();

@@ -1,5 +1,6 @@
 // One run, open: who ran it, how it stands, and every step.
 
+import { stopControl } from "../agents/stop.js";
 import { count, h, region } from "../base/dom.js";
 import { freshness } from "../base/freshness.js";
 import { icon } from "../base/icons.js";
@@ -12,7 +13,7 @@ import { folded, hasAllOf } from "../data/search.js";
 import { whom } from "../pages/asked-by.js";
 import { visible } from "../payload/visible.js";
 import { RunRecord } from "./record.js";
-import { runTitle, stepState } from "./states.js";
+import { hasEnded, runTitle, stepState } from "./states.js";
 import { caveats, dataCard, stateBadges, stepItems } from "./steps.js";
 
 const NOT_FOUND = [
@@ -57,15 +58,15 @@ export function runDetail(key, { back, signal }) {
   const [user_id, graph_exec_id] = JSON.parse(key);
   const id = { user_id, graph_exec_id };
   const record = new RunRecord(id, signal);
-  const [title, state, about, missing, tally, nothing, stop] = [
+  const [title, state, about, missing, tally, nothing] = [
     h("h2"),
     h("p.line", { role: "status" }),
     h("div.stack"),
     h("div"),
     h("span.hint"),
     h("div"),
-    h("span.push"),
   ].map((element) => ({ element, draw: region(element) }));
+  const stop = h("span.push", { hidden: true }, stopControl(id, "Stop this run", signal));
   const list = h("ol.steps.timeline", { tabindex: -1, "aria-label": "Steps" });
   const scroller = h("div.scroller", { tabindex: 0 });
   const steps = new LongList(list, scroller, stepItems());
@@ -104,6 +105,7 @@ export function runDetail(key, { back, signal }) {
     const isAbsent = !run && feed.value === false && !feed.error;
     nothing.draw(isAbsent, () => isAbsent && empty(...NOT_FOUND));
     whole.hidden = !run;
+    stop.hidden = !run || hasEnded(run);
     if (!run) return;
     const { scrollTop, scrollHeight, clientHeight } = scroller;
     const isAtEnd = scrollTop > 0 && scrollHeight - scrollTop - clientHeight < NEAR_THE_END_PIXELS;
@@ -123,7 +125,7 @@ export function runDetail(key, { back, signal }) {
     link("a.button.quiet.back", back, { "aria-label": "Back to the list" }, icon("back")),
     h("h1.unseen", null, "Run"),
     h("p.muted.clipped", null, "Run ", visible(graph_exec_id)),
-    stop.element,
+    stop,
   );
   return h("section.pane", { "aria-label": "Run" }, bar, freshness(record.feed), scroller);
 }

@@ -6,13 +6,13 @@ import { Feed } from "../data/feed.js";
 import { followRun } from "../data/live.js";
 import { agentOf, reviews } from "../data/reviews.js";
 import { session } from "../data/session.js";
+import { ENDED } from "./states.js";
 
 const STEPS_A_PAGE = 500;
 const MOST_PAGES = 100;
 const MOST_STEPS = STEPS_A_PAGE * MOST_PAGES;
 const MOST_PAGES_OF_REVIEWS = 20;
 const GATHER_MILLISECONDS = 100;
-const ENDED = ["COMPLETED", "FAILED", "TERMINATED"];
 
 /** @typedef {{graph_exec_id: string, user_id: string}} RunId */
 

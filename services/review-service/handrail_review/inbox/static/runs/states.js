@@ -4,6 +4,7 @@ import { agentOf, reviews } from "../data/reviews.js";
 import { RUN_STATUSES, reviewStatus } from "../review/status.js";
 
 export const UNKNOWN = ["warn", "question", "Outcome unknown"];
+export const ENDED = ["COMPLETED", "FAILED", "TERMINATED"];
 const APPROVED = ["neutral", "clock", "Approved"];
 
 /** @type {Record<string, string[]>} */
@@ -24,6 +25,9 @@ export const stateOf = (status) => STATES[status] ?? ["neutral", "question", sta
 
 /** @param {any} run */
 export const runTitle = (run) => agentOf(run) ?? "Tool calls";
+
+/** A session of tool calls has no event of its own, and can always go on. @param {any} run */
+export const hasEnded = (run) => Boolean(run.event_type) && ENDED.includes(run.status);
 
 /** The review that a step waited for, if this person may read it. @param {any} step */
 export function reviewOf(step) {
