@@ -127,7 +127,7 @@ async def test_a_stop_says_what_it_withdraws_and_others_see_it(desk, token, node
     await reviewer.route("**/api/stops*", lambda route: route.abort())
     await expect(banner).to_contain_text("This may be out of date")
     await reviewer.unroute("**/api/stops*")
-    await open_dialog(admin.locator(".stage"), admin, "Lift")
+    await open_dialog(card(admin, "support"), admin, "Lift")
     await check_both_looks(admin, node_modules)
     await confirm(admin, "Lift")
     await expect(banner).to_have_text("")

@@ -11,6 +11,8 @@ from playwright.async_api import expect
 from inbox_desk import press
 from operator_desk import check_both_looks, open_as_auditor
 
+# Chromium gives this zone by its old name, and German has a decimal comma.
+ABROAD = {"timezone_id": "Asia/Calcutta", "locale": "de-DE"}
 MOVE_BACK = """
     UPDATE handrail_review.reviews SET created_at = $2, reviewed_at = $2::timestamptz + $3::interval
     WHERE node_exec_id = $1
@@ -46,7 +48,7 @@ async def test_an_auditor_reads_filters_and_downloads_a_report(
 ):
     await desk.start()
     await decide_some(desk, database_url)
-    page = await open_as_auditor(desk, token, "/reports", timezone_id="UTC")
+    page = await open_as_auditor(desk, token, "/reports", **ABROAD)
     figures = page.locator(".headline b")
     await expect(figures).to_have_text(["5", "75%", "25%", re.compile(r"^1[05] min$")])
     await expect(page.locator(".plot rect")).to_have_count(4)
@@ -73,7 +75,8 @@ async def test_an_auditor_reads_filters_and_downloads_a_report(
     async with page.expect_download() as download:
         await press(page, "Download CSV")
     text = Path(await (await download.value).path()).read_text("utf-8-sig")
-    assert [row["agent"] for row in csv.DictReader(text.splitlines())] == ["billing", "billing"]
+    rows = csv.DictReader(text.splitlines(), delimiter=";")
+    assert [row["agent"] for row in rows] == ["billing", "billing"]
 
     await page.route("**/export.csv*", lambda route: route.abort())
     await press(page, "Download CSV")
@@ -88,3 +91,6 @@ async def test_an_auditor_reads_filters_and_downloads_a_report(
     await page.get_by_label("Period").select_option("Last 7 days")
     await expect(page.get_by_text("This could not be loaded").first).to_be_visible()
     await expect(figures.first).to_be_hidden()
+    await page.unroute("**/stats*")
+    await page.get_by_role("link", name="Reports").click()
+    await expect(figures.first).to_have_text("5")

@@ -13,9 +13,9 @@ import { mayOperate, operatorPane, part } from "../pages/parts.js";
 import { visible } from "../payload/visible.js";
 import { keyList, readKeys } from "./keys.js";
 import { openNewKeyDialog } from "./new-key.js";
-import { openStopDialog } from "./stop.js";
+import { openLiftDialog, openStopDialog } from "./stop.js";
 import { stopList } from "./stop-list.js";
-import { stops } from "./stops.js";
+import { isSame, stops } from "./stops.js";
 
 /**
  * @typedef {object} Agent
@@ -81,15 +81,19 @@ function agentCard(first, refreshAgents, signal) {
   const [showState, showActivity] = [region(state), region(activity)];
   const keys = keysFold(first, refreshAgents, signal);
   const name = h("h3", { id: newId() }, visible(first.agent));
-  const stop = button("Stop", () => openStopDialog(scope), {
-    symbol: "stopped",
-    "aria-describedby": name.id,
-  });
+  const ownStop = () => stops.inForce.find((each) => isSame(each, scope));
+  function stopOrLift() {
+    const own = ownStop();
+    return own ? openLiftDialog(own) : openStopDialog(scope);
+  }
+  const stop = button(null, stopOrLift, { "aria-describedby": name.id });
+  const showAction = region(stop);
 
   /** @param {Agent} agent */
   function update({ last_active_at: at, ...agent }) {
     const isStopped = Boolean(stops.covering(scope));
     showState(isStopped, () => isStopped && badge("bad", "stopped", "Stopped"));
+    showAction(Boolean(ownStop()), () => (ownStop() ? "Lift" : [icon("stopped"), "Stop"]));
     showActivity(at, () => (at ? ["Active ", ago(at)] : "Not active yet"));
     fill(runs, `${count(agent.runs_under_way, "run")} under way`);
     fill(waiting, `${count(agent.reviews_waiting, "review")} waiting`);
@@ -169,6 +173,8 @@ export function agentsPage(signal) {
     inForce.hidden = !stops.inForce.length && !stops.feed.error;
   };
   stops.addEventListener("change", showStops, { signal });
+  // A stop withdraws reviews, so the counts change with it.
+  stops.addEventListener("change", () => feed.refresh(), { signal });
   showStops();
 
   const actions = mayOperate() && [

@@ -15,6 +15,7 @@ import {
   covers,
   FIELDS,
   isEverything,
+  isSame,
   mayLift,
   mayStop,
   readStops,
@@ -63,7 +64,7 @@ export function openStopDialog(asked) {
   const all = isEverything(scope);
   const reason = h("textarea.note", { autofocus: true, required: true, maxlength: LONGEST_REASON });
   const isThis = (/** @type {Stop} */ stop) =>
-    stop.created_by === session.user_id && covers(stop, scope) && covers(scope, stop);
+    stop.created_by === session.user_id && isSame(stop, scope);
   const send = writeOnce(
     "the stop is in force",
     () => stopsApi("POST", "", { body: { ...scope, all, reason: reason.value.trim() } }),
@@ -73,8 +74,8 @@ export function openStopDialog(asked) {
   async function submit() {
     if (!reason.value.trim()) throw new Error("Give a reason, for the people whom this stops.");
     await send();
-    toast("Stopped ", scopeInWords(scope));
-    stops.feed.refresh();
+    // The banner tells of it, unless the stops cannot be read.
+    stops.feed.refresh().then(() => stops.feed.error && toast("Stopped ", scopeInWords(scope)));
     reviews.refresh();
   }
 
@@ -129,7 +130,7 @@ export function stopControl(scope, label, signal) {
 }
 
 /** @param {Stop} stop */
-function openLiftDialog(stop) {
+export function openLiftDialog(stop) {
   async function submit() {
     await write(
       "the stop is lifted",
@@ -141,7 +142,7 @@ function openLiftDialog(stop) {
   }
   const other = stops.inForce.find((each) => each.id !== stop.id && covers(each, stop));
   const body = [
-    h("blockquote", null, visible(stop.reason)),
+    h("p.card.padded", null, h("q", null, visible(stop.reason))),
     other
       ? notice("warn", "Another stop, of ", scopeInWords(other), ", will still cover this.")
       : h("p", null, "What it covers may go on, and unused approvals can be used again."),

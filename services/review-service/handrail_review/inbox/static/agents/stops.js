@@ -26,6 +26,9 @@ export const readStops = () =>
 export const covers = (stop, work) =>
   FIELDS.every((field) => !stop[field] || stop[field] === work[field]);
 
+/** @param {Scope} one @param {Scope} other */
+export const isSame = (one, other) => covers(one, other) && covers(other, one);
+
 /** @param {Scope} scope */
 export const isEverything = (scope) => covers(scope, {});
 

@@ -22,9 +22,9 @@ import { COUNTS, table, tableFrame, WAITS } from "./table.js";
 
 const EVERY_MILLISECONDS = 20_000;
 const GROUPS_AT_ONCE = 25;
-const MOST_EMPTY_DAYS = 366;
+const MOST_EMPTY_DAYS = 31;
 
-/** The days to draw: those asked for, but not years in which nothing happened. @param {Day[]} days @param {Query} query */
+/** The days to draw: those asked for, but not first months in which nothing happened. @param {Day[]} days @param {Query} query */
 function spanOf(days, { since, until }) {
   const [first = today(), last = first] = [days[0]?.key, days.at(-1)?.key];
   const from = since && daysBetween(since, first) <= MOST_EMPTY_DAYS ? since : first;
@@ -91,7 +91,7 @@ function overTime() {
       timed,
       timed.length > 0 && waitsChart(timed, span),
       timed.length
-        ? "From the request until people decided or time ran out, on a logarithmic scale."
+        ? "Until decided or expired, on a logarithmic scale."
         : "People have decided none of these reviews, and none has expired.",
     );
   }

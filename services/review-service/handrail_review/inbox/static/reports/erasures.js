@@ -1,6 +1,7 @@
 // The erasures so far: how far each has come, and what it could not erase.
 
 import { count, h } from "../base/dom.js";
+import { isOpaque } from "../base/names.js";
 import { link, reviewPath } from "../base/router.js";
 import { dated } from "../base/time.js";
 import { badge, button } from "../base/widgets.js";
@@ -65,7 +66,12 @@ function card(erasure) {
   const { user_id: user, node_exec_id: id } = erasure;
   const title = user
     ? ["The data of ", visible(user)]
-    : link("a", reviewPath(id), { page: "/history" }, "The review ", visible(id));
+    : link(
+        "a",
+        reviewPath(id),
+        { page: "/history" },
+        isOpaque(id ?? "") ? "One review" : ["The review ", visible(id)],
+      );
   const remains = erasure.remaining.map(({ detail, until }) =>
     h("li", null, visible(detail), until && h("span.muted", null, " Until ", dated(until), ".")),
   );

@@ -23,6 +23,7 @@ const PERIODS = new Map([
   ["dates", "Other dates"],
 ]);
 const USUAL_PERIOD = "30";
+const MOST_CHOICES = 1000;
 const CHOICES_EVERY_MILLISECONDS = 300_000;
 
 /** What reviews can be grouped by, and filtered by. */
@@ -109,7 +110,7 @@ export function reportFilters(changed, signal) {
     const choices = [];
     // One after another, to leave the caller's other turn to the report itself.
     for (const { by } of facets) {
-      const { items } = await statsPage(by, period.query());
+      const { items } = await statsPage(by, period.query(), { limit: MOST_CHOICES });
       choices.push(items.map((/** @type {Named} */ { key, name }) => ({ key, name })));
     }
     return choices;

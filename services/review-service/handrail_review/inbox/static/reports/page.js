@@ -17,8 +17,8 @@ export function reportsPage(signal) {
   const views = mayOperate() ? [DECISIONS, ERASURES, POLICIES] : [DECISIONS, ERASURES];
   const named = (/** @type {string} */ name) =>
     views.find((each) => each.name === name) ?? DECISIONS;
-  const content = h("div.report");
-  let view = named(addressQuery().view);
+  const [choice, content] = [h("div"), h("div.report")];
+  let view = DECISIONS;
   let filters = {};
   let leaving = new AbortController();
 
@@ -37,8 +37,14 @@ export function reportsPage(signal) {
     show();
   }
 
-  const options = Object.fromEntries(views.map(({ name, words }) => [name, words]));
-  const element = operatorPane("Reports", switcher("Report", options, view.name, choose), content);
-  show();
-  return { element };
+  /** The address says what to show, when the page opens and whenever a link leads to it. */
+  function open() {
+    view = named(addressQuery().view);
+    const options = Object.fromEntries(views.map(({ name, words }) => [name, words]));
+    fill(choice, switcher("Report", options, view.name, choose));
+    show();
+  }
+
+  const element = operatorPane("Reports", choice, content);
+  return { element, open };
 }

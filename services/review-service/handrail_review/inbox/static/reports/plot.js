@@ -30,7 +30,7 @@ export const placeOf = (span, day) => (daysBetween(span.from, day) + 0.5) / span
 /** @param {Span} span */
 function dayLabels(span) {
   const withYear = span.days > DAYS_WITHOUT_YEAR;
-  const labels = Math.min(withYear ? MOST_DAY_LABELS - 1 : MOST_DAY_LABELS, span.days);
+  const labels = Math.min(withYear ? 2 : MOST_DAY_LABELS, span.days);
   return Array.from({ length: labels }, (_, index) => {
     const day = later(span.from, Math.round((index * (span.days - 1)) / (labels - 1 || 1)));
     const place = placeOf(span, day);
