@@ -27,11 +27,11 @@ groups:
 
       - alert: HandrailOutboxStuck
         # Webhooks and messages may wait for hours under back-off, so their lanes are left out.
-        expr: max by (job, lane) (handrail_outbox_oldest_seconds{lane=~"events|resume"}) > 60
+        expr: max by (job, lane) (handrail_outbox_oldest_seconds{lane=~"events|resume|audit"}) > 60
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "Decisions or events are stored but not published. Check RabbitMQ and its alarms."
+          summary: "Messages of the lane {{ $labels.lane }} are stored but not sent. Check RabbitMQ and its alarms or, for audit, the review service."
 
       - alert: HandrailBrokerBlocked
         expr: max(handrail_broker_blocked) > 0

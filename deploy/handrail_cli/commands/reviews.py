@@ -12,6 +12,7 @@ from handrail.review import ReviewClient
 from handrail_cli.answers import read_answer
 from handrail_cli.json_argument import JSON
 from handrail_cli.review_filters import filter_options
+from handrail_cli.review_outcomes import settle, unknown
 from handrail_cli.review_reports import export, stats
 from handrail_cli.terminal import (
     caller_options,
@@ -47,6 +48,8 @@ def command() -> None:
 
 command.add_command(export)
 command.add_command(stats)
+command.add_command(unknown)
+command.add_command(settle)
 
 
 @command.command("list")

@@ -122,7 +122,7 @@ def create_app(settings: ReviewSettings) -> Starlette:
         *eraser.jobs,
         sender.run,
         Reloader(config, read_rules, in_force.adopt, health).run,
-        in_force.log_outdated,
+        in_force.run,
     ]
 
     @asynccontextmanager

@@ -52,7 +52,8 @@ async def test_applying_rejects_moves_or_keeps_and_never_approves(desk, sql, amq
         return {r["event"] for r in (await desk.get("root", "/audit", **query))["items"]}
 
     async def new_kinds():
-        return await events(all="true") - await events() == {"moved", "policies_applied"}
+        new = {"moved", "policies_applied", "policies_changed"}
+        return await events(all="true") - await events() == new
 
     await eventually(new_kinds)
 

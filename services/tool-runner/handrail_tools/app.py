@@ -27,6 +27,7 @@ from handrail_tools.commands.known_stops import KnownStops
 from handrail_tools.commands.review_link import ReviewLink
 from handrail_tools.commands.runtime import Runtime
 from handrail_tools.domain.access import RateLimit
+from handrail_tools.jobs.call_records import CallRecorder
 from handrail_tools.jobs.leases import renew_leases, save_progress
 from handrail_tools.jobs.rechecks import recheck_reviews
 from handrail_tools.jobs.reload import reloader
@@ -69,6 +70,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
     AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
     loops = run_queued, renew_leases, save_progress, recheck_reviews, hear_resumes
     jobs = [relay.run, runtime.wakeups.listen, Sweeper(runtime).run, Reporter(runtime).run]
+    jobs += [CallRecorder(runtime).run]
     restrictions = RestrictionFollower(runtime)
     jobs += [restrictions.follow, restrictions.enforce, reloader(runtime, config).run]
 

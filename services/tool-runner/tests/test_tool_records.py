@@ -71,7 +71,7 @@ async def test_writes_that_share_a_statement_each_get_their_own_answer(runtime):
     ]
     saved = await asyncio.gather(*(is_saved(runtime, each) for each in endings))
     assert saved == [True, False, False, True]
-    assert await runtime.database.value("SELECT count(*) FROM handrail_tools.outbox") == 101 + 3
+    assert await runtime.database.value("SELECT count(*) FROM handrail_tools.outbox") == 101 + 3 + 3
 
 
 def test_a_call_that_keeps_crashing_is_given_up_and_never_said_not_to_have_run():

@@ -2,18 +2,22 @@
 
 from starlette.responses import Response, StreamingResponse
 
+from handrail.errors import InvalidData
 from handrail.models import AuditPage
 from handrail.models.base import AgentName, Id
 from handrail_review.commands import audit
+from handrail_review.commands.audit_sources import record_calls
 from handrail_review.commands.runtime import Runtime
+from handrail_service import call_records
+from handrail_service.call_records import CallRecords
 from handrail_service.identity import Kind
 from handrail_service.web.queries import PageQuery
-from handrail_service.web.routes import route
+from handrail_service.web.routes import invalid, route
 
 
 class AuditQuery(PageQuery):
     node_exec_id: Id | None = None
-    """Only the records of this review."""
+    """Only the records of this review or stored call."""
     agent: AgentName | None = None
     all: bool = False
     """Also the kinds of record that released clients cannot read, such as keys and erasures."""
@@ -37,3 +41,12 @@ class AuditRoutes:
             media_type="application/x-ndjson",
             headers={"Content-Disposition": 'attachment; filename="handrail-audit.jsonl"'},
         )
+
+    @route("POST", call_records.PATH, allow=Kind.SERVICE)
+    async def record_tool_calls(self, body: CallRecords) -> int:
+        """For tool runners: record settlements, and calls that had no review, each only once."""
+        try:
+            await record_calls(self._runtime, body.records)
+        except InvalidData as error:
+            raise invalid(["body", "records"], f"A call's arguments: {error}") from None
+        return len(body.records)

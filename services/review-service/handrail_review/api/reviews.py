@@ -21,12 +21,14 @@ from handrail.models import (
     ReviewAnswer,
     ReviewPage,
     ReviewRequest,
+    Settlement,
 )
 from handrail_review.commands import cancel, read
 from handrail_review.commands.check_edit import check_edit
 from handrail_review.commands.report import report
 from handrail_review.commands.request import ask
 from handrail_review.commands.runtime import Runtime
+from handrail_review.commands.settle import settle, unsettled
 from handrail_review.commands.vote import vote
 from handrail_review.commands.wait import wait
 from handrail_review.domain.views import person, show
@@ -37,7 +39,7 @@ from handrail_service.identity import Authenticator, Caller, Kind
 from handrail_service.waiting import ReviewIds
 from handrail_service.web.bodies import disconnection
 from handrail_service.web.lists import as_array, as_response
-from handrail_service.web.queries import PageNumber, PageSize, WaitQuery
+from handrail_service.web.queries import Cursor, PageNumber, PageSize, WaitQuery
 from handrail_service.web.routes import invalid, route
 
 API = "/api/review"
@@ -47,6 +49,11 @@ USER_OR_PROGRAM = Kind.USER | Kind.PROGRAM
 class PendingQuery(BaseModel):
     page: PageNumber = 1
     page_size: PageSize = 25
+
+
+class UnknownQuery(BaseModel):
+    limit: PageSize = 25
+    cursor: Cursor | None = None
 
 
 class ReviewRoutes:
@@ -136,6 +143,18 @@ class ReviewRoutes:
     ) -> Review:
         """Record the dispatch or the outcome of an approved action."""
         return show(await report(self._runtime, caller, node_exec_id, body), caller)
+
+    @route("GET", f"{API}/unknown", allow=Kind.OVERSEER, lists=True)
+    async def list_unknown(self, caller: Caller, query: UnknownQuery) -> ReviewPage | Response:
+        """The reviews of agents' own actions whose outcome is `unknown`, newest first."""
+        page = await unsettled(self._runtime, query.cursor, query.limit)
+        shown = [show(each, caller) for each in page.items]
+        return as_response(ReviewPage(items=shown, next_cursor=page.next_cursor))
+
+    @route("POST", f"{API}/items/{{node_exec_id}}/settle", allow=Kind.ADMIN, errors=(404, 409))
+    async def settle_outcome(self, caller: Caller, node_exec_id: str, body: Settlement) -> Review:
+        """Record what really became of an agent's own action whose outcome is `unknown`."""
+        return show(await settle(self._runtime, caller, node_exec_id, body), caller)
 
     @route("POST", waiting_route.PATH, allow=Kind.SERVICE)
     async def list_still_waiting(self, body: ReviewIds) -> list[str]:

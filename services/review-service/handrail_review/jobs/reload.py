@@ -1,12 +1,15 @@
-"""Putting a changed file in force, and saying how many reviews still wait under an older one."""
+"""Putting a changed file in force and on record, and counting what waits under an older one."""
 
 import asyncio
+from collections import deque
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import structlog
 from prometheus_client import Gauge
 
 from handrail_review.commands.apply import count_outdated
+from handrail_review.commands.audit_sources import record_policies
 from handrail_review.commands.runtime import Runtime
 from handrail_review.domain.policy.policies import Policies
 from handrail_review.domain.policy.reading import read_policies
@@ -14,6 +17,8 @@ from handrail_review.jobs.destinations import Destinations
 from handrail_review.jobs.sender import Sender
 from handrail_service.config_file import ConfigFile
 from handrail_service.health import Health
+
+MAX_UNRECORDED = 100
 
 log = structlog.get_logger()
 
@@ -28,6 +33,8 @@ class RulesInForce:
         self._runtime = runtime
         self._sender = sender
         self._changed = asyncio.Event()
+        # They wait here while PostgreSQL is away, since a reload does not need it.
+        self._unrecorded = deque([(runtime.policies, datetime.now(UTC))], MAX_UNRECORDED)
         self._outdated = Gauge(
             "handrail_reviews_outdated",
             "Reviews that wait under an older policy than this replica's",
@@ -42,16 +49,24 @@ class RulesInForce:
             runtime.announcer, webhooks=to.webhooks, messengers=to.by_policy
         )
         self._sender.use(to.transports)
+        self._unrecorded.append((runtime.policies, datetime.now(UTC)))
         self._changed.set()
 
-    async def log_outdated(self) -> None:
+    async def run(self) -> None:
         """At the start, and after each reload."""
         while True:
             self._changed.clear()
+            await self._record()
             if count := await self._measure():
                 advice = "`handrail policy apply --dry-run` shows what the file would do to them"
                 log.warning("reviews_wait_under_older_policy", count=count, advice=advice)
             await self._changed.wait()
+
+    async def _record(self) -> None:
+        while self._unrecorded:
+            await record_policies(self._runtime, *(oldest := self._unrecorded[0]))
+            if self._unrecorded[0] is oldest:
+                self._unrecorded.popleft()
 
     async def _measure(self) -> int:
         count = await count_outdated(self._runtime, self._runtime.policies)

@@ -28,7 +28,7 @@ records = Table(
     Column("agent", Text),
     Column("body", Text, nullable=False),
     Column("content", Text),  # Null unless the record is erasable, and empty once it is erased.
-    Column("source", Text),  # Names what it records, where that may be reported twice.
+    Column("source", Text),
     Column("seq", BigInteger),
     Column("hash", LargeBinary),
     Index("audit_unsealed", "id", postgresql_where="seq IS NULL"),
@@ -46,6 +46,7 @@ checkpoints = Table(
 )
 
 APPEND = Statement(insert_into(records, NewRecord._fields))
+APPEND_ONCE = Statement(f"{APPEND.sql} ON CONFLICT (source) WHERE source IS NOT NULL DO NOTHING")
 
 _AGENT = f"""coalesce(
     record.agent, (SELECT {AGENT} FROM {reviews.table} WHERE node_exec_id = record.node_exec_id)
@@ -66,7 +67,7 @@ _CHAIN = Listing(
 
 
 def append(new: Iterable[NewRecord]) -> list[Write]:
-    return [Write(APPEND, each._asdict()) for each in new]
+    return [Write(APPEND_ONCE if each.source else APPEND, each._asdict()) for each in new]
 
 
 async def page(queries: Queries, after: int, limit: int, **filters: Any) -> Page[SealedRecord]:

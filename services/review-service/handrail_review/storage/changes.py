@@ -31,6 +31,7 @@ STATEMENTS = (
     lists.LIST_FOR,
     runs.COUNT,
     audit.APPEND,
+    audit.APPEND_ONCE,
     _WITHDRAW_PAUSE,
     outbox.insert,
     NOTIFY,

@@ -13,6 +13,7 @@ from handrail_review.storage import reviews
 from handrail_review.storage.reviews import IS_WAITING, review_in
 from handrail_review.storage.schema import metadata
 from handrail_review.storage.selection import Filters, Selection, values_for
+from handrail_service.agents import TOOL_RUNNER_QUEUE
 from handrail_service.storage.database import Queries, Row
 from handrail_service.storage.pages import Listing, Page, bytes_in
 from handrail_service.storage.sql import all_of
@@ -82,6 +83,11 @@ def pending(queries: Queries, person: Person, page: int, size: int) -> AsyncIter
 
 def waiting_in_run(queries: Queries, owner: str, run: str) -> AsyncIterator[Page[Review]]:
     return _OLDEST.pages(queries, [_IN_RUN], limit=ROWS_AT_ONCE, owner=owner, run=run)
+
+
+async def unknown_actions(queries: Queries, cursor: str | None, limit: int) -> Page[Review]:
+    only = [reviews.IS_UNKNOWN, "resume_queue IS DISTINCT FROM :runners"]
+    return await _NEWEST.page(queries, only, limit=limit, cursor=cursor, runners=TOOL_RUNNER_QUEUE)
 
 
 def named(queries: Queries, ids: list[str]) -> AsyncIterator[Page[Review]]:

@@ -20,6 +20,8 @@ from handrail_service.storage.writer import Conflict, Statement, Write
 # Spelt out, since a prepared plan cannot use a partial index for a parameter.
 IS_WAITING = "status = 'WAITING'"
 IS_ERASABLE = "reviewed_at IS NOT NULL AND erased_by IS NULL"
+# By its text, since PostgreSQL cannot look inside JSON that holds NUL.
+IS_UNKNOWN = """outcome::text ~ '^[{]"status": ?"unknown"'"""
 WAS_EDITED = """coalesce(
     erased_edit, digest <> original_digest OR (kind = 'question' AND edited_by IS NOT NULL)
 )"""
@@ -86,6 +88,7 @@ table = Table(
     Index("reviews_waiting", "user_id", "position", postgresql_where=IS_WAITING),
     Index("reviews_agent", text(AGENT), "position"),
     Index("reviews_created", "created_at", postgresql_include=["position"]),
+    Index("reviews_unknown", "position", postgresql_where=IS_UNKNOWN),
     Index("reviews_due", "due_at", postgresql_where="due_at IS NOT NULL"),
     Index("reviews_erasable", "reviewed_at", "position", postgresql_where=IS_ERASABLE),
 )

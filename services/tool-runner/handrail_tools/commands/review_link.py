@@ -2,8 +2,9 @@
 
 from handrail.errors import ApiError, Unavailable
 from handrail.models import Key
+from handrail.rest import REQUEST_TIMEOUT
 from handrail.review import ReviewClient
-from handrail_service import restrictions, waiting
+from handrail_service import call_records, restrictions, waiting
 from handrail_service.identity import Refusal, Unauthenticated
 from handrail_service.restrictions import Restrictions
 
@@ -21,6 +22,16 @@ class ReviewLink(ReviewClient):
             return set(await self._request("POST", waiting.PATH, {"ids": ids}))
         except ApiError:
             return set()  # An older service lacks the route, so each is requested again.
+
+    async def record_calls(self, records: list[bytes]) -> None:
+        """Each is a `CallRecord`, as JSON."""
+        body = b'{"records":[%s]}' % b",".join(records)
+        headers = {"Content-Type": "application/json"}
+        await self._send(
+            self._http.build_request(
+                "POST", call_records.PATH, content=body, headers=headers, timeout=REQUEST_TIMEOUT
+            )
+        )
 
     async def recognise_key(self, secret: str) -> Key:
         headers = {"Authorization": f"Bearer {secret}"}

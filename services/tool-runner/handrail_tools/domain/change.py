@@ -1,4 +1,4 @@
-"""An operation's next version, and what it tells the browser and the review."""
+"""An operation's next version, and what it tells the browser, the review and the audit log."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,12 +18,12 @@ from handrail.models import OperationStatus as Status
 from handrail.models.events import ENVELOPE_DEPTH, truncate_event
 from handrail_service.agents import CHAT
 from handrail_service.messages import EVENTS_LANE, Outgoing
+from handrail_tools.domain.auditing import AUDIT_LANE, brief, call_record
 from handrail_tools.domain.operation import Operation
 from handrail_tools.settings import ToolsSettings
 
 REVIEW_LANE = "review"
 WITHDRAW = b"withdraw"
-MAX_REPORT_CHARACTERS = 500
 # How soon a review is asked for again, if asking failed.
 REVIEW_RETRY_SECONDS = 3.0
 
@@ -78,6 +78,9 @@ def change_of(
     messages = [Outgoing(EVENTS_LANE, operation.user_id, event, trace=trace)]
     if report := _report(operation):
         messages.append(Outgoing(REVIEW_LANE, operation.id, report, operation.id, trace))
+    # It comes last, because a report waits for every earlier row of its operation.
+    if record := call_record(operation):
+        messages.append(Outgoing(AUDIT_LANE, operation.id, record, operation.id))
     due_in = {Status.RUNNING: settings.tool_lease, Status.AWAITING_REVIEW: REVIEW_RETRY_SECONDS}
     return Change(operation, messages, due_in.get(operation.status), is_new, stops_a_run)
 
@@ -130,7 +133,6 @@ def _report(operation: Operation) -> bytes | None:
         return None
     if operation.settled_by:
         message = f"Settled by {operation.settled_by}: {message}"
-    if len(message) > MAX_REPORT_CHARACTERS:
-        message = message[: MAX_REPORT_CHARACTERS - 1] + "…"
+    message = brief(message)
     digest = operation.approved_digest if operation.attempts else None
     return OutcomeReport(status=status, message=message, digest=digest).model_dump_json().encode()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from handrail_service.call_erasures import CallsToErase
 from handrail_service.messages import EVENTS_LANE
 from handrail_service.storage.database import Queries, Row
+from handrail_tools.domain.auditing import AUDIT_LANE
 from handrail_tools.domain.change import REVIEW_LANE
 from handrail_tools.domain.operation import Operation
 from handrail_tools.storage.operations import (
@@ -24,7 +25,8 @@ _OPERATION_OF_EVENT = r"""
 _HAS_UNSENT = f"""
     SELECT EXISTS (
         SELECT FROM {outbox.table}
-        WHERE subject = ANY(:ids) AND lane = '{REVIEW_LANE}' AND due_at IS NOT NULL
+        WHERE subject = ANY(:ids) AND due_at IS NOT NULL
+            AND lane IN ('{REVIEW_LANE}', '{AUDIT_LANE}')
     ) AS reports, EXISTS (
         SELECT FROM {outbox.table}
         WHERE lane = '{EVENTS_LANE}' AND {_OPERATION_OF_EVENT} = ANY(:ids)

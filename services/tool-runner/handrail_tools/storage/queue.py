@@ -7,7 +7,9 @@ from typing import Any
 from handrail.models import OperationStatus as Status
 from handrail.models import Stop
 from handrail.models.agents import STOP_FIELDS
-from handrail_service.storage.database import Queries
+from handrail_service.storage.database import Queries, Row
+from handrail_service.storage.pages import Listing
+from handrail_tools.domain.auditing import AUDIT_LANE
 from handrail_tools.domain.change import REVIEW_LANE, REVIEW_RETRY_SECONDS
 from handrail_tools.domain.operation import Claim, Operation
 from handrail_tools.storage.changes import WAKEUP_CHANNEL
@@ -30,6 +32,14 @@ LEASE_REPORTS = outbox.lease(
     )""",
     order="id",
 )
+_CALL_RECORDS: Listing[Row] = Listing(
+    f"SELECT id, body, due_at FROM {outbox.table}",
+    key="id",
+    read=lambda row: row,
+    newest_first=False,
+    size="octet_length(body)",
+)
+_RECORD_BYTES_AT_ONCE = 512 * 1024
 
 _QUEUED = f"""
     {SELECT} WHERE status = 'queued' AND tool_name = ANY(:names)
@@ -131,3 +141,10 @@ async def census(queries: Queries) -> list[tuple[Status, str, int]]:
 
 async def forget(queries: Queries, ended_before: datetime, most: int) -> None:
     await queries.fetch(_FORGET, ended_before=ended_before, most=most)
+
+
+async def oldest_call_records(queries: Queries, most: int) -> list[Row]:
+    only = [f"lane = '{AUDIT_LANE}'"]
+    return (
+        await _CALL_RECORDS.page(queries, only, limit=most, max_bytes=_RECORD_BYTES_AT_ONCE)
+    ).items

@@ -37,6 +37,8 @@ class NewRecord(NamedTuple):
     body: str
     content: str | None = None
     """What the body commits to, if the record is erasable."""
+    source: str | None = None
+    """Names what it records, where that may be reported twice. Only the first is stored."""
 
 
 class SealedRecord(NamedTuple):

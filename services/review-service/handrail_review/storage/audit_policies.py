@@ -1,0 +1,27 @@
+"""The rules that a replica last put in force, by which the next one knows a change."""
+
+from sqlalchemy import Boolean, Column, Table
+
+from handrail import jsontext
+from handrail_review.domain.audit.policies import Rules
+from handrail_review.storage.schema import metadata
+from handrail_service.storage.database import Queries
+from handrail_service.storage.sql import Json
+
+table = Table(
+    "latest_rules",
+    metadata,
+    Column("is_the_row", Boolean, primary_key=True),
+    Column("rules", Json, nullable=False),
+)
+
+
+async def replace(transaction: Queries, rules: Rules) -> Rules | None:
+    """The rules that these replace. None if they are the same, or the first."""
+    first = f"INSERT INTO {table} VALUES (true, :rules) ON CONFLICT DO NOTHING"
+    await transaction.fetch(first, rules=rules)
+    previous: Rules = await transaction.value(f"SELECT rules FROM {table} FOR UPDATE")
+    if jsontext.same(previous, rules):
+        return None
+    await transaction.fetch(f"UPDATE {table} SET rules = :rules", rules=rules)
+    return previous
