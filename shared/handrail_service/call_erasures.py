@@ -30,5 +30,7 @@ class ErasedCalls(WireModel):
     """With neither `ids` nor `waiting_for`, no call is left."""
 
     ids: list[str] = []
+    """With those that were erased before, of which the audit log may still hold something."""
+    newly_erased: int = 0
     after: int = 0
     waiting_for: str | None = None

@@ -149,7 +149,7 @@ async def test_removed_content_leaves_the_index(open_desk, database, sql):
 
     await eventually(lambda: holds(2))
     await sql.execute("UPDATE reviews SET original_payload = NULL WHERE node_exec_id = 'X'")
-    await search.reindex(database, ["X"])
+    await search.forget(database, ["X"])
     assert await holds(1)
     await sql.execute("UPDATE reviews SET original_payload = NULL")
     await eventually(lambda: holds(0))

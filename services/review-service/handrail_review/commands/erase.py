@@ -16,12 +16,14 @@ from handrail_review.domain.erasure import Erasure
 from handrail_review.domain.grant import revocation
 from handrail_review.storage import (
     audit,
+    audit_erasing,
     deliveries,
     erased_amounts,
     erasing,
     erasures,
     grants,
     reviews,
+    search,
 )
 from handrail_review.storage.history import erasing as history
 from handrail_review.storage.history import pruning
@@ -56,7 +58,6 @@ class Batch:
         await {
             "withdraw": self._withdraw_waiting,
             "halt": self._erase_calls,
-            "person": self._erase_other_records,
             "reviews": self._erase_reviews,
             "history": self._erase_history,
             "calls": self._erase_calls,
@@ -104,7 +105,7 @@ class Batch:
         async with self._committing() as transaction:
             await self._erase(transaction, ids)
             if calls.ids:
-                erasure.count(calls=len(calls.ids))
+                erasure.count(calls=calls.newly_erased)
                 progress.after_call = calls.after
                 progress.call_batches += 1
             elif calls.waiting_for and erasure.stage == "calls":
@@ -133,20 +134,16 @@ class Batch:
             if erasure.is_by_age:
                 log.warning("old_calls_not_erased", cause=str(outage))
             cause = str(outage).partition(": ")[2]
-            return ErasedCalls(waiting_for=f"the tool runner, which is unavailable: {cause}")
+            return ErasedCalls(
+                waiting_for=f"the tool runner at HANDRAIL_TOOLS_INTERNAL_URL ({cause})"
+            )
 
     async def _also_held_here(self, call_ids: list[str]) -> list[str]:
         """The erased calls whose reviews, steps and records no other stage comes to."""
         reviewed = await erasing.of_calls(self._pool, call_ids)
-        if self._erasure.is_by_age:
-            return [id for id in call_ids if id not in reviewed]
         # A call that was made just before the erasure may have got its review just after.
-        return [id for id, made_at in reviewed.items() if made_at > self._erasure.created_at]
-
-    async def _erase_other_records(self) -> None:
-        """Those of a person's that belong to no review."""
-        async with self._committing():
-            self._finish_stage()
+        covered = {id for id, made_at in reviewed.items() if self._erasure.reaches(made_at)}
+        return [id for id in call_ids if id not in covered]
 
     async def _erase_history(self) -> None:
         erasure = self._erasure
@@ -185,7 +182,12 @@ class Batch:
         erasure = self._erasure
         await pruning.take_turn(transaction)
         erased = await erasing.erase(transaction, ids, erasure.id)
+        await search.forget(transaction, ids)
         await erased_amounts.note(transaction, erased)
+        erasure.count_permanent(await audit_erasing.count_permanent(transaction, ids))
+        self._writes += await audit_erasing.erase(
+            transaction, ids, erasure.actor, erasure.for_the_record
+        )
         for grant in await grants.erase(transaction, ids):
             self._writes += audit.append([revocation(grant, erasure.created_by)])
         erasure.count(

@@ -7,9 +7,10 @@ from handrail import models
 from handrail.errors import ApiError
 from handrail.models import ErasureRequest
 from handrail_review.commands.runtime import Runtime
+from handrail_review.domain.audit import records
 from handrail_review.domain.erasure import Erasure, KeptAmounts, Progress, show
 from handrail_review.domain.views import decider
-from handrail_review.storage import erased_amounts, erasures
+from handrail_review.storage import audit, erased_amounts, erasures
 from handrail_review.storage.history import pruning
 from handrail_service.identity import Caller
 from handrail_service.storage.pages import Page
@@ -17,7 +18,7 @@ from handrail_service.storage.pages import Page
 
 async def begin(runtime: Runtime, caller: Caller, request: ErasureRequest) -> models.Erasure:
     admin = decider(caller, "Erasing").user_id
-    async with runtime.database.transaction() as transaction:
+    async with runtime.writer.transaction() as (transaction, writes):
         # So a run is either recorded before `created_at`, or by a recorder that knows of this.
         await pruning.take_turn(transaction)
         erasure = Erasure(
@@ -28,6 +29,8 @@ async def begin(runtime: Runtime, caller: Caller, request: ErasureRequest) -> mo
             **request.model_dump(),
         )
         await erasures.add(transaction, erasure)
+        asked = records.erasure(erasure.actor, erasure.created_at, erasure.for_the_record)
+        writes += audit.append([asked])
     return await _shown(runtime, erasure)
 
 

@@ -14,17 +14,9 @@ from handrail_review.domain.audit.records import SYSTEM, user
 RETENTION = "retention"
 """The id of the one erasure that goes by age. It is never done, but starts again."""
 
-Stage = Literal["withdraw", "halt", "person", "reviews", "history", "calls", "recorder"]
+Stage = Literal["withdraw", "halt", "reviews", "history", "calls", "recorder"]
 # `halt` is `calls` without the waiting, so that a runner that is down holds up nothing else.
-_OF_A_PERSON: list[Stage] = [
-    "withdraw",
-    "halt",
-    "person",
-    "reviews",
-    "history",
-    "calls",
-    "recorder",
-]
+_OF_A_PERSON: list[Stage] = ["withdraw", "halt", "reviews", "history", "calls", "recorder"]
 _OF_A_REVIEW: list[Stage] = ["withdraw", "halt", "reviews", "calls"]
 _BY_AGE: list[Stage] = ["reviews", "halt"]
 
@@ -86,6 +78,15 @@ class Erasure:
     def count(self, **more: int) -> None:
         sums = {name: number + more.get(name, 0) for name, number in self.progress.erased}
         self.progress.erased = ErasedCounts(**sums)
+
+    def count_permanent(self, records: int) -> None:
+        """One id may be met twice: as a review's, and as a call's."""
+        so_far = 0 if self.node_exec_id else self.progress.permanent_records
+        self.progress.permanent_records = so_far + records
+
+    def reaches(self, review_made_at: datetime) -> bool:
+        """Whether the stage `reviews` comes to a review of that age."""
+        return self.is_by_age or review_made_at <= self.created_at
 
     def finish_stage(self) -> bool:
         """Whether that was the last."""

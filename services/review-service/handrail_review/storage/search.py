@@ -140,14 +140,13 @@ async def index_some(database: Pool, most: int) -> int:
         return len(done)
 
 
-async def reindex(database: Pool, review_ids: Sequence[str]) -> None:
-    """Bring these reviews' texts up to date now, so that none keeps what was erased."""
-    among = f"SELECT array_agg(position) FROM {reviews.table} WHERE node_exec_id = ANY(:ids)"
-    left = await database.value(among, ids=review_ids)
-    while left:
-        async with database.transaction(jit="off") as transaction:
-            await transaction.take_turn(_TURN)
-            left = await _index(transaction, left)
+async def forget(transaction: Queries, review_ids: Sequence[str]) -> None:
+    """Drop the texts of reviews that this transaction erases. The backlog brings back their ids."""
+    # Or a text that was read before the erasure could be stored after it.
+    await transaction.take_turn(_TURN)
+    among = f"SELECT position FROM {reviews.table} WHERE node_exec_id = ANY(:ids)"
+    forgetting = f"DELETE FROM {texts} WHERE position = ANY(ARRAY({among}))"
+    await transaction.fetch(forgetting, ids=review_ids)
 
 
 async def _index(transaction: Queries, positions: list[int]) -> list[int]:

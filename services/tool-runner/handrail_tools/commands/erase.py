@@ -16,8 +16,9 @@ async def erase(runtime: Runtime, calls: CallsToErase) -> ErasedCalls:
         pass
     async with runtime.database.unhurried.transaction(jit="off") as transaction:
         await transaction.take_turn(f"erase {calls.batch}")
-        if already := await erasing.erased_in(transaction, calls.batch):
-            return _answer(already)
+        # Only an erasure by age has no `after` that would lead it to the same calls again.
+        if calls.is_by_age and (already := await erasing.erased_in(transaction, calls.batch)):
+            return _answer(already, len(already))
         if not calls.is_by_age and (count := await erasing.count_unfinished(transaction, calls)):
             running = "a call that is running" if count == 1 else f"{count} calls that are running"
             return ErasedCalls(waiting_for=running)
@@ -31,7 +32,7 @@ async def erase(runtime: Runtime, calls: CallsToErase) -> ErasedCalls:
         if unsent["events"]:
             return ErasedCalls(waiting_for="the tool runner to send its events to RabbitMQ")
         await erasing.erase(transaction, ids, calls.batch)
-    return _answer(found)
+        return _answer(found, len(await erasing.erased_in(transaction, calls.batch)))
 
 
 async def _cancel_some(runtime: Runtime, calls: CallsToErase) -> int:
@@ -41,6 +42,6 @@ async def _cancel_some(runtime: Runtime, calls: CallsToErase) -> int:
     return len(changed)
 
 
-def _answer(erased: list[Row]) -> ErasedCalls:
+def _answer(erased: list[Row], count: int) -> ErasedCalls:
     last = max(row["position"] for row in erased)
-    return ErasedCalls(ids=[row["id"] for row in erased], after=last)
+    return ErasedCalls(ids=[row["id"] for row in erased], newly_erased=count, after=last)

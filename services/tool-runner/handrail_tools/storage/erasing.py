@@ -41,7 +41,7 @@ _ERASE = f"""
         arguments = NULL, review_terms = NULL, facts = NULL, progress = NULL, output = NULL,
         groups = '{{}}', fingerprint = '',
         approved_digest = CASE WHEN approved_digest IS NOT NULL THEN '' END
-    WHERE id = ANY(:ids)
+    WHERE id = ANY(:ids) AND erased_by IS NULL
 """
 
 
@@ -72,13 +72,13 @@ async def erased_in(queries: Queries, batch: str) -> list[Row]:
 
 
 async def lock_next(transaction: Queries, calls: CallsToErase, most: int) -> list[Row]:
-    """The `id` and `position` of calls that have ended."""
+    """The `id` and `position` of calls that have ended. A user's include those erased before."""
     onward = (
         "ORDER BY finished_at" if calls.is_by_age else "AND position > :after ORDER BY position"
     )
     following = f"""
         SELECT id, position FROM {table}
-        WHERE erased_by IS NULL AND finished_at IS NOT NULL AND {_covered_by(calls)} {onward}
+        WHERE finished_at IS NOT NULL AND {_covered_by(calls)} {onward}
         LIMIT :most FOR UPDATE
     """
     return await transaction.fetch(following, most=most, **dict(calls))
