@@ -1,0 +1,29 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from handrail_service.storage.database import connect
+from tests.erasure.office import Office
+from tests.keys_and_stops.company import open_company
+
+TOOLS = f"tools = [{json.dumps(str(Path(__file__).with_name('shop_tools.py')))}]\n"
+
+
+@pytest.fixture
+async def office(environment, serve, token, monkeypatch):
+    monkeypatch.setenv("HANDRAIL_AUDIT_ERASABLE", "true")
+    monkeypatch.setenv("HANDRAIL_TOOLS_INTERNAL_URL", environment["HANDRAIL_TOOLS_URL"])
+    monkeypatch.setattr("handrail_review.jobs.eraser.TIDY_SECONDS", 0.2)
+    monkeypatch.setattr("tests.keys_and_stops.company.TOOLS", TOOLS)
+    monkeypatch.setattr("tests.keys_and_stops.company.Company", Office)
+    async with open_company(serve, token, monkeypatch) as office:
+        yield office
+
+
+@pytest.fixture
+async def sql(database_url):
+    connection = await connect(database_url)
+    await connection.execute("SET search_path = handrail_review, handrail_tools")
+    yield connection
+    connection.terminate()

@@ -1,0 +1,68 @@
+"""A company, with short ways to erase and to see what is left."""
+
+from tests.harness import eventually
+from tests.keys_and_stops.company import SERVICE, Company, fresh
+
+
+def kinds_left(erasure):
+    return [left["kind"] for left in erasure["remaining"]]
+
+
+class Office(Company):
+    async def begin(self, by=None, expect=202, **whom):
+        body = {"reason": "Request 4711", **whom}
+        return await self.send(by or self.admin, "POST", "/api/erasures", body, expect)
+
+    async def erasure(self, erasure):
+        return await self.get(self.admin, f"/api/erasures/{erasure['id']}")
+
+    async def until_done(self, erasure):
+        async def is_done():
+            now = await self.erasure(erasure)
+            assert now["status"] == "done", now
+            return now
+
+        return await eventually(is_done)
+
+    async def until_waiting_for(self, erasure, words):
+        async def says_so():
+            now = await self.erasure(erasure)
+            assert (now["status"], words in (now["waiting_for"] or "")) == ("running", True), now
+            return now
+
+        return await eventually(says_so)
+
+    async def erase(self, **whom):
+        return await self.until_done(await self.begin(**whom))
+
+    async def reject(self, id, **fields):
+        await self.approve(id, approved=False, **fields)
+
+    async def report(self, id, status, **fields):
+        body = {"status": status, **fields}
+        return await self.send(SERVICE, "POST", f"/api/review/items/{id}/outcome", body)
+
+    async def run_reviewed(self, name, arguments=None, **options):
+        """The id of a call that has been approved, and has ended."""
+        id = (await self.call(SERVICE, name, arguments, **options))["operation_id"]
+        await self.approve(id)
+        await self.ending(id)
+        return id
+
+    async def step(self, id, run="run", user_id="alice", **fields):
+        ids = {"user_id": user_id, "graph_id": "shop", "graph_exec_id": run, "node_exec_id": id}
+        event = {"event_type": "node_execution_update", "node_id": "mail", "status": "COMPLETED"}
+        await self.send(SERVICE, "POST", "/api/events", event | ids | fields, 202)
+
+    async def until_recorded(self):
+        """Wait until all the events that have been published are in the history."""
+        await self.step(fence := fresh(), fence, "fence")
+        await eventually(lambda: self.get(SERVICE, f"/api/runs/{fence}"))
+
+    async def until(self, id, field):
+        """Wait until a review has this field set."""
+
+        async def is_set():
+            return (await self.review(id))[field]
+
+        return await eventually(is_set)
