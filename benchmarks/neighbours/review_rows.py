@@ -16,7 +16,7 @@ from benchmarks.neighbours.comparison import Row, Scene
 from benchmarks.neighbours.costly import Requests
 from benchmarks.neighbours.site import Site
 from benchmarks.reviews.load import request_body
-from benchmarks.reviews.seeding import seed
+from benchmarks.reviews.seeding import index_for_search, seed
 from benchmarks.stack import token
 from handrail_cli.stack.service import Service
 from handrail_service.storage.database import connect
@@ -49,13 +49,14 @@ async def _grant(review: Service, user: str, when: str) -> None:
     await send(review, token(user), "/review/action", {"reviews": [item]})
 
 
-async def abandoned_searches(site: Site) -> Scene:
+async def abandoned_searches(what: str, word: str, site: Site) -> Scene:
     review, gateway = await site.start("review", "gateway")
     await small_review(review)()
     await seed(site.database_url, 200_000)
-    path = "/api/review/items?q=nowhere"
+    await index_for_search(site.database_url)
+    path = f"/api/review/items?q={word}"
     return Scene(
-        "Ten searches at once among 200,000 reviews, each left after 0.5 s",
+        f"Ten {what} at once among 200,000 reviews, each left after 0.5 s",
         Requests(review.port, site.ground.reviewer, path, patience=0.5, connections=10),
         "A request, until its notification",
         await notified(site, review, gateway),
@@ -84,7 +85,8 @@ async def largest_page(does: str, path: str, site: Site) -> Scene:
 ROWS: dict[str, Row] = {
     "policy": long_list,
     "grants": slow_grant,
-    "searches": abandoned_searches,
+    "searches": partial(abandoned_searches, "searches", "nowhere"),
+    "short-searches": partial(abandoned_searches, "searches too short for the index", "zq"),
     "history-page": partial(largest_page, "A history page", "/items?limit=100"),
     "pending-page": partial(largest_page, "A pending list", "/pending?page_size=100"),
 }

@@ -3,7 +3,17 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.reviews import cycles, history, replay, scale, stored_runs, totals, waiters
+from benchmarks.reviews import (
+    cycles,
+    export,
+    history,
+    replay,
+    reports,
+    scale,
+    stored_runs,
+    totals,
+    waiters,
+)
 from benchmarks.reviews.servers import Servers
 from benchmarks.scratch import run_in_scratch
 
@@ -18,6 +28,8 @@ async def measure(folder: Path, options: argparse.Namespace) -> None:
             "history": lambda: history.measure(servers),
             "totals": lambda: totals.measure(servers),
             "replay": lambda: replay.measure(servers),
+            "reports": lambda: reports.measure(servers, options.stored),
+            "export": lambda: export.measure(servers, options.exported),
         }
         for name in options.only or parts:
             await parts[name]()
@@ -29,14 +41,18 @@ def main() -> None:
     parser.add_argument(
         "--only",
         action="append",
-        choices=["cycles", "waiters", "scale", "runs", "history", "totals", "replay"],
+        choices=[
+            *("cycles", "waiters", "scale", "runs", "history", "totals", "replay"),
+            *("reports", "export"),
+        ],
     )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=int, default=8, help="of each round")
     parser.add_argument("--stored", type=int, default=1_000_000, help="in the large case")
+    parser.add_argument("--exported", type=int, default=100_000, help="in the large case")
     options = parser.parse_args()
-    if options.stored <= scale.FEW:
-        parser.error(f"--stored must be over {scale.FEW}")
+    if min(options.stored, options.exported) <= scale.FEW:
+        parser.error(f"--stored and --exported must be over {scale.FEW}")
     run_in_scratch(measure, options)
 
 

@@ -1,9 +1,11 @@
 """Storing many reviews quickly."""
 
 from collections.abc import Mapping
+from contextlib import closing
 
-from handrail_review.storage import reviews
+from handrail_review.storage import reviews, search
 from handrail_service.storage.connecting import connect
+from handrail_service.storage.database import Database
 
 # One review in twenty waits, and the owner has one in twenty-one, so their backlogs grow too.
 _WAITS = "n % 20 = 0"
@@ -38,5 +40,24 @@ async def seed(url: str, count: int, varied: Mapping[str, str] | None = None) ->
             FROM reviews WHERE position > 1 ORDER BY 1, 2;
     """)
     await connection.execute("VACUUM ANALYZE")
+    await connection.execute("CHECKPOINT")
+    await connection.close()
+
+
+async def index_for_search(url: str) -> None:
+    """Do the service's indexing without its rests, and build the trigram index in one go."""
+    connection = await connect(url, command_timeout=1800)
+    await connection.execute("SET search_path = handrail_review, public")
+    trigrams = await connection.fetchval("SELECT pg_get_indexdef('search_trigrams'::regclass)")
+    await connection.execute("""
+        DROP INDEX search_trigrams;
+        INSERT INTO search_backlog (position) SELECT position FROM reviews ORDER BY position;
+        ANALYZE search_backlog;
+    """)
+    with closing(Database(url, 2)) as database:
+        while await search.index_some(database, 2000):
+            pass
+    await connection.execute(f"SET maintenance_work_mem = '512MB'; {trigrams}")
+    await connection.execute("VACUUM ANALYZE search_texts, search_backlog")
     await connection.execute("CHECKPOINT")
     await connection.close()

@@ -1,8 +1,5 @@
 import dataclasses
 import re
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -10,9 +7,10 @@ import click
 import httpx2
 
 from handrail import environment
-from handrail.errors import ConfigurationError, HandrailError, InvalidData, Unavailable, describe
+from handrail.errors import ConfigurationError, InvalidData, Unavailable, describe
 from handrail.rest import REQUEST_TIMEOUT, refusal_in
 from handrail.review import ReviewClient
+from handrail_cli.files import output_option, writing
 from handrail_cli.terminal import caller_options, json_option, print_json, run_async
 from handrail_review.domain.audit import keys
 from handrail_review.domain.audit.verify import MAX_LINE_BYTES, Unverified, verify
@@ -42,25 +40,6 @@ class _Exporter(ReviewClient):
         return last
 
 
-@contextmanager
-def _writing(path: Path | None) -> Iterator[BinaryIO]:
-    """A file appears only when it is whole, so a failure leaves an earlier export alone."""
-    if path is None:
-        yield sys.stdout.buffer
-        return
-    partial = path.with_name(f"{path.name}.partial")
-    try:
-        try:
-            partial.touch(mode=0o600)
-            with partial.open("wb") as file:
-                yield file
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise HandrailError(f"Cannot write {path}: {error.strerror}") from None
-
-
 def _anchor(text: str) -> tuple[int, str]:
     if not (found := re.fullmatch(r"([0-9]{1,19}):([0-9a-f]{64})", text.strip())):
         raise ValueError("must be SEQ:HASH, as `verify` and the service's log print it")
@@ -73,19 +52,14 @@ def command() -> None:
 
 
 @command.command("export")
-@click.option(
-    "--output",
-    "-o",
-    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
-    help="The file to write.  [default: standard output]",
-)
+@output_option
 @click.option("--json", is_flag=True, expose_value=False, help="An export is always JSON Lines.")
 @caller_options(as_admin=True)
 @run_async
 async def export(output: Path | None, token: str) -> None:
     """Write all that is committed by now, as JSON Lines. Needs an admin."""
     async with _Exporter(token=token) as exporter:
-        with _writing(None if output == Path("-") else output) as file:
+        with writing(output) as file:
             end = await exporter.export(file)
     if b'"signature":null' in end:
         click.echo(

@@ -57,7 +57,7 @@ class Desk:
         if who == "service":
             return {"Authorization": f"Bearer {SERVICE_KEY}"}
         signed = self.token(who, GROUPS.get(who, ()), admin=who == "root")
-        return {"Authorization": f"Bearer {who if who.startswith('eyJ') else signed}"}
+        return {"Authorization": f"Bearer {who if who.startswith(('eyJ', 'hr_')) else signed}"}
 
     async def call(self, who, method, path, body=None, expect=200, **query):
         """The parsed answer, or with `expect=None` the response."""

@@ -70,11 +70,6 @@ async def test_the_list_the_export_and_the_statistics_select_the_same(desk, monk
     monkeypatch.setattr(commands, "ROWS_AT_ONCE", 2)
     scope = {"agent": "support", "users": ["al*"]}
     key = (await desk.call("root", "POST", f"{desk.url}/api/keys", scope, 201))["key"]
-    monkeypatch.setattr(
-        desk,
-        "headers",
-        lambda who, of=desk.headers: {"Authorization": f"Bearer {key}"} if who == key else of(who),
-    )
     cases = [
         (desk.token("ida", auditor=True), {}, "fedcba"),
         ("service", {"since": "1 March 2026"}, "fedcb"),

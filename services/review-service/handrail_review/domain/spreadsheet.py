@@ -16,7 +16,7 @@ HEADINGS = (
     *("node_exec_id", "status", "resolution", "kind", "agent", "node_id", "instructions"),
     *("user_id", "policy", "approved_by", "rejected_by", "voter_names", "review_message"),
     *("created_at", "reviewed_at", "time_zone", "wait_seconds", "was_edited", "outcome"),
-    *("graph_id", "graph_exec_id", "payload", "original_payload", "context"),
+    *("erased", "graph_id", "graph_exec_id", "payload", "original_payload", "context"),
 )
 
 Separator = Literal["comma", "semicolon"]
@@ -74,6 +74,7 @@ class Sheet:
             "time_zone": self.zone,
             "wait_seconds": ended and round((ended - began).total_seconds()),
             "was_edited": "true" if review["was_edited"] else "false",
+            "erased": "true" if review["erased"] else "false",
         }
         return [values[name] if name in values else as_text(texts[name]) for name in HEADINGS]
 

@@ -6,7 +6,7 @@ from handrail.models import Key, Resolution
 from handrail_review.domain.spreadsheet import LONGEST_CELL
 from handrail_review.domain.statistics import Figures, Grouping, Statistics
 from handrail_review.storage import lists, reviews
-from handrail_review.storage.reviews import EACH_VOTE, POLICY, readable
+from handrail_review.storage.reviews import EACH_VOTE, POLICY, WAS_EDITED, readable
 from handrail_review.storage.schema import AGENT
 from handrail_review.storage.selection import Selection
 from handrail_service.agents import matches
@@ -14,8 +14,6 @@ from handrail_service.storage.database import Pool, Queries, Row
 from handrail_service.storage.pages import Listing, Page, bytes_in
 from handrail_service.storage.sql import all_of
 
-# Erasure empties both digests.
-_WAS_EDITED = "(edited_by IS NOT NULL AND (digest <> original_digest OR digest = ''))"
 _WAIT = "date_part('epoch', reviewed_at - created_at)"
 _IS_CONCERNED = f"""
     user_id = :person OR EXISTS (
@@ -98,7 +96,7 @@ def _statistics_statement(selection: Selection, by: Grouping) -> str:
     return f"""
         WITH chosen AS (
             SELECT {_KEYS[by]} AS key, status, resolution, user_id, votes, terms,
-                CASE WHEN resolution = 'reviewer' AND kind = 'approval' THEN {_WAS_EDITED} END
+                CASE WHEN resolution = 'reviewer' AND kind = 'approval' THEN {WAS_EDITED} END
                     AS was_edited,
                 CASE WHEN resolution IN ('reviewer', 'expired') THEN {_WAIT} END AS wait
             FROM {_chosen(selection)}
@@ -143,11 +141,11 @@ async def rows(queries: Queries, selection: Selection, cursor: str | None, limit
         f"""
         SELECT position, node_exec_id, kind, status, resolution, {AGENT} AS agent, node_id,
             instructions, user_id, {POLICY} AS policy, review_message, created_at, reviewed_at,
-            {_WAS_EDITED} AS was_edited, {readable("outcome")} ->> 'status' AS outcome,
-            graph_id, graph_exec_id,
+            {WAS_EDITED} AS was_edited, {readable("outcome")} ->> 'status' AS outcome,
+            graph_id, graph_exec_id, erased_by IS NOT NULL AS erased,
             {start_of("CASE WHEN edited_by IS NULL THEN original_payload ELSE edited_payload END")}
                 AS payload,
-            {start_of(f"CASE WHEN {_WAS_EDITED} THEN original_payload END")} AS original_payload,
+            {start_of(f"CASE WHEN {WAS_EDITED} THEN original_payload END")} AS original_payload,
             {start_of("context")} AS context,
             (
                 SELECT json_agg(
