@@ -77,3 +77,25 @@ async def test_a_call_sent_to_both_runners_is_dispatched_once(reviews, release, 
         assert dispatches(operation_id) == [{"amount": 1 + number, "currency": "EUR"}]
 
     await asyncio.gather(*map(race, ROUNDS))
+
+
+async def test_what_the_release_writes_is_found_and_indexed(release, today, api, sql):
+    await release.command("migrate")
+    old = api.at(await release.serve("review"))
+    await old.ask("before", {"order": "A-1042"})
+    await today.command("migrate")
+    await today.serve("review", api.url("review"))
+    await old.ask("during", {"order": "A-1042", "amount": 900}, "refund")
+    await old.vote("during", "fay")
+
+    async def found(words):
+        page = await api.get("/api/review/items", q=words)
+        return [review["node_exec_id"] for review in page["items"]]
+
+    async def is_indexed():
+        return not await sql.fetch("SELECT FROM handrail_review.search_backlog")
+
+    for _ in range(2):
+        assert await found("a-1042 order") == ["during", "before"]
+        assert await found("fay 1042") == ["during"]
+        await eventually(is_indexed)

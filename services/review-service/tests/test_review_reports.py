@@ -11,10 +11,12 @@ import pytest
 
 from handrail.errors import Unavailable
 from handrail_review.commands import reports as commands
-from handrail_review.domain.spreadsheet import BROKEN_OFF, CUT, as_text
+from handrail_review.domain.spreadsheet import BROKEN_OFF, CUT, HEADINGS, as_text
 from handrail_review.storage import reports
 from review_desk import REFUNDS, ids
+from tests.harness import ROOT
 from tests.harness.commands import invoke
+from tests.harness.manual import examples_in
 
 # When each was requested, and the seconds that it waited.
 TIMES = {
@@ -246,3 +248,13 @@ async def test_the_commands(desk, handrail):
 def test_a_command_names_an_unclear_date():
     refused = invoke("reviews", "export", "--until", "1.2.2026", "--token", "t", fails=True)
     assert "Invalid value for '--until': '1.2.2026' is ambiguous" in refused.output
+
+
+async def test_the_examples_in_the_manual(desk, shell):
+    export, search, stats = examples_in("reports.md", "sh")
+
+    await shell(f"export TZ=UTC HANDRAIL_USER=root; {export} {search}", desk)
+    assert ids(rows_in(Path("approvals.csv").read_bytes())) == [*"cba"]
+    assert [await shell(f"HANDRAIL_USER=root {stats}", desk)] == examples_in("reports.md", "text")
+    manual = (ROOT / "docs" / "reports.md").read_text()
+    assert [name for name in HEADINGS if f"`{name}`" not in manual] == []

@@ -13,6 +13,7 @@ from handrail_service.storage.database import Database
 from handrail_service.storage.migrations import migrate
 from review_desk import REFUNDS, ids
 from tests.harness import eventually
+from tests.harness.manual import examples_in
 
 OWN_TEAM = """
 [[policy]]
@@ -186,6 +187,9 @@ async def test_a_role_that_may_not_create_extensions_can_migrate_and_search(
 
         assert not await search.has_trigrams(database)
         assert [await found(desk, q) for q in ("vase broken", "jug")] == ["X", ""]
+        for statement in filter(str.strip, examples_in("reports.md", "sql")[0].split(";")):
+            await owner.execute(statement)
+        assert await search.has_trigrams(database)
     finally:
         database.close()
         await owner.execute(f"REASSIGN OWNED BY {role} TO current_user; DROP ROLE {role}")

@@ -29,6 +29,6 @@ async def keep_search_index(runtime: Runtime) -> None:
         began = time.monotonic()
         done = await search.index_some(database, most)
         rest = (time.monotonic() - began) * RESTS_FOR_EACH_SECOND_OF_WORK
-        await asyncio.sleep(rest if done else REST_SECONDS)
+        await asyncio.sleep(rest if done == most else max(rest, REST_SECONDS))
         # To measure a review is to read it, so after large ones ask for few.
         most = min(ROWS_AT_ONCE, 2 * done) or ROWS_AT_ONCE
