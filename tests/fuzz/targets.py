@@ -22,11 +22,10 @@ from handrail_service.stream.records import read_record
 
 FINDINGS = Path(__file__).with_name("findings")
 
-_EXPORT = (
-    Path(__file__).parents[2] / "services/review-service/tests/audit-export-v1.jsonl"
-).read_bytes()
-_KEYS = [PublicKey(json.loads(_EXPORT.splitlines()[-1])["key"])]
-_VERIFIED = verify(io.BytesIO(_EXPORT), _KEYS)
+_STORED = Path(__file__).parents[2] / "services/review-service/tests"
+_EXPORTS = [(_STORED / f"audit-export-v{version}.jsonl").read_bytes() for version in (1, 2)]
+_KEYS = [PublicKey(json.loads(_EXPORTS[0].splitlines()[-1])["key"])]
+_VERIFIED = [verify(io.BytesIO(export), _KEYS) for export in _EXPORTS]
 _DURATION = TypeAdapter(Duration)
 _RECORD = bytes(AMQPMessage(body=b'{"a":1}\n{}', application_properties={"traceparent": "00"}))
 _NESTED = struct.pack("!I", len(_RECORD)) + _RECORD
@@ -76,9 +75,9 @@ def durations(data):
 
 
 def audit_exports(data):
-    """No export verifies but the one that was signed."""
+    """No export verifies but those that were signed."""
     with suppress(Unverified):
-        assert verify(io.BytesIO(data), _KEYS) == _VERIFIED
+        assert verify(io.BytesIO(data), _KEYS) in _VERIFIED
 
 
 def cel(data):
@@ -97,7 +96,7 @@ SEEDS = {
     batches: [b"\x80\0\2" + 2 * _NESTED, b"\x90\0\1" + gzip.compress(_NESTED, mtime=0)],
     cursors: [b"epoch.1f00000002"],
     durations: [b"90", b"1h 30m", b"0.5ms"],
-    audit_exports: [_EXPORT],
+    audit_exports: _EXPORTS,
     cel: [
         b"data.items.all(x, x.price * 2 <= 0x1Fu) && !has(data.a) || data['b'][0] in [1.5e3, null]",
         rb"""size(b'\xff\101') > 0 ? {"k": r'\d'} : '''\u00e9'''.matches("a") // why""",

@@ -1,5 +1,6 @@
 import dataclasses
 import re
+import sys
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,27 +18,40 @@ from handrail_review.domain.audit.verify import MAX_LINE_BYTES, Unverified, veri
 
 # Holds the whole of an export's last line.
 _TAIL_BYTES = 1024
+_RECORD = re.compile(rb'\n\{"type":"record","seq":([0-9]+),')
 
 
 class _Exporter(ReviewClient):
     async def export(self, output: BinaryIO) -> bytes:
         """Copy the export to `output`, and return its last line."""
-        tail = b""
         try:
             path = "/api/review/audit/export"
             async with self._http.stream("GET", path, timeout=REQUEST_TIMEOUT * 10) as response:
                 if not response.is_success:
                     await response.aread()
                     raise refusal_in(response)
-                async for chunk in response.aiter_bytes():
-                    output.write(chunk)
-                    tail = (tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+                tail = await _copy(response, output)
         except httpx2.TransportError as error:
             raise Unavailable(self._service, describe(error)) from None
         last = tail.removesuffix(b"\n").rpartition(b"\n")[2]
         if not (last.startswith(b'{"type":"end",') and tail.endswith(b"\n")):
             raise Unavailable(self._service, "the export broke off before its end")
         return last
+
+
+async def _copy(response: httpx2.Response, output: BinaryIO) -> bytes:
+    """Returns the last few bytes."""
+    tail, total = b"", int(response.headers.get("x-total-count", 0))
+    is_hidden = output.isatty() or not sys.stderr.isatty()
+    with click.progressbar(
+        length=total, label="Exporting", show_pos=True, file=sys.stderr, hidden=is_hidden
+    ) as bar:
+        async for chunk in response.aiter_bytes():
+            output.write(chunk)
+            tail = (tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+            if seqs := _RECORD.findall(chunk):
+                bar.update(int(seqs[-1]) - bar.pos)
+    return tail
 
 
 def _anchor(text: str) -> tuple[int, str]:
@@ -57,7 +71,7 @@ def command() -> None:
 @caller_options(as_admin=True)
 @run_async
 async def export(output: Path | None, token: str) -> None:
-    """Write all that is committed by now, as JSON Lines. Needs an admin."""
+    """Write all that is committed by now, as JSON Lines. Needs an admin or an auditor."""
     async with _Exporter(token=token) as exporter:
         with writing(output) as file:
             end = await exporter.export(file)

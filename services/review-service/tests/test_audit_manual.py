@@ -40,7 +40,7 @@ async def test_a_refund_is_announced_audited_and_verified(
     printed = await shell("".join(examples_in("audit.md", "sh")), desk)
     assert printed.count("Verified 4 records") == 2
     own_verifier = await run(sys.executable, "-c", *examples_in("audit.md", "python"))
-    assert own_verifier.stdout == "4 records verified\n"
+    assert own_verifier.stdout == "4 records verified, of which 0 are erased\n"
 
     lines = map(json.loads, Path("audit.jsonl").read_text().splitlines())
     trail = [line["record"] for line in lines if line["type"] == "record"]
@@ -51,3 +51,22 @@ async def test_a_refund_is_announced_audited_and_verified(
         ("decided", "user:fay", "refunds", decided["digest"]),
     ]
     assert [r["details"]["payload"]["amount"] for r in trail[:2]] == [900, 2**64]
+
+
+async def test_the_manuals_verifier_agrees_with_ours_on_both_formats(run):
+    async def verdict(lines):
+        Path("audit.jsonl").write_bytes(b"".join(lines))
+        Path("audit.pub").write_text(json.loads(lines[-1])["key"])
+        done = await run(sys.executable, "-c", *examples_in("audit.md", "python"), check=False)
+        return (done.stdout + done.stderr).splitlines()[-1]
+
+    first, second = (
+        Path(__file__).with_name(f"audit-export-v{n}.jsonl").read_bytes().splitlines(keepends=True)
+        for n in (1, 2)
+    )
+    assert await verdict(first) == "3 records verified, of which 0 are erased"
+    assert await verdict(second) == "7 records verified, of which 3 are erased"
+    changed = [line.replace(b'"amount":20', b'"amount":21') for line in second]
+    assert await verdict(changed) == "The content of record 5 was changed"
+    assert "no erasure" in await verdict([x for x in second if b'"type":"content"' not in x])
+    assert "InvalidSignature" in await verdict([x for x in second if b'"event":"erased"' not in x])

@@ -25,8 +25,9 @@ def line(fields):
     return json.dumps(fields, separators=(",", ":")).encode() + b"\n"
 
 
-def signed(kind, seq, head, key, **more):
-    statement = " ".join(map(str, ["handrail-audit", 1, kind, seq, head.hex(), AT, *more.values()]))
+def signed(kind, seq, head, key, version=1, **more):
+    words = ["handrail-audit", version, kind, seq, head.hex(), AT, *more.values()]
+    statement = " ".join(map(str, words))
     signature = key and base64.b64encode(key.sign(statement.encode())).decode()
     fields = {"type": kind, "seq": seq, "hash": head.hex(), "at": AT, "key": key and public(key)}
     return line(fields | {"signature": signature} | more)
@@ -149,3 +150,67 @@ def test_a_line_at_the_limit_and_past_it():
 
 def test_an_export_kept_from_version_1_still_verifies():
     assert check([STORED_EXPORT.read_bytes()]).records == 3
+
+
+def erasable_export():
+    """Kept from version 2. Records: 1 is plain, 2 to 4 are erased by 6, and 5 has its content.
+
+    Record 7 is an outcome that came after the erasure.
+    """
+    return STORED_EXPORT.with_name("audit-export-v2.jsonl").read_bytes().splitlines(keepends=True)
+
+
+def version_2(*records):
+    """A record that is given as a review's id is erasable, and has no content."""
+    lines, head = [line({"type": "header", "format": "handrail-audit", "version": 2})], bytes(32)
+    for seq, each in enumerate(records, 1):
+        record = {"node_exec_id": each, "commitment": "0" * 64} if isinstance(each, str) else each
+        head = hashlib.sha256(head + line(record)[:-1]).digest()
+        lines.append(line({"type": "record", "seq": seq, "hash": head.hex(), "record": record}))
+    return [*lines, signed("end", len(records), head, KEY, version=2, checkpoints=0)]
+
+
+def erasure_of(*ids):
+    return {"event": "erased", "details": {"node_exec_ids": ids}}
+
+
+def test_an_export_kept_from_version_2_still_verifies_however_it_is_saved():
+    text = b"".join(erasable_export())
+    for variant in (text, b"\xef\xbb\xbf" + text, text.replace(b"\n", b"\r\n")):
+        assert (check([variant]).records, check([variant]).erased) == (7, 3)
+
+
+def test_no_single_byte_of_version_2_can_change_unnoticed():
+    text = b"".join(erasable_export())
+    for place in range(len(text)):
+        fault([text[:place], bytes([text[place] ^ 1]), text[place + 1 :]])
+
+
+def test_content_that_is_changed_removed_moved_or_repeated_is_named():
+    lines = erasable_export()
+    [at] = [place for place, text in enumerate(lines) if text.startswith(b'{"type":"content"')]
+    before, content, after = lines[:at], lines[at], lines[at + 1 :]
+    for tampered, problem in (
+        ([*before, content.replace(b'"amount":20', b'"amount":2'), *after], "was changed"),
+        ([*before, content[:-9] + b"\n", *after], "was changed"),
+        ([*before, *after], "was removed, with no erasure on record"),
+        ([*before, content, content, *after], "is out of place"),
+        ([*before, after[0], content, *after[1:]], "is out of place"),
+    ):
+        found = fault(tampered)
+        assert (found.record, f"the content of record 5 {problem}" in str(found)) == (5, True)
+
+
+def test_an_erasure_accounts_only_for_earlier_records_of_the_reviews_that_it_names():
+    assert check(version_2("a", "b", "a", erasure_of("a", "c"), erasure_of("b"))).erased == 3
+    assert fault(version_2("a", "b", "a", erasure_of("a"))).record == 2
+    assert fault(version_2("a", erasure_of("a"), "a")).record == 3
+    assert fault(version_2("a", erasure_of("a") | {"event": "requested"})).record == 1
+
+
+def test_version_2_cannot_pass_for_version_1_which_has_no_content():
+    for lines, problem in (
+        (version_2("a"), "if a replica of the first release made it"),
+        (version_2({"amount": 1}), "signature is wrong"),
+    ):
+        assert problem in str(fault([lines[0].replace(b":2}", b":1}"), *lines[1:]]))

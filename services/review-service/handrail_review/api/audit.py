@@ -36,11 +36,12 @@ class AuditRoutes:
     @route("GET", "/api/review/audit/export", allow=Kind.OVERSEER)
     async def export_audit_log(self) -> Response:
         """All that was committed before this request, as JSON Lines for `handrail audit verify`."""
-        return StreamingResponse(
-            await audit.export(self._runtime),
-            media_type="application/x-ndjson",
-            headers={"Content-Disposition": 'attachment; filename="handrail-audit.jsonl"'},
-        )
+        count, lines = await audit.export(self._runtime)
+        headers = {
+            "Content-Disposition": 'attachment; filename="handrail-audit.jsonl"',
+            "X-Total-Count": str(count),
+        }
+        return StreamingResponse(lines, media_type="application/x-ndjson", headers=headers)
 
     @route("POST", call_records.PATH, allow=Kind.SERVICE)
     async def record_tool_calls(self, body: CallRecords) -> int:

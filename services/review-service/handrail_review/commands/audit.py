@@ -55,11 +55,11 @@ async def read_records(
     return await audit.page(database, int(cursor or 0), limit, events=events, **filters)
 
 
-async def export(runtime: Runtime) -> AsyncIterator[bytes]:
-    """The lines of all that is committed by now. An outage is raised before the first of them."""
+async def export(runtime: Runtime) -> tuple[int, AsyncIterator[bytes]]:
+    """How many records are committed by now, and their lines. An outage is raised before those."""
     head = await seal_all(runtime)
     is_erasable = await audit.has_erasable(runtime.database.unhurried, head.seq)
-    return _lines_through(runtime, head, chain.ERASABLE if is_erasable else chain.PLAIN)
+    return head.seq, _lines_through(runtime, head, chain.ERASABLE if is_erasable else chain.PLAIN)
 
 
 async def _lines_through(runtime: Runtime, head: Head, version: int) -> AsyncIterator[bytes]:

@@ -1,6 +1,7 @@
 """Checking an export, a line at a time, with nothing but the public keys."""
 
 import codecs
+import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -62,7 +63,10 @@ def verify(
 ) -> Verified:
     """Raise `Unverified` at the first fault. `anchors` are hashes known from elsewhere, by seq."""
     with closing(_Verifier(file, keys, anchors or {}, max_line_bytes)) as verifier:
-        return verifier.run()
+        try:
+            return verifier.run()
+        except sqlite3.OperationalError as error:
+            raise HandrailError(f"Cannot keep a temporary file in TMPDIR: {error}") from None
 
 
 class _Verifier:
