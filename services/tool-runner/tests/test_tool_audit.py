@@ -1,0 +1,176 @@
+"""The audit log's records of stored calls that had no review, and of settlements."""
+
+import asyncio
+
+import pytest
+
+from handrail import jsontext
+from handrail.errors import Unavailable
+from handrail_service.storage.database import connect
+from handrail_tools.commands.review_link import ReviewLink
+from runner_support import bearer
+from tests.harness import eventually
+
+pytestmark = pytest.mark.usefixtures("erasable")
+
+
+@pytest.fixture
+def erasable(environment, monkeypatch):
+    monkeypatch.setenv("HANDRAIL_AUDIT_ERASABLE", "true")
+
+
+@pytest.fixture
+async def unsent(database_url):
+    sql = await connect(database_url)
+    yield lambda: sql.fetchval("SELECT count(*) FROM handrail_tools.outbox WHERE lane = 'audit'")
+    sql.terminate()
+
+
+@pytest.fixture
+def audited(shop, unsent):
+    """The log, once the runner has nothing left to send."""
+
+    async def all_are_sent():
+        return await unsent() == 0
+
+    async def audited(**query):
+        await eventually(all_are_sent)
+        answer = await as_admin(shop, "GET", "/api/review/audit", params={"all": "true"} | query)
+        return answer["items"]
+
+    return audited
+
+
+async def as_admin(shop, method, path, **options):
+    signed = bearer(shop.token("root", admin=True))
+    response = await shop.http.request(method, shop.review_url + path, headers=signed, **options)
+    return response.raise_for_status().json()
+
+
+async def unknown_call(shop, name="export", arguments=None, reviewed=False):
+    started = len(shop.effects(name))
+    operation_id = await shop.begin(name, arguments)
+    if reviewed:
+        await shop.decide_next()
+    await shop.until_effects(name, started + 1)
+    assert await shop.cancel(operation_id) == "unknown"
+    return operation_id
+
+
+async def erase(shop, operation_id):
+    body = {"node_exec_id": operation_id, "reason": "Asked"}
+    erasure = await as_admin(shop, "POST", "/api/erasures", json=body)
+
+    async def is_done():
+        return (await as_admin(shop, "GET", f"/api/erasures/{erasure['id']}"))["status"] == "done"
+
+    await eventually(is_done)
+
+
+async def test_a_stored_call_is_recorded_once_unless_its_review_tells_of_it(shop, audited):
+    await shop.start_both()
+    arguments = {"text": "\0 é 🙂"}
+    for _ in range(2):
+        await shop.call("send", arguments, id="c1")
+    await shop.call("echo")
+    reviewed = await shop.begin("refund", {"amount": 5})
+    await shop.decide_next()
+    await shop.reported(reviewed, "succeeded")
+
+    [record] = [each for each in await audited() if each["node_exec_id"] != reviewed]
+    [operation] = await shop.operations(tool_name="send")
+    assert (record["event"], record["node_exec_id"]) == ("tool_called", operation["operation_id"])
+    assert (record["at"], record["digest"]) == (
+        operation["finished_at"],
+        jsontext.digest(arguments),
+    )
+    expected = {"user_id": "alice", "node_id": "send", "status": "succeeded", "payload": arguments}
+    assert expected.items() <= record["details"].items()
+    assert "tool_called" not in [each["event"] for each in await audited(node_exec_id=reviewed)]
+    assert record not in await audited(all="false")
+
+
+async def test_none_is_lost_or_doubled_when_a_service_or_an_answer_is(
+    shop, audited, unsent, monkeypatch
+):
+    runner = await shop.spawn()
+    await asyncio.gather(*(shop.call("send", {"text": str(n)}) for n in range(20)))
+    assert await unsent() == 20
+    await runner.kill()
+
+    record_calls, answers_lost = ReviewLink.record_calls, []
+
+    async def lose_two_answers(link, records):
+        await record_calls(link, records)
+        if len(answers_lost) < 2:
+            answers_lost.append(records)
+            raise Unavailable("The review service", "the connection broke")
+
+    monkeypatch.setattr(ReviewLink, "record_calls", lose_two_answers)
+    await shop.start()
+    await shop.start_both()
+    sent = [int(record["details"]["payload"]["text"]) for record in await audited()]
+    assert (sorted(sent), len(answers_lost)) == (list(range(20)), 2)
+
+
+async def test_arguments_too_large_for_the_review_service_are_recorded_by_digest(
+    shop, audited, monkeypatch
+):
+    await shop.start()
+    calls = [{"text": "a" * size} for size in (40_000, 100_000, 40_001)]
+    for arguments in calls:
+        await shop.call("send", arguments)
+    monkeypatch.setenv("HANDRAIL_MAX_BODY_BYTES", "64KiB")
+    await shop.start_reviews()
+    records = await audited()
+    assert [record["digest"] for record in records] == list(map(jsontext.digest, calls))
+    assert [record["details"].get("payload") for record in records] == [calls[0], None, calls[2]]
+
+
+@pytest.mark.parametrize("reviewed", [False, True])
+async def test_a_settlement_is_recorded_with_who_settled_and_the_whole_note(
+    shop, audited, reviewed
+):
+    shop.configure('[[policy]]\nname = "exports"\nnodes = ["export"]' * reviewed)
+    await shop.start_both()
+    operation_id, note = await unknown_call(shop, reviewed=reviewed), "The bank has it. " * 200
+    for _ in range(2):
+        await shop.settle(operation_id, "succeeded", message=note)
+    records = await audited(node_exec_id=operation_id)
+    [settled] = [record for record in records if record["event"] == "settled"]
+    details = settled["details"]
+    assert (settled["actor"], details["status"], details["message"]) == (
+        "user:root",
+        "succeeded",
+        note,
+    )
+
+
+async def test_an_erased_call_has_no_content_in_the_log_however_late_its_records(
+    shop, audited, environment, monkeypatch
+):
+    record_calls, sent = ReviewLink.record_calls, []
+
+    async def slowly(link, records):
+        sent.append(records)
+        if len(sent) < 4:
+            raise Unavailable("The review service", "the connection broke")
+        await record_calls(link, records)
+
+    monkeypatch.setattr(ReviewLink, "record_calls", slowly)
+    tools_url = environment["HANDRAIL_TOOLS_URL"]
+    monkeypatch.setenv("HANDRAIL_TOOLS_INTERNAL_URL", tools_url)
+    await shop.start_both(at=tools_url)
+    operation_id = await unknown_call(shop)
+    await erase(shop, operation_id)
+    async with ReviewLink() as link:
+        await record_calls(link, sent[0])
+    await shop.settle(operation_id, "failed", message="Her card was declined")
+
+    records = [
+        each for each in await audited(node_exec_id=operation_id) if each["event"] != "erased"
+    ]
+    assert [(r["event"], r["erased"], r["details"], r["kept"]["status"]) for r in records] == [
+        ("tool_called", True, {}, "unknown"),
+        ("settled", True, {}, "failed"),
+    ]
