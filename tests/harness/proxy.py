@@ -20,7 +20,9 @@ class _Link:
 class Proxy:
     """Use as `async with Proxy(url) as link`; `link.url` is `url` by way of the proxy."""
 
-    def __init__(self, url):
+    def __init__(self, url, tls=None):
+        """With `tls`, a server's context, clients speak TLS to the proxy."""
+        self._tls = tls
         self._target = urlsplit(url)
         self.port = free_port()
         credentials, at, _ = self._target.netloc.rpartition("@")
@@ -32,7 +34,7 @@ class Proxy:
         self._flowing.set()
 
     async def __aenter__(self):
-        self._listener = await asyncio.start_server(self._accept, HOST, self.port)
+        self._listener = await asyncio.start_server(self._accept, HOST, self.port, ssl=self._tls)
         return self
 
     async def __aexit__(self, *_):

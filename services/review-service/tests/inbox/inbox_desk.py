@@ -2,7 +2,8 @@
 
 import json
 import shutil
-from contextlib import asynccontextmanager
+import ssl
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from urllib.parse import quote
 
@@ -19,6 +20,7 @@ from handrail_review.settings import ReviewSettings
 from handrail_tools.app import create_app as create_tools
 from handrail_tools.settings import ToolsSettings
 from tests.harness import eventually, free_port
+from tests.harness.proxy import Proxy
 
 POLICIES = """
 [[policy]]
@@ -61,6 +63,7 @@ class Desk:
         }
         self.http = http
         self.crashes = []
+        self.closing = AsyncExitStack()
         self._serve, self._token, self._browser = serve, token, browser
         self._gateway = None
 
@@ -75,9 +78,11 @@ class Desk:
     async def start_behind_https(self, config, **settings):
         """All three services at one address and under a path prefix, as a proxy would put them."""
         Path("handrail.toml").write_text(config)
-        trustme.CA().issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path("tls.pem")
-        address = f"https://127.0.0.1:{free_port()}"
-        self.url = f"{address}/ops"
+        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        trustme.CA().issue_cert("127.0.0.1").configure_cert(tls)
+        address = f"http://127.0.0.1:{free_port()}"
+        front = await self.closing.enter_async_context(Proxy(address, tls))
+        self.url = f"https://127.0.0.1:{front.port}/ops"
         self.environment |= settings | {
             "HANDRAIL_ROOT_PATH": "/ops",
             "HANDRAIL_PUBLIC_URL": self.url,
@@ -96,8 +101,7 @@ class Desk:
             found = (app for start, app in others.items() if scope["path"].startswith(start))
             await next(found, review)(scope, receive, send)
 
-        proxy = Starlette(routes=[Mount("/ops", by_path)])
-        await self._serve(proxy, at=address, ssl_certfile="tls.pem")
+        await self._serve(Starlette(routes=[Mount("/ops", by_path)]), at=address)
 
     def variables(self):
         return {name: str(value) for name, value in self.environment.items() if value is not None}
@@ -171,7 +175,8 @@ class Desk:
 async def open_desk(serve, environment, token, browser=None):
     async with httpx2.AsyncClient(trust_env=False, verify=False, timeout=60) as http:
         desk = Desk(serve, environment, token, browser, http)
-        yield desk
+        async with desk.closing:
+            yield desk
     assert desk.crashes == []
 
 

@@ -81,6 +81,15 @@ async function interact(request, response) {
 }
 
 const standard = provider.callback();
-createServer((request, response) =>
-  (request.url.startsWith("/interaction/") ? interact : standard)(request, response),
-).listen(Number(port), "127.0.0.1", () => console.log("listening"));
+let isBusy = false;
+createServer((request, response) => {
+  if (request.url === "/toggle-busy") {
+    isBusy = !isBusy;
+    return response.end();
+  }
+  if (isBusy && request.url === "/token")
+    return response
+      .writeHead(429, { "Content-Type": "application/json" })
+      .end('{"error": "too_many_requests"}');
+  return (request.url.startsWith("/interaction/") ? interact : standard)(request, response);
+}).listen(Number(port), "127.0.0.1", () => console.log("listening"));

@@ -7,6 +7,7 @@ from pathlib import Path
 from playwright.async_api import expect
 
 from inbox_desk import POLICIES, confirm, open_desk, press
+from operator_desk import as_admin, losing_answers, send
 
 TOOLS = '''
 from handrail.tools import OutcomeUnknown, tool
@@ -18,43 +19,57 @@ def wire(amount: int) -> None:
 '''
 
 
-async def test_an_admin_settles_an_unknown_call_and_reads_its_trail(
-    serve, environment, token, browser
-):
-    async with open_desk(serve, environment, token, browser) as desk:
-        Path("wire_tools.py").write_text(TOOLS)
-        await desk.start_behind_https('tools = ["wire_tools.py"]')
-        owner = await desk.open("support-1")
-        await expect(owner.get_by_role("link", name="Unknown outcomes")).to_have_count(0)
-        arguments = {"amount": 9007199254740993}
-        call = {"session_id": "s", "tool_call_id": "c", "name": "wire", "arguments": arguments}
-        bearer = {"Authorization": f"Bearer {desk.token('support-1')}"}
-        started = await desk.http.post(f"{desk.url}/api/tools/call", json=call, headers=bearer)
-        id = json.loads(started.json()["output"])["operation_id"]
-        await owner.locator(".row a").click()
-        await press(owner, "Approve")
-        await confirm(owner)
-        await expect(owner.locator(".review")).to_contain_text("It is not known whether")
-        await expect(owner.get_by_text("Audit trail")).to_have_count(0)
+async def test_an_admin_settles_unknown_calls_and_actions_and_reads_their_trails(desk):
+    Path("wire_tools.py").write_text(TOOLS)
+    await desk.start_behind_https('tools = ["wire_tools.py"]')
+    owner, admin = await desk.open("support-1"), await desk.open("admin", "/unknown")
+    await expect(admin.get_by_text("Nothing to settle")).to_be_visible()
+    (cookie,) = await owner.context.cookies()
+    assert cookie["secure"] and cookie["name"].startswith("__Host-")
+    arguments = {"amount": 9007199254740993}
+    call = {"session_id": "s", "tool_call_id": "c", "name": "wire", "arguments": arguments}
+    started = await send(desk, desk.token("support-1"), "POST", "/api/tools/call", call)
+    id = json.loads(started.json()["output"])["operation_id"]
+    await owner.locator(".row a").click()
+    await press(owner, "Approve")
+    await confirm(owner)
+    await expect(owner.locator(".review")).to_contain_text("It is not known whether")
+    await expect(owner.get_by_text("Audit trail")).to_have_count(0)
+    await owner.get_by_role("link", name="Runs", exact=True).click()
+    await expect(owner.locator(".row")).to_contain_text("Outcome unknown")
+    await owner.locator(".row a").click()
+    await expect(owner.locator(".timeline summary")).to_have_text("Wire Outcome unknown")
 
-        admin = await desk.open("admin", "/unknown")
-        await expect(admin.locator(".entry")).to_contain_text(
-            re.compile("Wire.*support-1.*the bank hung up.*9007199254740993")
-        )
-        await press(admin, "It happened")
-        await admin.get_by_label("How do you know?").fill("On the statement")
-        await confirm(admin, "Record")
-        await expect(admin.get_by_text("Nothing to settle")).to_be_visible()
-        operation = await desk.http.get(f"{desk.url}/api/tools/operations/{id}", headers=bearer)
-        assert (operation.json()["status"], operation.json()["settled_by"]) == (
-            "succeeded",
-            "admin",
-        )
+    await desk.ask("own/action", {"code": "V-7"}, "voucher")
+    await desk.decide("customer-1", "own/action")
+    await desk.call("POST", "/items/own%2Faction/outcome", {"status": "unknown"})
+    wire, voucher = "Wire.*support-1.*the bank hung up.*9007199254740993", "Voucher.*V-7"
+    entries = admin.locator(".entry")
+    await expect(entries).to_have_text([re.compile(wire), re.compile(voucher)])
 
-        await admin.goto(owner.url)
+    note = "On the statement. " * 40 + "Line 12."
+    async with losing_answers(admin, "/settle"):
+        for finding in ("It happened", "It did not happen"):
+            left = await entries.count() - 1
+            await press(entries.first, finding)
+            await admin.get_by_label("How do you know?").fill(note)
+            await confirm(admin, "Record")
+            await expect(entries).to_have_count(left)
+    await expect(admin.get_by_text("Nothing to settle")).to_be_visible()
+    await expect(owner.locator(".timeline summary")).to_have_text("Wire Finished")
+    operation = await as_admin(desk, "GET", f"/api/tools/operations/{id}")
+    assert (operation["status"], operation["settled_by"]) == ("succeeded", "admin")
+    assert (await desk.review("own/action"))["outcome"]["status"] == "failed"
+
+    await admin.route("**/api/tools/operations*", lambda route: route.abort())
+    await expect(admin.get_by_role("alert")).to_contain_text("This may be out of date")
+    await expect(admin.get_by_text("Nothing to settle")).to_have_count(0)
+
+    for review in (id, "own%2Faction"):
+        await admin.goto(f"{desk.url}/reviews/{review}")
         await admin.get_by_text("Audit trail").click()
         await expect(admin.locator(".fold .steps")).to_contain_text(
-            re.compile("Requested.*Voted by support-1.*Decided.*Outcome", re.DOTALL)
+            re.compile(f"Requested.*Decided.*Settled by admin.*{note}", re.DOTALL)
         )
 
 

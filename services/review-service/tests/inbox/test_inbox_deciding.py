@@ -136,7 +136,7 @@ async def test_a_standing_approval_is_given_used_seen_and_revoked(desk):
 
     assert [await status_of("in", 20), await status_of("over", 21)] == ["APPROVED", "WAITING"]
     await page.get_by_role("link", name="Standing approvals").click()
-    await expect(page.locator(".entry")).to_contain_text(re.compile("1 of 3.*amount is at most 20"))
+    await expect(page.locator(".entry")).to_contain_text(re.compile("amount is at most 20.*1 of 3"))
     await press(page, "Revoke")
     await expect(page.get_by_role("dialog")).to_contain_text("requests of refund for customer-1")
     await confirm(page, "Revoke")

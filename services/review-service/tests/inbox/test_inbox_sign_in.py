@@ -77,6 +77,12 @@ async def test_a_link_survives_sign_in_tokens_renew_and_sign_out_is_whole(
     before = (await (await page.request.get(session)).json())["token"]
     at_once = await asyncio.gather(*(page.request.get(session) for _ in range(5)))
     assert before not in [(await answer.json())["token"] for answer in at_once]
+
+    # A provider that limits its rate has not refused the session.
+    toggle_busy = f"{desk.environment['HANDRAIL_JWT_ISSUER']}/toggle-busy"
+    await desk.http.get(toggle_busy)
+    assert (await page.request.get(session)).status == 200
+    await desk.http.get(toggle_busy)
     await press(page, "Approve")
     await confirm(page)
     assert (await desk.review("a/b é"))["votes"][0]["user_id"] == "support-1"

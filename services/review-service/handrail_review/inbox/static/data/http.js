@@ -47,19 +47,3 @@ export async function request(method, url, { headers, body } = {}) {
     : detail;
   throw Object.assign(new Error(words), { status: response.status, code });
 }
-
-/** For a write that is harmless to repeat: if its answer is lost, the repeat's says how it stands. */
-export async function sendUntilSure(send) {
-  try {
-    return await send();
-  } catch (error) {
-    if (!isLost(error)) throw error;
-  }
-  try {
-    return await send();
-  } catch (error) {
-    if (!isLost(error)) throw error;
-    const words = `${error.message} It is not known whether this went through; try again.`;
-    throw Object.assign(new Error(words), { lost: "unknown" });
-  }
-}

@@ -39,13 +39,14 @@ function overtaken(seen) {
 
 /** @param {any} review */
 function shown(review) {
+  const schema = review.edit_schema;
   const edits = isQuestion(review) ? [] : differences(review.original_payload, review.payload);
   return h(
-    "div.stack",
+    "div.stack.one-of-many",
     null,
-    h("p.muted", null, named(review)),
-    card(review.payload, ROWS_EACH),
-    edits.length > 0 && [h("p.muted", null, "Changed by a reviewer"), changes(edits)],
+    h("p", null, named(review)),
+    card(review.payload, ROWS_EACH, schema),
+    edits.length > 0 && [h("p.hint", null, "Changed by a reviewer"), changes(edits, schema)],
   );
 }
 

@@ -8,9 +8,10 @@ import { ago, timeLeft } from "../base/time.js";
 import { badge, button, toast } from "../base/widgets.js";
 import { reviewApi } from "../data/api.js";
 import { PagedFeed } from "../data/feed.js";
-import { sendUntilSure } from "../data/http.js";
+import { allPages } from "../data/pages.js";
 import { agentOf } from "../data/reviews.js";
 import { readsAll, session } from "../data/session.js";
+import { write } from "../data/writes.js";
 import { longText, visible } from "../payload/visible.js";
 import { whom } from "./asked-by.js";
 import { cardList, singlePane } from "./cards.js";
@@ -32,7 +33,11 @@ function card(grant, reload) {
   const mayRevoke = session.is_admin || [grant.user_id, grant.granted_by].includes(session.user_id);
   const agent = agentOf(grant);
   async function submit() {
-    await sendUntilSure(() => reviewApi("DELETE", `/grants/${encodeURIComponent(grant.id)}`));
+    await write(
+      "it is revoked",
+      () => reviewApi("DELETE", `/grants/${encodeURIComponent(grant.id)}`),
+      async () => (await allPages(fetchPage)).every(({ id }) => id !== grant.id),
+    );
     toast("Revoked");
     reload();
   }
@@ -52,8 +57,6 @@ function card(grant, reload) {
       "div.line",
       null,
       h("h2", null, title()),
-      badge("neutral", null, used),
-      badge("neutral", "clock", timeLeft(grant.expires_at)),
       mayRevoke && h("span.push", null, button("Revoke", revoke)),
     ),
     h(
@@ -62,6 +65,12 @@ function card(grant, reload) {
       grant.graph_exec_id ? ["In ", link("a", runPath(grant), {}, "one run")] : "In any run",
       agent ? [" of ", h("b", null, visible(agent))] : " that names no agent",
       grant.when ? [", where ", condition(grant.when)] : ", whatever the request holds",
+    ),
+    h(
+      "p.line",
+      null,
+      badge("neutral", null, used),
+      badge("neutral", "clock", timeLeft(grant.expires_at)),
     ),
     h(
       "p.hint",

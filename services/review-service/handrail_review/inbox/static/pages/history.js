@@ -8,7 +8,7 @@ import { PagedFeed } from "../data/feed.js";
 import { reviews } from "../data/reviews.js";
 import { visible } from "../payload/visible.js";
 import { listEnd } from "./cards.js";
-import { REVIEWS } from "./review-rows.js";
+import { PAST_REVIEWS } from "./review-rows.js";
 import { Rows } from "./rows.js";
 import { split } from "./split.js";
 
@@ -18,7 +18,7 @@ const pagesOf = (query) => (cursor) => reviews.page({ ...query, cursor, limit: 5
 
 export function historyPage(signal) {
   let query = { agent: addressQuery().agent };
-  const rows = new Rows("/history", REVIEWS);
+  const rows = new Rows("/history", PAST_REVIEWS);
   const feed = new PagedFeed(pagesOf(query), { signal });
 
   function draw() {

@@ -16,7 +16,7 @@ export function navigation(places) {
   );
   const others = h("div.more-places", { id: newId() }, links.slice(ALWAYS_SHOWN));
   const onclick = () => unfold(more.ariaExpanded !== "true");
-  const more = h("button.more", { type: "button", "aria-controls": others.id, onclick }, "More");
+  const more = h("button.unfold", { type: "button", "aria-controls": others.id, onclick }, "More");
   const unfold = (/** @type {boolean} */ isOpen) => more.setAttribute("aria-expanded", isOpen);
 
   return {

@@ -20,8 +20,8 @@ const TROUBLE = {
 /** @param {any} review */
 const status = (review) => TROUBLE[review.outcome?.status] ?? reviewStatus(review);
 
-/** @param {any} review */
-function content(review) {
+/** @param {any} review @param {boolean} [isAmongDecided] */
+function content(review, isAmongDecided) {
   const waiting = isWaiting(review);
   const given = approvals(review);
   return [
@@ -42,7 +42,9 @@ function content(review) {
       h(
         "span.push",
         null,
-        waiting ? review.expires_at && timeLeft(review.expires_at) : status(review)[2],
+        waiting && !isAmongDecided
+          ? review.expires_at && timeLeft(review.expires_at)
+          : status(review)[2],
       ),
     ),
   ];
@@ -56,4 +58,9 @@ export const REVIEWS = {
   content,
   detail,
   nothingOpen: ["inbox", "Nothing is open", "Choose a review from the list, or press J."],
+};
+
+export const PAST_REVIEWS = {
+  ...REVIEWS,
+  content: (/** @type {any} */ review) => content(review, true),
 };

@@ -8,9 +8,9 @@ import { dated } from "../base/time.js";
 import { button, empty, labelled, toast } from "../base/widgets.js";
 import { reviewApi, toolsApi } from "../data/api.js";
 import { PagedFeed } from "../data/feed.js";
-import { sendUntilSure } from "../data/http.js";
 import { agentOf, titleOf } from "../data/reviews.js";
 import { session } from "../data/session.js";
+import { write } from "../data/writes.js";
 import { card as fieldsCard } from "../payload/fields.js";
 import { excerpt, longText, visible } from "../payload/visible.js";
 import { askedBy } from "./asked-by.js";
@@ -49,12 +49,14 @@ const SOURCES = [
     list: (cursor) => toolsApi("GET", "/operations", { query: { status: "unknown", cursor } }),
     read: ofCall,
     settle: (id, body) => toolsApi("POST", `/operations/${id}/settle`, { body }),
+    statusOf: async (id) => (await toolsApi("GET", `/operations/${id}`)).status,
   },
   {
     name: "Agents’ own actions",
     list: (cursor) => reviewApi("GET", "/unknown", { query: { cursor } }),
     read: ofReview,
     settle: (id, body) => reviewApi("POST", `/items/${id}/settle`, { body }),
+    statusOf: async (id) => (await reviewApi("GET", `/items/${id}`)).outcome.status,
   },
 ];
 
@@ -81,8 +83,7 @@ function card(action, record) {
       "div.line",
       null,
       h("h3", null, excerpt(action.title, 120)),
-      h("span.muted", null, who()),
-      h("span.push.hint", null, dated(action.at)),
+      h("span.muted", null, who(), " · ", dated(action.at)),
     ),
     action.message && h("p.muted", null, longText(action.message)),
     action.erased && h("p.muted", null, "Its content was erased."),
@@ -108,10 +109,14 @@ function card(action, record) {
 }
 
 /** Each source has its own list, so that one that fails hides nothing of the other. */
-function listOf({ name, list, read, settle }, signal) {
+function listOf({ name, list, read, settle, statusOf }, signal) {
   const feed = new PagedFeed(list, { signal });
   const record = (id) => (body) =>
-    sendUntilSure(() => settle(encodeURIComponent(id), body)).finally(() => feed.refresh());
+    write(
+      "your finding is recorded",
+      () => settle(encodeURIComponent(id), body),
+      async () => (await statusOf(encodeURIComponent(id))) === body.status,
+    ).finally(() => feed.refresh());
   const cards = cardList({
     feed,
     key: (item) => read(item).id,
@@ -136,7 +141,7 @@ export function unknownPage(signal) {
   }
 
   for (const { feed } of lists) feed.addEventListener("change", draw);
-  const advice = session.is_admin ? ", then record what you find." : ". An admin records the finding.";
+  const advice = session.is_admin ? ", then record what you find." : ". An admin records that.";
   return {
     element: singlePane(
       "Unknown outcomes",

@@ -21,7 +21,7 @@ export function runSoFar({ graph_exec_id, user_id }, signal) {
     h("ol.steps"),
   ];
   const [drawState, drawMissing, drawEarlier] = [state, missing, earlier].map(region);
-  const drawSteps = keyed(list, stepItems());
+  const drawSteps = keyed(list, stepItems(record));
   const more = h("p.hint", null, earlier, link("a", runPath(id), {}, "Open the whole run"));
   const body = h("div.stack.timeline", null, freshness(record.feed), missing, list, more);
   const element = section("The run so far", body, state);

@@ -69,7 +69,7 @@ export function runDetail(key, { back, signal }) {
   const stop = h("span.push", { hidden: true }, stopControl(id, "Stop this run", signal));
   const list = h("ol.steps.timeline", { tabindex: -1, "aria-label": "Steps" });
   const scroller = h("div.scroller", { tabindex: 0 });
-  const steps = new LongList(list, scroller, stepItems());
+  const steps = new LongList(list, scroller, stepItems(record));
   let words = "";
 
   const toEnd = () => steps.keys.length && steps.reveal(String(steps.keys.at(-1)));

@@ -3,7 +3,7 @@
 import { count, fill, h } from "../base/dom.js";
 import { inWords } from "../base/names.js";
 import { link, reviewPath } from "../base/router.js";
-import { clockTime } from "../base/time.js";
+import { clockTime, dated } from "../base/time.js";
 import { badge, notice } from "../base/widgets.js";
 import { card } from "../payload/fields.js";
 import { parse, stringify } from "../payload/json.js";
@@ -38,8 +38,19 @@ function details(event) {
   ];
 }
 
-/** How to draw steps with `keyed` or in a `LongList`. A step stays open when it is drawn again. */
-export function stepItems() {
+/** The time of day alone, unless the run began on another day. @param {any} event @param {any} run */
+function began(event, run) {
+  const at = event.add_time ?? event.start_time ?? event.end_time;
+  if (!Date.parse(at)) return null;
+  const isSameDay = new Date(at).toDateString() === new Date(run.started_at).toDateString();
+  return isSameDay ? clockTime(at) : dated(at);
+}
+
+/**
+ * How to draw steps with `keyed` or in a `LongList`. A step stays open when it is drawn again.
+ * @param {RunRecord} record
+ */
+export function stepItems(record) {
   const opened = new Set();
   /** @type {WeakMap<object, number>} */
   const numbers = new WeakMap();
@@ -64,12 +75,7 @@ export function stepItems() {
     }
     const name = h("b", null, excerpt(inWords(event.node_id), 120));
     const line = h("summary", { onclick }, name, " ", h("span.state", null, state[2]));
-    const at = event.add_time ?? event.start_time ?? event.end_time;
-    return step(
-      state,
-      h("details", { open: wasOpen }, line, body),
-      Date.parse(at) ? clockTime(at) : null,
-    );
+    return step(state, h("details", { open: wasOpen }, line, body), began(event, record.run));
   }
 
   return { key: keyOf, version, draw };
