@@ -11,7 +11,6 @@ from pathlib import Path
 
 import click
 
-from handrail_cli.database import migrate_all
 from tests.chaos import checker, guards
 from tests.chaos.cluster import Servers
 from tests.chaos.faults import schedule
@@ -22,7 +21,7 @@ from tests.harness.infra import LocalPostgres, LocalRabbitMQ
 @click.command(context_settings={"show_default": True})
 @click.option("--seed", default=1, help="Fixes the faults and each call's plan.")
 @click.option("--faults", default=60)
-@click.option("--calls", default=5000, help="At least this many reviewed calls.")
+@click.option("--calls", default=5000, help="At least this many calls after the upgrade.")
 @click.option("--spacing", default=5.0, help="Mean seconds from one fault to the next.")
 @click.option("--rate", default=30.0, help="Calls begun a second.")
 @click.option("--without", multiple=True, type=click.Choice(list(guards.GUARDS)))
@@ -40,7 +39,7 @@ def main(seed, faults, calls, spacing, rate, without):
     for name, value in _figures(evidence).items():
         click.echo(f"{name:<32}{value}")
     click.echo()
-    for kind in checker.KINDS:
+    for kind in checker.Kind:
         details = [violation.detail for violation in violations if violation.kind == kind]
         click.echo(f"{kind:<32}{len(details)}")
         for detail in details[:5]:
@@ -55,7 +54,6 @@ async def _on_own_servers(plan, folder):
     rabbitmq = LocalRabbitMQ(folder / "rabbitmq")
     try:
         async with postgres, rabbitmq:
-            await migrate_all(postgres.url)
             servers = Servers(postgres, rabbitmq, postgres.url, rabbitmq.url, rabbitmq.stream_url)
             return await run(plan, servers, folder)
     finally:
@@ -68,23 +66,36 @@ def _figures(evidence):
         counts = Counter(values).most_common()
         return f"{sum(n for _, n in counts):,}: " + ", ".join(f"{n:,} {x}" for x, n in counts)
 
+    def count(kind):
+        return f"{len(evidence.notes(kind)):,}"
+
+    tools = {note["order"]: note["tool"] for note in evidence.notes("call")}
     (end,) = evidence.notes("load ended")
+    (upgraded,) = evidence.notes("upgraded")
     began = {note["order"]: note["time"] for note in evidence.notes("call")}
+    early = sum(at < upgraded["time"] for at in began.values())
     waits = [note["time"] - began[note["order"]] for note in evidence.notes("result")] or [0]
     paid = {effect["order"] for effect in evidence.ledger}
     operations = evidence.stored["operations"]
     unknown = [each["tool_call_id"] in paid for each in operations if each["status"] == "unknown"]
     resumes = [n["recovered"] for n in evidence.notes("subscribed") if n["recovered"] is not None]
     return {
+        "Calls before the upgrade ended": f"{early:,}",
         "Seconds under load": f"{end['time'] - evidence.journal[0]['time']:.0f}",
         "Faults": tally(note["kind"].split()[0] for note in evidence.notes("fault")),
-        "Reviewed calls": tally(operation["status"] for operation in operations),
+        "Calls": tally(operation["status"] for operation in operations),
         "Unknown calls": tally("had run" if ran else "had not" for ran in unknown),
         "Seconds from call to result": f"median {statistics.median(waits):.1f}, "
         f"longest {max(waits):.1f}",
         "Requests repeated": f"{end['retries']:,}",
         "Votes acknowledged": f"{len(evidence.notes('ack')):,}",
-        "Refunds in the ledger": f"{len(evidence.ledger):,}",
+        "Effects in the ledger": tally(tools[effect["order"]] for effect in evidence.ledger),
+        "Reviews, by policy": tally(review["policy"] for review in evidence.stored["reviews"]),
+        "Tries of a revoked key": tally(n["status"] for n in evidence.notes("revoked key tried")),
+        "Reads with another's key": tally(note["status"] for note in evidence.notes("pried")),
+        "Stops; attempts refused": f"{count('stopped')}; {count('refused')}",
+        "Erasures; calls erased": f"{count('erased')}; {sum(o['erased'] for o in operations):,}",
+        "Runs opened, then continued": count("short run"),
         "Events confirmed to executors": f"{len(evidence.notes('confirmed')):,}",
         "Events received by browsers": f"{len(evidence.notes('event')):,}",
         "Resumes": tally("recovered" if whole else "not recovered" for whole in resumes),

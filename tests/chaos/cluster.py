@@ -12,9 +12,13 @@ from urllib.parse import urlsplit
 
 import jwt
 
+from handrail_cli.stack.service import Service
 from handrail_review.domain.audit.keys import SigningKey, new_key
-from tests.harness.forks import ForkedService
+from tests.harness import HANDRAIL
+from tests.harness.forks import ForkedChild
 from tests.harness.proxy import Proxy
+from tests.release.install import release_python
+from tests.release.versions import Forker, VersionedChild
 
 HERE = Path(__file__).parent
 SERVICES = ("review", "tools", "gateway")
@@ -33,7 +37,7 @@ LEASE_SECONDS = 5
 
 @dataclass
 class Servers:
-    """Running servers that can `stop`, `kill` and `start`; the database is migrated."""
+    """Running servers that can `stop`, `kill` and `start`; the database is empty."""
 
     postgres: object
     rabbitmq: object
@@ -55,8 +59,11 @@ class Balancer(Proxy):
 
 
 class Cluster:
+    """It begins as the first release. `prepare` is called in each process of this checkout."""
+
     def __init__(self, servers, folder, extra_env, prepare):
         self.servers = servers
+        self._folder, self._prepare = folder, prepare
         self.secrets = {
             "HANDRAIL_JWT_SECRET": secrets.token_hex(32),
             "HANDRAIL_SERVICE_KEY": secrets.token_hex(32),
@@ -66,14 +73,16 @@ class Cluster:
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("HANDRAIL_")}
         self.environment = inherited | self.secrets
         settings = {
-            "HANDRAIL_CONFIG": str(HERE / "handrail.toml"),
+            "HANDRAIL_CONFIG": str(HERE / "release.toml"),
             "HANDRAIL_TOOL_LEASE": str(LEASE_SECONDS),
             "HANDRAIL_AUDIT_CHECKPOINT_INTERVAL": "5",
             **extra_env,
         }
         self.replicas = {
-            name: ForkedService(
-                name.partition("-")[0], folder / name, self.environment | settings, prepare=prepare
+            name: Service(
+                name.partition("-")[0],
+                folder / name,
+                self.environment | settings | {"CHAOS_REPLICA": name},
             )
             for name in REPLICAS
         }
@@ -84,9 +93,25 @@ class Cluster:
         async with AsyncExitStack() as stack:
             for name in LINKS:
                 self.links[name] = await stack.enter_async_context(self._link(name))
+            release = Forker(await asyncio.to_thread(release_python))
+            stack.enter_context(release.process)
             stack.push_async_callback(self._kill_all)
+            await self._run_migrate(VersionedChild("migrate", self._folder, release.fork))
+            for name, replica in self.replicas.items():
+                replica.child = VersionedChild(replica.name, self._folder / name, release.fork)
             await asyncio.gather(*(replica.start() for replica in self.replicas.values()))
             yield self
+
+    async def migrate(self):
+        await self._run_migrate(ForkedChild("migrate", self._folder, self._prepare))
+
+    async def replace(self, name, **settings):
+        """Stop a replica as an operator would, and start this checkout's in its place."""
+        replica = self.replicas[name]
+        await replica.stop()
+        replica.child = ForkedChild(replica.name, self._folder / name, self._prepare)
+        replica.environment |= {"HANDRAIL_CONFIG": str(HERE / "handrail.toml"), **settings}
+        await replica.start()
 
     def urls(self, service):
         """Where clients reach the service's replicas."""
@@ -116,6 +141,15 @@ class Cluster:
             link = Proxy(self.servers.amqp_url)
             variables["HANDRAIL_AMQP_URL"] = link.url
         return link
+
+    async def _run_migrate(self, child):
+        database = {"HANDRAIL_DATABASE_URL": self.servers.database_url}
+        child.launch([*HANDRAIL, "migrate"], self.environment | database)
+        try:
+            if await child.wait(120) != 0:
+                raise child.failure("failed")
+        finally:
+            await child.kill()
 
     async def _kill_all(self):
         await asyncio.gather(*(replica.child.kill() for replica in self.replicas.values()))

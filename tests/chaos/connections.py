@@ -29,10 +29,10 @@ class Connections:
     def __init__(self):
         self._idle = defaultdict(list)
 
-    async def request(self, url, path, token, body, timeout):
-        """GET, or POST `body`. Raises OSError if no whole answer comes in time."""
+    async def request(self, method, url, path, token, body, timeout):
+        """Raises OSError if no whole answer comes in time."""
         content = b"" if body is None else json.dumps(body).encode()
-        answer = Answer(f"{'GET' if body is None else 'POST'} {path}")
+        answer = Answer(f"{method} {path}")
         head = f"{answer.request} HTTP/1.1\r\nHost: chaos\r\nAuthorization: Bearer {token}\r\n"
         head += f"Content-Type: application/json\r\nContent-Length: {len(content)}\r\n\r\n"
         parser = httptools.HttpResponseParser(answer)

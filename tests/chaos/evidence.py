@@ -15,12 +15,15 @@ class Evidence:
     journal: list
     """What clients did and saw, in order."""
     ledger: list
-    """The arguments of each refund that really happened."""
+    """The arguments of each refund and payout that really happened."""
+    dispatches: list
+    """When, and on which replica, each payout began to run."""
     audit: list
+    audit_hashes: list
     audit_fault: str | None
     """Why the export does not verify, if it does not."""
     stored: dict
-    """The `reviews` and `operations` that the services list at the end."""
+    """The `reviews`, `operations` and `sessions` at the end, and where `markers` were found."""
 
     @classmethod
     def read(cls, folder):
@@ -28,6 +31,7 @@ class Evidence:
         return cls(
             _lines(folder / "journal.jsonl"),
             _lines(folder / "ledger.jsonl"),
+            _lines(folder / "dispatches.jsonl"),
             *read_export(export, (folder / "audit.pub").read_text()),
             json.loads((folder / "stored.json").read_text()),
         )
@@ -44,24 +48,51 @@ def grouped(items, key):
 
 
 def read_export(text, public_key):
-    """The records, and the first fault if any, by the format as docs/audit.md gives it."""
+    """The records, their hashes, and the first fault if any, by docs/audit.md's formats."""
+    records, hashes = [], []
+    fault = _read_into(records, hashes, text.splitlines(), public_key) or _missing(records)
+    for record in filter(lambda record: "kept" in record, records):
+        record["details"] = record["details"] or record["kept"]
+    return records, hashes, fault
+
+
+def _read_into(records, hashes, lines, public_key):
     key = Ed25519PublicKey.from_public_bytes(base64.b64decode(public_key))
-    records, head, line = [], bytes(32), {"type": None}
-    for raw in text.splitlines()[1:]:
+    version, head, line = json.loads(lines[0])["version"], bytes(32), {"type": None}
+    for raw in lines[1:]:
         line = json.loads(raw)
+        if line["type"] == "content":
+            commitment = hashlib.sha256(raw.partition(b',"content":')[2][:-1]).hexdigest()
+            if commitment != records[-1].pop("commitment", None):
+                return f"the content of record {len(records)} has changed"
+            records[-1] |= line["content"]
+            continue
         if line["type"] == "record":
             head = hashlib.sha256(head + raw.partition(b',"record":')[2][:-1]).digest()
             records.append(line["record"])
+            hashes.append(head.hex())
         if (line["seq"], line["hash"]) != (len(records), head.hex()):
-            return records, f"the chain breaks at record {len(records)}"
+            return f"the chain breaks at record {len(records)}"
         if line["type"] != "record":
             fields = [line[k] for k in ("type", "seq", "hash", "at", "checkpoints") if k in line]
-            statement = " ".join(map(str, ["handrail-audit", 1, *fields])).encode()
+            signed_as = version if line["type"] == "end" else 1
+            statement = " ".join(map(str, ["handrail-audit", signed_as, *fields])).encode()
             try:
                 key.verify(base64.b64decode(line["signature"] or ""), statement)
             except InvalidSignature:
-                return records, f"the signature after record {len(records)} is wrong"
-    return records, None if line["type"] == "end" else "it has no end"
+                return f"the signature after record {len(records)} is wrong"
+    return None if line["type"] == "end" else "it has no end"
+
+
+def _missing(records):
+    """A commitment that met no content needs a later record of its erasure."""
+    unexplained = set()
+    for record in records:
+        if "commitment" in record:
+            unexplained.add(record["node_exec_id"])
+        elif record["event"] == "erased":
+            unexplained -= set(record["details"]["node_exec_ids"])
+    return f"content of {min(unexplained)} is missing" if unexplained else None
 
 
 def _lines(path):

@@ -60,6 +60,7 @@ async def inflict_all(faults, cluster, journal, calls):
     On a slow machine the faults wait for the load, so that they are spread over all `calls`.
     """
     busy = defaultdict(asyncio.Lock)
+    calls_before = journal.counts["call"]
 
     async def inflict(fault):
         async with busy[fault.target]:
@@ -70,7 +71,7 @@ async def inflict_all(faults, cluster, journal, calls):
     async with asyncio.TaskGroup() as group:
         for number, fault in enumerate(faults):
             for _ in range(LONGEST_LULL):
-                if journal.counts["call"] >= calls * number / len(faults):
+                if journal.counts["call"] - calls_before >= calls * number / len(faults):
                     break
                 await asyncio.sleep(1)
             group.create_task(inflict(fault))

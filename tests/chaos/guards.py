@@ -6,8 +6,14 @@ from msgspec import structs
 
 from handrail_gateway.replay import ReplayWindow
 from handrail_review.commands.runtime import Runtime
+from handrail_review.domain import keys as key_rules
+from handrail_review.domain.policy.policies import Policies
 from handrail_review.domain.review import Review
+from handrail_review.storage import stops as stop_rows
+from handrail_review.storage.history import writing
+from handrail_service.storage import migrations
 from handrail_tools.domain.operation import Operation
+from handrail_tools.storage import erasing as call_erasing
 
 
 def at_most_once():
@@ -29,12 +35,13 @@ def edits():
 
 
 def quorum():
-    """One approval is enough under any policy."""
+    """One approval is enough where two people must agree."""
+    _need_one_approval(lambda terms: not terms.stages)
 
-    def place_under(real, review, terms):
-        real(review, terms.model_copy(update={"quorum": 1}))
 
-    _wrap(Review, "place_under", place_under)
+def stages():
+    """The first stage is enough."""
+    _need_one_approval(lambda terms: terms.stages)
 
 
 def commit():
@@ -51,18 +58,68 @@ def replay():
     _wrap(ReplayWindow, "since", lambda *_: ([], None))
 
 
+def keys():
+    """A revoked key goes on working."""
+    _wrap(key_rules, "in_force", lambda _, key, *__: key)
+
+
+def stops():
+    """A stop is stored, and covers nothing."""
+    _wrap(stop_rows, "add", lambda real, stop: real(stop.model_copy(update={"agent": "nobody"})))
+
+
+def totals():
+    """Each request is judged as if it were its account's first."""
+    _wrap(Policies, "tally", lambda real, policies, node, own, _: real(policies, node, own, {}))
+    _wrap(Review, "stands_with", lambda *_: True)
+
+
+def history():
+    """The recorder leaves out each run's second step."""
+
+    def save_steps(real, queries, steps):
+        return real(queries, [step for step in steps if step.node_exec_id != "1"])
+
+    _wrap(writing, "save_steps", save_steps)
+
+
+def erasure():
+    """An erasure leaves the tool runner's copy."""
+    _wrap(call_erasing, "erase", lambda real, queries, _, batch: real(queries, [], batch))
+
+
+def upgrade():
+    """A migration loses the votes of reviews that have ended."""
+
+    def migrate(real, connection, package):
+        real(connection, package)
+        if package == "handrail_review":
+            lose = "UPDATE handrail_review.reviews SET votes = '[]' WHERE status <> 'WAITING'"
+            connection.exec_driver_sql(lose)
+
+    _wrap(migrations, "_upgrade", migrate)
+
+
 GUARDS = {
     "at-most-once": at_most_once,
     "edits": edits,
     "quorum": quorum,
     "commit": commit,
     "replay": replay,
+    **{guard.__name__: guard for guard in (keys, stops, totals, stages, history, erasure, upgrade)},
 }
 
 
 def remove(names):
     for name in names:
         GUARDS[name]()
+
+
+def _need_one_approval(applies):
+    def place_under(real, review, terms):
+        real(review, terms.model_copy(update={"quorum": 1}) if applies(terms) else terms)
+
+    _wrap(Review, "place_under", place_under)
 
 
 def _wrap(owner, name, wrapper):

@@ -1,20 +1,21 @@
-"""One run: start the cluster, load it, hurt it, let it settle, and gather the evidence."""
+"""One run: load the first release, upgrade it, hurt it, let it settle, and gather the evidence."""
 
 import asyncio
-import json
-import random
 import time
-from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 
-from tests.chaos import checker, guards
-from tests.chaos.callers import Client, keep_calling
+from tests.chaos import checker, guards, short_runs
+from tests.chaos.callers import keep_calling
+from tests.chaos.checker import Kind, Violation
+from tests.chaos.client import connected
 from tests.chaos.cluster import Cluster
-from tests.chaos.connections import Connections
+from tests.chaos.company import Company
 from tests.chaos.evidence import Evidence
 from tests.chaos.faults import inflict_all
+from tests.chaos.gathering import gather
 from tests.chaos.journal import Journal
+from tests.chaos.upgrade import upgrade
 from tests.chaos.watchers import keep_publishing, keep_watching
 from tests.harness import HANDRAIL, eventually
 from tests.harness.commands import run_program
@@ -25,9 +26,9 @@ class Plan:
     seed: int
     faults: list
     calls: int
-    """At least this many; the load also lasts as long as the faults do."""
+    """At least this many after the upgrade; the load also lasts as long as the faults do."""
     rate: float = 30
-    at_once: int = 150
+    at_once: int = 200
     patience: float = 120
     """Seconds without progress, after the last fault, before the rest is called stuck."""
     settling: float = 90
@@ -39,85 +40,99 @@ class Plan:
 
 async def run(plan, servers, folder):
     """Return the evidence, which also stays in `folder`, and the violations in it."""
-    (ledger := folder / "ledger.jsonl").touch()
-    variables = {"CHAOS_LEDGER": str(ledger), "CHAOS_TOOL_SECONDS": str(plan.tool_seconds)}
+    for name in ("ledger.jsonl", "dispatches.jsonl"):
+        (folder / name).touch()
+    variables = {"CHAOS_FOLDER": str(folder), "CHAOS_TOOL_SECONDS": str(plan.tool_seconds)}
     cluster = Cluster(servers, folder, variables, partial(guards.remove, plan.guards_removed))
-    with (folder / "journal.jsonl").open("w", buffering=1) as file:
-        journal = Journal(file)
+    with (
+        (folder / "journal.jsonl").open("w", buffering=1) as file,
+        connected(cluster, Journal(file), plan.seed) as client,
+    ):
         async with cluster.running(), asyncio.TaskGroup() as group:
-            browsers = group.create_task(keep_watching(cluster, journal))
-            faults = group.create_task(_hurt(plan, cluster, journal, ledger))
-
-            def enough():
-                return faults.done() and journal.counts["call"] >= plan.calls
-
-            load = [
-                group.create_task(keep_publishing(cluster, journal, enough)),
-                group.create_task(
-                    keep_calling(cluster, journal, plan.seed, plan.rate, plan.at_once, enough)
-                ),
-            ]
-            await faults
-            while not all(task.done() for task in load):
-                results = journal.counts["result"]
-                await asyncio.wait(load, timeout=plan.patience)
-                if journal.counts["result"] == results:
-                    break
-            for task in load:
-                task.cancel()
-            journal.note("load ended", retries=journal.counts["retry"])
-            verdict = await _settle(cluster, journal, folder, plan.settling)
-            browsers.cancel()
-    return verdict
+            return await _Run(plan, client, folder, group).play()
 
 
-async def _hurt(plan, cluster, journal, ledger):
-    """The first fault lands with every browser watching, and a refund just paid."""
-    await eventually(lambda: journal.counts["subscribed"] >= journal.counts["browser"] > 0)
-    size = ledger.stat().st_size
-    await eventually(lambda: ledger.stat().st_size > size)
-    await inflict_all(plan.faults, cluster, journal, plan.calls)
+class _Run:
+    def __init__(self, plan, client, folder, group):
+        self._plan, self._client, self._folder = plan, client, folder
+        self._cluster, self._journal = client.cluster, client.journal
+        self._start = group.create_task
+        self._company = Company(client)
+        self._least_calls = None
 
+    async def play(self):
+        plan, cluster, journal, company = self._plan, self._cluster, self._journal, self._company
+        counts = journal.counts
+        browsers = self._start(keep_watching(cluster, journal))
+        load = [
+            self._start(keep_publishing(cluster, journal, self._enough)),
+            self._start(keep_calling(cluster, journal, company, plan, self._enough)),
+        ]
+        await eventually(lambda: counts["subscribed"] >= counts["browser"] > 0)
+        await eventually(lambda: counts["ended"] >= max(10, plan.calls / 100), timeout=300)
+        await upgrade(cluster, self._client)
 
-async def _settle(cluster, journal, folder, patience):
-    """Events and outcomes may still be on their way, so their absence counts only in the end."""
-    for name, replica in cluster.replicas.items():
-        if not replica.child.running:
-            raise replica.child.failure(f"({name}) died by itself")
-    deadline = time.monotonic() + patience
-    while True:
-        async with asyncio.timeout(120):
-            await _gather_evidence(cluster, journal, folder)
-        violations = checker.check(evidence := Evidence.read(folder))
-        kinds = {violation.kind for violation in violations}
-        if not kinds & {checker.STUCK, checker.MISSING_EVENT} or time.monotonic() > deadline:
-            break
-        await asyncio.sleep(2)
-    verify = ["audit", "verify", folder / "audit.jsonl", "--public-key", cluster.public_key]
-    verdict = await run_program(*HANDRAIL, *verify, check=False)
-    if verdict.returncode:
-        violations.append(checker.Violation(checker.BAD_AUDIT, verdict.stderr))
-    return evidence, violations
+        await company.open()
+        load += [
+            self._start(company.keep_running(self._enough)),
+            self._start(short_runs.keep_running(self._client, company, self._enough)),
+        ]
+        calls_before = counts["call"]
+        await self._until_something_is_paid()
+        await inflict_all(plan.faults, cluster, journal, plan.calls)
+        await eventually(lambda: counts["lifting"], timeout=plan.patience)
+        self._least_calls = calls_before + plan.calls
 
+        await self._let_finish(load)
+        journal.note("load ended", retries=counts["retry"])
+        verdict = await self._settle()
+        browsers.cancel()
+        return verdict
 
-async def _gather_evidence(cluster, journal, folder):
-    admin = cluster.token("auditor", role="admin")
-    with closing(Connections()) as http:
-        client = Client(cluster, journal, http, random.Random(0))
+    def _enough(self):
+        return self._least_calls is not None and self._journal.counts["call"] >= self._least_calls
 
-        async def everything(service, path):
-            items, cursor = [], ""
-            while cursor is not None:
-                query = "?limit=100" + (f"&cursor={cursor}" if cursor else "")
-                page = (await client.send(service, path + query, admin)).json()
-                items, cursor = items + page["items"], page["next_cursor"]
-            return items
+    async def _until_something_is_paid(self):
+        """So that the first fault lands between an effect and its report."""
+        ledger = self._folder / "ledger.jsonl"
+        size = ledger.stat().st_size
+        await eventually(lambda: ledger.stat().st_size > size)
 
-        stored = {
-            "operations": await everything("tools", "/operations"),
-            "reviews": await everything("review", "/items"),
-        }
-        export = await client.send("review", "/audit/export", admin, wait=30)
-    (folder / "stored.json").write_text(json.dumps(stored))
-    (folder / "audit.jsonl").write_bytes(export.content)
-    (folder / "audit.pub").write_text(cluster.public_key)
+    async def _let_finish(self, load):
+        counts, patience = self._journal.counts, self._plan.patience
+        ended, deadline = None, None
+        while unfinished := [task for task in load if not task.done()]:
+            if counts["ended"] != ended:
+                ended, deadline = counts["ended"], time.monotonic() + patience
+            elif time.monotonic() > deadline:
+                for task in unfinished:
+                    self._journal.note("gave up", on=task.get_coro().__qualname__)
+                    task.cancel()
+                return
+            # A frozen replica may have made a stop long after its request was repeated.
+            if self._company.is_done:
+                await self._company.lift_stops()
+            await asyncio.wait(unfinished, timeout=1)
+
+    async def _settle(self):
+        """Events and outcomes may be on their way, so their absence counts only in the end."""
+        cluster, folder = self._cluster, self._folder
+        for name, replica in cluster.replicas.items():
+            if not replica.child.running:
+                raise replica.child.failure(f"({name}) died by itself")
+        async with asyncio.timeout(self._plan.patience):
+            await short_runs.ShortRun(self._client, self._company, "last").run()
+        deadline = time.monotonic() + self._plan.settling
+        while True:
+            async with asyncio.timeout(300):
+                await gather(self._client, folder)
+            violations = checker.check(evidence := Evidence.read(folder))
+            kinds = {violation.kind for violation in violations}
+            if not kinds & {Kind.STUCK, Kind.MISSING_EVENT} or time.monotonic() > deadline:
+                break
+            await asyncio.sleep(2)
+        verify = ["audit", "verify", folder / "audit.jsonl", "--public-key", cluster.public_key]
+        verdict = await run_program(*HANDRAIL, *verify, check=False)
+        if verdict.returncode:
+            violations.append(Violation(Kind.BAD_AUDIT, verdict.stderr))
+        return evidence, violations

@@ -7,6 +7,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from tests.chaos import checker
+from tests.chaos.checker import Kind
 from tests.chaos.evidence import Evidence, read_export
 from tests.chaos.faults import CUTS, schedule
 from tests.harness import ROOT
@@ -36,7 +37,7 @@ def story():
     vote = {"order": "o", "approved": True, "payload": EDITED}
     journal = [
         note("browser", browser="b", user="u"),
-        note("call", order="o"),
+        note("call", order="o", tool="refund"),
         note("answer", order="o", output={"type": "operation_started", "operation_id": "op"}),
         note("vote", voter="ann", **vote),
         note("ack", voter="ann", status="WAITING", voters=["ann"], **vote),
@@ -58,8 +59,9 @@ def story():
         record("outcome", status="succeeded"),
     ]
     operation = {"operation_id": "op", "tool_call_id": "o", "user_id": "u", "status": "succeeded"}
-    stored = {"operations": [operation], "reviews": [{"node_exec_id": "op", "status": "APPROVED"}]}
-    return Evidence(journal, [dict(EDITED)], audit, None, stored)
+    review = {"node_exec_id": "op", "status": "APPROVED", "agent": None}
+    stored = {"operations": [operation | {"agent": None}], "reviews": [review], "sessions": []}
+    return Evidence(journal, [dict(EDITED)], [], audit, [], None, stored)
 
 
 def find(items, **facts):
@@ -81,36 +83,36 @@ def test_a_true_story_passes():
 @pytest.mark.parametrize(
     ("kind", "falsify"),
     [
-        (checker.LOST_DECISION, lambda e: drop(e.audit, event="voted", actor="user:ann")),
-        (checker.LOST_DECISION, lambda e: find(e.audit, event="voted").update(digest="asked")),
-        (checker.LOST_DECISION, lambda e: e.stored["reviews"][0].update(status="WAITING")),
-        (checker.LOST_DECISION, lambda e: e.stored["reviews"].clear()),
-        (checker.LOST_DECISION, lambda e: e.stored["operations"][0].update(status="cancelled")),
-        (checker.TWICE, lambda e: e.ledger.append(EDITED)),
-        (checker.UNAPPROVED, lambda e: e.ledger.append(EDITED | {"order": "never called"})),
-        (checker.UNAPPROVED, lambda e: e.stored["reviews"][0].update(status="REJECTED")),
-        (checker.UNAPPROVED, lambda e: drop(e.journal, what="vote", voter="ben")),
-        (checker.UNAPPROVED, lambda e: find(e.journal, what="vote").update(payload=ASKED)),
-        (checker.OTHER_ARGUMENTS, lambda e: e.ledger[0].update(amount=100)),
-        (checker.OTHER_ARGUMENTS, lambda e: e.ledger[0].update(currency="USD")),
-        (checker.MISREPORTED, lambda e: e.ledger.clear()),
-        (checker.MISREPORTED, lambda e: find(e.journal, what="result")["output"].update(type="x")),
-        (checker.MISREPORTED, lambda e: e.stored["operations"][0].update(operation_id="second")),
-        (checker.MISREPORTED, lambda e: e.stored["operations"][0].update(status="failed")),
-        (checker.STUCK, lambda e: e.stored["operations"][0].update(status="running")),
-        (checker.STUCK, lambda e: e.stored["reviews"][0].update(status="WAITING")),
-        (checker.STUCK, lambda e: drop(e.journal, what="result")),
-        (checker.STUCK, lambda e: drop(e.audit, event="outcome")),
-        (checker.MISSING_EVENT, lambda e: drop(e.journal, id="0")),
-        (checker.MISSING_EVENT, lambda e: drop(e.journal, id="1")),
-        (checker.MISSING_EVENT, lambda e: drop(e.journal, id="3")),
-        (checker.MISSING_EVENT, lambda e: drop(e.journal, id="op")),
-        (checker.DISORDER, lambda e: e.journal.append(find(e.journal, id="op"))),
-        (checker.DISORDER, lambda e: e.journal.append(find(e.journal, id="1") | {"event_id": "x"})),
-        (checker.BAD_AUDIT, lambda e: setattr(e, "audit_fault", "it has no end")),
-        (checker.BAD_AUDIT, lambda e: e.audit.append(find(e.audit, event="decided"))),
-        (checker.BAD_AUDIT, lambda e: drop(e.audit, event="requested")),
-        (checker.SURPRISE, lambda e: e.journal.append({"what": "surprise", "text": "500"})),
+        (Kind.LOST_DECISION, lambda e: drop(e.audit, event="voted", actor="user:ann")),
+        (Kind.LOST_DECISION, lambda e: find(e.audit, event="voted").update(digest="asked")),
+        (Kind.LOST_DECISION, lambda e: e.stored["reviews"][0].update(status="WAITING")),
+        (Kind.LOST_DECISION, lambda e: e.stored["reviews"].clear()),
+        (Kind.LOST_DECISION, lambda e: e.stored["operations"][0].update(status="cancelled")),
+        (Kind.TWICE, lambda e: e.ledger.append(EDITED)),
+        (Kind.UNAPPROVED, lambda e: e.ledger.append(EDITED | {"order": "never called"})),
+        (Kind.UNAPPROVED, lambda e: e.stored["reviews"][0].update(status="REJECTED")),
+        (Kind.UNAPPROVED, lambda e: drop(e.journal, what="vote", voter="ben")),
+        (Kind.UNAPPROVED, lambda e: find(e.journal, what="vote").update(payload=ASKED)),
+        (Kind.OTHER_ARGUMENTS, lambda e: e.ledger[0].update(amount=100)),
+        (Kind.OTHER_ARGUMENTS, lambda e: e.ledger[0].update(currency="USD")),
+        (Kind.MISREPORTED, lambda e: e.ledger.clear()),
+        (Kind.MISREPORTED, lambda e: find(e.journal, what="result")["output"].update(type="x")),
+        (Kind.MISREPORTED, lambda e: e.stored["operations"][0].update(operation_id="second")),
+        (Kind.MISREPORTED, lambda e: e.stored["operations"][0].update(status="failed")),
+        (Kind.STUCK, lambda e: e.stored["operations"][0].update(status="running")),
+        (Kind.STUCK, lambda e: e.stored["reviews"][0].update(status="WAITING")),
+        (Kind.STUCK, lambda e: drop(e.journal, what="result")),
+        (Kind.STUCK, lambda e: drop(e.audit, event="outcome")),
+        (Kind.MISSING_EVENT, lambda e: drop(e.journal, id="0")),
+        (Kind.MISSING_EVENT, lambda e: drop(e.journal, id="1")),
+        (Kind.MISSING_EVENT, lambda e: drop(e.journal, id="3")),
+        (Kind.MISSING_EVENT, lambda e: drop(e.journal, id="op")),
+        (Kind.DISORDER, lambda e: e.journal.append(find(e.journal, id="op"))),
+        (Kind.DISORDER, lambda e: e.journal.append(find(e.journal, id="1") | {"event_id": "x"})),
+        (Kind.BAD_AUDIT, lambda e: setattr(e, "audit_fault", "it has no end")),
+        (Kind.BAD_AUDIT, lambda e: e.audit.append(find(e.audit, event="decided"))),
+        (Kind.BAD_AUDIT, lambda e: drop(e.audit, event="requested")),
+        (Kind.SURPRISE, lambda e: e.journal.append({"what": "surprise", "text": "500"})),
     ],
 )
 def test_each_falsehood_is_found(kind, falsify):
@@ -125,7 +127,7 @@ def test_recovered_false_excuses_its_own_gap_and_no_other():
     drop(evidence.journal, id="1")
     assert kinds(evidence) == set()
     drop(evidence.journal, id="3")
-    assert kinds(evidence) == {checker.MISSING_EVENT}
+    assert kinds(evidence) == {Kind.MISSING_EVENT}
 
 
 def test_the_checker_verifies_an_export_by_itself():
@@ -134,10 +136,10 @@ def test_the_checker_verifies_an_export_by_itself():
         base64.b64encode(Ed25519PrivateKey.from_private_bytes(seed).public_key().public_bytes_raw())
         for seed in (b"\1" * 32, b"\2" * 32)
     )
-    assert read_export(text, key)[1] is None
-    assert "signature" in read_export(text, other)[1]
-    assert "breaks" in read_export(text.replace(b"APPROVED", b"REJECTED"), key)[1]
-    assert "no end" in read_export(b"".join(text.splitlines(keepends=True)[:-1]), key)[1]
+    assert read_export(text, key)[2] is None
+    assert "signature" in read_export(text, other)[2]
+    assert "breaks" in read_export(text.replace(b"APPROVED", b"REJECTED"), key)[2]
+    assert "no end" in read_export(b"".join(text.splitlines(keepends=True)[:-1]), key)[2]
 
 
 async def test_the_checker_imports_none_of_the_product(run):

@@ -4,8 +4,10 @@ import random
 
 import pytest
 
-from tests.chaos import checker, guards
+from tests.chaos import guards
+from tests.chaos.checker import Kind
 from tests.chaos.cluster import Servers
+from tests.chaos.evidence import read_export
 from tests.chaos.faults import plan
 from tests.chaos.run import Plan, run
 
@@ -18,8 +20,9 @@ def faults(*planned, spacing):
 
 
 @pytest.fixture
-def servers(restartable_postgres, restartable_rabbitmq, database_url, amqp_url, stream_url):
-    return Servers(restartable_postgres, restartable_rabbitmq, database_url, amqp_url, stream_url)
+def servers(restartable_postgres, restartable_rabbitmq, empty_database_url, amqp_url, stream_url):
+    urls = empty_database_url, amqp_url, stream_url
+    return Servers(restartable_postgres, restartable_rabbitmq, *urls)
 
 
 async def test_the_promises_hold_under_each_kind_of_fault(servers, tmp_path):
@@ -39,6 +42,15 @@ async def test_the_promises_hold_under_each_kind_of_fault(servers, tmp_path):
     assert len(evidence.notes("healed")) == len(schedule)
     assert len(evidence.ledger) >= 50
     assert any(note["recovered"] for note in evidence.notes("subscribed"))
+    assert any(operation["erased"] for operation in evidence.stored["operations"])
+    policies = {review["policy"] for review in evidence.stored["reviews"]}
+    assert policies >= {"within-budget", "two-stages"}
+
+    # The checker would have noticed content that was changed, or removed without an erasure.
+    export, key = (tmp_path / "audit.jsonl").read_text(), (tmp_path / "audit.pub").read_text()
+    content = next(x for x in export.splitlines(True) if '"type":"content"' in x and "amount" in x)
+    for forged, fault in ((content.replace("amount", "sum"), "has changed"), ("", "is missing")):
+        assert fault in read_export(export.replace(content, forged).encode(), key)[2]
 
 
 async def test_each_guard_taken_out_is_noticed(servers, tmp_path):
@@ -48,9 +60,7 @@ async def test_each_guard_taken_out_is_noticed(servers, tmp_path):
     without.tool_seconds, without.guards_removed = 1.5, list(guards.GUARDS)
     _, violations = await run(without, servers, tmp_path)
     assert {violation.kind for violation in violations} >= {
-        checker.TWICE,
-        checker.OTHER_ARGUMENTS,
-        checker.UNAPPROVED,
-        checker.LOST_DECISION,
-        checker.MISSING_EVENT,
+        *(Kind.TWICE, Kind.OTHER_ARGUMENTS, Kind.UNAPPROVED, Kind.LOST_DECISION),
+        *(Kind.MISSING_EVENT, Kind.KEY, Kind.STOP, Kind.OVER_BUDGET, Kind.STAGE),
+        *(Kind.HISTORY, Kind.ERASURE, Kind.UPGRADE),
     }

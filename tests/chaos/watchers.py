@@ -8,7 +8,8 @@ import json
 import websockets
 
 from handrail.events import EventPublisher
-from tests.chaos.callers import USERS, session_of
+from tests.chaos.calls import session_of
+from tests.chaos.cast import USERS
 
 EVENTS_A_SECOND = 4
 SILENCE_SECONDS = 3
@@ -34,6 +35,8 @@ async def keep_publishing(cluster, journal, enough):
 async def keep_watching(cluster, journal):
     """Until cancelled. Each user has a browser that starts on each gateway."""
     browsers = [Browser(cluster, journal, user, replica) for user in USERS for replica in (0, 1)]
+    for browser in browsers:
+        journal.note("browser", browser=browser.name, user=browser.user)
     await asyncio.gather(*(browser.run() for browser in browsers))
 
 
@@ -42,13 +45,12 @@ class Browser:
         self._urls = [url.replace("http", "ws", 1) + "/ws" for url in cluster.urls("gateway")]
         self._token = cluster.token(user)
         self._journal = journal
-        self._user = user
         self._replica = replica
-        self._name = f"{user}/{replica}"
-        self._cursor = "start"
+        self.user = user
+        self.name = f"{user}/{replica}"
+        self.run_id, self.cursor = session_of(user), "start"
 
     async def run(self):
-        self._journal.note("browser", browser=self._name, user=self._user)
         for replica in itertools.count(self._replica):
             with contextlib.suppress(OSError, websockets.WebSocketException):
                 url = f"{self._urls[replica % 2]}?token={self._token}"
@@ -59,7 +61,7 @@ class Browser:
             await asyncio.sleep(0.3)
 
     async def _watch(self, socket):
-        data = {"graph_exec_id": session_of(self._user), "since": self._cursor}
+        data = {"graph_exec_id": self.run_id, "since": self.cursor}
         await socket.send(json.dumps({"method": "subscribe_graph_execution", "data": data}))
         while True:
             try:
@@ -67,25 +69,24 @@ class Browser:
             except TimeoutError:
                 await socket.send('{"method":"heartbeat"}')
                 text = await _next_frame(socket)
-            self._take(json.loads(text))
+            self.take(frame := json.loads(text))
+            if frame["method"] != "notification":
+                self.cursor = frame.get("cursor") or self.cursor
 
-    def _take(self, frame):
+    def take(self, frame):
         note = self._journal.note
         match frame["method"]:
             case "subscribe_graph_execution":
-                note("subscribed", browser=self._name, recovered=frame.get("recovered"))
+                note("subscribed", browser=self.name, recovered=frame.get("recovered"))
             case "node_execution_event":
                 event = frame["data"]
                 seen = {"node": event["node_id"], "id": event["node_exec_id"]}
                 seen |= {"status": event["status"], "event_id": event["event_id"]}
-                note("event", browser=self._name, **seen)
-            case "heartbeat":
+                note("event", browser=self.name, **seen)
+            case "heartbeat" | "notification":
                 pass
-            case "notification":
-                return
             case _:
-                note("surprise", text=f"{self._name} got {frame}")
-        self._cursor = frame.get("cursor") or self._cursor
+                note("surprise", text=f"{self.name} got {frame}")
 
 
 async def _next_frame(socket):

@@ -36,7 +36,9 @@ class Fork(_FORKS.Process):
 
 
 class ForkedChild(Child):
-    prepare = None
+    def __init__(self, name, folder, prepare=None):
+        super().__init__(name, folder)
+        self.prepare = prepare
 
     def launch(self, command, env):
         # One that ends at once is reaped by the process that forked it.
@@ -54,8 +56,7 @@ class ForkedService(Service):
 
     def __init__(self, name, folder, environment, port=None, prepare=None):
         super().__init__(name, folder, environment, port)
-        self.child = ForkedChild(name, folder)
-        self.child.prepare = prepare
+        self.child = ForkedChild(name, folder, prepare)
 
 
 def _run(arguments, env, stdout, stderr, stdin, prepare):

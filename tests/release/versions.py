@@ -44,7 +44,7 @@ class _ReleasedFork:
         return self._status
 
 
-class _Child(ForkedChild):
+class VersionedChild(ForkedChild):
     def __init__(self, name, folder, fork):
         super().__init__(name, folder)
         self._fork = fork
@@ -61,7 +61,9 @@ class Version:
         self.children = []
 
     def _child(self, name):
-        self.children.append(_Child(name, self._new_folder(f"{self.name}-{name}"), self._fork))
+        self.children.append(
+            VersionedChild(name, self._new_folder(f"{self.name}-{name}"), self._fork)
+        )
         return self.children[-1]
 
     async def serve(self, name, at=None, until="/readyz", **extra_env):

@@ -1,0 +1,21 @@
+"""Judging a run by its evidence alone. It knows the policies of handrail.toml, and no code."""
+
+from tests.chaos.checker import agents, events, records
+from tests.chaos.checker.calls import Call
+from tests.chaos.checker.kinds import Kind, Violation
+
+
+def check(evidence):
+    found = [(Kind.SURPRISE, note["text"]) for note in evidence.notes("surprise")]
+    found += [(Kind.STUCK, f"{note['on']} never ended") for note in evidence.notes("gave up")]
+    if evidence.audit_fault:
+        found.append((Kind.BAD_AUDIT, f"the export does not verify: {evidence.audit_fault}"))
+    calls = list(Call.all_in(evidence))
+    for call in calls:
+        for rule in (call.decisions, call.effects, call.results, call.trail):
+            found += [(kind, f"{call}: {detail}") for kind, detail in rule()]
+    found += events.browsers(evidence)
+    for rule in (agents.keys, agents.stops, agents.totals, agents.stages, records.erasure):
+        found += rule(evidence, calls)
+    found += [*records.history(evidence), *records.upgrade(evidence)]
+    return [Violation(*each) for each in found]

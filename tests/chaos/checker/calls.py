@@ -1,0 +1,136 @@
+"""The promises about one call."""
+
+import json
+
+from tests.chaos.cast import FINAL, TWO_REVIEWERS_ABOVE
+from tests.chaos.checker.kinds import Kind
+from tests.chaos.evidence import grouped
+
+OUTPUT_TYPES = {"succeeded": "result", "unknown": "outcome_unknown", "failed": "error"}
+
+
+class Call:
+    """All the evidence about one order."""
+
+    @classmethod
+    def all_in(cls, evidence):
+        notes = grouped((note for note in evidence.journal if "order" in note), "order")
+        effects = grouped(evidence.ledger, "order")
+        operations = grouped(evidence.stored["operations"], "tool_call_id")
+        reviews = {review["node_exec_id"]: review for review in evidence.stored["reviews"]}
+        records = grouped(evidence.audit, "node_exec_id")
+        stops = grouped(evidence.notes("stopping"), "agent")
+        erased_users = {note["user"] for note in evidence.notes("erasing")}
+        dispatched = grouped(evidence.dispatches, "order")
+        for order in dict.fromkeys([*notes, *effects, *operations, *dispatched]):
+            call = cls(order, notes[order], effects[order], operations[order], reviews, records)
+            told = json.dumps(call.outputs)
+            call.may_be_cancelled = (
+                bool(call.notes["cancel"])
+                or call.user in erased_users
+                or any(stop["reason"] in told for stop in stops[call.agent])
+            )
+            yield call
+
+    def __init__(self, order, notes, effects, operations, reviews, records):
+        self.order = order
+        self.notes = grouped(notes, "what")
+        (asked,) = self.notes["call"] or [{}]
+        self.tool, self.user, self.agent = map(asked.get, ("tool", "user", "agent"))
+        self.began, self.arguments = asked.get("time"), asked.get("arguments")
+        self.outputs = [note["output"] for note in self.notes["answer"] + self.notes["result"]]
+        self.may_be_cancelled = False
+        self.paid = effects
+        self.operations = operations
+        self.id = operations[0]["operation_id"] if operations else None
+        self.status = operations[0]["status"] if operations else None
+        self.review = reviews.get(self.id, {"status": None})
+        self.records = grouped(records[self.id], "event")
+        self.is_erased = any(each.get("erased") for each in [self.review, *operations])
+        payloads = [] if self.is_erased else [*self.records["requested"], *self.records["edited"]]
+        self.payloads = {record["digest"]: record["details"]["payload"] for record in payloads}
+
+    def __str__(self):
+        return f"{self.order} ({self.id})"
+
+    def decisions(self):
+        """Whatever a reviewer was told had counted, still counts."""
+        audited = [
+            (vote["actor"], vote["details"]["approved"], self.payloads.get(vote.get("digest")))
+            for vote in self.records["voted"]
+        ]
+        for ack in self.notes["ack"]:
+            seen = None if self.is_erased else ack["payload"]
+            vote = (f"user:{ack['voter']}", ack["approved"], seen)
+            # Agreeing with a decision already made is acknowledged, and changes nothing.
+            counted = ack["voter"] in ack["voters"] or ack["status"] == "WAITING"
+            if counted and vote not in audited:
+                yield Kind.LOST_DECISION, f"the audit log lacks the acknowledged vote {vote}"
+            if not ack["approved"] and ack["status"] != "REJECTED":
+                yield Kind.LOST_DECISION, f"a rejection left it {ack['status']}"
+            if ack["status"] not in ("WAITING", self.review["status"]):
+                yield Kind.LOST_DECISION, f"it was {ack['status']}, and is {self.review['status']}"
+        allowed = {"APPROVED": {"succeeded", "unknown"}, "REJECTED": {"rejected"}, None: set()}
+        if self.status in FINAL and self.review["status"] in allowed:
+            cancelled = self.status == "cancelled" and self.may_be_cancelled
+            if not cancelled and self.status not in allowed[self.review["status"]]:
+                yield (
+                    Kind.LOST_DECISION,
+                    f"it {self.status}; its review is {self.review['status']}",
+                )
+
+    def effects(self):
+        """What ran is what enough people saw and approved, once."""
+        if len(self.paid) > 1:
+            yield Kind.TWICE, f"it was paid {len(self.paid)} times"
+        approvals = [d for d in self.records["decided"] if d["details"]["status"] == "APPROVED"]
+        for paid in self.paid:
+            if not approvals or self.review["status"] != "APPROVED":
+                yield Kind.UNAPPROVED, f"{paid} ran, and its review is {self.review['status']}"
+            elif paid != (approved := self._approved(approvals[0])):
+                yield Kind.OTHER_ARGUMENTS, f"{paid} ran, and {approved} was approved"
+            elif self.tool == "refund":
+                # By the reviewers' own account, not the service's. An edit never lightens a review.
+                votes = [v for v in self.notes["vote"] if v["approved"] and v["payload"] == paid]
+                amounts = [payload["amount"] for payload in self.payloads.values()]
+                needed = 2 if max(amounts) > TWO_REVIEWERS_ABOVE else 1
+                if len(voters := {vote["voter"] for vote in votes}) < needed:
+                    yield (
+                        Kind.UNAPPROVED,
+                        f"{paid} needs {needed} approvals, not {sorted(voters)}",
+                    )
+
+    def _approved(self, decision):
+        # Only payouts are erased, and nobody edits those.
+        return self.arguments if self.is_erased else self.payloads.get(decision["digest"])
+
+    def results(self):
+        """The agent was told one thing, and it was true."""
+        told = {each["type"] for each in self.outputs if not each["type"].startswith("operation_")}
+        if self.status not in FINAL or not (told or self.notes["gone"]):
+            yield Kind.STUCK, f"it is {self.status}, and its caller has no result"
+        if self.review["status"] == "WAITING":
+            yield Kind.STUCK, "its review still waits"
+        ids = {each.get("operation_id") for each in [*self.outputs, *self.operations]} - {None}
+        if len(ids) > 1:
+            yield Kind.MISREPORTED, f"it has several operations: {sorted(ids)}"
+        for said in told:
+            if said != OUTPUT_TYPES.get(self.status, self.status):
+                yield Kind.MISREPORTED, f"its caller was told {said}, and it is {self.status}"
+        if self.status == "succeeded" and not self.paid:
+            yield Kind.MISREPORTED, "it succeeded without an effect"
+        if self.status in ("failed", "rejected", "cancelled") and self.paid:
+            yield Kind.MISREPORTED, f"it is {self.status}, yet it had an effect"
+
+    def trail(self):
+        """The audit log tells the whole story, once."""
+        if self.review["status"] is None:
+            return
+        if len(self.records["requested"]) != 1:
+            yield Kind.BAD_AUDIT, f"it has {len(self.records['requested'])} requests"
+        endings = sum(len(self.records[event]) for event in ("decided", "expired", "cancelled"))
+        if endings != (self.review["status"] != "WAITING"):
+            yield Kind.BAD_AUDIT, f"it has {endings} endings, and is {self.review['status']}"
+        reported = [record["details"]["status"] for record in self.records["outcome"]]
+        if self.status in ("succeeded", "unknown") and self.status not in reported:
+            yield Kind.STUCK, f"it is {self.status}, and the audit log has only {reported}"
