@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 # Runs a program from tests/node/package.json, first fetching Node.js and the packages if need be.
 NPX := $(BIN)/python -m tests.harness.node
 
-.PHONY: dev test test-domain test-servers lint lint-js format pictures bench chaos fuzz
+.PHONY: dev test test-domain test-servers lint lint-js format pictures bench chaos fuzz typescript-types
 
 # The whole system, with a sample agent that waits for your review.
 dev: .venv/.runtime
@@ -44,6 +44,10 @@ format: .venv/.tests
 # The manual's pictures. For every page at both sizes instead: make pictures EVERY_PAGE=/tmp/pages
 pictures: .venv/.tests
 	$(BIN)/python -m pytest services/review-service/tests/inbox/pictures.py
+
+# The TypeScript SDK's wire types, after a change to a route or a model that it uses.
+typescript-types: .venv/.tests
+	$(BIN)/python -m tests.typescript.wire_types
 
 # Every benchmark. For one: make bench ARGS=gateway
 bench: .venv/.benchmarks

@@ -1,0 +1,127 @@
+/** One process's attempt at a run: what its parts share, and what it has in hand. */
+
+import { HandrailError, InvalidData, type Review } from "./errors.js";
+import { type RunOptions, refuseUnknown } from "./options.js";
+import { Publisher } from "./publisher.js";
+import { Service } from "./service.js";
+import { readSettings, type Settings } from "./settings.js";
+import { withGrace } from "./time.js";
+import { Timeline } from "./timeline.js";
+
+function check(options: RunOptions): void {
+  const { userId, runId, inputs, version, groups, signal, pauseAfterMs, ...more } = options;
+  const { resumeQueue, onWait, keepReviews, turn, apiKey, reviewUrl, toolsUrl, ...last } = more;
+  const { outageMs, ...rest } = last;
+  refuseUnknown(rest);
+  for (const [name, ms = 0] of Object.entries({ pauseAfterMs, outageMs })) {
+    if (!(typeof ms === "number" && ms >= 0)) throw new InvalidData(`${name} must be 0 or more`);
+  }
+  if (version !== undefined && !(Number.isInteger(version) && version >= 0)) {
+    throw new InvalidData("version must be a whole number");
+  }
+  if (groups !== undefined && !Array.isArray(groups)) {
+    throw new InvalidData("groups must be an array of names");
+  }
+}
+
+function holding<T>(inHand: Set<Promise<unknown>>, promise: Promise<T>): Promise<T> {
+  const forget = () => inHand.delete(promise);
+  inHand.add(promise);
+  promise.then(forget, forget);
+  return promise;
+}
+
+export class Attempt {
+  readonly settings: Settings;
+  readonly reviewService: Service;
+  readonly publisher: Publisher;
+  readonly timeline: Timeline;
+  /** Infinity if the run never pauses. */
+  readonly pauseAfterMs: number;
+  /** Aborted by the caller, or by `fail`. */
+  readonly signal: AbortSignal;
+  /** As `signal`, and also when the run ends, for waits that its code has left behind. */
+  readonly waitSignal: AbortSignal;
+  /** The ids of the reviews that the run has waited for, and not seen decided. */
+  readonly waiting = new Set<string>();
+  /** What ends the run, even if its code or a framework has caught it. */
+  failure?: { error: unknown };
+
+  private readonly failed = new AbortController();
+  private readonly ended = new AbortController();
+  private readonly operations = new Set<Promise<unknown>>();
+  private readonly actions = new Set<Promise<unknown>>();
+  private isEnding = false;
+
+  constructor(
+    agent: string,
+    readonly options: RunOptions,
+  ) {
+    check(options);
+    this.settings = readSettings(options);
+    this.reviewService = new Service("The review service", this.settings.reviewUrl, this.settings);
+    this.publisher = new Publisher(this.reviewService);
+    this.timeline = new Timeline(agent, options, this.settings.isAgentKey, this.publisher);
+    this.pauseAfterMs = options.pauseAfterMs ?? (options.resumeQueue === undefined ? Infinity : 0);
+    this.signal = AbortSignal.any([this.failed.signal, options.signal ?? []].flat());
+    this.waitSignal = AbortSignal.any([this.signal, this.ended.signal]);
+  }
+
+  fail(error: unknown): void {
+    this.failure ??= { error };
+    this.failed.abort(error);
+  }
+
+  /** Does something that the run's end waits for, having cut its waits short. */
+  operate<T>(work: () => Promise<T>): Promise<T> {
+    const operate = async () => {
+      try {
+        this.waitSignal.throwIfAborted();
+        await this.publisher.room(this.waitSignal);
+        return await work();
+      } catch (error) {
+        if (this.signal.aborted && error === this.signal.reason) this.fail(error);
+        throw error;
+      }
+    };
+    return holding(this.operations, operate());
+  }
+
+  /** Takes an approval and acts on it. Once begun, that is not cut short by the run's end. */
+  act<T>(work: () => Promise<T>): Promise<T> {
+    this.signal.throwIfAborted();
+    if (this.isEnding) throw runEnded();
+    return holding(this.actions, work());
+  }
+
+  /** Makes a request that, if dropped, could arrive after the withdrawal and leave a review. */
+  create<T>(request: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    this.waitSignal.throwIfAborted();
+    return withGrace(this.settings.cleanupMs / 2, this.waitSignal, request);
+  }
+
+  async beginWait(review: Review): Promise<void> {
+    if (this.waiting.has(review.node_exec_id)) return;
+    this.waiting.add(review.node_exec_id);
+    if (this.waiting.size === 1) this.timeline.showRun({ status: "REVIEW" });
+    if (!this.signal.aborted) await this.options.onWait?.(review);
+  }
+
+  endWait(reviewId: string): void {
+    if (this.waiting.delete(reviewId) && !this.waiting.size) {
+      this.timeline.showRun({ status: "RUNNING" });
+    }
+  }
+
+  /** `Promise.all` throws at its first failure, and leaves the rest running. */
+  async settle(): Promise<void> {
+    this.isEnding = true;
+    await Promise.allSettled(this.actions);
+    this.ended.abort(runEnded());
+    await Promise.allSettled(this.operations);
+  }
+}
+
+function runEnded(): HandrailError {
+  return new HandrailError("The run has ended. Await its work inside the function of `Run.open`.");
+}

@@ -1,0 +1,100 @@
+import type { components } from "./wire.js";
+
+type Schemas = components["schemas"];
+
+/** A review, as the REST API gives it. */
+export type Review = Schemas["Review"];
+
+/** The base of every error that Handrail throws on purpose. */
+export class HandrailError extends Error {
+  override name = "HandrailError";
+}
+
+/** An option or a setting is missing or wrong. */
+export class ConfigurationError extends HandrailError {
+  override name = "ConfigurationError";
+}
+
+/** A value cannot be sent without changing it. */
+export class InvalidData extends HandrailError {
+  override name = "InvalidData";
+}
+
+/** A service cannot be reached. The work may or may not have happened; repeating it is safe. */
+export class Unavailable extends HandrailError {
+  override name = "Unavailable";
+}
+
+/** A service refused a request. */
+export class ApiError extends HandrailError {
+  override name = "ApiError";
+
+  constructor(
+    readonly status: number,
+    /** A stable name for the cause. */
+    readonly code: string,
+    readonly detail: Schemas["ErrorBody"]["detail"],
+  ) {
+    super(
+      typeof detail === "string"
+        ? detail
+        : detail.map(({ loc, msg }) => `${loc.join(".")}: ${msg}`).join("; "),
+    );
+  }
+}
+
+/** A stop covers the request. Nothing was stored or used, so repeat it once that is lifted. */
+export class Stopped extends ApiError {
+  override name = "Stopped";
+  /** In the words of whoever made the stop. */
+  readonly reason = this.message.replace(/^Stopped: /, "");
+}
+
+/** The review or call was erased, and its id cannot be used again. */
+export class Erased extends ApiError {
+  override name = "Erased";
+}
+
+/** The run leaves to be resumed. Its reviews keep waiting. */
+export class Paused extends HandrailError {
+  override name = "Paused";
+
+  constructor(readonly reviewId?: string) {
+    super(reviewId ? `Paused for review ${reviewId}` : "Paused");
+  }
+}
+
+class Decided extends HandrailError {
+  constructor(
+    message: string,
+    readonly review: Review,
+  ) {
+    super(message);
+  }
+}
+
+/** A reviewer or a policy said no, or the review expired or was withdrawn. */
+export class Rejected extends Decided {
+  override name = "Rejected";
+}
+
+/** Another attempt took this approval. It may be acting now, or have died while acting. */
+export class AlreadyUsed extends Decided {
+  override name = "AlreadyUsed";
+}
+
+/** Another attempt took this approval and reported success, so the step can be skipped. */
+export class AlreadyDone extends AlreadyUsed {
+  override name = "AlreadyDone";
+}
+
+/** What others may be told of an error, whose message may hold a secret. */
+export function kindOf(error: unknown): string {
+  if (!(error instanceof Error)) return "Error";
+  return error.name === "Error" ? error.constructor.name : error.name;
+}
+
+/** Whether a key was refused for the name of a step or tool alone. */
+export function isOutsideNodes(refusal: ApiError): boolean {
+  return refusal.status === 403 && refusal.message.includes("This key's `nodes` do not include ");
+}

@@ -1,0 +1,82 @@
+/** A call as a model wrote it: its id and arguments may be anything. */
+
+import { type Answer, type Call, type Calls, checkedArguments, outputOf } from "./calls.js";
+import { ApiError, InvalidData, isOutsideNodes } from "./errors.js";
+import { digest } from "./ids.js";
+import { stringify } from "./json.js";
+import type { Run } from "./run.js";
+import { newStep } from "./timeline.js";
+
+export interface ModelCall {
+  /** Its id in the conversation. */
+  id: string;
+  name: string;
+  input: unknown;
+  /** False if a saved conversation is being resumed. */
+  isNew: boolean;
+}
+
+// These refuse one call for what it is, so the model is told. After any other failure the call
+// may have run, and a model would try again under a new id.
+const REFUSES_THE_CALL = [409, 410, 413, 422];
+const REPEAT =
+  "This is a repeat: an earlier call had the same id and arguments, so this is that call's " +
+  "result, and nothing ran again.";
+
+/** The call's result as JSON text, even if the call is refused. */
+export async function callForModel(run: Run, given: ModelCall, pauseAfterMs: number) {
+  let sent: Sent;
+  try {
+    sent = await sendUnderItsId(run, given);
+  } catch (error) {
+    const output = { type: "error", ...refusal(error), session_id: run.id };
+    // A refused call has no id of ours, and watchers need one for its step.
+    const step = newStep(crypto.randomUUID(), given.name, given.input);
+    run.attempt.timeline.showStep(step, { status: "FAILED", output });
+    return stringify(output);
+  }
+  const answer = await run.calls.final(sent.call, sent.answer, pauseAfterMs);
+  if (!sent.isRepeat) return answer.output;
+  // Keeps a model from taking an earlier call's success for a new one.
+  const output = outputOf(answer);
+  return stringify({ ...output, repeat: true, message: `${REPEAT} ${output.message}` });
+}
+
+interface Sent {
+  call: Call;
+  answer: Answer;
+  isRepeat: boolean;
+}
+
+async function send(calls: Calls, call: Call, isNew: boolean): Promise<Sent> {
+  const isRepeat = isNew && (await calls.isStored(call.id));
+  return { call, isRepeat, answer: await calls.send(call) };
+}
+
+async function sendUnderItsId({ attempt, calls }: Run, given: ModelCall): Promise<Sent> {
+  const { name, isNew } = given;
+  const { turn } = attempt.options;
+  const key = turn === undefined ? given.id : [given.id, turn];
+  const idFor = (key: unknown) => attempt.timeline.idFor("model call", name, key);
+  const call = { name, arguments: checkedArguments(given.input), id: await idFor(key) };
+  try {
+    return await send(calls, call, isNew);
+  } catch (error) {
+    if (!(error instanceof ApiError && error.code === "call_changed")) throw error;
+    const id = await idFor([key, await digest(call.arguments)]);
+    // Otherwise a saved call has been altered, and must not run beside its original.
+    if (!(isNew || (await calls.isStored(id)))) throw error;
+    return send(calls, { ...call, id }, isNew);
+  }
+}
+
+function refusal(error: unknown): { error: string; message: string } {
+  if (error instanceof InvalidData) {
+    return { error: "invalid_arguments", message: `Invalid arguments: ${error.message}` };
+  }
+  if (error instanceof ApiError) {
+    const isOfTheCall = REFUSES_THE_CALL.includes(error.status) || isOutsideNodes(error);
+    if (isOfTheCall) return { error: error.code, message: error.message };
+  }
+  throw error;
+}

@@ -1,0 +1,159 @@
+/** Asking for a review or an answer, waiting for it, and taking the approval. */
+
+import { type Action, actOn } from "./approval.js";
+import type { Attempt } from "./attempt.js";
+import {
+  AlreadyDone,
+  AlreadyUsed,
+  ApiError,
+  HandrailError,
+  Paused,
+  Rejected,
+  type Review,
+} from "./errors.js";
+import { checkedId } from "./ids.js";
+import { plain } from "./json.js";
+import { type QuestionOptions, type ReviewOptions, refuseUnknown } from "./options.js";
+import { held, type Schemas } from "./service.js";
+import { withGrace } from "./time.js";
+import { newStep, stateAfter } from "./timeline.js";
+
+type Request = Schemas["ReviewRequest"];
+type Answer = Schemas["ReviewAnswer"];
+
+export class Reviews {
+  private idPrefix?: string;
+
+  constructor(private readonly attempt: Attempt) {}
+
+  async review<Data, Result>(
+    name: string,
+    data: Data,
+    { editSchema, editable = editSchema !== undefined, ...options }: ReviewOptions,
+    action: Action<Data, Result>,
+  ): Promise<Result> {
+    const fields = { input_data: data, editable, edit_schema: editSchema };
+    const request = await this.request("review", name, fields, options);
+    await this.wait(request);
+    return this.attempt.act(async () => {
+      const { review, first_use } = await this.claim(request);
+      if (!first_use) throw used(review);
+      return actOn(this.attempt, review, action);
+    });
+  }
+
+  /** Reading an answer does nothing to the world, so every attempt gets it. */
+  async ask(name: string, question: unknown, { schema, ...options }: QuestionOptions) {
+    const fields = { input_data: question, edit_schema: schema, kind: "question" } as const;
+    const request = await this.request("question", name, fields, options);
+    await this.wait(request);
+    const { review } = await this.claim(request);
+    // A replica of the first release approves without an answer.
+    if (!review.was_edited) {
+      throw new HandrailError(`"${name}" was approved with no answer. Ask again with a new key.`);
+    }
+    const step = newStep(review.node_exec_id, name, review.original_payload);
+    this.attempt.timeline.showStep(step, { status: "COMPLETED", output: review.payload });
+    return review.payload;
+  }
+
+  private async request(
+    kind: "review" | "question",
+    name: string,
+    fields: Pick<Request, "input_data" | "editable" | "edit_schema" | "kind">,
+    options: Omit<QuestionOptions, "schema">,
+  ): Promise<Request> {
+    const { key, instructions = name, context, expiresInMs, requirePolicy, ...rest } = options;
+    refuseUnknown(rest);
+    const { timeline } = this.attempt;
+    // Copied, since every repeat must say the same, whatever the caller does to its objects.
+    const request = plain({
+      ...timeline.whose,
+      ...fields,
+      input_data: fields.input_data ?? null,
+      graph_exec_id: timeline.runId,
+      node_id: checkedId(`A ${kind}'s name`, name),
+      block_name: instructions,
+      context,
+      expires_in: expiresInMs === undefined ? undefined : expiresInMs / 1000,
+      require_policy: requirePolicy,
+      resume_queue: this.attempt.options.resumeQueue,
+    } satisfies Omit<Request, "node_exec_id">) as Request;
+    const id = await timeline.idFor(kind, name, key);
+    return { ...request, node_exec_id: (await this.prefix()) + id };
+  }
+
+  /** What the review ids of a personal key must start with. */
+  private async prefix(): Promise<string> {
+    const { reviewService, settings, waitSignal: signal } = this.attempt;
+    this.idPrefix ??= settings.isAgentKey
+      ? (await reviewService.call("get", "/api/keys/self", { signal })).id_prefix
+      : "";
+    return this.idPrefix;
+  }
+
+  private send(body: Request, signal: AbortSignal, wait?: number): Promise<Answer> {
+    const request = { body, query: { wait }, signal };
+    return this.attempt.reviewService.call("post", "/api/review/request", request);
+  }
+
+  private async wait(request: Request): Promise<void> {
+    const { attempt } = this;
+    const signal = attempt.waitSignal;
+    let answer = await attempt
+      .create((signal) => this.send(request, signal))
+      .catch((error) => {
+        throw explained(error, request.node_id);
+      });
+    if (!answer.decision) await attempt.beginWait(answer.review);
+    const pauseAt = performance.now() + attempt.pauseAfterMs;
+    while (!answer.decision) {
+      signal.throwIfAborted();
+      const left = pauseAt - performance.now();
+      if (left <= 0) throw new Paused(request.node_exec_id);
+      const ask = (wait: number) => this.send(request, signal, wait);
+      answer = await held(left, signal, ask, ({ decision }) => decision !== null);
+    }
+    attempt.endWait(request.node_exec_id);
+  }
+
+  /**
+   * Only after the wait, which could outlive this process and take the approval with it. A retry
+   * repeats the same claim, so a lost answer does not lose the approval.
+   */
+  private async claim(request: Request): Promise<Answer> {
+    const { settings, signal, timeline } = this.attempt;
+    const claimed = { ...request, claim: crypto.randomUUID() };
+    const answer = await withGrace(settings.cleanupMs / 2, signal, (s) => this.send(claimed, s));
+    const { review, decision } = answer;
+    if (decision?.should_proceed) return answer;
+    const rejected = new Rejected(decision?.message ?? "The review is not decided", review);
+    const step = newStep(review.node_exec_id, review.node_id, review.payload);
+    timeline.showStep(step, stateAfter(rejected));
+    throw rejected;
+  }
+}
+
+function explained(error: unknown, name: string): unknown {
+  if (!(error instanceof ApiError && error.code === "request_changed")) return error;
+  const detail =
+    `This run has already asked for "${name}" with other data. Repeat that data to continue, ` +
+    "or give a new `key` to ask for another review.";
+  return new ApiError(error.status, error.code, detail);
+}
+
+function used(review: Review): AlreadyUsed {
+  const status = review.outcome?.status ?? "nothing";
+  if (status === "succeeded") {
+    return new AlreadyDone(
+      `An earlier attempt has already done "${review.node_id}". ` +
+        "To ask again, give a new `runId` or `key`.",
+      review,
+    );
+  }
+  return new AlreadyUsed(
+    `Another attempt took the approval of "${review.node_id}", and reported ${status}. ` +
+      "Check what it did before asking again with a new `key`.",
+    review,
+  );
+}

@@ -1,0 +1,1282 @@
+// Generated from the OpenAPI documents by `make typescript-types`. Do not edit.
+
+export interface paths {
+  "/api/keys/self": {
+    parameters: {
+      query?: never;
+      header?: never;
+      path?: never;
+      cookie?: never;
+    };
+    get: {
+      parameters: {
+        query?: never;
+        header?: never;
+        path?: never;
+        cookie?: never;
+      };
+      requestBody?: never;
+      responses: {
+        /** @description OK */
+        200: {
+          headers: {
+            [name: string]: unknown;
+          };
+          content: {
+            "application/json": components["schemas"]["Key"];
+          };
+        };
+      };
+    };
+    put?: never;
+    post?: never;
+    delete?: never;
+    options?: never;
+    head?: never;
+    patch?: never;
+    trace?: never;
+  };
+  "/api/review/items/{node_exec_id}": {
+    parameters: {
+      query?: never;
+      header?: never;
+      path?: never;
+      cookie?: never;
+    };
+    get: {
+      parameters: {
+        query?: never;
+        header?: never;
+        path: {
+          node_exec_id: string;
+        };
+        cookie?: never;
+      };
+      requestBody?: never;
+      responses: {
+        /** @description OK */
+        200: {
+          headers: {
+            [name: string]: unknown;
+          };
+          content: {
+            "application/json": components["schemas"]["Review"];
+          };
+        };
+      };
+    };
+    put?: never;
+    post?: never;
+    delete?: never;
+    options?: never;
+    head?: never;
+    patch?: never;
+    trace?: never;
+  };
+  "/api/tools": {
+    parameters: {
+      query?: never;
+      header?: never;
+      path?: never;
+      cookie?: never;
+    };
+    get: {
+      parameters: {
+        query?: {
+          format?: "openai" | "openai-responses" | "anthropic";
+          strict?: boolean | "auto";
+          only?: string;
+        };
+        header?: never;
+        path?: never;
+        cookie?: never;
+      };
+      requestBody?: never;
+      responses: {
+        /** @description OK */
+        200: {
+          headers: {
+            [name: string]: unknown;
+          };
+          content: {
+            "application/json": {
+              [key: string]: unknown;
+            }[];
+          };
+        };
+      };
+    };
+    put?: never;
+    post?: never;
+    delete?: never;
+    options?: never;
+    head?: never;
+    patch?: never;
+    trace?: never;
+  };
+  "/api/tools/operations": {
+    parameters: {
+      query?: never;
+      header?: never;
+      path?: never;
+      cookie?: never;
+    };
+    get: {
+      parameters: {
+        query?: {
+          status?: components["schemas"]["OperationStatus"];
+          user_id?: string;
+          agent?: string;
+          session_id?: string;
+          tool_name?: string;
+          tool_call_id?: string;
+          limit?: number;
+          cursor?: string;
+        };
+        header?: never;
+        path?: never;
+        cookie?: never;
+      };
+      requestBody?: never;
+      responses: {
+        /** @description OK */
+        200: {
+          headers: {
+            [name: string]: unknown;
+          };
+          content: {
+            "application/json": components["schemas"]["OperationPage"];
+          };
+        };
+      };
+    };
+    put?: never;
+    post?: never;
+    delete?: never;
+    options?: never;
+    head?: never;
+    patch?: never;
+    trace?: never;
+  };
+  "/api/tools/operations/{operation_id}": {
+    parameters: {
+      query?: never;
+      header?: never;
+      path?: never;
+      cookie?: never;
+    };
+    get: {
+      parameters: {
+        query?: {
+          wait?: number;
+        };
+        header?: never;
+        path: {
+          operation_id: string;
+        };
+        cookie?: never;
+      };
+      requestBody?: never;
+      responses: {
+        /** @description OK */
+        200: {
+          headers: {
+            [name: string]: unknown;
+          };
+          content: {
+            "application/json": components["schemas"]["Operation"];
+          };
+        };
+      };
+    };
+    put?: never;
+    post?: never;
+    delete?: never;
+    options?: never;
+    head?: never;
+    patch?: never;
+    trace?: never;
+  };
+  "/api/events": {
+    parameters: {
+      query?: never;
+      header?: never;
+      path?: never;
+      cookie?: never;
+    };
+    get?: never;
+    put?: never;
+    post: {
+      parameters: {
+        query?: never;
+        header?: never;
+        path?: never;
+        cookie?: never;
+      };
+      requestBody: {
+        content: {
+          "application/json":
+            | components["schemas"]["GraphExecutionEvent"]
+            | components["schemas"]["NodeExecutionEvent"]
+            | components["schemas"]["NotificationEvent"];
+          "application/x-ndjson":
+            | components["schemas"]["GraphExecutionEvent"]
+            | components["schemas"]["NodeExecutionEvent"]
+            | components["schemas"]["NotificationEvent"];
+        };
+      };
+      responses: {
+        /** @description Accepted */
+        202: {
+          headers: {
+            [name: string]: unknown;
+          };
+          content: {
+            "application/json": components["schemas"]["EventsAccepted"];
+          };
+        };
+      };
+    };
+    delete?: never;
+    options?: never;
+    head?: never;
+    patch?: never;
+    trace?: never;
+  };
+  "/api/review/execution/{graph_exec_id}/cancel": {
+    parameters: {
+      query?: never;
+      header?: never;
+      path?: never;
+      cookie?: never;
+    };
+    get?: never;
+    put?: never;
+    post: {
+      parameters: {
+        query?: never;
+        header?: never;
+        path: {
+          graph_exec_id: string;
+        };
+        cookie?: never;
+      };
+      requestBody?: {
+        content: {
+          "application/json": components["schemas"]["CancelRequest"] | null;
+        };
+      };
+      responses: {
+        /** @description OK */
+        200: {
+          headers: {
+            [name: string]: unknown;
+          };
+          content: {
+            "application/json": components["schemas"]["CancelResponse"];
+          };
+        };
+      };
+    };
+    delete?: never;
+    options?: never;
+    head?: never;
+    patch?: never;
+    trace?: never;
+  };
+  "/api/review/items/{node_exec_id}/outcome": {
+    parameters: {
+      query?: never;
+      header?: never;
+      path?: never;
+      cookie?: never;
+    };
+    get?: never;
+    put?: never;
+    post: {
+      parameters: {
+        query?: never;
+        header?: never;
+        path: {
+          node_exec_id: string;
+        };
+        cookie?: never;
+      };
+      requestBody: {
+        content: {
+          "application/json": components["schemas"]["OutcomeReport"];
+        };
+      };
+      responses: {
+        /** @description OK */
+        200: {
+          headers: {
+            [name: string]: unknown;
+          };
+          content: {
+            "application/json": components["schemas"]["Review"];
+          };
+        };
+      };
+    };
+    delete?: never;
+    options?: never;
+    head?: never;
+    patch?: never;
+    trace?: never;
+  };
+  "/api/review/request": {
+    parameters: {
+      query?: never;
+      header?: never;
+      path?: never;
+      cookie?: never;
+    };
+    get?: never;
+    put?: never;
+    post: {
+      parameters: {
+        query?: {
+          wait?: number;
+        };
+        header?: never;
+        path?: never;
+        cookie?: never;
+      };
+      requestBody: {
+        content: {
+          "application/json": components["schemas"]["ReviewRequest"];
+        };
+      };
+      responses: {
+        /** @description OK */
+        200: {
+          headers: {
+            [name: string]: unknown;
+          };
+          content: {
+            "application/json": components["schemas"]["ReviewAnswer"];
+          };
+        };
+      };
+    };
+    delete?: never;
+    options?: never;
+    head?: never;
+    patch?: never;
+    trace?: never;
+  };
+  "/api/tools/call": {
+    parameters: {
+      query?: never;
+      header?: never;
+      path?: never;
+      cookie?: never;
+    };
+    get?: never;
+    put?: never;
+    post: {
+      parameters: {
+        query?: never;
+        header?: never;
+        path?: never;
+        cookie?: never;
+      };
+      requestBody: {
+        content: {
+          "application/json": components["schemas"]["ToolCall"];
+        };
+      };
+      responses: {
+        /** @description OK */
+        200: {
+          headers: {
+            [name: string]: unknown;
+          };
+          content: {
+            "application/json": components["schemas"]["StreamToolOutputAvailable"];
+          };
+        };
+      };
+    };
+    delete?: never;
+    options?: never;
+    head?: never;
+    patch?: never;
+    trace?: never;
+  };
+  "/api/tools/operations/{operation_id}/cancel": {
+    parameters: {
+      query?: never;
+      header?: never;
+      path?: never;
+      cookie?: never;
+    };
+    get?: never;
+    put?: never;
+    post: {
+      parameters: {
+        query?: never;
+        header?: never;
+        path: {
+          operation_id: string;
+        };
+        cookie?: never;
+      };
+      requestBody?: never;
+      responses: {
+        /** @description OK */
+        200: {
+          headers: {
+            [name: string]: unknown;
+          };
+          content: {
+            "application/json": components["schemas"]["Operation"];
+          };
+        };
+      };
+    };
+    delete?: never;
+    options?: never;
+    head?: never;
+    patch?: never;
+    trace?: never;
+  };
+}
+export type webhooks = Record<string, never>;
+export interface components {
+  schemas: {
+    /** CancelRequest */
+    CancelRequest: {
+      /**
+       * User Id
+       * @description For a service: the run's owner.
+       * @default null
+       */
+      user_id?: string | null;
+      /**
+       * Reason
+       * @description What reviewers are told, in place of "Execution was stopped by user".
+       * @default null
+       */
+      reason?: string | null;
+    };
+    /** CancelResponse */
+    CancelResponse: {
+      /** Cancelled Count */
+      cancelled_count: number;
+      /** Reviews */
+      reviews: components["schemas"]["Review"][];
+    };
+    /** Decision */
+    Decision: {
+      /** Should Proceed */
+      should_proceed: boolean;
+      /** Message */
+      message: string;
+      review_result: components["schemas"]["ReviewResult"];
+    };
+    /**
+     * ErrorBody
+     * @description The body of every REST error.
+     */
+    ErrorBody: {
+      /** Detail */
+      detail: string | components["schemas"]["Problem"][];
+      /**
+       * Code
+       * @description A stable name for the cause.
+       */
+      code: string;
+    };
+    /**
+     * EventsAccepted
+     * @description The answer to events that are sent over HTTP.
+     */
+    EventsAccepted: {
+      /**
+       * Accepted
+       * @description How many the broker has confirmed.
+       */
+      accepted: number;
+    };
+    /**
+     * ExecutionStatus
+     * @enum {string}
+     */
+    ExecutionStatus:
+      | "INCOMPLETE"
+      | "QUEUED"
+      | "RUNNING"
+      | "REVIEW"
+      | "COMPLETED"
+      | "FAILED"
+      | "TERMINATED";
+    /**
+     * GraphExecutionEvent
+     * @description A full snapshot of a run.
+     */
+    GraphExecutionEvent: {
+      /**
+       * Event Id
+       * @description A repeat of one of a user's ids within the replay window is dropped.
+       * @default null
+       */
+      event_id?: string | null;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      event_type: "graph_execution_update";
+      /** Id */
+      id: string;
+      /** User Id */
+      user_id: string;
+      /** Graph Id */
+      graph_id: string;
+      status: components["schemas"]["ExecutionStatus"];
+      /**
+       * Graph Version
+       * @default 1
+       */
+      graph_version?: number;
+      /**
+       * Inputs
+       * @default {}
+       */
+      inputs?: {
+        [key: string]: unknown;
+      };
+      /**
+       * Outputs
+       * @default {}
+       */
+      outputs?: {
+        [key: string]: unknown[];
+      };
+      /**
+       * Started At
+       * @default null
+       */
+      started_at?: string | null;
+      /**
+       * Ended At
+       * @default null
+       */
+      ended_at?: string | null;
+      /**
+       * Stats
+       * @default null
+       */
+      stats?: {
+        [key: string]: unknown;
+      } | null;
+      /**
+       * Credential Inputs
+       * @default null
+       */
+      credential_inputs?: {
+        [key: string]: unknown;
+      } | null;
+      /**
+       * Nodes Input Masks
+       * @default null
+       */
+      nodes_input_masks?: {
+        [key: string]: unknown;
+      } | null;
+      /**
+       * Preset Id
+       * @default null
+       */
+      preset_id?: string | null;
+      /**
+       * Share Token
+       * @default null
+       */
+      share_token?: string | null;
+      /**
+       * Is Shared
+       * @default false
+       */
+      is_shared?: boolean;
+    } & {
+      [key: string]: unknown;
+    };
+    /**
+     * Key
+     * @description What an agent's key may do. The key itself is never stored.
+     */
+    Key: {
+      /** Id */
+      id: string;
+      /** Agent */
+      agent: string;
+      /** Personal */
+      personal: boolean;
+      /** Nodes */
+      nodes: string[];
+      /** Users */
+      users: string[];
+      /** Groups */
+      groups: string[];
+      /** Queues */
+      queues: string[];
+      /**
+       * Id Prefix
+       * @description What the ids of its reviews must start with. It is empty unless the key is personal.
+       */
+      id_prefix: string;
+      /** Created By */
+      created_by: string;
+      /**
+       * Created At
+       * Format: date-time
+       */
+      created_at: string;
+      /** Expires At */
+      expires_at: string | null;
+      /**
+       * Revoked At
+       * @default null
+       */
+      revoked_at?: string | null;
+      /**
+       * Last Used At
+       * @default null
+       */
+      last_used_at?: string | null;
+    };
+    /**
+     * NodeExecutionEvent
+     * @description A full snapshot of one call of a step.
+     */
+    NodeExecutionEvent: {
+      /**
+       * Event Id
+       * @description A repeat of one of a user's ids within the replay window is dropped.
+       * @default null
+       */
+      event_id?: string | null;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      event_type: "node_execution_update";
+      /** User Id */
+      user_id: string;
+      /** Graph Id */
+      graph_id: string;
+      /** Graph Exec Id */
+      graph_exec_id: string;
+      /** Node Exec Id */
+      node_exec_id: string;
+      /** Node Id */
+      node_id: string;
+      status: components["schemas"]["ExecutionStatus"];
+      /**
+       * Graph Version
+       * @default 1
+       */
+      graph_version?: number;
+      /**
+       * Block Id
+       * @default
+       */
+      block_id?: string;
+      /**
+       * Input Data
+       * @default {}
+       */
+      input_data?: {
+        [key: string]: unknown;
+      };
+      /**
+       * Output Data
+       * @default {}
+       */
+      output_data?: {
+        [key: string]: unknown[];
+      };
+      /**
+       * Add Time
+       * @default null
+       */
+      add_time?: string | null;
+      /**
+       * Queue Time
+       * @default null
+       */
+      queue_time?: string | null;
+      /**
+       * Start Time
+       * @default null
+       */
+      start_time?: string | null;
+      /**
+       * End Time
+       * @default null
+       */
+      end_time?: string | null;
+    } & {
+      [key: string]: unknown;
+    };
+    /**
+     * NotificationEvent
+     * @description A message for every socket of one user, or of one group.
+     */
+    NotificationEvent: {
+      /**
+       * Event Id
+       * @description A repeat of one of a user's ids within the replay window is dropped.
+       * @default null
+       */
+      event_id?: string | null;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      event_type: "notification";
+      /**
+       * User Id
+       * @default null
+       */
+      user_id?: string | null;
+      /**
+       * Group
+       * @default null
+       */
+      group?: string | null;
+      payload: components["schemas"]["NotificationPayload"];
+    } & {
+      [key: string]: unknown;
+    };
+    /**
+     * NotificationPayload
+     * @description What a `notification` frame carries. Other keys pass through.
+     */
+    NotificationPayload: {
+      /** Type */
+      type: string;
+      /** Event */
+      event: string;
+    } & {
+      [key: string]: unknown;
+    };
+    /**
+     * Operation
+     * @description A stored call.
+     */
+    Operation: {
+      /**
+       * Operation Id
+       * @description Also the id of its review, if it has one.
+       */
+      operation_id: string;
+      /** Tool Name */
+      tool_name: string;
+      status: components["schemas"]["OperationStatus"];
+      progress: components["schemas"]["Progress"] | null;
+      /** @description Null until the status is final, and again once retention has dropped it. */
+      result: components["schemas"]["StreamToolOutputAvailable"] | null;
+      /** User Id */
+      user_id: string;
+      /**
+       * Agent
+       * @default null
+       */
+      agent?: string | null;
+      /** Session Id */
+      session_id: string;
+      /** Tool Call Id */
+      tool_call_id: string;
+      /**
+       * Arguments
+       * @description For a reviewed call, the review's payload. Null once retention has dropped them.
+       */
+      arguments: {
+        [key: string]: unknown;
+      } | null;
+      /** Reviewed */
+      reviewed: boolean;
+      /**
+       * Created At
+       * Format: date-time
+       */
+      created_at: string;
+      /** Started At */
+      started_at: string | null;
+      /** Finished At */
+      finished_at: string | null;
+      /**
+       * Settled By
+       * @description The admin who recorded what became of an `unknown` call.
+       */
+      settled_by: string | null;
+      /**
+       * Erased
+       * @description Whether its arguments, progress and result have been removed.
+       * @default false
+       */
+      erased?: boolean;
+    };
+    /** OperationPage */
+    OperationPage: {
+      /** Items */
+      items: components["schemas"]["Operation"][];
+      /** Next Cursor */
+      next_cursor: string | null;
+    };
+    /**
+     * OperationStatus
+     * @enum {string}
+     */
+    OperationStatus:
+      | "awaiting_review"
+      | "queued"
+      | "running"
+      | "succeeded"
+      | "failed"
+      | "rejected"
+      | "cancelled"
+      | "unknown";
+    /** Outcome */
+    Outcome: {
+      status: components["schemas"]["OutcomeStatus"];
+      /**
+       * Message
+       * @default null
+       */
+      message?: string | null;
+      /**
+       * Reported At
+       * Format: date-time
+       */
+      reported_at: string;
+    };
+    /**
+     * OutcomeReport
+     * @description What came of an approved action.
+     */
+    OutcomeReport: {
+      status: components["schemas"]["OutcomeStatus"];
+      /**
+       * Message
+       * @default null
+       */
+      message?: string | null;
+      /**
+       * Digest
+       * @description The digest of what ran.
+       * @default null
+       */
+      digest?: string | null;
+    };
+    /**
+     * OutcomeStatus
+     * @enum {string}
+     */
+    OutcomeStatus: "dispatched" | "succeeded" | "failed" | "cancelled" | "unknown";
+    /** Problem */
+    Problem: {
+      /** Type */
+      type: string;
+      /** Loc */
+      loc: (string | number)[];
+      /** Msg */
+      msg: string;
+    };
+    /** Progress */
+    Progress: {
+      /**
+       * Message
+       * @default null
+       */
+      message?: string | null;
+      /**
+       * Done
+       * @default null
+       */
+      done?: number | null;
+      /**
+       * Total
+       * @default null
+       */
+      total?: number | null;
+    };
+    /**
+     * Resolution
+     * @description What ended a review.
+     * @enum {string}
+     */
+    Resolution: "reviewer" | "grant" | "policy" | "expired" | "cancelled";
+    /** Review */
+    Review: {
+      /** Node Exec Id */
+      node_exec_id: string;
+      /** Node Id */
+      node_id: string;
+      /** User Id */
+      user_id: string;
+      /** Graph Exec Id */
+      graph_exec_id: string;
+      /** Graph Id */
+      graph_id: string;
+      /** Graph Version */
+      graph_version: number;
+      /**
+       * Agent
+       * @description The program that asked. Null for a tool call that no agent put its name to.
+       * @default null
+       */
+      agent?: string | null;
+      /**
+       * Payload
+       * @description As edited.
+       */
+      payload: unknown;
+      /** Instructions */
+      instructions: string | null;
+      /** Editable */
+      editable: boolean;
+      status: components["schemas"]["ReviewStatus"];
+      /** Review Message */
+      review_message: string | null;
+      /**
+       * Was Edited
+       * @description Null until decided.
+       */
+      was_edited: boolean | null;
+      /** Processed */
+      processed: boolean;
+      /**
+       * Created At
+       * Format: date-time
+       */
+      created_at: string;
+      /**
+       * Updated At
+       * Format: date-time
+       */
+      updated_at: string;
+      /** Reviewed At */
+      reviewed_at: string | null;
+      /** Original Payload */
+      original_payload: unknown;
+      /**
+       * Digest
+       * @description Opaque; changes with the payload.
+       */
+      digest: string;
+      /** Edit Schema */
+      edit_schema: {
+        [key: string]: unknown;
+      } | null;
+      /**
+       * Context
+       * @description The requester's own words; never run.
+       */
+      context: unknown;
+      /** Policy */
+      policy: string | null;
+      /** Quorum */
+      quorum: number;
+      /**
+       * Votes
+       * @description The votes that count: those on the current payload.
+       */
+      votes: components["schemas"]["Vote"][];
+      /** Expires At */
+      expires_at: string | null;
+      resolution: components["schemas"]["Resolution"] | null;
+      outcome: components["schemas"]["Outcome"] | null;
+      /**
+       * Kind
+       * @default approval
+       * @enum {string}
+       */
+      kind?: "approval" | "question";
+      /**
+       * Stage
+       * @description The one that it has reached, from 1.
+       * @default 1
+       */
+      stage?: number;
+      /**
+       * Stages
+       * @default []
+       */
+      stages?: components["schemas"]["Stage"][];
+      /**
+       * Facts
+       * @description What its tool looked up. Like `totals`, it is for its reviewers and admins only.
+       * @default null
+       */
+      facts?: {
+        [key: string]: unknown;
+      } | null;
+      /**
+       * Totals
+       * @description The values that it was judged by: text where a double is not exact, and null if unknown.
+       * @default null
+       */
+      totals?: {
+        [key: string]: number | string | null;
+      } | null;
+      /**
+       * May Decide
+       * @description Whether the policy lets the caller vote.
+       * @default false
+       */
+      may_decide?: boolean;
+      /**
+       * May Grant
+       * @description Whether the caller's approval may make a standing approval.
+       * @default false
+       */
+      may_grant?: boolean;
+      /**
+       * Erased
+       * @description Whether its payload, and all else that people or programs wrote in it, has been removed.
+       * @default false
+       */
+      erased?: boolean;
+    };
+    /** ReviewAnswer */
+    ReviewAnswer: {
+      review: components["schemas"]["Review"];
+      /** @description Null while the review waits. */
+      decision: components["schemas"]["Decision"] | null;
+      /** First Use */
+      first_use: boolean;
+    };
+    /** ReviewRequest */
+    ReviewRequest: {
+      /** User Id */
+      user_id: string;
+      /** Node Id */
+      node_id: string;
+      /** Node Exec Id */
+      node_exec_id: string;
+      /** Graph Exec Id */
+      graph_exec_id: string;
+      /** Graph Id */
+      graph_id: string;
+      /** Input Data */
+      input_data: unknown;
+      /**
+       * Graph Version
+       * @default 1
+       */
+      graph_version?: number;
+      /**
+       * Block Name
+       * @description Shown to reviewers as `instructions`.
+       * @default Block
+       */
+      block_name?: string;
+      /**
+       * Editable
+       * @default false
+       */
+      editable?: boolean;
+      /**
+       * Edit Schema
+       * @description A JSON Schema that edits must meet.
+       * @default null
+       */
+      edit_schema?: {
+        [key: string]: unknown;
+      } | null;
+      /**
+       * Context
+       * @default null
+       */
+      context?: unknown;
+      /**
+       * Expires In
+       * @description Can only shorten a policy's deadline.
+       * @default null
+       */
+      expires_in?: number | null;
+      /**
+       * Resume Queue
+       * @default null
+       */
+      resume_queue?: string | null;
+      /**
+       * Claim
+       * @description Made up by the caller for one attempt; the first to read the decision gets `first_use`.
+       * @default null
+       */
+      claim?: string | null;
+      /**
+       * Require Policy
+       * @default false
+       */
+      require_policy?: boolean;
+      /**
+       * Agent
+       * @description For the service key; by default `graph_id`, unless that is `chat`. A key has its own.
+       * @default null
+       */
+      agent?: string | null;
+      /**
+       * Kind
+       * @description A question's `input_data` is what is asked, and its `edit_schema` is the answer's.
+       * @default approval
+       * @enum {string}
+       */
+      kind?: "approval" | "question";
+      /**
+       * Facts
+       * @description For the service key: what a tool looked up itself. Null says that looking them up failed.
+       * @default null
+       */
+      facts?: {
+        [key: string]: unknown;
+      } | null;
+    };
+    /** ReviewResult */
+    ReviewResult: {
+      /**
+       * Data
+       * @description The payload as decided.
+       */
+      data: unknown;
+      status: components["schemas"]["ReviewStatus"];
+      /**
+       * Message
+       * @default
+       */
+      message?: string;
+      /** Processed */
+      processed: boolean;
+      /** Node Exec Id */
+      node_exec_id: string;
+    };
+    /**
+     * ReviewStatus
+     * @enum {string}
+     */
+    ReviewStatus: "WAITING" | "APPROVED" | "REJECTED";
+    /** Stage */
+    Stage: {
+      /**
+       * Reviewers
+       * @description Empty where the owner decides, and for a caller who is not one of the review's reviewers.
+       */
+      reviewers: string[];
+      /** Quorum */
+      quorum: number;
+    };
+    /** StreamToolOutputAvailable */
+    StreamToolOutputAvailable: {
+      /**
+       * Type
+       * @default tool-output-available
+       * @constant
+       */
+      type?: "tool-output-available";
+      /** Toolcallid */
+      toolCallId: string;
+      /** Toolname */
+      toolName: string;
+      /**
+       * Output
+       * @description A JSON string of an object with `type`, `message` and `session_id`.
+       */
+      output: string;
+      /**
+       * Success
+       * @default true
+       */
+      success?: boolean;
+    };
+    /** ToolCall */
+    ToolCall: {
+      /** Session Id */
+      session_id: string;
+      /** Tool Call Id */
+      tool_call_id: string;
+      /** Name */
+      name: string;
+      /**
+       * Arguments
+       * @default {}
+       */
+      arguments?:
+        | {
+            [key: string]: unknown;
+          }
+        | string;
+      /**
+       * Context
+       * @description Shown to reviewers as the requester's own words.
+       * @default null
+       */
+      context?: unknown;
+      /**
+       * User Id
+       * @description For a service: whom the call is for.
+       * @default null
+       */
+      user_id?: string | null;
+      /**
+       * Groups
+       * @default null
+       */
+      groups?: string[] | null;
+      /**
+       * Agent
+       * @description For the service key: the program that is calling. A key has its own.
+       * @default null
+       */
+      agent?: string | null;
+      /**
+       * Resume Queue
+       * @description For a program: where to announce the call's end, if this request is answered before it.
+       * @default null
+       */
+      resume_queue?: string | null;
+    };
+    /** Vote */
+    Vote: {
+      /**
+       * User Id
+       * @description Null for an owner who may not decide the review.
+       */
+      user_id: string | null;
+      /** Approved */
+      approved: boolean;
+      /**
+       * Message
+       * @default null
+       */
+      message?: string | null;
+      /**
+       * Digest
+       * @description The payload that the voter saw.
+       */
+      digest: string;
+      /**
+       * Voted At
+       * Format: date-time
+       */
+      voted_at: string;
+      /**
+       * Name
+       * @description From the voter's token, for showing only. Null wherever `user_id` is.
+       * @default null
+       */
+      name?: string | null;
+    };
+  };
+  responses: never;
+  parameters: never;
+  requestBodies: never;
+  headers: never;
+  pathItems: never;
+}
+export type $defs = Record<string, never>;
+export type operations = Record<string, never>;
