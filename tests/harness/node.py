@@ -20,22 +20,26 @@ from tests.harness.servers import complete
 from tests.harness.supplies import needed_by, output_of, say
 
 FOLDER = ROOT / "tests/node"
-_OLDEST = 20
+_OLDEST = (20, 3)
+_FIRST_TO_RUN_TYPESCRIPT = (22, 18)
 
 
-def _has_node():
+def _has_node(oldest=_OLDEST):
     if not (shutil.which("node") and shutil.which("npm")):
         return False
     version = subprocess.check_output(["node", "--print", "process.versions.node"], text=True)
-    return int(version.split(".")[0]) >= _OLDEST
+    return tuple(map(int, version.split(".")[:2])) >= oldest
+
+
+def _fetched_programs():
+    return complete(fetch("nodejs 22.*")) / "bin"
 
 
 @needed_by("node_modules")
 def install_node_packages():
     """Put Node.js on PATH and bring node_modules up to date, fetching what is missing."""
     if not _has_node():
-        programs = complete(fetch("nodejs 22.*")) / "bin"
-        os.environ["PATH"] = f"{programs}{os.pathsep}{os.environ['PATH']}"
+        os.environ["PATH"] = f"{_fetched_programs()}{os.pathsep}{os.environ['PATH']}"
     installed = FOLDER / "node_modules/.installed"
     with (FOLDER / "package.json").open() as manifest:
         fcntl.flock(manifest, fcntl.LOCK_EX)
@@ -52,6 +56,17 @@ def install_node_packages():
 @pytest.fixture(scope="session")
 def node_modules():
     return install_node_packages()
+
+
+@needed_by("recent_node")
+def _find_recent_node():
+    return "node" if _has_node(_FIRST_TO_RUN_TYPESCRIPT) else _fetched_programs() / "node"
+
+
+@pytest.fixture(scope="session")
+def recent_node(node_modules):
+    """A Node.js that runs TypeScript files, and that version 7 of `ai` accepts."""
+    return _find_recent_node()
 
 
 @pytest.fixture

@@ -1,0 +1,86 @@
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { generateText, type LanguageModel, type ModelMessage, stepCountIs, streamText } from "ai";
+import type { Run } from "handrail-sdk";
+import { handrailTools, withResults } from "handrail-sdk/ai";
+import { call, scripted } from "./model.js";
+import { interrupted, onAnswer, open, play, REFUND } from "./scenario.js";
+
+const SAVED = "saved.json";
+const refund = (id: string, amount: number) => call(id, "refund", { ...REFUND, amount });
+const lookUp = call("0", "look_up_order", { order_id: "A-1042" });
+
+async function settings(run: Run, model: LanguageModel) {
+  const tools = await handrailTools(run);
+  const saved: ModelMessage[] = existsSync(SAVED)
+    ? JSON.parse(readFileSync(SAVED, "utf8"))
+    : [{ role: "user", content: "Refund it" }];
+  const messages = await withResults(saved, tools);
+  return { model, tools, messages, stopWhen: stepCountIs(10), abortSignal: run.signal };
+}
+
+const generate = (model: LanguageModel) =>
+  open(async (run) => (await generateText(await settings(run, model))).text);
+
+await play({
+  stream: () =>
+    open(async (run) => {
+      const model = scripted([lookUp], [refund("1", 100)]);
+      await streamText(await settings(run, model)).consumeStream();
+    }),
+
+  abortTheStream: () =>
+    open(
+      async (run) => {
+        const usual = await settings(run, scripted([refund("1", 100)]));
+        await streamText({ ...usual, abortSignal: interrupted.signal }).consumeStream();
+      },
+      { signal: undefined },
+    ),
+
+  pause: () =>
+    open(async (run) => {
+      const usual = await settings(run, scripted([lookUp, refund("0a", 100), refund("0b", 50)]));
+      const { content, response, text } = await generateText(usual);
+      if (!content.some((part) => part.type === "tool-approval-request")) return text;
+      writeFileSync(SAVED, JSON.stringify([...usual.messages, ...response.messages]));
+      return "paused";
+    }),
+
+  approveInTheFramework: () =>
+    open(async (run) => {
+      const usual = await settings(run, scripted([refund("1", 100)]));
+      const { content, response } = await generateText(usual);
+      const answers = content
+        .filter((part) => part.type === "tool-approval-request")
+        .map(({ approvalId }) => ({
+          type: "tool-approval-response" as const,
+          approvalId,
+          approved: true,
+        }));
+      const messages = [...usual.messages, ...response.messages];
+      messages.push({ role: "tool", content: answers });
+      return (await generateText({ ...usual, messages })).text;
+    }),
+
+  loseTheResult: () => {
+    onAnswer((url, body) => {
+      if (url.endsWith("/call") && body.includes('"amount":1}')) throw new TypeError("lost");
+    });
+    return generate(scripted([refund("1", 1)], [refund("2", 2)]));
+  },
+
+  wayward: () =>
+    generate(
+      scripted(
+        [refund("call_0", 1)],
+        [refund("call_0", 1)],
+        [refund("twice", 2), refund("twice", 3)],
+        [call("a", "refund", '{"order_id": "A-1042", "amount": 1234567890123456789}')],
+        [call("b", "refund", { order_id: "A-1042" })],
+        [call("c", "refund", "[]")],
+      ),
+    ),
+
+  photo: () => generate(scripted([call("1", "photo", "")])),
+  unknown: () => open((run) => handrailTools(run, { only: ["refnud"] })),
+});

@@ -1,0 +1,137 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { inspect } from "node:util";
+import { AlreadyDone, type Run, type RunOptions } from "handrail-sdk";
+import { interrupted, onAnswer, open, play, REFUND, say } from "./scenario.js";
+
+const act = (approved: unknown) => say("acted", approved);
+const review = () => open((run) => run.review("offer", REFUND, { editable: true }, act));
+const isClaim = (body: string) => body.includes('"claim"');
+
+await play({
+  review,
+  call: () => open((run) => run.callTool("refund", REFUND)),
+
+  // `whole_run` in test_runs.py is the same run in Python.
+  whole: () =>
+    open(async (run) => {
+      await run.step("think", { inputs: { hard: true } }, (step) => {
+        step.output = "thought";
+        return "a secret";
+      });
+      const order_id = await run.ask("which", "Which order?");
+      await run
+        .review("offer", { order_id, amount: 100 }, { key: "é😀", editable: true }, act)
+        .catch((error) => {
+          if (!(error instanceof AlreadyDone)) throw error;
+        });
+      await run.callTool("look_up_order", { order_id });
+      run.output = (await run.callTool("refund", { order_id, amount: 100 })).data;
+      return run.output;
+    }),
+
+  race: async () => {
+    const endings = await Promise.allSettled(Array.from({ length: 12 }, review));
+    return endings.map((ending) => (ending.status === "rejected" ? ending.reason.name : "acted"));
+  },
+
+  loseAnswers: () => {
+    const seen = new Set<string>();
+    onAnswer((url, body) => {
+      if (seen.has(url + body)) return;
+      seen.add(url + body);
+      if (isClaim(body)) say("lost", "claim");
+      throw new TypeError("fetch failed");
+    });
+    return open(async (run) => {
+      await run.review("offer", REFUND, act);
+      return (await run.callTool("refund", REFUND)).success;
+    });
+  },
+
+  abortAtClaim: () => {
+    onAnswer((_, body) => isClaim(body) && interrupted.abort());
+    return review();
+  },
+
+  both: () =>
+    open((run) => Promise.all([run.review("offer", REFUND, act), run.callTool("refund", REFUND)])),
+
+  failBesideAnAction: () =>
+    open(async (run) => {
+      let begin = () => {};
+      const begun = new Promise<void>((resolve) => {
+        begin = resolve;
+      });
+      await Promise.all([
+        run.review("other", {}, act),
+        run.review("offer", REFUND, async (approved) => {
+          begin();
+          await sleep(300);
+          await run.step("inside", () => act(approved));
+        }),
+        begun.then(() => Promise.reject(new RangeError("a secret"))),
+      ]);
+    }),
+
+  outcomes: () =>
+    open(async (run) => {
+      const reset = Object.assign(new Error(), { code: "ECONNRESET" });
+      const errors = {
+        bug: new RangeError("a secret"),
+        timeout: new DOMException("a secret", "TimeoutError"),
+        reset: new TypeError("fetch failed", { cause: reset }),
+      };
+      await Promise.allSettled([
+        ...Object.entries(errors).map(([name, e]) => run.review(name, {}, () => Promise.reject(e))),
+        run.review("own", {}, (_, approval) => approval.report("failed", "Card declined")),
+      ]);
+    }),
+
+  integers: () =>
+    open(async (run) => {
+      const data = { id: 1234567890123456789n, note: '\\" 1234567890123456789', rate: 1e-7 };
+      await run.review("offer", data, { editable: true }, act);
+    }),
+
+  shown: () =>
+    open(async (run) => {
+      await run.step("hidden", () => {});
+      await run.step("work.nan", { inputs: { rate: Number.NaN } }, () => {});
+      await run.step("work.huge", { inputs: "x".repeat(5 * 1024 ** 2) }, () => {});
+      for (let turn = 0; turn < 300; turn++)
+        await run.step("work.many", { inputs: turn }, () => {});
+      return inspect(run, { depth: null });
+    }),
+
+  mistakes: async () => {
+    const cycle: Record<string, unknown> = {};
+    cycle.self = cycle;
+    const reviewing = (data: unknown) => () => open((run) => run.review("offer", data, act));
+    const opening = (options: object) => () =>
+      open((run) => run.callTool("refund"), options as RunOptions);
+    const mistakes = {
+      rounded: reviewing({ ids: [2 ** 60] }),
+      nan: reviewing({ amount: Number.NaN }),
+      map: reviewing({ lines: new Map() }),
+      promise: reviewing(Promise.resolve()),
+      date: reviewing({ at: new Date("soon") }),
+      surrogate: reviewing({ note: "😀".slice(1) }),
+      cycle: reviewing(cycle),
+      noAction: () => open((run) => run.review("offer", {}, {} as never)),
+      option: () => open((run) => run.review("offer", {}, { edit_schema: {} } as object, act)),
+      afterwards: async () => (await open((run): Run => run)).review("offer", {}, act),
+      misspelt: opening({ run_id: "r" }),
+      user: opening({ userId: 7 }),
+      dots: opening({ runId: ".." }),
+      pause: opening({ pauseAfterMs: -1 }),
+      address: opening({ toolsUrl: "localhost:8007" }),
+      key: opening({ apiKey: "hr_a\nb" }),
+      wrongKey: opening({ apiKey: "hr_wrong", keepReviews: true }),
+    };
+    const messages: Record<string, unknown> = {};
+    for (const [name, mistake] of Object.entries(mistakes)) {
+      messages[name] = await mistake().catch((error) => `${error.name}: ${error.message}`);
+    }
+    return messages;
+  },
+});

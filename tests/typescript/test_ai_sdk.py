@@ -1,0 +1,118 @@
+"""The packed SDK's tools, in both versions of the real `ai` package, with a scripted model."""
+
+import pytest
+
+from handrail.tools import ToolsClient
+from handrail.tools.model_calls import derived_id
+from tests.harness import eventually
+from tests.sdk.desk import EDITED, OWNER
+from tests.typescript.photo_tool import PNG
+from tests.typescript.project import HERE
+
+
+@pytest.fixture
+def config():
+    return HERE / "small_refunds.toml"
+
+
+@pytest.fixture(params=["ai-6", "ai-7"])
+async def program(request, desk, project, recent_project, recent_node):
+    await desk.start("tools")
+    if request.param == "ai-6":
+        return "node", project / "models.js"
+    return recent_node, recent_project / "models.js"
+
+
+async def test_a_streaming_model_waits_and_is_told_what_ran_as_edited(desk, start):
+    agent = await start("stream")
+    await desk.decide(reviewed_data=EDITED)
+    await agent.result()
+
+    order, refund = agent.told()
+    assert (order["data"]["paid"], refund["data"], desk.refunds()) == (2000, EDITED, [40])
+
+
+async def test_an_abort_that_the_stream_swallows_still_withdraws_the_call(desk, start):
+    agent = await start("abortTheStream")
+    await agent.waits()
+    review = await desk.waiting()
+    agent.interrupt()
+
+    assert (await agent.error())["name"] == "AbortError"
+    assert (await desk.read(review)).resolution == "cancelled"
+
+
+async def test_a_paused_agent_resumes_in_another_process_and_runs_each_call_once(desk, start):
+    assert await (await start("pause", pauseAfterMs=0)).result() == "paused"
+    assert await desk.events("r", "REVIEW")
+    reviews = {review.payload["amount"]: review for review in await desk.pending()}
+    await desk.decide(reviews[100])
+    error = await (await start("pause", pauseAfterMs=0)).error()
+    assert (error["name"], error["reviewId"]) == ("Paused", reviews[50].node_exec_id)
+    await desk.decide(reviews[50], approved=False, message="Once is enough")
+
+    for _ in range(2):
+        agent = await start("pause", pauseAfterMs=0)
+        assert await agent.result() == "Done"
+        assert [told["type"] for told in agent.told()] == ["result", "result", "rejected"]
+        assert "Once is enough" in agent.told()[2]["message"]
+        assert not any("repeat" in told for told in agent.told())
+    assert desk.refunds() == [100]
+
+
+async def test_approving_in_the_framework_decides_nothing(desk, start):
+    agent = await start("approveInTheFramework", pauseAfterMs=0)
+    await desk.events("r", "REVIEW")
+    await desk.decide(approved=False)
+
+    assert await agent.result() == "Done"
+    assert ([told["type"] for told in agent.told()], desk.refunds()) == (["rejected"], [])
+
+
+async def test_a_model_cannot_ask_again_for_a_call_whose_result_was_lost(desk, start):
+    agent = await start("loseTheResult", outageMs=0)
+
+    assert (await agent.error())["name"] == "Unavailable"
+    async with ToolsClient() as tools:
+        stored = (await tools.operations(user_id=OWNER)).items
+    assert [operation.arguments["amount"] for operation in stored] == [1]
+
+
+async def test_a_wayward_model_runs_each_of_its_calls_once_under_pythons_ids(desk, start):
+    agent = await start("wayward")
+    await agent.result()
+    errors = [told["message"] for told in agent.told()[4:]]
+    for cause, message in zip(["past 2^53", "amount", "JSON object"], errors, strict=True):
+        assert cause in message
+    assert sorted(desk.refunds()) == [1, 1, 2, 3]
+    async with ToolsClient() as tools:
+        ids = {each.tool_call_id for each in (await tools.operations(user_id=OWNER)).items}
+    keys = "call_0", "call_0_2", "twice"
+    assert ids > {derived_id(OWNER, "r", "model call", "refund", key) for key in keys}
+
+    again = await start("wayward")
+    await again.result()
+    assert [told.get("repeat") for told in again.told()[:4]] == [True] * 4
+    assert len(desk.refunds()) == 4
+
+    await (await start("wayward", turn=2)).result()
+    assert len(desk.refunds()) == 8
+
+
+async def test_a_model_is_shown_an_image_and_then_told_of_a_stop(admin, start):
+    agent = await start("photo")
+    await agent.result()
+    [(text, image)] = [output["value"] for output in agent.said("told")]
+    assert PNG in str(image)
+    assert PNG not in text["text"]
+    assert "Cannot be shown to a model" in text["text"]
+    assert 'no tool named "refnud"' in (await (await start("unknown")).error())["message"]
+
+    await admin("POST", "/api/stops", reason="No photographs", agent="support")
+
+    async def is_told():
+        agent = await start("photo")
+        await agent.result()
+        return "No photographs" in str(agent.said("told"))
+
+    await eventually(is_told)
