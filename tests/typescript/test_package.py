@@ -56,6 +56,21 @@ def test_the_tarball_is_built_with_the_tested_versions_and_depends_on_nothing(ta
     assert others == {"package/package.json", "package/LICENSE", "package/README.md"}
 
 
+async def test_what_the_package_exports_stays(project, run):
+    script = """
+        const { Run, ...errors } = await import("handrail-sdk");
+        const ai = await import("handrail-sdk/ai");
+        const methods = Object.getOwnPropertyNames(Run.prototype);
+        console.log(...methods, ...Object.keys(errors), ...Object.keys(ai));
+    """
+    assert (await run("node", "--input-type=module", input=script, cwd=project)).stdout.split() == [
+        *("constructor", "step", "review", "ask", "callTool"),
+        *("AlreadyDone", "AlreadyUsed", "ApiError", "ConfigurationError", "Erased"),
+        *("HandrailError", "InvalidData", "Paused", "Rejected", "Stopped", "Unavailable"),
+        *("handrailTools", "withResults"),
+    ]
+
+
 async def test_the_refund_desk_pays_the_edited_amount_once(
     desk, recent_project, recent_node, launch, agent_settings
 ):

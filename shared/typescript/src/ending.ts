@@ -2,7 +2,7 @@
 
 import type { Attempt } from "./attempt.js";
 import type { Calls } from "./calls.js";
-import { kindOf, Rejected, Stopped } from "./errors.js";
+import { Erased, kindOf, Rejected, Stopped } from "./errors.js";
 import { withGrace, within } from "./time.js";
 import { type State, stateAfter } from "./timeline.js";
 
@@ -36,6 +36,7 @@ export async function endEarly(
 function reasonFor(error: unknown, { status }: State): string {
   if (status === "FAILED") return `The run failed with ${kindOf(error).slice(0, 200)}`;
   if (error instanceof Stopped) return "The run was ended by a stop";
+  if (error instanceof Erased) return "The run stopped because another of its reviews was erased";
   return error instanceof Rejected
     ? "The run stopped because another of its reviews was not approved"
     : "The run was interrupted";

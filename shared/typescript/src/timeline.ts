@@ -1,6 +1,6 @@
 /** The events of one run and its steps. */
 
-import { AlreadyUsed, InvalidData, kindOf, Paused, Rejected, Stopped } from "./errors.js";
+import { AlreadyUsed, Erased, InvalidData, kindOf, Paused, Rejected, Stopped } from "./errors.js";
 import { checkedId, derivedId } from "./ids.js";
 import { isObject, plain } from "./json.js";
 import type { RunOptions } from "./options.js";
@@ -57,7 +57,7 @@ export function newStep(id: string, name: string, inputs: unknown): Step {
 export function stateAfter(error: unknown, signal?: AbortSignal): State {
   if (error instanceof Paused) return { status: "REVIEW" };
   if (error instanceof AlreadyUsed) return { status: "INCOMPLETE", error: error.name };
-  if (error instanceof Rejected || error instanceof Stopped) {
+  if (error instanceof Rejected || error instanceof Stopped || error instanceof Erased) {
     return { status: "TERMINATED", error: error.message };
   }
   const kind = kindOf(error);
