@@ -61,4 +61,8 @@ await Run.open(
     console.log(text);
     run.output = text;
   },
-);
+).catch((error) => {
+  if (!interrupted.signal.aborted) throw error;
+  console.error("Interrupted");
+  process.exitCode = 130;
+});

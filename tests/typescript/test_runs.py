@@ -1,5 +1,7 @@
 """The packed SDK, against real services."""
 
+import asyncio
+
 import pytest
 
 import handrail
@@ -91,6 +93,28 @@ async def test_a_run_that_pauses_in_one_sdk_resumes_in_the_other(
     assert (acted, desk.refunds()) == ([EDITED], [100])
     events = await desk.events("r")
     assert len({each["node_exec_id"] for each in events if each.get("node_id") == "think"}) == 1
+
+
+async def test_a_review_has_its_options_and_announces_its_decision_on_the_queue(desk, admin, start):
+    key = (await admin("POST", "/api/keys", agent="support", queues=["desk"]))["key"]
+    options = {"apiKey": key, "resumeQueue": "desk", "version": 3}
+    assert (await (await start("options", **options)).error())["name"] == "Paused"
+    review = await desk.waiting()
+    assert (review.instructions, review.context) == ("Make an offer", {"ticket": 3})
+    assert (review.editable, review.graph_version) == (True, 3)
+    assert round((review.expires_at - review.created_at).total_seconds() / 60) == 60
+    with pytest.raises(handrail.errors.ApiError, match="maximum"):
+        await desk.decide(review, reviewed_data=REFUND | {"amount": 101})
+    await desk.decide(review, reviewed_data=EDITED)
+
+    messages = []
+    serving = asyncio.create_task(handrail.ResumeWorker("desk", messages.append).serve())
+    await eventually(lambda: messages)
+    serving.cancel()
+    await asyncio.gather(serving, return_exceptions=True)
+    agent = await start("options", runId=messages[0].graph_exec_id, **options)
+    await agent.result()
+    assert agent.said("acted") == [EDITED]
 
 
 async def test_of_twelve_attempts_at_once_one_acts(desk, start):
@@ -215,6 +239,7 @@ async def test_a_rejection_and_then_an_erasure_are_errors_of_their_own(desk, adm
     review = await desk.decide(approved=False, message="Not this one")
     error = await agent.error()
     assert (error["name"], error["review"]["review_message"]) == ("Rejected", "Not this one")
+    assert REFUND["order_id"] not in error["printed"]
 
     await admin("POST", "/api/erasures", node_exec_id=review.node_exec_id, reason="Asked to")
 
@@ -224,6 +249,57 @@ async def test_a_rejection_and_then_an_erasure_are_errors_of_their_own(desk, adm
     await eventually(is_erased)
     error = await (await start("review")).error()
     assert (error["name"], error["status"], agent.said("acted")) == ("Erased", 410, [])
+
+
+async def test_a_call_that_was_erased_is_an_error_and_does_not_run_again(desk, admin, start):
+    await desk.start("tools")
+    agent = await start("call")
+    await desk.decide()
+    await agent.result()
+    erasure = await admin("POST", "/api/erasures", user_id=OWNER, reason="Asked to")
+
+    async def has_erased_the_call():
+        return (await admin("GET", f"/api/erasures/{erasure['id']}"))["erased"]["calls"]
+
+    await eventually(has_erased_the_call)
+    assert (await (await start("call")).error())["name"] == "Erased"
+    assert desk.refunds() == [100]
+
+
+async def test_a_stop_ends_the_waits_for_a_review_and_a_call(desk, admin, start):
+    await desk.start("tools")
+    offering, calling = await start("review"), await start("call", runId="other")
+    await asyncio.gather(offering.waits(), calling.waits())
+    await admin("POST", "/api/stops", reason="Too many refunds", agent="support")
+
+    error, result = await offering.error(), await calling.result()
+    assert (error["name"], error["review"]["resolution"]) == ("Rejected", "cancelled")
+    assert "Too many refunds" in error["message"]
+    assert (result["success"], offering.said("acted"), desk.refunds()) == (False, [], [])
+
+
+async def test_a_rate_limit_says_when_to_try_again(desk, start, monkeypatch):
+    monkeypatch.setenv("HANDRAIL_MAX_TOOL_CALLS_PER_SECOND", "0.1")
+    monkeypatch.setenv("HANDRAIL_MAX_TOOL_CALL_BURST", "1")
+    await desk.start("tools")
+    error = await (await start("tooManyCalls")).error()
+
+    assert (error["name"], error["status"], error["code"]) == ("ApiError", 429, "rate_limited")
+    assert 1 <= int(error["headers"]["retry-after"]) <= 10
+
+
+async def test_a_key_in_a_file_is_not_replaced_by_the_service_key(
+    start, agent_settings, environment
+):
+    agent_settings |= {
+        "HANDRAIL_KEY": None,
+        "HANDRAIL_KEY_FILE": "key.txt",
+        "HANDRAIL_SERVICE_KEY": environment["HANDRAIL_SERVICE_KEY"],
+    }
+    error = await (await start("review", pauseAfterMs=0)).error()
+
+    assert error["name"] == "ConfigurationError"
+    assert "HANDRAIL_KEY_FILE" in error["message"]
 
 
 async def test_large_integers_are_exact_both_ways(desk, start):

@@ -34,6 +34,8 @@ export class ApiError extends HandrailError {
     /** A stable name for the cause. */
     readonly code: string,
     readonly detail: Schemas["ErrorBody"]["detail"],
+    /** The answer's headers, in lower case. A rate limit gives `retry-after`. */
+    readonly headers: Readonly<Record<string, string>> = {},
   ) {
     super(
       typeof detail === "string"
@@ -70,6 +72,8 @@ class Decided extends HandrailError {
     readonly review: Review,
   ) {
     super(message);
+    // Node.js prints an error's properties, and a log is no place for the payload.
+    Object.defineProperty(this, "review", { enumerable: false });
   }
 }
 

@@ -76,11 +76,11 @@ export class Service {
     // A caller may want to know of a rate limit, but events have nobody to send them later.
     const tryAgain = lines ? [...TRY_AGAIN, 429] : TRY_AGAIN;
     const answer = await this.retrying(signal, async () => {
-      const { status, text } = await this.exchange(url, init, limit, signal);
+      const { response, text } = await this.exchange(url, init, limit, signal);
       const content = parsedOrUndefined(text);
-      if (status >= 200 && status < 300 && content !== undefined) return content;
-      const refusal = refusalIn(url, status, content);
-      throw tryAgain.includes(status) ? this.unavailable(refusal.message) : refusal;
+      if (response.ok && content !== undefined) return content;
+      const refusal = refusalIn(url, response, content);
+      throw tryAgain.includes(response.status) ? this.unavailable(refusal.message) : refusal;
     });
     return answer as Answer<paths[Path][Method]>;
   }
@@ -89,7 +89,7 @@ export class Service {
     try {
       return await within(limitMs, async (timeout) => {
         const response = await fetch(url, { ...init, signal: AbortSignal.any([signal, timeout]) });
-        return { status: response.status, text: await response.text() };
+        return { response, text: await response.text() };
       });
     } catch (error) {
       signal.throwIfAborted();
@@ -142,10 +142,16 @@ function parsedOrUndefined(text: string): unknown {
   }
 }
 
-function refusalIn(url: URL, status: number, content: unknown): ApiError {
+function refusalIn(url: URL, response: Response, content: unknown): ApiError {
+  const { status } = response;
   if (isObject(content) && typeof content.code === "string" && content.detail) {
     const { code, detail } = content as Schemas["ErrorBody"];
-    return new (REFUSALS.get(code) ?? ApiError)(status, code, detail);
+    return new (REFUSALS.get(code) ?? ApiError)(
+      status,
+      code,
+      detail,
+      Object.fromEntries(response.headers),
+    );
   }
   const detail = `${url.host} answered ${status}, but not as a Handrail service does`;
   return new ApiError(status, "unexpected_answer", detail);

@@ -40,6 +40,12 @@ export type Settings = ReturnType<typeof readSettings>;
 
 export function readSettings(options: RunOptions) {
   const ownKey = options.apiKey === undefined ? variable("HANDRAIL_KEY") : options.apiKey.trim();
+  // Python reads that file. The service key in its place would escape the key's scopes and stops.
+  if (ownKey === undefined && variable("HANDRAIL_KEY_FILE")) {
+    throw new ConfigurationError(
+      "HANDRAIL_KEY_FILE is set, but this SDK reads no files. Pass the file's text as apiKey.",
+    );
+  }
   const key = ownKey ?? variable("HANDRAIL_SERVICE_KEY")?.split(",")[0]?.trim();
   if (!key) throw missing("HANDRAIL_KEY", "apiKey");
   if (!/^[ -~]+$/.test(key)) {

@@ -29,6 +29,22 @@ await play({
       return run.output;
     }),
 
+  options: () =>
+    open(async (run) => {
+      const options = {
+        instructions: "Make an offer",
+        context: { ticket: 3 },
+        editSchema: { properties: { amount: { maximum: 100 } } },
+        expiresInMs: 3_600_000,
+      };
+      await run.review("offer", REFUND, options, act);
+    }),
+
+  tooManyCalls: () =>
+    open(async (run) => {
+      for (let turn = 0; turn < 20; turn++) await run.callTool("look_up_order", { order_id: "A" });
+    }),
+
   race: async () => {
     const endings = await Promise.allSettled(Array.from({ length: 12 }, review));
     return endings.map((ending) => (ending.status === "rejected" ? ending.reason.name : "acted"));

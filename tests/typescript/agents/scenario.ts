@@ -1,6 +1,7 @@
 /** Runs the scenario that the command line names, and prints what happens as lines of JSON. */
 
-import { HandrailError, Run, type RunOptions } from "handrail-sdk";
+import { inspect } from "node:util";
+import { HandrailError, type Rejected, Run, type RunOptions } from "handrail-sdk";
 
 export const REFUND = { order_id: "A-1042", amount: 100 };
 
@@ -24,8 +25,9 @@ export function open<T>(body: (run: Run) => T | Promise<T>, more?: Partial<RunOp
 }
 
 function described(error: unknown) {
-  const { name, message } = error as Error;
-  return { ...(error instanceof HandrailError && error), name, message };
+  const { name, message, review } = error as Rejected;
+  const printed = inspect(error);
+  return { ...(error instanceof HandrailError && error), name, message, review, printed };
 }
 
 /** Lets `tamper` see each request, and the real service's answer, before the SDK does. */
