@@ -4,8 +4,9 @@ import argparse
 from pathlib import Path
 
 from benchmarks.reviews import (
+    audit,
+    bulk,
     cycles,
-    export,
     history,
     replay,
     reports,
@@ -29,7 +30,8 @@ async def measure(folder: Path, options: argparse.Namespace) -> None:
             "totals": lambda: totals.measure(servers),
             "replay": lambda: replay.measure(servers),
             "reports": lambda: reports.measure(servers, options.stored),
-            "export": lambda: export.measure(servers, options.exported),
+            "audit": lambda: audit.measure(servers, options.rounds, options.seconds),
+            "bulk": lambda: bulk.measure(servers, options.bulk),
         }
         for name in options.only or parts:
             await parts[name]()
@@ -43,16 +45,16 @@ def main() -> None:
         action="append",
         choices=[
             *("cycles", "waiters", "scale", "runs", "history", "totals", "replay"),
-            *("reports", "export"),
+            *("reports", "audit", "bulk"),
         ],
     )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=int, default=8, help="of each round")
     parser.add_argument("--stored", type=int, default=1_000_000, help="in the large case")
-    parser.add_argument("--exported", type=int, default=100_000, help="in the large case")
+    parser.add_argument("--bulk", type=int, default=100_000, help="to export and erase, likewise")
     options = parser.parse_args()
-    if min(options.stored, options.exported) <= scale.FEW:
-        parser.error(f"--stored and --exported must be over {scale.FEW}")
+    if min(options.stored, options.bulk) <= scale.FEW:
+        parser.error(f"--stored and --bulk must be over {scale.FEW}")
     run_in_scratch(measure, options)
 
 

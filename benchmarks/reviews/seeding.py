@@ -17,6 +17,13 @@ _VARIED = {
     "resolution": f"CASE WHEN NOT {_WAITS} THEN 'reviewer' END",
     "due_at": f"CASE WHEN {_WAITS} THEN due_at END",
 }
+_COPY_RECORDS = """
+    INSERT INTO audit_records (node_exec_id, agent, body, content)
+    SELECT review.node_exec_id, record.agent,
+        replace(body, record.node_exec_id, review.node_exec_id), content
+    FROM reviews AS review, audit_records AS record
+    WHERE record.node_exec_id = $1 AND review.node_exec_id <> $1 ORDER BY position, id
+"""
 
 
 async def seed(url: str, count: int, varied: Mapping[str, str] | None = None) -> None:
@@ -41,6 +48,17 @@ async def seed(url: str, count: int, varied: Mapping[str, str] | None = None) ->
     """)
     await connection.execute("VACUUM ANALYZE")
     await connection.execute("CHECKPOINT")
+    await connection.close()
+
+
+async def copy_audit_records(url: str, node_exec_id: str) -> None:
+    """Give every other review this one's records, and chain them."""
+    connection = await connect(url, command_timeout=1800)
+    await connection.execute("SET search_path = handrail_review")
+    await connection.execute(_COPY_RECORDS, node_exec_id)
+    while await connection.fetchval("SELECT seal_audit_records(10000)"):
+        pass
+    await connection.execute("VACUUM ANALYZE audit_records")
     await connection.close()
 
 
