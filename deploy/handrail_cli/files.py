@@ -1,7 +1,8 @@
 """Writing what a command downloads."""
 
+import itertools
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -35,3 +36,16 @@ def writing(path: Path | None) -> Iterator[BinaryIO]:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise HandrailError(f"Cannot write {path}: {error.strerror}") from None
+
+
+@contextmanager
+def showing_progress(output: BinaryIO, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Call what it gives with the count so far. Only a terminal that is free for it shows that."""
+    with click.progressbar(
+        itertools.count() if total is None else range(total),
+        label="Exporting",
+        show_pos=True,
+        file=sys.stderr,
+        hidden=output.isatty() or not sys.stderr.isatty(),
+    ) as bar:
+        yield lambda count: bar.update(max(0, count - bar.pos))

@@ -1,18 +1,14 @@
 """`handrail reviews export` and `handrail reviews stats`."""
 
-import sys
 from pathlib import Path
 from typing import Any, BinaryIO, get_args
 
 import click
-import httpx2
 
 from handrail import jsontext
-from handrail.errors import Unavailable, describe
 from handrail.models import Resolution
-from handrail.rest import REQUEST_TIMEOUT, refusal_in
-from handrail.review import ReviewClient
-from handrail_cli.files import output_option, writing
+from handrail_cli.exports import PATIENCE, ExportClient
+from handrail_cli.files import output_option, showing_progress, writing
 from handrail_cli.review_filters import filter_options
 from handrail_cli.terminal import (
     caller_options,
@@ -25,56 +21,41 @@ from handrail_cli.terminal import (
 from handrail_review.domain.spreadsheet import Separator
 from handrail_review.domain.statistics import Figures, Grouping, Statistics
 
-_PATIENCE = REQUEST_TIMEOUT * 10
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
 _reader_options = caller_options(for_reviews=True, as_admin="by default", key="last")
 
 
-class _Reports(ReviewClient):
+class _Reports(ExportClient):
     async def statistics(self, **query: Any) -> Statistics:
-        page = await self._request("GET", "/api/review/stats", None, query, _PATIENCE)
+        page = await self._request("GET", "/api/review/stats", None, query, PATIENCE)
         return Statistics.model_validate(page)
 
     async def copy_csv(self, file: BinaryIO, **query: str) -> int:
         """Returns how many reviews it held."""
-        path = "/api/review/export.csv"
-        try:
-            async with self._http.stream("GET", path, params=query, timeout=_PATIENCE) as response:
-                if not response.is_success:
-                    await response.aread()
-                    raise refusal_in(response)
-                return await _copy_rows(response, file)
-        except httpx2.TransportError as error:
-            cause = f"the export is incomplete: {describe(error)}"
-            raise Unavailable(self._service, cause) from None
+        rows, is_quoted = -1, False
+        async with self._download("/api/review/export.csv", **query) as (chunks, total):
+            with showing_progress(file, total) as show:
+                async for chunk in chunks:
+                    file.write(chunk)
+                    # A line break ends a row only outside quotes.
+                    parts = chunk.split(b'"')
+                    rows += b"".join(parts[is_quoted::2]).count(b"\n")
+                    is_quoted ^= len(parts) % 2 == 0
+                    show(rows)
+        return rows
 
-    async def copy_json(self, file: BinaryIO, **query: str) -> int:
-        count, paging = 0, {"limit": 100}
-        while True:
-            page = await self._request("GET", "/api/review/items", None, query | paging, _PATIENCE)
-            lines = (printable(jsontext.dumps(review).decode()) for review in page["items"])
-            file.write("".join(f"{line}\n" for line in lines).encode())
-            count += len(page["items"])
-            if page["next_cursor"] is None:
-                return count
-            paging["cursor"] = page["next_cursor"]
-
-
-async def _copy_rows(response: httpx2.Response, file: BinaryIO) -> int:
-    expected = int(response.headers.get("x-total-count", 0))
-    rows, is_quoted = -1, False
-    with click.progressbar(
-        length=expected, label="Exporting", show_pos=True, file=sys.stderr, hidden=file.isatty()
-    ) as bar:
-        async for chunk in response.aiter_bytes():
-            file.write(chunk)
-            # A line break ends a row only outside quotes.
-            parts = chunk.split(b'"')
-            rows += b"".join(parts[is_quoted::2]).count(b"\n")
-            is_quoted ^= len(parts) % 2 == 0
-            bar.update(max(0, rows - bar.pos))
-    return rows
+    async def copy_json(self, file: BinaryIO, **filters: str) -> int:
+        count, query = 0, {**filters, "limit": 100}
+        with showing_progress(file, None) as show:
+            while True:
+                page = await self._request("GET", "/api/review/items", None, query, PATIENCE)
+                lines = (printable(jsontext.dumps(review).decode()) for review in page["items"])
+                file.write("".join(f"{line}\n" for line in lines).encode())
+                show(count := count + len(page["items"]))
+                if page["next_cursor"] is None:
+                    return count
+                query["cursor"] = page["next_cursor"]
 
 
 @click.command()

@@ -1,17 +1,14 @@
 import dataclasses
 import re
-import sys
 from pathlib import Path
 from typing import BinaryIO
 
 import click
-import httpx2
 
 from handrail import environment
-from handrail.errors import ConfigurationError, InvalidData, Unavailable, describe
-from handrail.rest import REQUEST_TIMEOUT, refusal_in
-from handrail.review import ReviewClient
-from handrail_cli.files import output_option, writing
+from handrail.errors import ConfigurationError, InvalidData, Unavailable
+from handrail_cli.exports import ExportClient
+from handrail_cli.files import output_option, showing_progress, writing
 from handrail_cli.terminal import caller_options, json_option, print_json, run_async
 from handrail_review.domain.audit import keys
 from handrail_review.domain.audit.verify import MAX_LINE_BYTES, Unverified, verify
@@ -21,37 +18,21 @@ _TAIL_BYTES = 1024
 _RECORD = re.compile(rb'\n\{"type":"record","seq":([0-9]+),')
 
 
-class _Exporter(ReviewClient):
+class _Exporter(ExportClient):
     async def export(self, output: BinaryIO) -> bytes:
         """Copy the export to `output`, and return its last line."""
-        try:
-            path = "/api/review/audit/export"
-            async with self._http.stream("GET", path, timeout=REQUEST_TIMEOUT * 10) as response:
-                if not response.is_success:
-                    await response.aread()
-                    raise refusal_in(response)
-                tail = await _copy(response, output)
-        except httpx2.TransportError as error:
-            raise Unavailable(self._service, describe(error)) from None
+        tail = b""
+        async with self._download("/api/review/audit/export") as (chunks, total):
+            with showing_progress(output, total) as show:
+                async for chunk in chunks:
+                    output.write(chunk)
+                    tail = (tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+                    if seqs := _RECORD.findall(chunk):
+                        show(int(seqs[-1]))
         last = tail.removesuffix(b"\n").rpartition(b"\n")[2]
         if not (last.startswith(b'{"type":"end",') and tail.endswith(b"\n")):
             raise Unavailable(self._service, "the export broke off before its end")
         return last
-
-
-async def _copy(response: httpx2.Response, output: BinaryIO) -> bytes:
-    """Returns the last few bytes."""
-    tail, total = b"", int(response.headers.get("x-total-count", 0))
-    is_hidden = output.isatty() or not sys.stderr.isatty()
-    with click.progressbar(
-        length=total, label="Exporting", show_pos=True, file=sys.stderr, hidden=is_hidden
-    ) as bar:
-        async for chunk in response.aiter_bytes():
-            output.write(chunk)
-            tail = (tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
-            if seqs := _RECORD.findall(chunk):
-                bar.update(int(seqs[-1]) - bar.pos)
-    return tail
 
 
 def _anchor(text: str) -> tuple[int, str]:
