@@ -41,6 +41,7 @@ FIELDS = """
 # outbox, which is empty unless something is down.
 WITHOUT_A_MARKER = """
     review.audit_records.hash review.erasures.progress review.erasures.reason review.keys.groups
+    review.latest_rules.rules
     review.keys.hash review.keys.nodes review.keys.queues review.keys.users
     review.recorded_identities.identity review.recorder.progress review.reviews.audience
     review.reviews.stages review.reviews.terms review.reviews.totals review.sessions.id
