@@ -14,8 +14,12 @@ _DAYS_AGO = {"today": 0, "yesterday": 1}
 _DAY_FORMS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y", "%Y %b %d")
 _MONTH_FORMS = ("%Y %m", "%m %Y", "%b %Y", "%Y %b")
 _QUARTER = re.compile(r"q(?P<quarter>[1-4]) (?P<year>\d{4})|(?P<first>\d{4}) ?q(?P<then>[1-4])")
+_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+_THIS_OR_LAST = re.compile(rf"(this|last) ({'|'.join(_MONTHS_IN)})")
+_MINUTES_OR_MONTHS = re.compile(r"([1-9]|1[0-2]) ?m(?: ago)?")
 _DAY_AND_TIME = re.compile(
-    r"(.+?)(?:t| at | )(\d\d?)(:\d\d[\d:.]*) ?([ap]m)? ?(z|utc|gmt|[+-]?\d\d(?::?\d\d)?)?"
+    r"(.+?)(?:t| at | )(\d\d?)(:\d\d[\d:.]*|(?= ?[ap]m)) ?([ap]m)?"
+    r" ?(z|utc|gmt|[+-]?\d\d(?::?\d\d)?)?"
 )
 _NOT_PART_OF_A_DAY = re.compile(
     r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b| of\b"
@@ -74,19 +78,30 @@ def _read(words: str, is_end: bool, now: datetime) -> datetime:
         # In a query string, the `+` of an offset arrives as a space.
         offset = "Z" if offset.isalpha() else f"+{offset}" if offset[:1].isdigit() else offset
         return datetime.combine(_day(day, now), time.fromisoformat(f"{hour:0>2}{rest}{offset}"))
+    if found := _MINUTES_OR_MONTHS.fullmatch(words):
+        raise _Ambiguous(f"months, or minutes as in {found[1]}min")
     # A bare number might be seconds, a year or a Unix time.
     if words[-1:].isalpha() and words[:1].isdigit():
         with suppress(ValueError):
             return datetime.now(UTC) - timedelta(seconds=parse_duration(words.removesuffix(" ago")))
-    if span := _months(_plain(words)):
+    if span := _months(_plain(words), now):
         first, months = span
-        years, month = divmod(first.month - 1 + months * is_end, 12)
-        return datetime.combine(date(first.year + years, month + 1, 1), time())
+        return datetime.combine(_months_after(first, months * is_end), time())
     return datetime.combine(_day(words, now) + timedelta(days=is_end), time())
 
 
-def _months(words: str) -> tuple[date, int] | None:
-    """The first day of a month or a quarter, and how many months it has."""
+def _months_after(day: date, months: int) -> date:
+    """The first of that month."""
+    years, month = divmod(day.month - 1 + months, 12)
+    return date(day.year + years, month + 1, 1)
+
+
+def _months(words: str, today: date) -> tuple[date, int] | None:
+    """The first day of a month, a quarter or a year, and how many months it has."""
+    if found := _THIS_OR_LAST.fullmatch(words):
+        months = _MONTHS_IN[found[2]]
+        ago = (today.month - 1) % months + months * (found[1] == "last")
+        return _months_after(today, -ago), months
     if found := _QUARTER.fullmatch(words):
         year, quarter = found["year"] or found["first"], found["quarter"] or found["then"]
         return date(int(year), 3 * int(quarter) - 2, 1), 3
@@ -109,7 +124,7 @@ def _day(words: str, now: datetime) -> date:
 def _plain(words: str) -> str:
     """`sunday 1st of march, 2026` as `1 mar 2026`."""
     words = _MONTH_SPELT_OUT.sub("", _NOT_PART_OF_A_DAY.sub("", words))
-    return " ".join(re.findall(r"[^\W_]+", words))
+    return " ".join(re.findall(r"q\d|\d+|[^\W\d_]+", words))
 
 
 def _readings(words: str, forms: tuple[str, ...]) -> Iterator[date]:

@@ -55,7 +55,7 @@ def test_what_is_ambiguous_or_no_time_is_refused_with_an_example(text):
             (9, 30),
             (10, 1),
         ),
-        (["03/03/2026", "3 march 2026", "2026\u201303\u201303"], (3, 3), (3, 4)),
+        (["03/03/2026", "3 march 2026", "03MAR2026", "2026\u201303\u201303"], (3, 3), (3, 4)),
         (["2026-02", "February 2026", "02/2026", "2026 feb"], (2, 1), (3, 1)),
         (["2026-Q3", "q3 2026", "Q3/2026", "2026Q3"], (7, 1), (10, 1)),
     ],
@@ -65,6 +65,27 @@ def test_a_day_month_or_quarter_is_whole_however_it_is_typed(texts, first, after
         assert read_moment(text) == datetime(2026, *first, tzinfo=UTC), text
         assert read_moment(text, is_end=True) == datetime(2026, *after, tzinfo=UTC), text
     assert read_moment("2026-Q4", is_end=True) == datetime(2027, 1, 1, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(("name", "months"), [("month", 1), ("quarter", 3), ("year", 12)])
+def test_this_and_last_period_follow_the_calendar(name, months):
+    earliest = datetime.now(UTC)
+    last, this = read_moment(f"Last {name}"), read_moment(f"this-{name}")
+
+    assert read_moment(f"last {name}", is_end=True) == this <= datetime.now(UTC)
+    assert earliest < read_moment(f"this {name}", is_end=True)
+    assert 12 * (this.year - last.year) + this.month - last.month == months
+    assert (this.day, (this.month - 1) % months) == (1, 0)
+
+
+def test_an_hour_needs_no_minutes():
+    assert read_moment("1 March 2026 9pm") == read_moment("2026-03-01 21:00")
+
+
+def test_a_few_m_are_not_taken_for_minutes():
+    with pytest.raises(ValueError, match="could be months, or minutes as in 3min"):
+        read_moment("3M")
+    assert datetime.now(UTC) - timedelta(minutes=3) <= read_moment("3min")
 
 
 def test_both_readings_of_an_ambiguous_date_are_named():
