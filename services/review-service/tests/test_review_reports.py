@@ -110,7 +110,7 @@ async def test_a_filter_that_is_unclear_is_refused_by_name(desk):
         for query, name, cause in (
             ({"since": "01/02/2026"}, "since", "could be 2026-01-02 or 2026-02-01"),
             ({"until": "soon"}, "until", "'soon' is not a date"),
-            ({"since": "2026-03", "until": "2026-01"}, "until", "ends before it begins"),
+            ({"since": "2026-03", "until": "2026-02"}, "until", "ends before it begins"),
             ({"tz": "Mars", "since": "today"}, "tz", "'Mars' is not a time zone"),
             ({"policy": "a\0"}, "policy", ""),
         ):

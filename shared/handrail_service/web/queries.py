@@ -25,8 +25,8 @@ def _until(text: str, given: ValidationInfo) -> datetime:
 
 
 def _after_since(until: datetime, given: ValidationInfo) -> datetime:
-    if (since := given.data.get("since")) and until < since:
-        raise ValueError("The period ends before it begins: `until` is earlier than `since`")
+    if (since := given.data.get("since")) and until <= since:
+        raise ValueError("The period ends before it begins: `until` is not after `since`")
     return until
 
 
