@@ -1,8 +1,18 @@
 """HANDRAIL_CONTENT_RETENTION erases what has ended, but nothing that somebody still needs."""
 
+import pytest
+
+from handrail.errors import ConfigurationError
+from handrail_review.settings import ReviewSettings
 from tests.erasure.searching import found_in_tables, mark
 from tests.harness import eventually
 from tests.keys_and_stops.company import SERVICE
+
+
+@pytest.mark.parametrize("age", ["90", "6m", " 18 m ", "1.5"])
+def test_an_age_that_may_mean_days_or_months_is_refused(age):
+    with pytest.raises(ConfigurationError, match=r"HANDRAIL_CONTENT_RETENTION.*needs a clear unit"):
+        ReviewSettings.from_environment({"HANDRAIL_CONTENT_RETENTION": age})
 
 
 async def test_what_is_erased_by_age_and_what_is_spared(office, sql, handrail):

@@ -109,7 +109,7 @@ def verify_export(
     else:
         click.echo(f"Verified {result.records:,} records, exported at {result.exported_at}")
         if result.erased:
-            click.echo(f"Erased: the content of {result.erased:,} of them, each by an erasure")
+            click.echo(f"The content of {result.erased:,} of them is erased, as the log records")
         click.echo(f"Head: {result.head}")
 
 

@@ -36,6 +36,13 @@ def check_start_up(name: str) -> Finding:
     except HandrailError as error:
         advice = f"`handrail serve {name}` will not start until this is mended."
         return Finding(check, "problem", "; ".join(str(error).splitlines()), advice)
+    if (
+        isinstance(settings, ReviewSettings)
+        and settings.content_retention
+        and not settings.audit_erasable
+    ):
+        detail = "HANDRAIL_CONTENT_RETENTION is set, but the audit log keeps every payload for good"
+        return Finding(check, "warning", detail, "Set HANDRAIL_AUDIT_ERASABLE=true.")
     return Finding(check, "ok", "valid")
 
 

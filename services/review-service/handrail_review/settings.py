@@ -1,5 +1,6 @@
 """The review service's settings. A field `name` is the variable `HANDRAIL_NAME`."""
 
+import re
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
@@ -21,6 +22,13 @@ from handrail_service.settings import (
 )
 
 RUN_RETENTION = 7 * 86400
+
+
+def _check_unit(value: object) -> object:
+    """Someone who means days or months would lose all content within minutes, and for good."""
+    if isinstance(value, str) and re.fullmatch(r"[\d. ]+m?", value.strip()):
+        raise ValueError(f"{value!r} needs a clear unit, as in 90d, 12h, 30min or 45s")
+    return value
 
 
 class InboxSettings(RestServiceSettings):
@@ -105,7 +113,7 @@ class ReviewSettings(InboxSettings, AuditSettings, DeliverySettings, HistorySett
     """Globs of the nodes that users may make their own keys for. With none, they may not."""
     tools_internal_url: HttpUrl = "http://127.0.0.1:8007"
     """Where this service reaches a tool runner, to check an edit or to erase calls."""
-    content_retention: Duration | None = None
+    content_retention: Annotated[Duration, BeforeValidator(_check_unit)] | None = None
     """How long after their end reviews and calls are erased. By default they never are."""
     max_message_length: PositiveInt = 2000
     """Characters in a reviewer's message."""

@@ -115,7 +115,7 @@ class Batch:
 
     async def _ask_runner(self) -> ErasedCalls:
         erasure, progress = self._erasure, self._progress
-        if erasure.node_exec_id and await erasing.is_no_calls(self._pool, erasure.node_exec_id):
+        if erasure.node_exec_id and await erasing.is_of_no_call(self._pool, erasure.node_exec_id):
             return ErasedCalls()
         calls = CallsToErase(
             batch=erasure.next_call_batch,

@@ -80,7 +80,7 @@ async def of_calls(queries: Queries, ids: Sequence[str]) -> dict[str, datetime]:
     return {row["node_exec_id"]: row["created_at"] for row in await queries.fetch(found, ids=ids)}
 
 
-async def is_no_calls(queries: Queries, id: str) -> bool:
+async def is_of_no_call(queries: Queries, id: str) -> bool:
     """Whether a review has this id, and no tool runner requested it."""
     asking = f"SELECT NOT {_IS_A_TOOLS} FROM {table} WHERE node_exec_id = :id"
     return bool(await queries.value(asking, id=id))
