@@ -43,9 +43,12 @@ function banner(widest, others) {
 }
 
 export function watchStops() {
-  stops.feed.addEventListener("change", () => {
+  function draw() {
     const [widest, ...others] = stops.inForce.filter(concernsMe);
     const key = `${widest?.id} ${others.length} ${Boolean(stops.feed.error)}`;
     showBanner("stops", key, () => widest && banner(widest, others.length));
-  });
+  }
+  stops.feed.addEventListener("change", draw);
+  // At once, so that its place is above the banners that are less urgent.
+  draw();
 }

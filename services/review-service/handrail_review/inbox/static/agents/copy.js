@@ -3,8 +3,12 @@
 import { fill, h } from "../base/dom.js";
 import { button } from "../base/widgets.js";
 
-/** @param {string} label The button's. @param {string} text */
-export function copyable(label, text) {
+/**
+ * @param {string} label The button's.
+ * @param {string} text
+ * @param {{autofocus?: boolean}} [options] The button's.
+ */
+export function copyable(label, text, options) {
   const shown = h("pre.copied", { translate: "no" }, text);
   const status = h("span.hint", { role: "status" });
 
@@ -18,5 +22,5 @@ export function copyable(label, text) {
       fill(status, "This browser would not copy it. It is selected, for you to copy.");
     }
   }
-  return h("div.copyable", null, shown, h("div.line", null, button(label, copy), status));
+  return h("div.copyable", null, shown, h("div.line", null, button(label, copy, options), status));
 }

@@ -96,6 +96,9 @@ export const scopeOf = ({ personal, nodes, users, groups, queues, created_by: ma
   );
 
 /** @param {Key} key */
+export const madeBy = (key) => ["Made ", dated(key.created_at), " by ", whom(key.created_by)];
+
+/** @param {Key} key */
 const lastUse = (key) => (key.last_used_at ? ["Last used ", ago(key.last_used_at)] : "Never used");
 
 /** @param {ListedKey} key */
@@ -116,9 +119,8 @@ function openRevokeDialog(key, changed) {
     toast("The key is revoked");
     changed();
   }
-  const made = ["Made ", dated(key.created_at), " by ", visible(key.created_by)];
   const body = [
-    h("div.card.padded", null, scopeOf(key), h("p.hint", null, made, " · ", lastUse(key))),
+    h("div.card.padded", null, scopeOf(key), h("p.hint", null, madeBy(key), " · ", lastUse(key))),
     h("p", null, "Whatever uses it is refused within two seconds. This cannot be undone."),
     h(
       "p.muted",

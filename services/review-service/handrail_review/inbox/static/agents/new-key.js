@@ -82,7 +82,7 @@ function showOnce(key, secret) {
   const until = key.expires_at ? ["Expires ", dated(key.expires_at)] : "Does not expire";
   const body = [
     h("p", null, h("b", null, "Copy it now."), " Handrail cannot show it again."),
-    copyable("Copy key", secret),
+    copyable("Copy key", secret, { autofocus: true }),
     h("div.hint", null, scopeOf(key), until),
     key.personal
       ? hookSteps()

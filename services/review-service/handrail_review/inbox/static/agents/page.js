@@ -4,14 +4,14 @@ import { count, fill, h, keyed, newId, region } from "../base/dom.js";
 import { freshness } from "../base/freshness.js";
 import { icon } from "../base/icons.js";
 import { link, settings } from "../base/router.js";
-import { ago, dated } from "../base/time.js";
+import { ago } from "../base/time.js";
 import { afterTyping, badge, button, searchBox } from "../base/widgets.js";
 import { service } from "../data/api.js";
 import { Feed, PagedFeed } from "../data/feed.js";
 import { listEnd } from "../pages/cards.js";
 import { mayOperate, operatorPane, part } from "../pages/parts.js";
 import { visible } from "../payload/visible.js";
-import { keyList, readKeys } from "./keys.js";
+import { keyList, madeBy, readKeys } from "./keys.js";
 import { openNewKeyDialog } from "./new-key.js";
 import { openLiftDialog, openStopDialog } from "./stop.js";
 import { stopList } from "./stop-list.js";
@@ -49,10 +49,7 @@ function keysFold({ agent, owner }, refreshAgents, signal) {
     }
     const create = () => openNewKeyDialog({ agent, changed });
     return [
-      keyList(feed, {
-        title: (key) => ["Made ", dated(key.created_at), " by ", visible(key.created_by)],
-        changed,
-      }),
+      keyList(feed, { title: madeBy, changed }),
       mayOperate() && !owner && h("div", null, button("Add a key", create)),
     ];
   }
@@ -124,7 +121,7 @@ function agentCard(first, refreshAgents, signal) {
 
 /** @param {PagedFeed<Agent>} feed @param {AbortSignal} signal */
 function agentList(feed, signal) {
-  const list = h("ul.stack");
+  const list = h("ul.stack", { tabindex: -1 });
   /** @type {Map<string, ReturnType<typeof agentCard>>} */
   const cards = new Map();
   const nameOf = (/** @type {Agent} */ { agent }) => agent;
@@ -168,11 +165,15 @@ export function agentsPage(signal) {
       ? ["search", "No match", "No agent has that in its name."]
       : ["agent", "No agents yet", "An agent appears here once it has a key, a run or a review."];
 
-  const inForce = part("Stops in force", stopList(signal));
-  const showStops = () => {
-    inForce.hidden = !stops.inForce.length && !stops.feed.error;
-  };
+  const list = agentList(feed, signal);
+  // Before the list of stops listens, so that the focus can leave the last one before it goes.
   stops.addEventListener("change", showStops, { signal });
+  const inForce = part("Stops in force", stopList(signal));
+  function showStops() {
+    const isNone = !stops.inForce.length && !stops.feed.error;
+    if (isNone && inForce.contains(document.activeElement)) list.focus();
+    inForce.hidden = isNone;
+  }
   // A stop withdraws reviews, so the counts change with it.
   stops.addEventListener("change", () => feed.refresh(), { signal });
   showStops();
@@ -183,7 +184,7 @@ export function agentsPage(signal) {
       kind: "primary",
     }),
   ];
-  const agents = [freshness(feed), agentList(feed, signal), listEnd(feed, nothing)];
+  const agents = [freshness(feed), list, listEnd(feed, nothing)];
   const all = part("All agents", h("div.stack", null, agents), searchBox("Find an agent", search));
   return { element: operatorPane("Agents", actions, inForce, all) };
 }

@@ -4,6 +4,7 @@ import { count, h, keyed, region } from "../base/dom.js";
 import { freshness } from "../base/freshness.js";
 import { dated } from "../base/time.js";
 import { button } from "../base/widgets.js";
+import { whom } from "../pages/asked-by.js";
 import { visible } from "../payload/visible.js";
 import { liftButton } from "./stop.js";
 import { scopeInWords, stops } from "./stops.js";
@@ -22,12 +23,7 @@ const row = (stop) =>
       null,
       h("p", null, "Stopped: ", scopeInWords(stop)),
       h("p", null, h("q", null, visible(stop.reason))),
-      h(
-        "p.hint",
-        null,
-        dated(stop.created_at),
-        stop.created_by && [" by ", visible(stop.created_by)],
-      ),
+      h("p.hint", null, dated(stop.created_at), stop.created_by && [" by ", whom(stop.created_by)]),
     ),
     liftButton(stop),
   );
@@ -37,7 +33,7 @@ const row = (stop) =>
  * @param {(stop: Stop) => boolean} isListed
  */
 export function stopList(signal, isListed = () => true) {
-  const [list, end] = [h("ul.card.divided"), h("div")];
+  const [list, end] = [h("ul.card.divided", { tabindex: -1 }), h("div")];
   const idOf = (/** @type {Stop} */ stop) => stop.id;
   const showRows = keyed(list, { key: idOf, version: idOf, draw: row });
   const showEnd = region(end);

@@ -139,7 +139,8 @@ export function waitsChart(days, span) {
       description: `Waiting times by day. The highest point is ${longest}. A table follows.`,
       span,
       ticks,
-      marks,
+      // Where the two meet, the median is on top.
+      marks: marks.toReversed(),
     }),
     legend(
       WAITS.map(({ field, words }) => ({

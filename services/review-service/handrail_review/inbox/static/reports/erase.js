@@ -9,7 +9,7 @@ import { service } from "../data/api.js";
 import { isWaiting, reviews } from "../data/reviews.js";
 import { session } from "../data/session.js";
 import { writeOnce } from "../data/writes.js";
-import { reviewSample, SAMPLE_SIZE } from "../pages/sample.js";
+import { reviewSample } from "../pages/sample.js";
 import { visible } from "../payload/visible.js";
 import { statsPage } from "./numbers.js";
 
@@ -24,6 +24,8 @@ import { statsPage } from "./numbers.js";
  */
 
 const LONGEST_REASON = 2000;
+// Few enough to leave room on a phone for the fields that confirm.
+const REVIEWS_SHOWN = 2;
 const CLOCK_SLACK_MILLISECONDS = 1000;
 const AS_TYPED = {
   spellcheck: "false",
@@ -37,7 +39,7 @@ export const erasuresApi = service(`${settings.prefix}/api/erasures`);
 /** @param {string} user @returns {Promise<Subject>} */
 async function findPerson(user) {
   const fields = { user_id: user };
-  const { items } = await reviews.page({ ...fields, limit: SAMPLE_SIZE });
+  const { items } = await reviews.page({ ...fields, limit: REVIEWS_SHOWN });
   const { total } = await statsPage("policy", fields);
   return { fields, name: ["the data of ", visible(user)], password: user, some: items, total };
 }
@@ -53,7 +55,11 @@ function idIn(text) {
 
 /** @param {string} text @returns {Promise<Subject>} */
 async function findReview(text) {
-  const review = await reviews.fetch(idIn(text));
+  const id = idIn(text);
+  const review = await reviews.fetch(id).catch((/** @type {{status?: number}} */ error) => {
+    if (error.status !== 404) throw error;
+  });
+  if (!review) throw new Error(`No review has the id ${id}. Check it, capitals included.`);
   const total = { count: 1, waiting: Number(isWaiting(review)) };
   const fields = { node_exec_id: review.node_exec_id };
   return { fields, name: "this review", password: "erase", some: [review], total };
@@ -76,7 +82,12 @@ function consequences({ fields, some, total }) {
       total.waiting > 0 && `It first withdraws ${count(total.waiting, "waiting review")}. `,
       h("b", null, "It cannot be undone."),
     ),
-    h("p.muted", null, "Ids, times, and who decided what are kept."),
+    h(
+      "p.muted",
+      null,
+      "Ids, times, and who decided what are kept. ",
+      "Copies can remain, as in the audit log, and are listed afterwards.",
+    ),
   ];
 }
 

@@ -6,6 +6,7 @@ import { link, reviewPath } from "../base/router.js";
 import { dated } from "../base/time.js";
 import { badge, button } from "../base/widgets.js";
 import { PagedFeed } from "../data/feed.js";
+import { whom } from "../pages/asked-by.js";
 import { cardList } from "../pages/cards.js";
 import { mayOperate } from "../pages/parts.js";
 import { longText, visible } from "../payload/visible.js";
@@ -83,7 +84,7 @@ function card(erasure) {
     h(
       "p.hint",
       null,
-      [dated(erasure.created_at), " by ", visible(erasure.created_by)],
+      [dated(erasure.created_at), " by ", whom(erasure.created_by)],
       [" · ", longText(erasure.reason, { characters: 200 })],
     ),
   ];
