@@ -140,6 +140,28 @@ async def test_a_stop_says_what_it_withdraws_and_others_see_it(desk, token, node
     assert (await desk.review("other"))["resolution"] == "cancelled"
 
 
+async def test_a_users_own_stop_is_theirs_to_lift_and_no_banner_for_admins(desk):
+    await desk.start()
+    await desk.ask("r", agent="support", user_id="support-1", graph_exec_id="other")
+    stop = {"user_id": "support-1", "graph_exec_id": "run-1", "reason": "Wrong customer"}
+    assert (await send(desk, desk.token("support-1"), "POST", "/api/stops", stop)).is_success
+    admin, owner = await desk.open("admin", "/agents"), await desk.open("support-1", "/agents")
+    await expect(admin.locator(".stage")).to_contain_text("Stopped: the run run-1 for support-1")
+    await expect(admin.locator(".banners")).to_have_text("")
+    await expect(owner.locator(".banners")).to_contain_text("Stopped: the run run-1 for you")
+    await expect(owner.get_by_role("heading", name="Agents")).to_have_count(0)
+
+    await open_dialog(owner.locator(".banners"), owner, "Lift")
+    async with losing_answers(owner, "/api/stops/"):
+        await confirm(owner, "Lift")
+    await expect(admin.get_by_text("Stops in force")).to_be_hidden()
+
+    await admin.route("**/api/agents*", lambda route: route.abort())
+    await expect(admin.get_by_role("alert")).to_contain_text("This may be out of date")
+    await admin.get_by_role("link", name="1 review waiting").click()
+    await expect(admin.locator(".row")).to_have_count(1)
+
+
 async def test_a_user_manages_their_own_keys(desk, run, node_modules):
     await desk.start(HANDRAIL_PERSONAL_KEY_NODES="claude-code.*,codex.*")
     await as_admin(desk, "POST", "/api/keys", {"agent": "desktop", "personal": True})

@@ -20,7 +20,7 @@ def is_for_real(request):
     return not request.post_data_json["dry_run"]
 
 
-async def test_policies_are_applied_only_as_they_were_shown(desk, serve, node_modules):
+async def test_policies_are_applied_only_as_they_were_shown(desk, serve, token, node_modules):
     await desk.start(live=False)
     for id, amount in [("small", 10), ("large", 900), ("huge", 9000)]:
         await desk.ask(id, {"order_id": "A-1", "amount": amount})
@@ -31,6 +31,10 @@ async def test_policies_are_applied_only_as_they_were_shown(desk, serve, node_mo
     banner = admin.locator(".banners")
     await expect(banner).to_contain_text("3 reviews wait under an older policy")
     await expect(lead.locator(".banners")).to_have_text("")
+    auditor = await open_as_auditor(desk, token, "/reports?view=policies")
+    await expect(auditor.locator(".headline b").first).to_have_text("3")
+    await expect(auditor.get_by_role("button", name="See what would move")).to_have_count(0)
+    await auditor.close()
     await check_both_looks(admin, node_modules)
 
     dialog = await open_dialog(banner, admin, "See what would move")
@@ -101,11 +105,21 @@ async def test_an_erasure_is_confirmed_and_then_followed(desk, token, node_modul
     )
     assert not (await desk.review("a/1"))["erased"]
 
+    for mistake, cause in [
+        (" ", "Its link or id is missing"),
+        (f"{desk.url}/runs?id=run-1", "That link does not lead to a review"),
+        ("A/1", "No review has the id A/1"),
+    ]:
+        await find("Erase a review", "Its link or id", mistake)
+        await expect(dialog.get_by_role("alert")).to_contain_text(cause)
+        await press(dialog, "Cancel")
     await find("Erase a review", "Its link or id", f"{desk.url}/reviews/a%2F1")
     await expect(dialog).to_contain_text("SECRET")
     await dialog.get_by_label("Reason").fill("A card number")
     await dialog.get_by_label("to confirm").fill("erase")
     await confirm(admin, "Erase")
-    await expect(admin.locator(".entry").first).to_contain_text("Erased 1 review")
+    await expect(admin.locator(".entry").first).to_contain_text(
+        re.compile("Erased 1 review.*by you")
+    )
     assert (await desk.review("a/1"))["payload"] is None
     await check_both_looks(admin, node_modules)
