@@ -196,6 +196,16 @@ async def test_a_failure_lets_a_begun_action_finish_and_withdraws_the_rest(desk,
     assert "a secret" not in str(await desk.events("r", "FAILED"))
 
 
+async def test_a_group_of_pauses_keeps_its_reviews_until_one_is_rejected(desk, start):
+    assert (await (await start("either", pauseAfterMs=0)).error())["name"] == "AggregateError"
+    reviews = await reviews_by_name()
+    assert [review.status for review in reviews.values()] == ["WAITING"] * 2
+
+    await desk.decide(reviews["one"], approved=False)
+    await (await start("either", pauseAfterMs=0)).error()
+    assert "was not approved" in (await desk.read(reviews["two"])).review_message
+
+
 async def test_an_action_that_was_cut_off_is_unknown_and_not_failed(desk, start):
     agent = await start("outcomes")
     await agent.waits(4)

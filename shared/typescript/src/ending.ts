@@ -2,7 +2,7 @@
 
 import type { Attempt } from "./attempt.js";
 import type { Calls } from "./calls.js";
-import { Erased, kindOf, Rejected, Stopped } from "./errors.js";
+import { Erased, gravest, kindOf, Rejected, Stopped } from "./errors.js";
 import { withGrace, within } from "./time.js";
 import { type State, stateAfter } from "./timeline.js";
 
@@ -26,7 +26,7 @@ export async function endEarly(
     });
 
   if ((state.status === "FAILED" || state.status === "TERMINATED") && !options.keepReviews) {
-    const reason = reasonFor(error, state);
+    const reason = reasonFor(gravest(error), state);
     await orLog("may still have reviews", (signal) => withdraw(attempt, calls, reason, signal));
   }
   timeline.showEnd({ ...state, output });

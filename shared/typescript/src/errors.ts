@@ -98,6 +98,16 @@ export function kindOf(error: unknown): string {
   return error.name === "Error" ? error.constructor.name : error.name;
 }
 
+const MILDEST_LAST = [Rejected, Stopped, Erased, AlreadyUsed, Paused];
+
+/** An `AggregateError` of our endings alone, as from `Promise.any`, counts as the gravest. */
+export function gravest(error: unknown): unknown {
+  if (!(error instanceof AggregateError)) return error;
+  const inner = error.errors.map(gravest);
+  const ranks = inner.map((each) => MILDEST_LAST.findIndex((kind) => each instanceof kind));
+  return ranks.includes(-1) ? error : (inner[ranks.indexOf(Math.min(...ranks))] ?? error);
+}
+
 /** Whether a key was refused for the name of a step or tool alone. */
 export function isOutsideNodes(refusal: ApiError): boolean {
   return refusal.status === 403 && refusal.message.includes("This key's `nodes` do not include ");

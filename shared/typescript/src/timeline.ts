@@ -1,6 +1,15 @@
 /** The events of one run and its steps. */
 
-import { AlreadyUsed, Erased, InvalidData, kindOf, Paused, Rejected, Stopped } from "./errors.js";
+import {
+  AlreadyUsed,
+  Erased,
+  gravest,
+  InvalidData,
+  kindOf,
+  Paused,
+  Rejected,
+  Stopped,
+} from "./errors.js";
 import { checkedId, derivedId } from "./ids.js";
 import { isObject, plain } from "./json.js";
 import type { RunOptions } from "./options.js";
@@ -54,7 +63,8 @@ export function newStep(id: string, name: string, inputs: unknown): Step {
 }
 
 /** The state of a run or step that `error` ended. `signal` is the caller's own. */
-export function stateAfter(error: unknown, signal?: AbortSignal): State {
+export function stateAfter(thrown: unknown, signal?: AbortSignal): State {
+  const error = gravest(thrown);
   if (error instanceof Paused) return { status: "REVIEW" };
   if (error instanceof AlreadyUsed) return { status: "INCOMPLETE", error: error.name };
   if (error instanceof Rejected || error instanceof Stopped || error instanceof Erased) {

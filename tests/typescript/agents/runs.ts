@@ -72,6 +72,8 @@ await play({
   both: () =>
     open((run) => Promise.all([run.review("offer", REFUND, act), run.callTool("refund", REFUND)])),
 
+  either: () => open((run) => Promise.any(["one", "two"].map((name) => run.ask(name, "Which?")))),
+
   failBesideAnAction: () =>
     open(async (run) => {
       let begin = () => {};
