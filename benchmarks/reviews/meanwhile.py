@@ -16,7 +16,7 @@ from benchmarks.reviews.servers import Servers
 from benchmarks.stack import clean_environment
 from handrail_cli.stack.service import HANDRAIL, Service
 
-QUIET_DECISIONS = 200
+QUIET_DECISIONS = 100
 SECONDS_BETWEEN_DECISIONS = 0.01
 TITLES = (
     *("Time", "Service's peak", "Command's peak", "Longest wait for progress"),

@@ -14,7 +14,8 @@ from handrail_review.storage import audit
 from handrail_service.storage.pages import Page
 
 SEALED_AT_ONCE = 1000
-EXPORT_ROWS = 2000
+# Decisions wait while these are rendered.
+EXPORT_ROWS = 250
 
 log = structlog.get_logger()
 
