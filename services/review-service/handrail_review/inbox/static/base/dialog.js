@@ -4,11 +4,21 @@ import { visible } from "../payload/visible.js";
 import { fill, h, newId } from "./dom.js";
 import { button, failure, toast } from "./widgets.js";
 
+// The second half of a double tap or a double Enter must not answer what the first half asked.
+const SETTLING_MILLISECONDS = 500;
+const PRESSING_KEYS = ["Enter", " "];
+
+let lastKey = null;
+addEventListener("keydown", (event) => (lastKey = event.key), { capture: true });
+addEventListener("pointerdown", () => (lastKey = null), { capture: true });
+
 export function openDialog({ title, body, action, kind = "primary", submit }) {
   const titleId = newId();
   const problem = h("div.dialog-problem");
   const confirm = action && button(action, null, { kind, type: "submit" });
   const closed = new AbortController();
+  const [openedAt, openedWith] = [performance.now(), lastKey];
+  const isEarly = (event) => event.timeStamp - openedAt < SETTLING_MILLISECONDS;
   let blocked = false;
 
   async function onsubmit(event) {
@@ -19,7 +29,7 @@ export function openDialog({ title, body, action, kind = "primary", submit }) {
       await submit();
       dialog.close();
     } catch (error) {
-      if (closed.signal.aborted) toast("That did not go through. ", visible(error.message));
+      if (closed.signal.aborted) toast(error.status < 500 && "That did not go through. ", visible(error.message));
       if (blocked) return;
       fill(problem, failure(error));
       confirm.disabled = false;
@@ -27,10 +37,21 @@ export function openDialog({ title, body, action, kind = "primary", submit }) {
   }
 
   function onkeydown(event) {
-    if (event.key !== "Enter") return;
-    // A key that is held down must not answer a question that has only just appeared.
-    if (event.repeat && event.target === confirm) event.preventDefault();
-    else if (confirm && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+    if (!PRESSING_KEYS.includes(event.key)) return;
+    const submits = confirm && event.key === "Enter" && (event.ctrlKey || event.metaKey);
+    if (!submits && event.target.matches("textarea")) return;
+    // Nor must a key that is held down.
+    const isAgain = event.repeat || (event.key === openedWith && isEarly(event));
+    if (isAgain && (submits || event.target.matches("button"))) event.preventDefault();
+    else if (submits) form.requestSubmit();
+  }
+
+  function onclick(event) {
+    // A click that a key caused has no count.
+    if (event.detail > 0 && isEarly(event)) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
   }
 
   const form = h(
@@ -46,7 +67,9 @@ export function openDialog({ title, body, action, kind = "primary", submit }) {
       confirm,
     ),
   );
-  const dialog = h("dialog", { "aria-labelledby": titleId }, form);
+  form.addEventListener("click", onclick, { capture: true });
+  const dialog = h("dialog.settling", { "aria-labelledby": titleId }, form);
+  setTimeout(() => dialog.classList.remove("settling"), SETTLING_MILLISECONDS);
   dialog.addEventListener("close", () => {
     closed.abort();
     dialog.remove();
@@ -57,6 +80,7 @@ export function openDialog({ title, body, action, kind = "primary", submit }) {
 
   return {
     closed: closed.signal,
+    close: () => dialog.close(),
     /** The question no longer stands: say why, and take the action away. */
     block(reason) {
       blocked = confirm.disabled = true;

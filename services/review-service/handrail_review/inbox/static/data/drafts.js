@@ -5,10 +5,15 @@ import { session } from "./session.js";
 const inMemory = new Map();
 const keyOf = (id) => JSON.stringify([session.user_id, id]);
 
-/** `{note, edit: {base, value, text}}`: `base` and `value` are JSON texts, `text` is as typed. */
+/**
+ * `{note, reason, edit: {opened, base, value, text, typed}}`. The first three of an edit are JSON
+ * texts; `text` and `typed` are what the JSON box and the unreadable fields hold.
+ */
 export function draftOf(id) {
   return inMemory.get(keyOf(id)) ?? JSON.parse(sessionStorage.getItem(keyOf(id))) ?? {};
 }
+
+export const hasUnsentEdit = (id) => Boolean(draftOf(id).edit);
 
 export function keepDraft(id, changes) {
   const draft = { ...draftOf(id), ...changes };

@@ -4,7 +4,7 @@ import { openDialog } from "../base/dialog.js";
 import { count, h } from "../base/dom.js";
 import { settings } from "../base/router.js";
 import { labelled, notice, toast } from "../base/widgets.js";
-import { draftOf, keepDraft } from "../data/drafts.js";
+import { draftOf, hasUnsentEdit, keepDraft } from "../data/drafts.js";
 import { agentOf, isQuestion, isWaiting, reviews, titleOf } from "../data/reviews.js";
 import { changes } from "../payload/changes.js";
 import { differences } from "../payload/diff.js";
@@ -25,7 +25,7 @@ const named = (review) => [
 /** Why approving `review` as it stands is not what the person means, if it is not. @param {any} review */
 function needsOpening(review) {
   if (isQuestion(review)) return "It is a question. Open it to answer.";
-  const hasEdit = Boolean(draftOf(review.node_exec_id).edit);
+  const hasEdit = hasUnsentEdit(review.node_exec_id);
   return hasEdit && "You have changes to it that are not sent. Open it to send or discard them.";
 }
 

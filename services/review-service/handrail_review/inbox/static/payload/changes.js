@@ -1,49 +1,71 @@
 // Differences, as a reviewer reads them.
 
-import { count, h } from "../base/dom.js";
+import { h } from "../base/dom.js";
 import { icon } from "../base/icons.js";
 import { aside, fields } from "./fields.js";
 import { Digits } from "./json.js";
-import { keyName } from "./visible.js";
+import { paged } from "./paged.js";
+import { Shape } from "./schema.js";
+import { excerpt, keyName } from "./visible.js";
+import { changedWords } from "./words.js";
 
 const CHANGES_AT_ONCE = 200;
+const ROWS_EACH = 20;
+const SHORT_TEXT = 40;
 
-function side(tag, label, value, other) {
+function side(tag, label, value, other, shape) {
   if (value === undefined) return aside(tag === "del" ? "not set" : "removed");
   // 40 and "40" would look the same.
   const kind = typeof value === "string" && other instanceof Digits && aside(" (as text)");
-  return h(tag, null, h("span.unseen", null, label), fields(value), kind);
+  const shown = fields(value, { rows: ROWS_EACH, lines: ROWS_EACH }, 1, shape);
+  return h(tag, null, h("span.unseen", null, label), shown, kind);
 }
 
-function row({ path, before, after }) {
-  const name = path.length
-    ? path.map((key, depth) => [depth > 0 && " › ", keyName(key)])
-    : "Everything";
+/** The names along a path, and the shape at its end. */
+export function place(path, root) {
+  let shape = root;
+  const names = path.map((key, depth) => {
+    const name = keyName(key, shape.titleOf(key));
+    shape = shape.at(key);
+    return [depth > 0 && " › ", name];
+  });
+  return { name: path.length ? names : "Everything", shape };
+}
+
+/** A row's first text tells it from its neighbours better than its number does. */
+function rowName({ row, before }) {
+  const values = row instanceof Map && row !== before ? [...row.values()] : [];
+  const name = values.find((value) => typeof value === "string");
+  return name && name !== before && h("small", null, excerpt(name, SHORT_TEXT));
+}
+
+function change({ path, before, after }, shape) {
+  const texts = [before, after];
+  if (texts.every((text) => text && typeof text === "string")) {
+    if (texts.some((text) => text.length > SHORT_TEXT || text.includes("\n")))
+      return h("dd", null, changedWords(before, after));
+  }
+  if (typeof path.at(-1) === "number" && texts.includes(undefined)) {
+    const [tag, words] = after === undefined ? ["del", "Removed"] : ["ins", "Added"];
+    const row = after === undefined ? before : after;
+    return h("dd.change", null, aside(words), side(tag, " ", row, undefined, shape));
+  }
   return h(
-    "div",
+    "dd.change",
     null,
-    h("dt", null, name),
-    h(
-      "dd.change",
-      null,
-      side("del", "was ", before, after),
-      icon("arrow"),
-      side("ins", "becomes ", after, before),
-    ),
+    side("del", "was ", before, after, shape),
+    icon("arrow"),
+    side("ins", "becomes ", after, before, shape),
   );
 }
 
-export function changes(found) {
-  const list = h("dl.fields");
-  const more = h("button.more", { type: "button", onclick: show });
-  const whole = h("div.card.changes", null, list, more);
-  function show() {
-    const from = list.children.length;
-    list.append(...found.slice(from, from + CHANGES_AT_ONCE).map(row));
-    const left = found.length - list.children.length;
-    if (left) more.textContent = `${count(left, "more change")} not shown. Show more`;
-    else more.remove();
+export function changes(found, schema) {
+  const root = new Shape(schema);
+  function row(difference) {
+    const { name, shape } = place(difference.path, root);
+    return h("div", null, h("dt", null, name, rowName(difference)), change(difference, shape));
   }
-  show();
-  return whole;
+  const list = h("dl.fields");
+  const more = paged(list, found, row, { noun: "change", size: CHANGES_AT_ONCE });
+  return h("div.card.changes", null, list, more);
 }

@@ -2,77 +2,66 @@
 
 import { fill, h } from "../base/dom.js";
 import { button, iconButton, labelled } from "../base/widgets.js";
-import { differences } from "./diff.js";
+import { numberBox, say, textBox, withLineEnds } from "./boxes.js";
+import { isCode } from "./code.js";
+import { same } from "./diff.js";
 import { yesOrNo } from "./fields.js";
-import { hasHidden } from "./hidden.js";
-import { Digits, parse, pretty, stringify } from "./json.js";
-import { asList, blank, describe, hint, property, propertyNames } from "./schema.js";
+import { hasHidden, isTypable } from "./hidden.js";
+import { parse, pretty, stringify } from "./json.js";
+import { exactly } from "./numbers.js";
+import { paged } from "./paged.js";
+import { checkBounds, choicesOf, hint } from "./schema.js";
 import { keyName, longText, spelledOut } from "./visible.js";
 
 const MAX_CONTROLS = 300;
 const MAX_DEPTH = 4;
+const ITEMS_AT_ONCE = 20;
 const AS_JSON = "Written as JSON.";
 
-/** Calls `change` with the whole new value. A field that cannot be read is marked invalid. */
-export function form(value, root, change) {
+/**
+ * Calls `change` with the whole new value, and then an input event bubbles. Each control and group
+ * has its place in `data-path`, and a control that must be filled in has `aria-required`.
+ */
+export function form(value, rootShape, change, rootName = "Value") {
   let controls = 0;
+  // What the person asks for later has a budget of its own.
+  const renew = () => (controls = 0);
 
-  function field(name, current, schema, required, depth, set) {
-    const { rules, type, nullable } = describe(schema, root, current);
-    const size = current?.size ?? current?.length ?? 0;
-    const fits = ++controls + size < MAX_CONTROLS && depth < MAX_DEPTH;
+  function field(at, current, set) {
+    const { name, path, shape } = at;
+    const described = shape.describe(current);
+    const fits = (size) => ++controls + size < MAX_CONTROLS && path.length < MAX_DEPTH;
+    const place = { "data-path": JSON.stringify(path) };
     const group = (content) =>
-      depth ? h("fieldset", null, h("legend", null, name), content) : content;
-    if (fits && type === "object" && current !== null && size + propertyNames(rules).length) {
-      return group(object(current ?? new Map(), rules, depth, set));
+      path.length ? h("fieldset", null, h("legend", { ...place, tabindex: -1 }, name), content) : content;
+    if (described.type === "object" && current !== null) {
+      const keys = [...new Set([...(current?.keys() ?? []), ...shape.keys()])];
+      const required = at.required || current !== undefined;
+      if (keys.length && fits(keys.length))
+        return group(object({ ...at, required }, keys, current ?? new Map(), set));
     }
-    if (fits && type === "array") return group(list(current ?? [], rules, depth, set));
+    if (described.type === "array" && fits(0)) return group(list(at, current ?? [], set));
 
-    // What an emptied field stands for.
-    const nothing = current === undefined || !(required || nullable) ? undefined : null;
-    const optional = nullable || current === undefined || current === null;
-    const words = hint(rules);
-    const wrap = (control, extra) => {
-      const text = [words, extra].filter(Boolean).join(" ");
-      return labelled(name, control, text && longText(text, { characters: 300 }));
-    };
-    const choices = asList(rules.get("enum") ?? (type === "boolean" ? [true, false] : null));
-    if (choices.length)
-      return wrap(select(optional ? [nothing, ...choices] : choices, current, set));
-    const typed = (text, read) =>
-      textBox(text, (now) => set(now === "" && optional ? nothing : read(now)));
-    if (type === "number" || type === "integer") {
-      const box = typed(current?.text ?? "", (text) => readNumber(text, type));
-      box.classList.add("number");
-      box.addEventListener(
-        "beforeinput",
-        (event) => event.inputType === "insertLineBreak" && event.preventDefault(),
-      );
-      return wrap(box);
-    }
-    if (type === "string" && !hasHidden(current ?? ""))
-      return wrap(typed(current ?? "", (text) => text));
-    const box = typed(current === undefined ? "" : pretty(current), (text) =>
-      parse(text, { typed: true }),
-    );
-    box.classList.add("code");
-    return wrap(
-      box,
-      type === "string" ? `${AS_JSON} Each \\u code is an invisible character.` : AS_JSON,
-    );
+    controls++;
+    const [control, extra] = single(at, described, current, set);
+    control.dataset.path = place["data-path"];
+    if (at.required && current === undefined) control.setAttribute("aria-required", "true");
+    const text = [hint(described.rules), extra].filter(Boolean).join(" ");
+    return labelled(name, control, text && longText(text, { characters: 300 }));
   }
 
-  function object(current, rules, depth, set) {
+  function object(at, keys, current, set) {
     const members = new Map(current);
-    const required = asList(rules.get("required"));
-    const keys = [...new Set([...members.keys(), ...propertyNames(rules).slice(0, MAX_CONTROLS)])];
     return keys.map((key) =>
       field(
-        keyName(key),
+        {
+          name: keyName(key, at.shape.titleOf(key)),
+          path: [...at.path, key],
+          shape: at.shape.at(key),
+          required: at.required && at.shape.requires(key),
+          code: isCode(current, key),
+        },
         members.get(key),
-        property(rules, key),
-        required.includes(key),
-        depth + 1,
         (item) => {
           members.set(key, item);
           set(new Map([...members].filter(([, kept]) => kept !== undefined)));
@@ -81,77 +70,102 @@ export function form(value, root, change) {
     );
   }
 
-  function list(current, rules, depth, set) {
+  function list({ path, shape }, current, set) {
     const items = [...current];
     const element = h("div.items");
-    function reshape(act) {
-      act();
-      set([...items]);
-      draw();
-      element.lastChild.focus();
+    const report = () => set(items.map((item) => item ?? null));
+    function reshaped() {
+      report();
+      element.dispatchEvent(new Event("input", { bubbles: true }));
     }
-    function draw() {
-      const rows = items.map((item, index) => {
-        const schema = asList(rules.get("prefixItems"))[index] ?? rules.get("items");
-        const control = field(keyName(index), item, schema, true, depth + 1, (changed) => {
-          items[index] = changed ?? null;
-          set([...items]);
-        });
-        const remove = () => reshape(() => items.splice(index, 1));
-        return h(
-          "div.item",
-          null,
-          control,
-          iconButton(`Remove item ${index + 1}`, "cross", remove),
-        );
+    // Items that are added come after the button that shows the rest.
+    let [first, added, addButton] = [];
+
+    function row(index) {
+      const at = { name: keyName(index), path: [...path, index], shape: shape.at(index) };
+      const control = field({ ...at, required: true }, items[index], (changed) => {
+        items[index] = changed;
+        report();
       });
-      const add = () => reshape(() => items.push(blank(rules.get("items"), root)));
-      fill(element, rows, button("Add an item", add));
+      const drawn = h("div.item", null, control);
+      drawn.append(iconButton(`Remove item ${index + 1}`, "cross", () => remove(index, drawn)));
+      return drawn;
     }
-    draw();
+
+    function remove(index, drawn) {
+      // Drawing the list again would lose what is typed there.
+      const unread = [...element.querySelectorAll("[data-unread]")];
+      const other = unread.find((box) => !drawn.contains(box));
+      if (other) return other.focus();
+      const place = [...first.children].indexOf(drawn);
+      items.splice(index, 1);
+      renew();
+      draw(first.children.length + added.children.length);
+      reshaped();
+      (first.children[place]?.lastChild ?? addButton).focus();
+    }
+
+    function add() {
+      const blank = shape.at(items.length).blank();
+      items.push(blank);
+      renew();
+      added.append(row(items.length - 1));
+      reshaped();
+      added.lastChild.querySelector("textarea, select, button").focus();
+    }
+
+    function draw(atFirst) {
+      [first, added, addButton] = [h("div.items"), h("div.items"), button("Add an item", add)];
+      const pages = { noun: "item", size: ITEMS_AT_ONCE, first: atFirst };
+      const more = paged(first, [...items.keys()], row, pages);
+      if (more) more.addEventListener("click", renew, { capture: true });
+      fill(element, first, more, added, addButton);
+    }
+
+    draw(ITEMS_AT_ONCE);
     return element;
   }
 
-  return h("div.form", null, field("Value", value, root, true, 0, change));
+  const root = { name: rootName, path: [], shape: rootShape, required: true };
+  return h("div.form", null, field(root, value, change));
 }
 
-function readNumber(text, type) {
-  const trimmed = text.trim();
-  if (!/^-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?$/i.test(trimmed)) {
-    throw new Error("Enter a number such as 1200 or 12.50, without commas or units.");
-  }
-  if (type === "integer" && !/^-?\d+$/.test(trimmed)) throw new Error("Enter a whole number.");
-  const number = new Digits(trimmed);
-  if (!number.isKeptExactly) throw new Error("This has more digits than can be kept.");
-  return number;
-}
+/** The control for one value, and anything to be said of it. */
+function single({ required, code }, { rules, type, nullable }, current, set) {
+  // What an emptied field stands for.
+  const nothing = current === undefined || !(required || nullable) ? undefined : null;
+  const optional = nullable || current === undefined || current === null;
+  const choices = choicesOf(rules, type);
+  if (choices.length) return [select(optional ? [nothing, ...choices] : choices, current, set)];
 
-/** Not an <input>: that would drop line breaks, and hide what does not fit its width. */
-export function textBox(text, accept) {
-  const problem = h("p.problem", { role: "alert" });
-  function oninput() {
-    try {
-      accept(box.value);
-      box.removeAttribute("aria-invalid");
-      problem.remove();
-    } catch (error) {
-      box.setAttribute("aria-invalid", "true");
-      box.after(fill(problem, spelledOut(error.message)));
+  if (["number", "integer", "decimal"].includes(type)) {
+    function accept(number) {
+      if (number === undefined && required && !optional) throw new Error("Enter a number.");
+      if (number === undefined) return set(nothing);
+      checkBounds(rules, number);
+      set(type === "decimal" ? number : exactly(number));
     }
+    return [numberBox(String(current ?? ""), accept, type === "integer")];
   }
-  const rows = Math.min(text.split("\n").length + Math.floor(text.length / 80), 20);
-  const box = h("textarea", {
-    value: text,
-    rows,
-    spellcheck: "false",
-    autocapitalize: "off",
-    oninput,
-  });
-  return box;
+
+  const typed = (text, read) =>
+    textBox(text, (now) => void set(now === "" && optional ? nothing : read(now)));
+  if (type === "string" && isTypable(current ?? "")) {
+    const text = current ?? "";
+    const box = typed(text, (now) => withLineEnds(text, now));
+    box.classList.toggle("code", Boolean(code));
+    return [box, hasHidden(text) && "It holds invisible characters, which are kept."];
+  }
+  const box = typed(current === undefined ? "" : pretty(current), (text) =>
+    parse(text, { typed: true }),
+  );
+  box.classList.add("code");
+  const isText = type === "string";
+  return [box, isText ? `${AS_JSON} Each \\u code is an invisible character.` : AS_JSON];
 }
 
 function select(choices, current, set) {
-  const matches = (choice) => !differences(choice ?? null, current ?? null).length;
+  const matches = (choice) => same(choice ?? null, current ?? null);
   const all = choices.some(matches) ? choices : [current, ...choices];
   const words = (choice) => {
     if (choice === undefined || choice === null) return "Not set";
@@ -159,5 +173,9 @@ function select(choices, current, set) {
     return typeof choice === "string" ? spelledOut(choice) : stringify(choice);
   };
   const options = all.map((choice) => h("option", { selected: matches(choice) }, words(choice)));
-  return h("select", { onchange: (event) => set(all[event.target.selectedIndex]) }, options);
+  function oninput({ target }) {
+    say(target);
+    set(all[target.selectedIndex]);
+  }
+  return h("select", { oninput }, options);
 }

@@ -1,9 +1,10 @@
 // Showing text that an attacker may have written.
 
 import { count, h } from "../base/dom.js";
-import { HIDDEN } from "./hidden.js";
+import { hiddenIn } from "./hidden.js";
 
 const FIRST_CHARACTERS = 1500;
+const SHORT = 60;
 const FIRST_LINES = 24;
 const MORE_CHARACTERS = 50_000;
 const SPACES = new Map([
@@ -13,7 +14,10 @@ const SPACES = new Map([
 ]);
 const PLAIN_NAME = /^[a-z][a-z0-9]*(_[a-z0-9]+)*$/;
 
-function mark(character) {
+const spaceMark = (name) => h("mark.hidden-character.space", null, name);
+
+function mark({ character, name }) {
+  if (name) return spaceMark(name);
   const code = `U+${character.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}`;
   return h("mark.hidden-character", { title: `An invisible character, ${code}` }, code);
 }
@@ -21,9 +25,9 @@ function mark(character) {
 function marked(text) {
   const parts = [];
   let from = 0;
-  for (const found of text.matchAll(HIDDEN)) {
-    parts.push(text.slice(from, found.index), mark(found[0]));
-    from = found.index + found[0].length;
+  for (const found of hiddenIn(text)) {
+    parts.push(text.slice(from, found.index), mark(found));
+    from = found.index + found.character.length;
   }
   return [...parts, text.slice(from)];
 }
@@ -58,13 +62,21 @@ export function longText(text, { characters = FIRST_CHARACTERS, lines = FIRST_LI
   }
   const more = end < text.length && h("button.more", { type: "button", onclick }, label());
   // Space at either end is as invisible as any of the others.
-  const edge = (character) =>
-    SPACES.has(character) && h("mark.hidden-character.space", null, SPACES.get(character));
-  return h("span.text", null, edge(text[0]), shown, text.length > 1 && edge(text.at(-1)), more);
+  const edge = (character) => SPACES.has(character) && spaceMark(SPACES.get(character));
+  const selector = text.length > SHORT ? "span.text.long" : "span.text";
+  return h(selector, null, edge(text[0]), shown, text.length > 1 && edge(text.at(-1)), more);
 }
 
+/** A text of nothing but space, by name. */
+export const spaces = (text) =>
+  [...text.matchAll(/\r\n|(.)\1*/gs)].map(([run, character]) => {
+    if (!SPACES.has(character)) return character ? visible(run) : spaceMark("CR, line break");
+    return spaceMark(run.length > 1 ? count(run.length, SPACES.get(character)) : SPACES.get(run));
+  });
+
 /** `order_id` reads "Order id". Other keys are shown as they are, so that no two look alike. */
-export function keyName(key) {
+export function keyName(key, title) {
+  if (title) return h("span", { title: spelledOut(key.slice(0, 200)) }, excerpt(title, 80));
   if (typeof key === "number") return `Item ${key + 1}`;
   if (key.length > 80 || !PLAIN_NAME.test(key)) {
     return h("code", null, key ? longText(key, { characters: 200, lines: 2 }) : '""');

@@ -3,16 +3,30 @@
 import { h } from "../base/dom.js";
 import { ago } from "../base/time.js";
 import { person } from "../base/widgets.js";
-import { isQuestion, isWaiting } from "../data/reviews.js";
-import { longText } from "../payload/visible.js";
+import { agentOf, isQuestion, isWaiting } from "../data/reviews.js";
+import { Shape } from "../payload/schema.js";
+import { keyName, longText, visible } from "../payload/visible.js";
 import { ending, OUTCOMES, reviewStatus, step } from "./status.js";
 
 const who = (user) => h("b", null, user.user_id === null ? "A reviewer" : person(user));
 const quote = (message) => message && h("blockquote", null, longText(message));
 
+function edited(review, edit) {
+  const shape = new Shape(review.edit_schema);
+  const names = edit.fields.map((key, index) => [index > 0 && ", ", keyName(key, shape.titleOf(key))]);
+  const what = isQuestion(review) ? " answered" : [" edited ", names.length ? names : "the request"];
+  // While the editor's vote stands, the note is shown with that.
+  const hasVote = review.votes.some((vote) => vote.voted_at === edit.edited_at);
+  const content = [who(edit), what, !hasVote && quote(edit.message)];
+  return step(["info", "edit"], content, ago(edit.edited_at));
+}
+
 export function activity(review) {
   const { outcome, resolution } = review;
-  const asked = ["An agent asked on behalf of ", who({ user_id: review.user_id })];
+  const agent = agentOf(review) ? h("b", null, visible(agentOf(review))) : "An agent";
+  const asked = [agent, " asked on behalf of ", who({ user_id: review.user_id })];
+  // An edit voids the votes, so those that stand came after every edit.
+  const edits = (review.edits ?? []).map((edit) => edited(review, edit));
   const votes = review.votes.map(({ approved, user_id, name, message, voted_at: at }) =>
     step(
       approved ? ["good", "check"] : ["bad", "cross"],
@@ -25,6 +39,7 @@ export function activity(review) {
     "ol.steps",
     null,
     step(["neutral", "inbox"], asked, ago(review.created_at)),
+    edits,
     votes,
     automatic &&
       step(

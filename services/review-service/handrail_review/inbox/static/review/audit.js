@@ -1,27 +1,30 @@
-// A review's audit trail, for admins.
+// A review's audit trail, for admins and auditors.
 
 import { fill, h } from "../base/dom.js";
-import { clockTime } from "../base/time.js";
+import { dated } from "../base/time.js";
 import { button, failure } from "../base/widgets.js";
 import { reviewApi } from "../data/api.js";
 import { card } from "../payload/fields.js";
+import { parse, stringify } from "../payload/json.js";
 import { keyName, visible } from "../payload/visible.js";
 import { step } from "./status.js";
 
-function record({ seq, event, actor, at, policy, digest, hash, details }) {
-  const name = actor.startsWith("user:")
-    ? visible(actor.slice("user:".length))
-    : actor === "service"
-      ? "the agent’s service"
-      : "Handrail";
+function actorName(actor) {
+  if (actor.startsWith("user:")) return visible(actor.slice("user:".length));
+  return actor === "service" ? "the agent’s service" : "Handrail";
+}
+
+function record({ seq, event, actor, at, policy, digest, hash, details, erased, kept }) {
   const line = h(
     "summary",
     null,
     h("b", null, keyName(event)),
-    h("span.muted", null, " by ", name, ` · record ${seq}`),
+    h("span.muted", null, " by ", actorName(actor), ` · record ${seq}`, erased && ", erased"),
   );
-  const facts = new Map([...details, ...Object.entries({ at, policy, digest, hash })]);
-  return step(["neutral", "history"], h("details", null, line, card(facts)), clockTime(at));
+  const own = Object.entries({ ...kept, at, policy, digest, hash }).filter(([, value]) => value !== "");
+  const shown = own.map(([name, value]) => [name, parse(stringify(value))]);
+  const facts = new Map([...details, ...shown]);
+  return step(["neutral", "history"], h("details", null, line, card(facts)), dated(at));
 }
 
 /** `refresh` fetches the records that are new, if the trail is unfolded. */
@@ -50,5 +53,11 @@ export function auditTrail(id) {
     list,
     end,
   );
-  return { element, refresh };
+  /** An erasure changes records that are shown already. */
+  function reload() {
+    last = 0;
+    fill(list);
+    refresh();
+  }
+  return { element, refresh, reload };
 }

@@ -2,8 +2,11 @@
 
 import { h } from "../base/dom.js";
 import { labelled } from "../base/widgets.js";
+import { agentOf } from "../data/reviews.js";
+import { numberBox } from "../payload/boxes.js";
 import { Digits } from "../payload/json.js";
-import { visible } from "../payload/visible.js";
+import { Shape } from "../payload/schema.js";
+import { excerpt, visible } from "../payload/visible.js";
 
 const HOUR = 3600;
 const DURATIONS = [
@@ -21,29 +24,37 @@ const RUN_OF_ONE_MCP_CALL = /^mcp-[0-9a-f]{32}$/;
 const SIMPLE_NAME = /^[A-Za-z_]\w{0,80}$/;
 const AMOUNT = /^-?\d{1,15}(\.\d+)?$/;
 const MOST_LIMITS = 12;
+const DEEPEST = 2;
 
-function isAmount([key, value]) {
-  if (!SIMPLE_NAME.test(key) || /(^id|_id|Id)$/.test(key)) return false;
-  // A decimal travels as text.
-  return (
-    (value instanceof Digits || (typeof value === "string" && value.includes("."))) &&
-    AMOUNT.test(value)
-  );
+/** The amounts in a payload: `{names, field, value}`, where `field` reads it in a condition. */
+function amounts(payload, shape, field = "data", names = []) {
+  if (!(payload instanceof Map) || names.length > DEEPEST) return [];
+  return [...payload].flatMap(([key, value]) => {
+    if (!SIMPLE_NAME.test(key) || /(^id|_id|Id)$/.test(key)) return [];
+    const [own, place] = [shape.at(key), `${field}["${key}"]`];
+    const path = [...names, shape.titleOf(key) ?? key.replaceAll("_", " ")];
+    if (value instanceof Map) return amounts(value, own, place, path);
+    // A decimal travels as text, which a condition takes for a number only if its schema does.
+    const isText = typeof value === "string";
+    const isAmount = isText ? own.describe(value).type === "decimal" : value instanceof Digits;
+    const read = isText && !own.takesDecimals ? `double(${place})` : place;
+    return isAmount && AMOUNT.test(value) ? [{ names: path, field: read, value }] : [];
+  });
 }
 
 /** Conditions that a reviewer can pick without writing one: `{control, clause()}`. */
-function limits(payload) {
-  const amounts = payload instanceof Map ? [...payload].filter(isAmount) : [];
-  return amounts.slice(0, MOST_LIMITS).map(([key, value]) => {
-    const input = h("input", {
-      inputmode: "decimal",
-      pattern: String.raw`-?\d+(\.\d+)?`,
-      value: String(value),
-    });
-    return {
-      control: labelled(`Highest ${key.replaceAll("_", " ")}`, input, "Empty for no limit."),
-      clause: () => input.value && `data["${key}"] <= ${input.value}`,
-    };
+function limits(payload, schema) {
+  const found = amounts(payload, new Shape(schema)).slice(0, MOST_LIMITS);
+  return found.map(({ names, field, value }) => {
+    let highest = String(value);
+    const box = numberBox(highest, (number) => (highest = number));
+    function clause() {
+      if (!box.matches("[data-unread]")) return highest && `${field} <= ${highest}`;
+      box.focus();
+      throw new Error("A limit cannot be read.");
+    }
+    const label = ["Highest ", excerpt(names.join(" "), 60)];
+    return { control: labelled(label, box, "Empty for no limit."), clause };
   });
 }
 
@@ -54,8 +65,9 @@ export function standingApproval(review, payload) {
   const lasts = h("select", null, options(DURATIONS));
   lasts.selectedIndex = 1;
   const condition = h("input", { spellcheck: "false", autocapitalize: "off" });
-  const picked = limits(payload);
+  const picked = limits(payload, review.edit_schema);
   const what = () => h("b", null, visible(review.node_id));
+  const agent = agentOf(review);
   const inRun = h(
     "p.hint",
     { hidden: true },
@@ -71,7 +83,8 @@ export function standingApproval(review, payload) {
       null,
       "Later ",
       what(),
-      " requests from this agent for ",
+      agent ? [" requests from ", h("b", null, visible(agent))] : " requests that name no agent",
+      " for ",
       h("b", null, visible(review.user_id)),
       " are approved without asking. Fields with no limit may hold anything.",
     ),

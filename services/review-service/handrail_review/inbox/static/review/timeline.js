@@ -4,7 +4,6 @@ import { count, h, keyed, region } from "../base/dom.js";
 import { freshness } from "../base/freshness.js";
 import { link, runPath } from "../base/router.js";
 import { section } from "../base/widgets.js";
-import { session } from "../data/session.js";
 import { RunRecord } from "../runs/record.js";
 import { caveats, stateBadges, stepItems } from "../runs/steps.js";
 
@@ -39,7 +38,3 @@ export function runSoFar({ graph_exec_id, user_id }, signal) {
   draw();
   return element;
 }
-
-export const timeline = (id, signal) => ({
-  element: runSoFar({ graph_exec_id: id, user_id: session.user_id }, signal),
-});

@@ -1,0 +1,51 @@
+// Who decides a review: those who have, those who are asked now, and those who come later.
+
+import { count, h } from "../base/dom.js";
+import { person, section } from "../base/widgets.js";
+import { isWaiting } from "../data/reviews.js";
+import { session } from "../data/session.js";
+import { visible } from "../payload/visible.js";
+import { step } from "./status.js";
+
+/** @param {unknown[]} items @param {string} word */
+const joined = (items, word) => items.map((item, index) => [index > 0 && word, item]);
+
+/** `group:finance` or `user:ann`. @param {string} principal */
+function named(principal) {
+  const name = principal.slice(principal.indexOf(":") + 1);
+  if (principal.startsWith("group:")) return ["the ", visible(name), " group"];
+  return name === session.user_id ? "you" : visible(name);
+}
+
+/** Nothing, where the person may not know. @param {{reviewers: string[]}} [stage] */
+export const panel = (stage) =>
+  stage?.reviewers.length ? joined(stage.reviewers.map(named), " or ") : null;
+
+/** @param {any} review */
+export function stages(review) {
+  if (!(review.stages?.length > 1) || review.resolution === "policy") return null;
+  const approved = review.votes.filter((/** @type {any} */ vote) => vote.approved);
+  const steps = review.stages.map((/** @type {any} */ stage, /** @type {number} */ index) => {
+    // Approvals fill the stages in order.
+    const given = approved.splice(0, stage.quorum);
+    const voters = given.map((/** @type {any} */ vote) =>
+      vote.user_id ? person(vote) : "a reviewer",
+    );
+    const what = [
+      h("b", null, count(stage.quorum, "approval"), panel(stage) && [" from ", panel(stage)]),
+      given.length > 0 && h("p.muted", null, "Approved by ", joined(voters, " and ")),
+    ];
+    const [look, words] = standing(review, index + 1, given.length === stage.quorum);
+    return step(look, what, h("span.hint", null, words));
+  });
+  return section("Who decides", h("ol.steps.stages", null, steps));
+}
+
+/** @param {any} review @param {number} stage @param {boolean} isDone */
+function standing(review, stage, isDone) {
+  if (isDone) return [["good", "approved"], "Done"];
+  if (!isWaiting(review))
+    return [["neutral", "stopped"], stage === review.stage ? "Ended here" : "Not reached"];
+  if (stage === review.stage) return [["warn", "clock"], "Now"];
+  return [["neutral", "arrow"], stage === review.stage + 1 ? "Next" : "Later"];
+}
