@@ -55,6 +55,18 @@ class Vote(WireModel):
     """From the voter's token, for showing only. Null wherever `user_id` is."""
 
 
+class Edit(WireModel):
+    """A reviewer's change to a payload, or their answer to a question."""
+
+    user_id: str | None
+    """Null wherever a vote's is."""
+    name: str | None = None
+    message: str | None = None
+    fields: list[str] = []
+    """The first few of the payload's own keys whose values changed."""
+    edited_at: datetime
+
+
 class OutcomeReport(RequestModel):
     """What came of an approved action."""
 
@@ -107,6 +119,8 @@ class Review(WireModel):
     quorum: int
     votes: list[Vote]
     """The votes that count: those on the current payload."""
+    edits: list[Edit] = []
+    """The latest 20, oldest first."""
     expires_at: datetime | None
     resolution: Resolution | None
     outcome: Outcome | None

@@ -55,6 +55,16 @@ class CastVote(StoredJson):
         return one_person(self.user_id) == one_person(person.user_id)
 
 
+class MadeEdit(StoredJson):
+    """It outlasts its maker's vote, which the next edit voids, or which never counted."""
+
+    user_id: str
+    name: str | None
+    message: str | None
+    fields: tuple[str, ...]
+    edited_at: datetime
+
+
 class ReportedOutcome(StoredJson):
     status: OutcomeStatus
     message: str | None

@@ -1,5 +1,6 @@
 """A reviewer's edit, or a question's answer: whether it may stand, and where it takes a review."""
 
+from itertools import islice
 from typing import Any
 
 from handrail import jsontext
@@ -7,12 +8,16 @@ from handrail.errors import shortened
 from handrail.models import AuditEvent
 from handrail_review.domain import refusals
 from handrail_review.domain.audit.records import user
-from handrail_review.domain.ballots import Findings
+from handrail_review.domain.ballots import Ballot, Findings, MadeEdit
 from handrail_review.domain.policy.policies import Policies, Verdict
-from handrail_review.domain.policy.terms import Person, Terms
+from handrail_review.domain.policy.terms import Terms
 from handrail_review.domain.policy.totals import TotalValues
 from handrail_review.domain.review import Judge, Review
 from handrail_review.domain.rounding import rounded_integer
+
+MAX_EDITS_KEPT = 20
+MAX_FIELDS_NAMED = 12
+MAX_FIELD_LENGTH = 80
 
 
 def check_editable(review: Review, data: Any, approves: bool) -> None:
@@ -46,10 +51,17 @@ def judge_of(review: Review, data: Any, findings: Findings, policies: Policies) 
     return judge
 
 
-def apply_edit(
-    review: Review, data: Any, editor: Person, findings: Findings, policies: Policies, terms: Terms
-) -> None:
+def apply_edit(review: Review, ballot: Ballot, findings: Findings, terms: Terms) -> None:
     """Take the edit. Earlier votes were for other data, so the review starts again."""
+    data, editor = ballot.item.reviewed_data, ballot.voter
+    made = MadeEdit(
+        user_id=editor.user_id,
+        name=editor.name,
+        message=ballot.item.message,
+        fields=_changed_fields(review.payload, data),
+        edited_at=review.now,
+    )
+    review.edits = (*review.edits, made)[-MAX_EDITS_KEPT:]
     details = {
         "payload": data,
         "previous_digest": review.digest,
@@ -57,7 +69,7 @@ def apply_edit(
         "voided_votes": [vote.user_id for vote in review.votes],
     }
     if not review.is_question:
-        review.count_in(findings.tally, judge_of(review, data, findings, policies))
+        review.count_in(findings.tally, judge_of(review, data, findings, ballot.policies))
         review.facts = findings.facts
     starts_again = terms != review.terms or review.stage > 1
     review.edited_payload, review.edited_by = data, editor.user_id
@@ -66,6 +78,17 @@ def apply_edit(
         review.place_under(terms)
     details |= {"quorum": terms.quorum, "reviewers": review.panel}
     review.record(AuditEvent.EDITED, user(editor.user_id), **details, **review.evidence)
+
+
+def _changed_fields(before: Any, after: Any) -> tuple[str, ...]:
+    if not (isinstance(before, dict) and isinstance(after, dict)):
+        return ()
+    changed = (
+        key[:MAX_FIELD_LENGTH]
+        for key in before | after
+        if key not in before or key not in after or not jsontext.same(before[key], after[key])
+    )
+    return tuple(islice(changed, MAX_FIELDS_NAMED))
 
 
 def first_difference(edit: Any, completed: Any, path: str = "") -> str | None:

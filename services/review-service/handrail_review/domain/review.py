@@ -13,7 +13,7 @@ from handrail.models import AuditEvent, Grant, OutcomeReport, Resolution, Review
 from handrail.models import OutcomeStatus as Reported
 from handrail_review.domain import refusals
 from handrail_review.domain.audit.records import SERVICE, SYSTEM, user
-from handrail_review.domain.ballots import CastVote, Entry, ReportedOutcome, Ruling
+from handrail_review.domain.ballots import CastVote, Entry, MadeEdit, ReportedOutcome, Ruling
 from handrail_review.domain.policy.condition import Subject
 from handrail_review.domain.policy.policies import Verdict
 from handrail_review.domain.policy.terms import OWNER_DECIDES, Person, Stage, Terms, one_person
@@ -68,6 +68,7 @@ class Review:
     original_digest: str
     edited_payload: Any = None
     edited_by: str | None = None
+    edits: tuple[MadeEdit, ...] = ()
     digest: str
     terms: Terms = OWNER_DECIDES
     audience: list[str] = field(default_factory=list)

@@ -68,6 +68,7 @@ def show(review: Review, caller: Caller = AN_ADMIN) -> models.Review:
             "policy": terms.policy,
             "quorum": terms.quorum,
             "votes": [vars(vote) | (_NAMELESS if hides_voters else {}) for vote in review.votes],
+            "edits": [vars(edit) | (_NAMELESS if hides_voters else {}) for edit in review.edits],
             "outcome": outcome and vars(outcome),
             "stage": review.stage,
             "stages": [

@@ -18,7 +18,7 @@ def count(review: Review, ballot: Ballot) -> None:
     findings = ballot.findings or Findings(facts=review.facts)
     terms = _admit(review, ballot, findings if is_edit else None)
     if is_edit:
-        editing.apply_edit(review, item.reviewed_data, voter, findings, ballot.policies, terms)
+        editing.apply_edit(review, ballot, findings, terms)
     if not item.approved:
         _cast(review, voter, item)
         review.end(Ruling(Resolution.REVIEWER, False, user(voter.user_id), item.message))

@@ -14,7 +14,7 @@ from handrail_service.storage.database import Queries, Row
 _IS_A_TOOLS = f"(resume_queue IS NOT DISTINCT FROM '{TOOL_RUNNER_QUEUE}')"
 # PostgreSQL cannot look inside JSON that holds NUL, so votes and outcomes are changed out here.
 _LOCK = f"""
-    SELECT node_exec_id, user_id, status, reviewed_at, votes, outcome, amounts, erased_by,
+    SELECT node_exec_id, user_id, status, reviewed_at, votes, edits, outcome, amounts, erased_by,
         {_IS_A_TOOLS} AS is_a_tools
     FROM {table} WHERE node_exec_id = ANY(:ids) AND NOT {IS_WAITING}
     ORDER BY node_exec_id FOR UPDATE
@@ -22,7 +22,7 @@ _LOCK = f"""
 # A replica of the first release finds no digest equal to '', and so refuses a repeat too.
 _ERASE = f"""
     UPDATE {table} SET version = version + 1, erased_by = coalesce(erased_by, :erasure_id),
-        erased_edit = {WAS_EDITED}, votes = :votes, outcome = :outcome,
+        erased_edit = {WAS_EDITED}, votes = :votes, edits = :edits, outcome = :outcome,
         original_payload = NULL, edited_payload = NULL, original_digest = '', digest = '',
         instructions = '""', context = NULL, edit_schema = NULL, review_message = NULL,
         facts = NULL, amounts = NULL, totals = NULL
@@ -99,5 +99,6 @@ def _bare(row: Row, erasure_id: str) -> dict[str, Any]:
         "erasure_id": erasure_id,
         "node_exec_id": row["node_exec_id"],
         "votes": [vote | {"message": None, "digest": ""} for vote in row["votes"]],
+        "edits": row["edits"] and [edit | {"message": None, "fields": []} for edit in row["edits"]],
         "outcome": row["outcome"] and row["outcome"] | {"message": None},
     }

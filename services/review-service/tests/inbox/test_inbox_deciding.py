@@ -68,11 +68,11 @@ async def test_what_others_do_meanwhile_is_said_and_what_i_typed_is_kept(desk):
     await expect(dialog.get_by_role("button", name="Approve")).to_be_disabled()
     await press(dialog, "Cancel")
     await page.reload()
-    await expect(page.get_by_role("alert")).to_contain_text(re.compile("Someone else.*B-7"))
+    await expect(page.get_by_role("alert")).to_contain_text(re.compile("finance-2 changed.*B-7"))
     await expect(page.get_by_label("Amount")).to_have_value("700")
     await press(page, "Review changes")
     await expect(page.get_by_label("Note")).to_have_value("Frame only")
-    await expect(dialog.locator(".changes")).to_have_text("Amountwas 900becomes 700")
+    await expect(dialog.locator(".changes").first).to_have_text("Amountwas 900becomes 700")
     await confirm(page)
     assert (await desk.review("r"))["payload"] == {"order_id": "B-7", "amount": 700}
     await expect(page.get_by_role("alert")).to_have_count(0)

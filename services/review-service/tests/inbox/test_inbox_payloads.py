@@ -76,6 +76,7 @@ async def test_the_form_follows_the_schema_and_a_refused_edit_is_kept(desk):
         "In euros. Must be at most 50."
     )
     await page.get_by_label("Amount").fill("51")
+    await expect(page.get_by_role("alert")).to_have_text("This must be at most 50.")
     await page.get_by_label("Speed").select_option("fast")
     await page.get_by_label("Gift").select_option("Yes")
     await page.get_by_label("Memo").fill("")
@@ -83,10 +84,8 @@ async def test_the_form_follows_the_schema_and_a_refused_edit_is_kept(desk):
     await page.get_by_label("Sku").last.fill("b")
     await press(page, "Remove item 1")
     await press(page, "Review changes")
-    await press(page.get_by_role("dialog"), "Approve")
-    await expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("amount")
+    await expect(page.get_by_label("Amount")).to_be_focused()
 
-    await press(page, "Cancel")
     await page.get_by_label("Amount").fill("49.95")
     await press(page, "Review changes")
     await confirm(page)

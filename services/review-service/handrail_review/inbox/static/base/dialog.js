@@ -7,6 +7,7 @@ import { button, failure, toast } from "./widgets.js";
 // The second half of a double tap or a double Enter must not answer what the first half asked.
 const SETTLING_MILLISECONDS = 500;
 const PRESSING_KEYS = ["Enter", " "];
+const MODIFIERS = ["Control", "Meta"];
 
 let lastKey = null;
 addEventListener("keydown", (event) => (lastKey = event.key), { capture: true });
@@ -17,9 +18,16 @@ export function openDialog({ title, body, action, kind = "primary", submit }) {
   const problem = h("div.dialog-problem");
   const confirm = action && button(action, null, { kind, type: "submit" });
   const closed = new AbortController();
-  const [openedAt, openedWith] = [performance.now(), lastKey];
-  const isEarly = (event) => event.timeStamp - openedAt < SETTLING_MILLISECONDS;
   let blocked = false;
+  let [shownAt, shownBy, settling] = [];
+  const isEarly = (event) => event.timeStamp - shownAt < SETTLING_MILLISECONDS;
+
+  function settle() {
+    [shownAt, shownBy] = [performance.now(), lastKey];
+    dialog.classList.add("settling");
+    clearTimeout(settling);
+    settling = setTimeout(() => dialog.classList.remove("settling"), SETTLING_MILLISECONDS);
+  }
 
   async function onsubmit(event) {
     event.preventDefault();
@@ -33,15 +41,19 @@ export function openDialog({ title, body, action, kind = "primary", submit }) {
       if (blocked) return;
       fill(problem, failure(error));
       confirm.disabled = false;
+      settle();
     }
   }
 
   function onkeydown(event) {
-    if (!PRESSING_KEYS.includes(event.key)) return;
+    if (!PRESSING_KEYS.includes(event.key)) {
+      if (!MODIFIERS.includes(event.key)) shownBy = null;
+      return;
+    }
     const submits = confirm && event.key === "Enter" && (event.ctrlKey || event.metaKey);
     if (!submits && event.target.matches("textarea")) return;
     // Nor must a key that is held down.
-    const isAgain = event.repeat || (event.key === openedWith && isEarly(event));
+    const isAgain = event.repeat || (event.key === shownBy && isEarly(event));
     if (isAgain && (submits || event.target.matches("button"))) event.preventDefault();
     else if (submits) form.requestSubmit();
   }
@@ -68,14 +80,14 @@ export function openDialog({ title, body, action, kind = "primary", submit }) {
     ),
   );
   form.addEventListener("click", onclick, { capture: true });
-  const dialog = h("dialog.settling", { "aria-labelledby": titleId }, form);
-  setTimeout(() => dialog.classList.remove("settling"), SETTLING_MILLISECONDS);
+  const dialog = h("dialog", { "aria-labelledby": titleId }, form);
   dialog.addEventListener("close", () => {
     closed.abort();
     dialog.remove();
   });
   document.body.append(dialog);
   dialog.showModal();
+  settle();
   (form.querySelector("[autofocus]") ?? confirm)?.focus({ preventScroll: true });
 
   return {
