@@ -9,6 +9,7 @@ import pytest
 
 import handrail_review.inbox
 
+STATIC = Path(handrail_review.inbox.__file__).with_name("static")
 SCRIPT = """
 import { readFileSync } from "node:fs";
 const load = (name) => import(`${process.argv[2]}/payload/${name}.js`);
@@ -35,9 +36,19 @@ console.log(JSON.stringify(JSON.parse(readFileSync(0, "utf8")).map((given) => ru
 """
 NUMBERS = {
     **dict.fromkeys(["1,200.50", "1.200,50", "1 200,50", "1'200.50", "1\u202f200.50"], "1200.50"),
-    **{"40,5": "40.5", " +40 ": "40", "\u22125": "-5", ".5": "0.5", "5.": "5", "007": "7"},
-    **{"1,200,000": "1200000", "1,20,000": "120000", "0.125": "0.125", "1234,567": "1234.567"},
-    **{"1.200": ["1.200", "1200"], "-1,200": ["-1200", "-1.200"], "1e3": "1e3"},
+    "40,5": "40.5",
+    " +40 ": "40",
+    "\u22125": "-5",
+    ".5": "0.5",
+    "5.": "5",
+    "007": "7",
+    "1,200,000": "1200000",
+    "1,20,000": "120000",
+    "0.125": "0.125",
+    "1234,567": "1234.567",
+    "1.200": ["1.200", "1200"],
+    "-1,200": ["-1200", "-1.200"],
+    "1e3": "1e3",
     **dict.fromkeys(["", "-", ".", "1,2,3", "1 2", "1.2.3", "12,00.5", "€5", "5k", "NaN", "1_0"]),
 }
 ROWS = [{"sku": f"part-{n}", "n": n} for n in range(200)]
@@ -45,14 +56,24 @@ ROWS = [{"sku": f"part-{n}", "n": n} for n in range(200)]
 
 @pytest.fixture
 def in_node(node, tmp_path):
-    static = Path(handrail_review.inbox.__file__).with_name("static")
-    folder = shutil.copytree(static, tmp_path / "static")
+    folder = shutil.copytree(STATIC, tmp_path / "static")
     (folder / "package.json").write_text('{"type": "module"}')
 
     async def in_node(name, cases):
         return (await node(SCRIPT, folder.as_uri(), name, input=json.dumps(cases))).json()
 
     return in_node
+
+
+def test_the_copy_of_the_diff_library_is_the_pinned_package(node_modules):
+    package, copy = node_modules / "diff", STATIC / "vendor/diff"
+    files = [path.relative_to(copy) for path in copy.rglob("*") if path.is_file()]
+    assert {Path("LICENSE"), Path("diff/array.js")} <= set(files)
+    for file in files:
+        original = package / ("libesm" if file.suffix else "") / file
+        assert (copy / file).read_bytes() == original.read_bytes(), file
+    version = json.loads((package / "package.json").read_text())["version"]
+    assert f" {version}," in (STATIC / "vendor/README.md").read_text()
 
 
 async def test_a_number_is_read_as_it_was_meant_asked_about_or_refused(in_node):

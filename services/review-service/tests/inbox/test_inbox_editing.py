@@ -120,7 +120,7 @@ async def test_an_edit_is_read_rightly_or_refused_beside_its_field(
     await expect(page.get_by_role("alert")).to_have_text("We no longer sell that.")
     await page.get_by_label("Sku").fill("bell")
     await page.get_by_label("Quantity").fill("")
-    await expect(outlook).to_contain_text("also changes thisLines › Item 1 › Quantity")
+    await expect(outlook).to_contain_text("also changes thisLines \u203a Item 1 \u203a Quantity")
     await press(page, "Review changes")
     await expect(page.locator("dialog .changes")).to_contain_text("SkubellQuantity1")
     await check_screen(page, node_modules)
@@ -174,7 +174,7 @@ async def test_each_approver_sees_the_one_word_and_the_one_row_that_changed(desk
         await expect(changes.first).to_contain_text(
             re.compile("….*It ships on removed: Monday added: Friday.")
         )
-        await expect(changes.last).to_have_text("Rows › Item 1Removed Skupart-1N1")
+        await expect(changes.last).to_have_text("Rows \u203a Item 1Removed Skupart-1N1")
         await confirm(page)
         await expect(second.locator(".review")).to_contain_text("finance-1 edited Body, Rows")
 

@@ -24,7 +24,9 @@ async def test_a_coding_agents_request_hides_nothing_that_will_run(desk, node_mo
 
     await look_at("run", {"command": COMMAND, "description": "Run tests", "no_sandbox": True})
     assert await shown.locator(".lines code").all_text_contents() == COMMAND.split("\n")
-    await expect(shown).to_contain_text("Run testsThe agent’s own words, not checkedNo sandboxYes")
+    await expect(shown).to_contain_text(
+        "Run testsThe agent\u2019s own words, not checkedNo sandboxYes"
+    )
     await check_screen(page, node_modules)
 
     old = "def fee(total):\n    return total * 2\n# end"
