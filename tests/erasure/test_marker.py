@@ -33,7 +33,7 @@ allow_owner = true
 notify = ["json://127.0.0.1:{port}/"]
 """
 FIELDS = """
-    payload edit context instructions schema note condition outcome question answer waiting
+    payload edit field context instructions schema note condition outcome question answer waiting
     withdrawal argument call_context fact progress result unreviewed sent error doubt settlement
     step_input step_output run_input run_output customer
 """
@@ -73,7 +73,7 @@ def saved(lines):
 
 async def leave_marks(office):
     """Returns the digests that would confirm a guess."""
-    payload, edit = {"to": mark("payload")}, {"to": mark("edit")}
+    payload, edit = {"to": mark("payload")}, {"to": mark("edit"), mark("field"): 1}
     schema = {"type": "object", "description": mark("schema")}
     mail = {"input_data": payload, "context": mark("context"), "block_name": mark("instructions")}
     await office.ask(SERVICE, "mail", editable=True, edit_schema=schema, **mail)
@@ -192,6 +192,8 @@ async def test_nothing_is_left_of_an_erased_person(office, spawn, sql, handrail)
     assert (mail["erased"], mail["payload"], mail["digest"]) == (True, None, "")
     assert (mail["was_edited"], mail["outcome"]["status"]) == (True, "succeeded")
     assert [(vote["user_id"], vote["approved"]) for vote in mail["votes"]] == [("alice", True)]
+    assert {"note", "field"} <= next(marks for name, marks in before.items() if ".edits" in name)
+    assert [(edit["user_id"], edit["fields"]) for edit in mail["edits"]] == [("alice", [])]
     assert await sql.fetchval("SELECT count(totals) FROM reviews WHERE user_id = 'alice'") == 0
     shown = await handrail("reviews", "show", "mail", "--user", "alice")
     assert "erased" in shown.stdout.lower()

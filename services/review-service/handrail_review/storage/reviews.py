@@ -6,7 +6,7 @@ from datetime import timedelta
 from sqlalchemy import BigInteger, Boolean, Column, Identity, Index, Integer, Table, Text, text
 
 from handrail.models import Resolution, ReviewStatus
-from handrail_review.domain.ballots import CastVote, ReportedOutcome
+from handrail_review.domain.ballots import CastVote, MadeEdit, ReportedOutcome
 from handrail_review.domain.policy.terms import Terms
 from handrail_review.domain.policy.totals import Amount
 from handrail_review.domain.review import Review
@@ -52,6 +52,7 @@ _FIXED = (
 _CHANGING = (
     Column("version", Integer, nullable=False),
     Column("edited_by", Text),
+    Column("edits", Json),
     Column("digest", Text, nullable=False),
     Column("terms", Json, nullable=False),
     Column("stages", Json),
@@ -162,6 +163,7 @@ def review_in(row: Row) -> Review:
     fields["amounts"] = tuple(map(Amount.model_validate, row["amounts"] or ()))
     fields["held"] = fields["amounts"] if fields["status"] is ReviewStatus.WAITING else ()
     fields["votes"] = [CastVote.model_validate(vote) for vote in row["votes"]]
+    fields["edits"] = tuple(map(MadeEdit.model_validate, row["edits"] or ()))
     fields["outcome"] = row["outcome"] and ReportedOutcome.model_validate(row["outcome"])
     fields["agent"] = row["agent"] or agent_of_graph(row["graph_id"])
     if stop := row.get("stop"):
@@ -178,6 +180,7 @@ def write(review: Review) -> Write:
         "terms": terms,
         "amounts": [amount.model_dump() for amount in review.amounts] or None,
         "votes": [vote.model_dump() for vote in review.votes],
+        "edits": [edit.model_dump() for edit in review.edits] or None,
         "outcome": review.outcome and review.outcome.model_dump(),
         # It may be large, so only an edit writes it.
         "edited_payload": review.edited_payload if review.has_new_edit else None,
