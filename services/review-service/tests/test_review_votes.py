@@ -228,3 +228,17 @@ async def test_a_vote_keeps_what_a_newer_replica_put_in_the_row(desk, sql):
     assert (await desk.vote("finn", digest=digest))["status"] == "APPROVED"
     kept = await sql.fetchrow("SELECT terms->>'later', votes->0->>'later' FROM reviews")
     assert tuple(kept) == ("1", "2")
+
+
+async def test_the_latest_edits_are_kept_and_their_makers_hidden_from_the_owner(open_desk):
+    desk = await open_desk(REFUNDS)
+    await desk.request("r1", {"amount": 900, "to": "Ann"}, node_id="refund", editable=True)
+    for number in range(1, 22):
+        edit = {"reviewed_data": {"amount": 900 + number, "to": "Ann"}, "message": str(number)}
+        await desk.vote("fay", digest=(await desk.review())["digest"], **edit)
+
+    for who, maker in [("cfo", "fay"), ("alice", None)]:
+        edits = (await desk.review(who=who))["edits"]
+        told = [(edit["user_id"], edit["fields"], edit["message"]) for edit in edits]
+        assert told == [(maker, ["amount"], str(number)) for number in range(2, 22)]
+    assert "fay" not in (await desk.get("alice", "/items/r1")).text

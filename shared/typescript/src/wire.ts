@@ -477,6 +477,38 @@ export interface components {
       review_result: components["schemas"]["ReviewResult"];
     };
     /**
+     * Edit
+     * @description A reviewer's change to a payload, or their answer to a question.
+     */
+    Edit: {
+      /**
+       * User Id
+       * @description Null wherever a vote's is.
+       */
+      user_id: string | null;
+      /**
+       * Name
+       * @default null
+       */
+      name?: string | null;
+      /**
+       * Message
+       * @default null
+       */
+      message?: string | null;
+      /**
+       * Fields
+       * @description The first few of the payload's own keys whose values changed.
+       * @default []
+       */
+      fields?: string[];
+      /**
+       * Edited At
+       * Format: date-time
+       */
+      edited_at: string;
+    };
+    /**
      * ErrorBody
      * @description The body of every REST error.
      */
@@ -986,6 +1018,12 @@ export interface components {
        * @description The votes that count: those on the current payload.
        */
       votes: components["schemas"]["Vote"][];
+      /**
+       * Edits
+       * @description The latest 20, oldest first.
+       * @default []
+       */
+      edits?: components["schemas"]["Edit"][];
       /** Expires At */
       expires_at: string | null;
       resolution: components["schemas"]["Resolution"] | null;

@@ -31,8 +31,10 @@ class Line(BaseModel):
             raise ValueError("We no longer sell that")
         return sku
 
+AMOUNT = Field(gt=0, decimal_places=2, description="In euros")
+
 @tool
-def pay(amount: Annotated[Decimal, Field(gt=0, decimal_places=2)], lines: list[Line] = []):
+def pay(amount: Annotated[Decimal, AMOUNT], lines: list[Line] = []):
     """Pay an invoice."""
     ran = [str(amount), [line.model_dump() for line in lines]]
     Path("ran.json").write_text(json.dumps(ran))
@@ -86,6 +88,7 @@ async def test_an_edit_is_read_rightly_or_refused_beside_its_field(
     await page.locator(".row a").click()
     await press(page, "Edit")
     amount, outlook = page.get_by_role("textbox", name="Amount"), page.locator(".outlook")
+    await expect(amount).to_have_accessible_description("In euros. Must be more than 0.")
 
     for typed, said in [
         ("40,5", "Read as 40.5"),
@@ -172,7 +175,7 @@ async def test_each_approver_sees_the_one_word_and_the_one_row_that_changed(desk
         changes = page.locator("dialog .changes > dl > div")
         await expect(changes).to_have_count(2)
         await expect(changes.first).to_contain_text(
-            re.compile("….*It ships on removed: Monday added: Friday.")
+            re.compile("….*It ships on +removed: Monday added: Friday.")
         )
         await expect(changes.last).to_have_text("Rows \u203a Item 1Removed Skupart-1N1")
         await confirm(page)
@@ -239,6 +242,29 @@ async def test_nothing_is_sent_that_the_person_did_not_see_and_mean(desk):
     await confirm(page, "Reject")
     review = await desk.review("b")
     assert (review["status"], review["was_edited"]) == ("REJECTED", False)
+
+
+async def test_a_second_tap_does_not_confirm_a_dialog_that_has_just_failed(desk):
+    await desk.start()
+    await desk.ask("r")
+    page = await desk.open("support-1", "/reviews/r", has_touch=True)
+    dialog, votes = page.get_by_role("dialog"), []
+
+    async def fail(route):
+        votes.append(route.request)
+        await page.evaluate("void (performance.now = () => Infinity)")
+        await route.abort()
+
+    await page.route("**/action*", fail)
+    await press(page, "Approve")
+    approve = dialog.get_by_role("button", name="Approve")
+    await approve.tap()
+    await expect(dialog).to_contain_text("not recorded so far")
+    await approve.tap()
+    await approve.press("Enter")
+    await eventually(lambda: len(votes) > 1)
+    await expect(approve).to_be_enabled()
+    assert len(votes) == 2
 
 
 async def test_an_open_form_takes_in_a_colleagues_edit_and_keeps_mine(desk):

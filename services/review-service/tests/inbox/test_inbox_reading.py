@@ -24,9 +24,7 @@ async def test_a_coding_agents_request_hides_nothing_that_will_run(desk, node_mo
 
     await look_at("run", {"command": COMMAND, "description": "Run tests", "no_sandbox": True})
     assert await shown.locator(".lines code").all_text_contents() == COMMAND.split("\n")
-    await expect(shown).to_contain_text(
-        "Run testsThe agent\u2019s own words, not checkedNo sandboxYes"
-    )
+    await expect(shown).to_contain_text(re.compile("Run testsThe agent.s own.*No sandboxYes"))
     await check_screen(page, node_modules)
 
     old = "def fee(total):\n    return total * 2\n# end"
@@ -57,7 +55,9 @@ async def test_an_unknown_outcome_and_an_erased_review_read_truthfully(desk, nod
     review = page.locator(".review")
     await expect(review.locator(".badge")).to_contain_text(["Approved", "Outcome unknown"])
     await expect(review).to_contain_text("It is not known whether it was carried outTimed out")
-    await desk.call("POST", "/items/r/outcome", {"status": "succeeded", "message": "Found it"})
+    finding = {"status": "succeeded", "message": "Found it"}
+    await desk.call("POST", "/items/r/settle", finding, desk.token("admin-2"))
+    await expect(review).to_contain_text("Settled by admin-2: Found it")
     await expect(review.locator(".badge")).to_contain_text(["Approved", "Carried out"])
 
     await desk.ask("open", {"to": "Ann"}, "mail", user_id="admin-1", context="She is angry")

@@ -155,7 +155,8 @@ export function hint(rules) {
   const description = rules.get("description");
   const all = bounds(rules).map(spelt);
   return [
-    typeof description === "string" && description,
+    typeof description === "string" &&
+      (all.length ? description.trim().replace(/[\p{L}\p{N})]$/u, "$&.") : description),
     all.length && `Must be ${all.join(" and ")}.`,
   ]
     .filter(Boolean)

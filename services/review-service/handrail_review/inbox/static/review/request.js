@@ -57,7 +57,7 @@ export function evidence({ facts, totals, context }) {
   const known = new Map([...(totals ?? [])].map(([name, value]) => [name, value ?? "Not known"]));
   return [
     facts?.size > 0 &&
-      section("Facts that were looked up", card(facts), source("By the tool, not the agent")),
+      section("Facts", card(facts), source("Looked up by the tool, not the agent")),
     known.size > 0 &&
       section("Totals, with this request", card(known), source("Counted by Handrail")),
     context !== null &&
