@@ -1,5 +1,6 @@
 """Small pieces of SQL. Names come from our own tables and models, never from a caller."""
 
+import sys
 from collections.abc import Iterable, Sequence
 
 from sqlalchemy import JSON, DateTime, Table
@@ -10,7 +11,8 @@ Time = DateTime(timezone=True)
 
 
 def column_names(table: Table, but: Iterable[str] = ()) -> tuple[str, ...]:
-    return tuple(column.name for column in table.c if column.name not in but)
+    # SQLAlchemy's own kind of string is several times slower as a keyword or an attribute's name.
+    return tuple(sys.intern(str(column.name)) for column in table.c if column.name not in but)
 
 
 def listed(names: Iterable[str]) -> str:
