@@ -17,6 +17,12 @@ from operator_desk import (
     send,
 )
 
+TAP_CLOSE_AS_IT_APPEARS = """() => new MutationObserver(() => {
+    const button = document.querySelector("dialog:has(.copied) .dialog-actions button");
+    window.wasTapped ||= Boolean(button);
+    button?.dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true, detail: 2}));
+}).observe(document.body, {childList: true})"""
+
 
 def card(page, agent):
     return page.locator(".agent", has=page.get_by_role("heading", name=agent, exact=True))
@@ -75,7 +81,7 @@ async def test_a_key_is_shown_once_and_then_used_and_revoked(desk, node_modules)
     await expect(page.get_by_text("No agent has that in its name")).to_be_visible()
 
 
-async def test_a_key_whose_answer_was_lost_is_revoked_by_the_next_try(desk):
+async def test_a_key_whose_answer_was_lost_is_replaced_and_survives_a_double_tap(desk):
     await desk.start(live=False)
     older = await as_admin(desk, "POST", "/api/keys", {"agent": "support"})
     page = await desk.open("admin", "/agents", state="Not live")
@@ -84,8 +90,10 @@ async def test_a_key_whose_answer_was_lost_is_revoked_by_the_next_try(desk):
     async with losing_answers(page, "/api/keys"):
         await press(dialog, "Create key")
         await expect(dialog.get_by_role("alert")).to_contain_text("The key was made, but")
+    await page.evaluate(TAP_CLOSE_AS_IT_APPEARS)
     await press(dialog, "Create key")
     shown = (await send(desk, await shown_key(page), "GET", "/api/keys/self")).json()
+    assert await page.evaluate("wasTapped")
     keys = await listed(desk, "/api/keys")
     assert len(keys) == 3
     assert [key["id"] for key in keys if not key["revoked_at"]] == [shown["id"], older["id"]]
