@@ -241,4 +241,4 @@ async def test_the_latest_edits_are_kept_and_their_makers_hidden_from_the_owner(
         edits = (await desk.review(who=who))["edits"]
         told = [(edit["user_id"], edit["fields"], edit["message"]) for edit in edits]
         assert told == [(maker, ["amount"], str(number)) for number in range(2, 22)]
-    assert "fay" not in (await desk.get("alice", "/items/r1")).text
+    assert "fay" not in (await desk.get("alice", "/items/r1", expect=None)).text
