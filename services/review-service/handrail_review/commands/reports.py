@@ -17,7 +17,7 @@ from handrail_service.web.lists import pay_for
 from handrail_service.web.queries import Cursor
 
 # Others wait while these are rendered.
-ROWS_AT_ONCE = 100
+ROWS_AT_ONCE = 25
 
 
 class StatisticsQuery(Filters, extra="forbid"):
