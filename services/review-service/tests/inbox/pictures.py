@@ -1,6 +1,6 @@
 """`make pictures` renews the manual's pictures. The test run does not collect this file.
 
-With `EVERY_PAGE=folder`, it saves every page there instead, on a desktop and on a phone.
+With `EVERY_PAGE=folder`, it saves every page there instead, at two sizes and in light and dark.
 """
 
 import json
@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from playwright.async_api import expect
 
+from benchmarks.reviews.seeding import seed
 from history_desk import run_event, step_event
 from inbox_desk import check_screen, press
 from tests.harness import ROOT, eventually
@@ -51,8 +52,20 @@ def pay_invoice(invoice: str, amount: int) -> None:
     raise OutcomeUnknown("The bank closed the connection before it answered")
 '''
 MAIL = {"to": "orders@example.org", "subject": "Your lamp is on its way", "body": "It left today."}
-DESKTOP = {"viewport": {"width": 1280, "height": 800}, "color_scheme": "light"}
-PHONE = {"viewport": {"width": 360, "height": 740}, "color_scheme": "dark"}
+DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 740}
+LOOKS = {
+    "": (DESKTOP, "light"),
+    "-dark": (DESKTOP, "dark"),
+    "-phone": (PHONE, "light"),
+    "-phone-dark": (PHONE, "dark"),
+}
+FILE_EDIT = {
+    "file_path": "/srv/shop/packages/storefront/checkout/cart.py",
+    "old_string": "def total(cart):\n    return sum(line.price for line in cart)\n",
+    "new_string": "def total(cart):\n    return sum(line.price * line.count for line in cart)\n",
+}
+DAYS_AGO = "(0.04 + 29 * (n / 1500.0) ^ 1.15 + (1 - cos(n / 60.0)) / 4)"
+ASKED = f"created_at - {DAYS_AGO} * interval '1 day'"
 IN_THE_MANUAL = ("inbox", "runs", "agents", "reports")
 
 
@@ -80,6 +93,19 @@ async def begin_run(desk, run, agent, minutes_ago, *steps, status="RUNNING"):
     await desk.publish(*events)
 
 
+async def a_months_decisions(desk, database_url):
+    await desk.ask("first", user_id="support-2")
+    await desk.decide("finance-1", "first")
+    varied = {
+        "status": "CASE WHEN hashint4(n) % 8 = 0 THEN 'REJECTED' ELSE status END",
+        "resolution": "resolution",
+        "original_digest": "CASE WHEN n % 17 = 0 THEN md5(digest) ELSE digest END",
+        "created_at": ASKED,
+        "reviewed_at": f"{ASKED} + 1.04 ^ abs(hashint4(-n) % 100) * interval '1 minute'",
+    }
+    await seed(database_url, 1500, varied)
+
+
 async def a_days_work(desk):
     """Returns the id of the large refund."""
     for agent in ("refund-desk", "order-mail", "payables"):
@@ -103,8 +129,7 @@ async def a_days_work(desk):
     mail = {"user_id": "support-1", "graph_id": "order-mail", "graph_exec_id": "dispatch-88"}
     await desk.ask("mail", MAIL, "send_mail", **mail)
     await call_tool(desk, "ticket-311", "refund-desk", "refund", order_id="A-1043", amount=120)
-    await begin_run(desk, "ticket-312", "refund-desk", 0, "read_ticket", "check_delivery")
-    await call_tool(desk, "ticket-312", "refund-desk", "look_up_order", order_id="A-1042")
+    await begin_run(desk, "ticket-312", "refund-desk", 1, "read_ticket", "check_delivery")
     large = {"order_id": "A-1042", "amount": 2000}
     id = await call_tool(desk, "ticket-312", "refund-desk", "refund", **large)
     edit = {"reviewed_data": large | {"amount": 1400}, "message": "Only the frame is damaged."}
@@ -118,7 +143,7 @@ async def outcome_of_the_payment(desk):
 
 
 @pytest.mark.timeout(600)
-async def test_take_pictures(desk, node_modules, monkeypatch):
+async def test_take_pictures(desk, database_url, node_modules, monkeypatch):
     elsewhere = os.environ.get("EVERY_PAGE")
     folder = ROOT / (elsewhere or "docs")
     folder.mkdir(exist_ok=True)
@@ -126,22 +151,24 @@ async def test_take_pictures(desk, node_modules, monkeypatch):
     shutil.copy(EXAMPLE / "ledger.py", ".")
     Path("bank.py").write_text(BANK)
     await desk.start_behind_https(CONFIG, HANDRAIL_PERSONAL_KEY_NODES="claude-code.*")
+    await a_months_decisions(desk, database_url)
     large = await a_days_work(desk)
 
     async def take(name, user, path, selector, act=None):
         if not elsewhere and name not in IN_THE_MANUAL:
             return
-        for ending, look in [("", DESKTOP), ("-phone", PHONE)][: 2 if elsewhere else 1]:
-            page = await desk.new_page(locale="en-GB", **look)
-            await page.goto(f"{desk.url}{path}#token={desk.token(user)}")
-            await expect(page.locator(".liveness")).to_have_text("Live")
-            await expect(page.locator(selector).first).to_be_visible()
-            if act:
-                await act(page)
-            await expect(page.get_by_text("Loading…")).to_have_count(0)
+        page = await desk.open(user, path, locale="en-GB", viewport=DESKTOP)
+        await expect(page.locator(selector).first).to_be_visible()
+        if act:
+            await act(page)
+        await expect(page.get_by_text("Loading…")).to_have_count(0)
+        for ending in LOOKS if elsewhere else [""]:
+            size, scheme = LOOKS[ending]
+            await page.set_viewport_size(size)
+            await page.emulate_media(color_scheme=scheme)
             await page.screenshot(path=folder / f"{name}{ending}.png", animations="disabled")
             await check_screen(page, node_modules)
-            await page.context.close()
+        await page.context.close()
 
     async def approve_all(page):
         await page.get_by_label("Select all").check()
@@ -153,13 +180,15 @@ async def test_take_pictures(desk, node_modules, monkeypatch):
     await take("edit", "finance-1", review, ".request", lambda page: press(page, "Edit"))
     await take("approve", "finance-1", review, ".request", lambda page: press(page, "Approve"))
     await take("bulk", "finance-1", "/", ".row", approve_all)
+    await desk.ask("code", FILE_EDIT, "claude-code.Edit", user_id="developer-1", graph_id="laptop")
+    await take("code", "developer-1", "/reviews/code", ".request")
     await take("history", "finance-1", "/history", ".row")
     await take("grants", "finance-1", "/grants", ".entry")
     await take("keys", "support-1", "/keys", ".sheet")
     await take("run-list", "admin", "/runs", ".row")
     await take("runs", "support-1", "/runs?id=ticket-312&user_id=support-1", ".timeline summary")
     await take("unknown", "admin", "/unknown", ".entry")
-    await take("reports", "admin", "/reports", ".sheet")
+    await take("reports", "admin", "/reports", ".plot")
     stop = {"agent": "payables", "reason": "The bank is not confirming payments"}
     await post(desk, "/api/stops", stop, "admin")
-    await take("agents", "admin", "/agents", ".sheet")
+    await take("agents", "admin", "/agents", ".doing")

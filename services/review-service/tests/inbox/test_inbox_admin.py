@@ -71,6 +71,9 @@ async def test_an_admin_settles_unknown_calls_and_actions_and_reads_their_trails
         await expect(admin.locator(".fold .steps")).to_contain_text(
             re.compile(f"Requested.*Decided.*Settled by admin.*{note}", re.DOTALL)
         )
+        await expect(admin.locator(".fold .steps time").last).to_have_text(
+            re.compile(r"[A-Z][a-z]{2} \d+, .*\d:\d\d")
+        )
 
 
 async def test_only_an_admin_is_told_what_waits_under_an_older_policy(

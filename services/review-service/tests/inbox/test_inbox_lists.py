@@ -7,6 +7,14 @@ from playwright.async_api import expect
 from benchmarks.reviews.seeding import seed
 from inbox_desk import confirm, count_elements, press
 
+# In one script, so that a busy machine cannot put half a second between the taps.
+DOUBLE_TAP = """() => {
+    const buttons = ["[aria-label='Approve selected']", "dialog [type=submit]"];
+    for (const [n, button] of buttons.entries())
+        document.querySelector(button).dispatchEvent(
+            new MouseEvent("click", {bubbles: true, cancelable: true, detail: n + 1}));
+}"""
+
 
 def too_many_requests(route):
     return route.fulfill(status=429, body="<h1>Slow down</h1>")
@@ -44,6 +52,22 @@ async def test_rows_read_as_words_and_are_found_by_them(desk):
     await expect(page.get_by_text("No match")).to_have_count(0)
     await page.unroute("**/items?*q=*")
     await expect(rows).to_have_text([re.compile("B-7")])
+
+
+async def test_a_coding_agents_row_names_its_files(desk):
+    await desk.start()
+    path = "/srv/0b9d6c1e-52f3-4f0c-9d4e-3f1a7c2b8e11/shop/packages/storefront/checkout/cart.py"
+    patch = f"*** Begin Patch\n*** Update File: {path}\n-a\n*** Delete File: b.py\n*** End Patch\n"
+    rows = {
+        "File path …/storefront/checkout/cart.py": {"file_path": path},
+        "Path …\\" + "n" * 40: {"path": "C:\\shop\\" + "n" * 40},
+        "Patch to …/storefront/checkout/cart.py, b.py": {"command": patch},
+        "Command *** Begin Patch": {"command": patch + "make deploy"},
+    }
+    for number, payload in enumerate(reversed(rows.values())):
+        await desk.ask(f"r{number}", payload, "tool", user_id="support-1")
+    page = await desk.open("support-1")
+    await expect(page.locator(".row .summary")).to_contain_text(list(rows))
 
 
 async def test_open_lists_follow_a_colleague_and_say_when_they_cannot(desk):
@@ -125,6 +149,28 @@ async def test_a_bulk_decision_sends_only_what_was_seen_and_meant(desk):
     assert (plain["status"], plain["review_message"]) == ("APPROVED", None)
     assert (await desk.review("edited"))["votes"] == []
     await expect(page.get_by_label("Amount", exact=True)).to_have_value("4")
+
+
+async def test_a_double_tap_or_a_colleagues_edit_stops_a_bulk_approval(desk):
+    await desk.start()
+    for number in range(6):
+        await desk.ask(f"r{number}", {"order_id": f"A-{number}", "amount": 900})
+    page = await desk.open("finance-1", viewport={"width": 360, "height": 640})
+    dialog = page.get_by_role("dialog")
+    await expect(page.locator(".row")).to_have_count(6)
+    await page.get_by_label("Select all").check()
+    await page.evaluate(DOUBLE_TAP)
+    await expect(dialog.get_by_role("button", name="Approve 6")).to_be_enabled()
+
+    await desk.decide("finance-2", "r3", reviewed_data={"order_id": "A-3", "amount": 800})
+    await expect(dialog).to_contain_text("was changed by someone else")
+    await expect(dialog.get_by_role("button", name="Approve 6")).to_be_disabled()
+    assert (await desk.review("r0"))["votes"] == []
+    await confirm(page, "Cancel")
+    await press(page, "Approve selected")
+    await expect(dialog.locator(".changes")).to_contain_text(re.compile("900.*800"))
+    await confirm(page, "Approve 6")
+    await expect(page.locator("#toasts")).to_contain_text(re.compile("1 request approved. 5 req"))
 
 
 async def test_five_thousand_reviews_stay_a_small_document_and_each_limit_is_said(

@@ -45,8 +45,12 @@ function shown(review) {
     "div.stack.one-of-many",
     null,
     h("p", null, named(review)),
+    edits.length > 0 && [
+      h("p.hint", null, "Changed by a reviewer"),
+      changes(edits, schema),
+      h("p.hint", null, "The request now"),
+    ],
     card(review.payload, ROWS_EACH, schema),
-    edits.length > 0 && [h("p.hint", null, "Changed by a reviewer"), changes(edits, schema)],
   );
 }
 
@@ -121,15 +125,12 @@ export function confirmBulk(selected, approved, done) {
     action: `${verb} ${seen.length}`,
     kind: approved ? "primary" : "danger",
     submit,
-    body: [
-      reasons,
-      labelled(
-        approved ? "Note (optional)" : "Reason",
-        note,
-        !approved && "Each agent is told this, and may try another way.",
-      ),
-      seen.map(shown),
-    ],
+    body: approved
+      ? [reasons, seen.map(shown), labelled("Note (optional)", note)]
+      : [
+          labelled("Reason", note, "Each agent is told this, and may try another way."),
+          seen.map(shown),
+        ],
   });
   const watching = new AbortController();
   dialog.closed.addEventListener("abort", () => watching.abort());

@@ -3,14 +3,33 @@
 import { count, h } from "../base/dom.js";
 import { inWords, isOpaque } from "../base/names.js";
 import { dated } from "../base/time.js";
+import { FILE_NAMES, WHOLE_PATCH } from "../payload/code.js";
 import { Digits, isContainer } from "../payload/json.js";
 import { excerpt } from "../payload/visible.js";
 
 const MOST_FIELDS = 4;
 const MOST_ITEMS = 12;
+const PATH_CHARACTERS = 28;
 const AMOUNT = /amount|total|price|cost/i;
 const CURRENCY = /^[A-Za-z]{3}$/;
 const MOMENT = /^\d{4}-\d\d-\d\dT\d\d:\d\d[\d:.]*(Z|[+-]\d\d:\d\d)$/;
+const PATCHED_FILE = /^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$/gm;
+
+/** A long path loses its first folders, and never its file's name. @param {string} path */
+function pathEnd(path) {
+  if (path.length <= PATH_CHARACTERS) return path;
+  const last = Math.max(path.lastIndexOf("/"), path.lastIndexOf("\\"));
+  const cut = Math.min(last, path.length - PATH_CHARACTERS);
+  return cut > 0 ? `…${path.slice(cut).replace(/^[^/\\]+/, "")}` : path;
+}
+
+/** A coding agent's request is known by its files. @param {[string, unknown]} field @returns {[string, unknown]} */
+function byFiles([key, value]) {
+  if (typeof value !== "string") return [key, value];
+  if (FILE_NAMES.includes(key)) return [key, pathEnd(value)];
+  const files = WHOLE_PATCH.test(value) ? [...value.matchAll(PATCHED_FILE)] : [];
+  return files.length ? ["Patch to", files.map((found) => pathEnd(found[1]))] : [key, value];
+}
 
 /** @param {any} value @returns {unknown} */
 function brief(value) {
@@ -50,7 +69,7 @@ export function summary(review) {
 /** @param {unknown} payload @param {unknown} schema */
 function line(payload, schema) {
   if (!(payload instanceof Map)) return brief(payload);
-  const fields = [...payload].sort((a, b) => rank(a) - rank(b));
+  const fields = [...payload].map(byFiles).sort((a, b) => rank(a) - rank(b));
   const currency = payload.get("currency");
   const hasUnit = typeof currency === "string" && CURRENCY.test(currency) && !rank(fields[0]);
   const rest = fields.filter(([key]) => !hasUnit || key !== "currency");

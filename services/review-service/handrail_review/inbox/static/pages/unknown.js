@@ -98,7 +98,7 @@ function card(action, record) {
     ),
     session.is_admin &&
       h(
-        "div.line",
+        "div.line.findings",
         null,
         button("It happened", () => settle("succeeded", "it happened"), { symbol: "check" }),
         button("It did not happen", () => settle("failed", "it did not happen"), {

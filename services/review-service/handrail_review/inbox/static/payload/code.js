@@ -12,10 +12,10 @@ const FEWEST_LINES = 10;
 const LONG_LINE = 10_000;
 const COMMANDS = ["command", "cmd", "script"];
 const PATCHES = ["patch", "diff"];
-const FILE_NAMES = ["file_path", "notebook_path", "path"];
+export const FILE_NAMES = ["file_path", "notebook_path", "path"];
 const FILE_TEXTS = ["content", "new_source"];
 // A shell would run a line of "+ …" too, so a command must be a patch from end to end.
-const WHOLE_PATCH = /^\*\*\* Begin Patch\n[\s\S]*\n\*\*\* End Patch\n?$/;
+export const WHOLE_PATCH = /^\*\*\* Begin Patch\n[\s\S]*\n\*\*\* End Patch\n?$/;
 
 /** @typedef {{kind?: "removed" | "added" | "place", sign?: string, draw: () => unknown}} Line */
 /** @typedef {{lines?: number}} Budget */
