@@ -116,6 +116,8 @@ def _day(words: str, now: datetime) -> date:
     days = sorted({*_readings(_plain(words), _DAY_FORMS)})
     if len(days) > 1:
         raise _Ambiguous(" or ".join(map(str, days)))
+    if re.fullmatch(r"\d\d? \w+ \d\d", _plain(words)):
+        raise _Ambiguous("several days, as no part is a year of four digits")
     if not days:
         raise ValueError(words)
     return days[0]
