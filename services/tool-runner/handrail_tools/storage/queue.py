@@ -79,10 +79,14 @@ _SET_PROGRESS = f"""
     RETURNING CASE WHEN watched THEN pg_notify('{WAKEUP_CHANNEL}', id) END
 """
 _CENSUS = f"SELECT status, tool_name, count(*) FROM {table} WHERE {IS_OPEN} GROUP BY 1, 2"
+# A call's audit record has all that it needs, and a runner may have no review service to take it.
 _FORGET = f"""
     WITH old AS MATERIALIZED (
         SELECT id AS old_id FROM {table} AS kept WHERE {IS_KEPT} AND finished_at < :ended_before
-        AND NOT EXISTS (SELECT FROM {outbox.table} WHERE subject = kept.id AND due_at IS NOT NULL)
+        AND NOT EXISTS (
+            SELECT FROM {outbox.table}
+            WHERE subject = kept.id AND due_at IS NOT NULL AND lane <> '{AUDIT_LANE}'
+        )
         LIMIT :most FOR UPDATE SKIP LOCKED
     )
     UPDATE {table}
