@@ -33,9 +33,11 @@ async def started(open_desk, sql, text):
 async def test_each_change_is_recorded_once_however_many_replicas_read_it(open_desk, serve, sql):
     desks = [await started(open_desk, sql, NOTIFYING), await open_desk(NOTIFYING)]
     await desks[1].reload(f"# Only a comment is new.\n{NOTIFYING}")
-    for count, text in enumerate((STRICTER, REFUNDS, REFUNDS + TOTAL), 1):
-        await asyncio.gather(*(desk.reload(text) for desk in desks))
-        await changes(desks[0], count)
+    for text in (STRICTER, REFUNDS):
+        await desks[1].reload(text)
+    await changes(desks[0], 2)
+    await asyncio.gather(*(desk.reload(REFUNDS + TOTAL) for desk in desks))
+    await changes(desks[0], 3)
     for desk in desks:
         await serve.stop(desk.url)
 

@@ -94,7 +94,7 @@ async def test_it_prints_what_a_draft_would_change(open_desk, handrail, sql, mon
     await desk.get("fay", f"{desk.url}/api/policies/replay", expect=403, since=START.isoformat())
 
 
-@pytest.mark.parametrize("since", ["30", "01/02/2026", "last month", "2999-01-01", "-5d", ""])
+@pytest.mark.parametrize("since", ["30", "01/02/2026", "a while ago", "2999-01-01", "-5d", ""])
 def test_a_since_that_is_unclear_is_refused_by_name(since):
     Path("draft.toml").write_text("")
     refused = invoke("policy", "replay", "--config", "draft.toml", "--since", since, fails=True)

@@ -68,7 +68,7 @@ async def test_what_fell_due_during_downtime_fires_at_the_next_start(open_desk, 
     await desk.request("expires", expires_in=5400)
     await serve.stop(desk.url)
     await pass_time(sql, 2)
-    await open_desk()
+    await open_desk(POLICY)
     await eventually(lambda: sql.fetchval("SELECT count(*) = 4 FROM audit_records"))
     assert await audited(sql, "escalates") == ["requested", "escalated"]
     assert await audited(sql, "expires") == ["requested", "expired"]

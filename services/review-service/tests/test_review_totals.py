@@ -91,6 +91,7 @@ async def test_a_window_slides_and_a_longer_one_forgets_nothing(open_desk, sql):
         await sql.execute(
             f"UPDATE account_marks SET at = at - interval '{age}' WHERE approved = {approved}"
         )
+    await sql.execute("UPDATE accounts SET opened_at = opened_at - interval '40 days'")
     await desk.refund("now", 1)
     assert await total(desk, "now") == 401
 

@@ -39,7 +39,7 @@ async def test_two_reviewers_edit_and_approve_a_refund_that_reaches_the_ledger_o
     await expect(first.locator("dialog .changes")).to_have_text("Amountwas 2000becomes 1400")
     await confirm(first)
 
-    await expect(second.get_by_role("alert")).to_contain_text("Someone else changed this")
+    await expect(second.get_by_role("alert")).to_contain_text("finance-1 changed this")
     await expect(second.locator(".facts")).to_contain_text("1 of 2")
     await press(second, "Approve")
     await confirm(second)
