@@ -71,7 +71,10 @@ async def largest_page(does: str, path: str, site: Site) -> Scene:
     await connection.execute("""
         UPDATE handrail_review.reviews SET status = 'WAITING', resolution = NULL;
         UPDATE handrail_review.reviewers SET waiting = true;
+        DELETE FROM handrail_review.search_backlog;
     """)
+    # Indexing and writing out 400 MB would slow the phase alone, and so flatter the ratio.
+    await connection.execute("CHECKPOINT")
     await connection.close()
     return Scene(
         f"{does} of 100 reviews of 4 MB each",
