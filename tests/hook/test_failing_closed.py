@@ -19,13 +19,23 @@ from tests.hook.laptop import HOOK, REMOVAL, answer_of, hook, input_of, reason_o
 KEY = "hr_" + "k" * 43
 
 
+def as_a_client_would_start_it():
+    """A signal that this run ignores or blocks, as under nohup, would never reach the child."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
+
+
 @pytest.fixture
 async def start():
     processes = []
 
     async def start(*command, text=None, stdout=PIPE):
         pipes = {"stdin": PIPE, "stdout": stdout, "stderr": PIPE}
-        processes.append(process := await asyncio.create_subprocess_exec(*command, **pipes))
+        process = await asyncio.create_subprocess_exec(
+            *command, **pipes, preexec_fn=as_a_client_would_start_it
+        )
+        processes.append(process)
         if text:
             process.stdin.write(text.encode())
             process.stdin.close()
