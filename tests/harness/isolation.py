@@ -24,6 +24,12 @@ def _ctrl_c_reaches_children():
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(autouse=True)
+def _hang_up_reaches_children():
+    # `handrail serve` blocks SIGHUP as it starts, and an earlier test may have run it in here.
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])
+
+
 def _refuse_skip(report, node):
     if report.skipped and os.environ.get("CI") == "true" and not node.get_closest_marker("docker"):
         report.outcome = "failed"
