@@ -4,7 +4,6 @@ import asyncio
 import os
 import pickle
 
-import httpx2
 import pytest
 
 import handrail
@@ -15,26 +14,12 @@ from handrail.review import HITLReviewHelper, ReviewClient
 from handrail.tools import ToolsClient
 from handrail.tools.model_calls import derived_id
 from tests.harness import eventually
+from tests.sdk.admin import admin, personal_keys
 from tests.sdk.desk import EDITED, OWNER, REFUND, statuses
 
+__all__ = ["admin", "personal_keys"]
+
 AN_AGENTS_SETTINGS = {"HANDRAIL_REVIEW_URL", "HANDRAIL_TOOLS_URL"}
-
-
-@pytest.fixture(autouse=True)
-def _personal_keys(monkeypatch):
-    monkeypatch.setenv("HANDRAIL_PERSONAL_KEY_NODES", "*")
-
-
-@pytest.fixture
-async def admin(desk, environment, token):
-    headers = {"Authorization": f"Bearer {token(OWNER, admin=True)}"}
-    url = environment["HANDRAIL_REVIEW_URL"]
-    async with httpx2.AsyncClient(base_url=url, headers=headers, verify=False) as http:
-
-        async def ask(method, path, **body):
-            return (await http.request(method, path, json=body or None)).raise_for_status().json()
-
-        yield ask
 
 
 @pytest.fixture

@@ -1,14 +1,13 @@
 import json
 import os
 
-import httpx2
 import pytest
 
+from tests.sdk.admin import admin, personal_keys
 from tests.sdk.conftest import config, desk
-from tests.sdk.desk import OWNER
 from tests.typescript.project import Agent, install, pack
 
-__all__ = ["config", "desk"]
+__all__ = ["admin", "config", "desk", "personal_keys"]
 
 
 @pytest.fixture(scope="session")
@@ -24,23 +23,6 @@ def project(tarball, node_modules, tmp_path_factory):
 @pytest.fixture(scope="session")
 def recent_project(tarball, node_modules, tmp_path_factory):
     return install(tmp_path_factory.mktemp("ai-7") / "project", tarball, node_modules, "ai")
-
-
-@pytest.fixture(autouse=True)
-def _personal_keys(monkeypatch):
-    monkeypatch.setenv("HANDRAIL_PERSONAL_KEY_NODES", "*")
-
-
-@pytest.fixture
-async def admin(desk, environment, token):
-    headers = {"Authorization": f"Bearer {token(OWNER, admin=True)}"}
-    url = environment["HANDRAIL_REVIEW_URL"]
-    async with httpx2.AsyncClient(base_url=url, headers=headers, verify=False) as http:
-
-        async def ask(method, path, **body):
-            return (await http.request(method, path, json=body or None)).raise_for_status().json()
-
-        yield ask
 
 
 @pytest.fixture
