@@ -13,7 +13,7 @@ from handrail.errors import ConfigurationError
 from handrail.review import ReviewClient
 from handrail.subscriber.link import fetch_token
 from handrail_service.configuration.settings import IdentitySettings
-from handrail_service.configuration.tables import expand_variables
+from handrail_service.configuration.tables.base import expand_variables
 
 URL, KEY = "http://127.0.0.1:8006", "k$HOME${HOME}#=" + "k" * 32
 CLEAN = {"HANDRAIL_URL": URL, "HANDRAIL_KEY": KEY}

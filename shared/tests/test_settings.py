@@ -6,7 +6,7 @@ from handrail import environment
 from handrail.errors import ConfigurationError
 from handrail_service.configuration.file import ConfigFile
 from handrail_service.configuration.settings import RestServiceSettings, parse_duration
-from handrail_service.configuration.tables import Expanded, Section
+from handrail_service.configuration.tables.base import Expanded, Section
 
 VALID = {
     "HANDRAIL_JWT_SECRET": "s" * 32,

@@ -5,7 +5,7 @@ from itertools import product
 
 import pytest
 
-from handrail_service.configuration.tables import PolicyTable
+from handrail_service.configuration.tables.policies import PolicyTable
 from handrail_service.policy_checks.globs import Globs, covers
 from handrail_service.policy_checks.unmet import mistaken_in, unmet_in
 

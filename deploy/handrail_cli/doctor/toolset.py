@@ -12,7 +12,7 @@ from handrail import environment
 from handrail.errors import ConfigurationError, HandrailError
 from handrail.tools import BaseTool, ToolsClient
 from handrail_service.configuration.file import ConfigFile
-from handrail_service.configuration.tables import McpTable
+from handrail_service.configuration.tables.tools import McpTable
 from handrail_tools.mcp_servers.config import SEPARATOR, read_servers
 from handrail_tools.policies.gaps import Gap, gaps_in, server_of
 from handrail_tools.policies.rules import Rules

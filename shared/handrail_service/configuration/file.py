@@ -12,8 +12,18 @@ from pydantic import TypeAdapter, ValidationError
 
 from handrail import errors
 from handrail.errors import ConfigurationError
-from handrail_service.configuration.tables import TABLES
+from handrail_service.configuration.tables.base import Section
+from handrail_service.configuration.tables.messages import WebhookTable
+from handrail_service.configuration.tables.policies import ExampleTable, PolicyTable, TotalTable
+from handrail_service.configuration.tables.tools import McpTable
 
+TABLES: dict[str, type[Section]] = {
+    "policy": PolicyTable,
+    "total": TotalTable,
+    "example": ExampleTable,
+    "webhook": WebhookTable,
+    "mcp": McpTable,
+}
 DEFAULT_PATH = Path("handrail.toml")
 TOP_KEYS = ("tools", "public_tools", "mcp_json")
 SECTIONS = (*TOP_KEYS, *TABLES)

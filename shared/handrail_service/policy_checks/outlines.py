@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from handrail.models.base import RequestModel
-from handrail_service.configuration.tables import PolicyTable, TotalTable
+from handrail_service.configuration.tables.policies import PolicyTable, TotalTable
 
 PATH = "/api/tools/policies/check"
 SECONDS_TO_ANSWER = 10.0

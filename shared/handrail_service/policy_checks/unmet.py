@@ -7,7 +7,7 @@ from typing import Any
 from handrail_service.cel.logic import Claim
 from handrail_service.cel.reads import reads_of
 from handrail_service.cel.tree import Node
-from handrail_service.configuration.tables import PolicyTable
+from handrail_service.configuration.tables.policies import PolicyTable
 from handrail_service.identity.agents import matches
 from handrail_service.policy_checks.globs import covers, is_plain
 from handrail_service.policy_checks.mistakes import Mistake

@@ -21,7 +21,7 @@ from handrail_review.policies.policies import Policies
 from handrail_review.policies.totals import TotalValues, from_json
 from handrail_review.policy_changes.jobs import read_rules
 from handrail_service.configuration.file import DEFAULT_PATH, ConfigFile
-from handrail_service.configuration.tables import check_total_value
+from handrail_service.configuration.tables.policies import check_total_value
 from handrail_service.identity.agents import agent_of_graph
 from handrail_service.policy_checks.mistakes import refuse
 from handrail_service.policy_checks.unmet import unmet_in

@@ -21,7 +21,7 @@ from handrail_review.policies.policies import Policies, Verdict
 from handrail_review.policies.policy import Policy
 from handrail_review.policies.totals import Total, TotalValues, as_json
 from handrail_service.configuration.file import ConfigFile
-from handrail_service.configuration.tables import ExampleTable
+from handrail_service.configuration.tables.policies import ExampleTable
 from handrail_service.identity.agents import matches
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60}

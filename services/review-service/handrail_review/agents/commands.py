@@ -12,7 +12,7 @@ from handrail_review.agents import keys, stops
 from handrail_review.agents.storage import keys as key_rows
 from handrail_review.agents.storage import stops as stop_rows
 from handrail_review.audit import storage as audit
-from handrail_review.people import decider, person
+from handrail_review.person import decider, person
 from handrail_service.continuity.guard import Continuity
 from handrail_service.identity.callers import Caller, Kind
 from handrail_service.storage.database import Database

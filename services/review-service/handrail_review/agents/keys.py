@@ -11,7 +11,7 @@ from handrail.errors import ApiError
 from handrail.models import AuditEvent, Key, KeyRequest, NewKey
 from handrail.models.agents import KEY_PREFIX
 from handrail_review.audit.records import NewRecord, record, user
-from handrail_review.people import person
+from handrail_review.person import person
 from handrail_service.identity.agents import TOOL_RUNNER_QUEUE, matches
 from handrail_service.identity.callers import Caller, Kind, Refusal, Unauthenticated
 

@@ -7,7 +7,7 @@ from handrail.errors import ApiError
 from handrail.models import AuditEvent, Stop, StopRequest
 from handrail.models.agents import STOP_FIELDS
 from handrail_review.audit.records import NewRecord, record, user
-from handrail_review.people import person
+from handrail_review.person import person
 from handrail_service.identity.agents import matches
 from handrail_service.identity.callers import Caller, Kind
 

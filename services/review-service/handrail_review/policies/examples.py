@@ -4,7 +4,7 @@ from handrail import jsontext
 from handrail_review.policies.condition import Subject
 from handrail_review.policies.policies import Policies
 from handrail_review.policies.totals import from_json
-from handrail_service.configuration.tables import ExampleTable
+from handrail_service.configuration.tables.policies import ExampleTable
 from handrail_service.identity.agents import agent_of_graph
 
 

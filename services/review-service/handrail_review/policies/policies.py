@@ -11,7 +11,7 @@ from handrail_review.policies.condition import CannotEvaluate, Subject
 from handrail_review.policies.policy import Policy
 from handrail_review.policies.terms import OWNER_DECIDES, Terms
 from handrail_review.policies.totals import Account, Amount, Tally, Total, TotalValues, exact_sum
-from handrail_service.configuration.tables import Action
+from handrail_service.configuration.tables.policies import Action
 from handrail_service.identity.agents import matches
 from handrail_service.policy_checks.outlines import outlines_of
 

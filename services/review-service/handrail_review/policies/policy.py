@@ -8,7 +8,7 @@ from pydantic import AfterValidator
 from handrail import jsontext
 from handrail_review.policies.condition import CannotEvaluate, Condition, Subject
 from handrail_review.policies.terms import Stage, Terms
-from handrail_service.configuration.tables import PolicyTable, StageTable
+from handrail_service.configuration.tables.policies import PolicyTable, StageTable
 from handrail_service.identity.agents import matches
 
 

@@ -9,7 +9,7 @@ from handrail_review.policies.policies import Policies
 from handrail_review.policies.policy import Policy
 from handrail_review.policies.totals import Total
 from handrail_service.configuration.file import ConfigFile
-from handrail_service.configuration.tables import ExampleTable
+from handrail_service.configuration.tables.policies import ExampleTable
 from handrail_service.identity.agents import matches
 from handrail_service.policy_checks.mistakes import refuse
 from handrail_service.policy_checks.unmet import mistaken_in

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from handrail_review.people import Person, one_person
+from handrail_review.person import Person, one_person
 
 
 class Stage(BaseModel, frozen=True):

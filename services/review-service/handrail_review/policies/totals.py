@@ -14,7 +14,7 @@ from pydantic import AfterValidator, BaseModel
 from handrail import decimals, jsontext
 from handrail_review.policies.condition import CannotEvaluate, Expression, Subject
 from handrail_service.cel.numbers import from_text
-from handrail_service.configuration.tables import TotalTable
+from handrail_service.configuration.tables.policies import TotalTable
 
 # An amount with more places, such as a third, is rounded up, so that a total is never too low.
 PLACES = 18

@@ -8,7 +8,7 @@ from datetime import datetime
 from handrail.models import AuditEvent
 from handrail_review.audit import storage as audit
 from handrail_review.audit.records import record, user
-from handrail_review.people import decider
+from handrail_review.person import decider
 from handrail_review.policies.policies import InForce, Policies
 from handrail_review.policies.totals import moves_between
 from handrail_review.policy_changes.applying import (

@@ -12,7 +12,7 @@ from handrail_review.policies.condition import Subject
 from handrail_review.policies.policies import Policies, Verdict
 from handrail_review.policies.terms import Terms
 from handrail_review.policies.totals import Account, Amount, Tally, as_json
-from handrail_service.configuration.tables import Action
+from handrail_service.configuration.tables.policies import Action
 
 
 class Handling(WireModel):

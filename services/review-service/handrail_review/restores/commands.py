@@ -4,7 +4,7 @@ from handrail.models import AuditEvent
 from handrail_review.audit import storage as audit
 from handrail_review.audit.records import SYSTEM, record, user
 from handrail_review.deliveries.addresses import AddressBook
-from handrail_review.people import decider
+from handrail_review.person import decider
 from handrail_review.restores import storage
 from handrail_review.restores.restoring import use_up
 from handrail_review.reviews.announcer import Announcer

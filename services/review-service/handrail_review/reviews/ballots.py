@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from handrail.models import ActionItem, AuditEvent, OutcomeStatus, Resolution
 from handrail.models.reviews import Canceller
-from handrail_review.people import Person, one_person
+from handrail_review.person import Person, one_person
 from handrail_review.policies.policies import Policies
 from handrail_review.policies.totals import Tally
 

@@ -14,7 +14,7 @@ from handrail.models import AuditEvent, Grant, Resolution, ReviewStatus, Stop
 from handrail.models import OutcomeStatus as Reported
 from handrail.models.reviews import Canceller
 from handrail_review.audit.records import SERVICE, SYSTEM, user
-from handrail_review.people import Person, one_person
+from handrail_review.person import Person, one_person
 from handrail_review.policies.condition import Subject
 from handrail_review.policies.policies import Policies, Verdict
 from handrail_review.policies.terms import OWNER_DECIDES, Stage, Terms

@@ -4,7 +4,7 @@ from dataclasses import fields
 
 from handrail import models
 from handrail.models import Resolution, ReviewStatus
-from handrail_review.people import READS_ALL, one_person, person
+from handrail_review.person import READS_ALL, one_person, person
 from handrail_review.reviews.grant import GrantDetail, Standing, state_of
 from handrail_review.reviews.review import Review
 from handrail_service.identity.agents import reaches

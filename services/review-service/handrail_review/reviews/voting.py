@@ -2,7 +2,7 @@
 
 from handrail.models import ActionItem, AuditEvent, Resolution, ReviewStatus
 from handrail_review.audit.records import user
-from handrail_review.people import Person
+from handrail_review.person import Person
 from handrail_review.policies.terms import Terms
 from handrail_review.reviews import editing, refusals
 from handrail_review.reviews.ballots import Ballot, CastVote, Findings, Ruling

@@ -16,7 +16,7 @@ import pytest
 from changing_files import AMOUNTS, PEOPLE, File, check_approvers, seats
 from handrail.errors import ApiError
 from handrail.models import ActionItem, Resolution, ReviewRequest, Stop
-from handrail_review.people import Person
+from handrail_review.person import Person
 from handrail_review.policies.policies import Policies
 from handrail_review.policies.reading import read_policies
 from handrail_review.policy_changes import applying

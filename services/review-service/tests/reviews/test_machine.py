@@ -22,7 +22,7 @@ from hypothesis.stateful import (
 from handrail import jsontext
 from handrail.errors import ApiError
 from handrail.models import ActionItem, Resolution
-from handrail_review.people import Person
+from handrail_review.person import Person
 from handrail_review.policies.reading import read_policies
 from handrail_review.reviews.ballots import Ballot, Ruling
 from handrail_review.reviews.voting import count

@@ -7,7 +7,7 @@ import pytest
 
 from handrail.errors import ApiError
 from handrail.models import ActionItem
-from handrail_review.people import Person
+from handrail_review.person import Person
 from handrail_review.policies.reading import read_policies
 from handrail_review.reviews.ballots import Ballot
 from handrail_review.reviews.voting import count

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator
 
 from handrail.errors import ConfigurationError
 from handrail_service.configuration.file import ConfigFile
-from handrail_service.configuration.tables import McpTable
+from handrail_service.configuration.tables.tools import McpTable
 from handrail_tools.mcp_servers.json_file import Listing, listings_in
 
 MAX_SERVER_NAME_LENGTH = 32

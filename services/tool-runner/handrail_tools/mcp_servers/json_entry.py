@@ -15,7 +15,8 @@ from pydantic import (
 )
 
 from handrail_service.configuration.settings import url_of
-from handrail_service.configuration.tables import Section, check_header, expand_variables
+from handrail_service.configuration.tables.base import Section, expand_variables
+from handrail_service.configuration.tables.tools import check_header
 
 ADDRESSES = ("url", "serverUrl", "httpUrl")
 # Only handrail.toml excuses a tool from review, and clients disagree on a time-out's unit.

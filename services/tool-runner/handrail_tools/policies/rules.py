@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from handrail.errors import ConfigurationError
 from handrail_service.configuration.file import ConfigFile
-from handrail_service.configuration.tables import ExampleTable, PolicyTable, TotalTable
+from handrail_service.configuration.tables.policies import ExampleTable, PolicyTable, TotalTable
 from handrail_service.policy_checks.mistakes import refuse
 from handrail_service.policy_checks.outlines import Outline, outlines_of
 from handrail_service.policy_checks.unmet import mistaken_in

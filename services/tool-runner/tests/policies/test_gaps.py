@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from structlog.testing import capture_logs
 
 from handrail.tools import tool
-from handrail_service.configuration.tables import PolicyTable, TotalTable
+from handrail_service.configuration.tables.policies import PolicyTable, TotalTable
 from handrail_service.policy_checks.outlines import outlines_of
 from handrail_tools.policies.commands import GapWatch
 from handrail_tools.policies.gaps import gaps_in

@@ -9,7 +9,9 @@ from handrail.errors import ConfigurationError
 from handrail_review.deliveries.addresses import NOTIFY_LANE, WEBHOOK_LANE, Address
 from handrail_review.deliveries.jobs.transports import Messenger, Transport, WebhookClient
 from handrail_service.configuration.file import ConfigFile
-from handrail_service.configuration.tables import PolicyTable, WebhookTable, expand_variables
+from handrail_service.configuration.tables.base import expand_variables
+from handrail_service.configuration.tables.messages import WebhookTable
+from handrail_service.configuration.tables.policies import PolicyTable
 
 
 @dataclass(frozen=True)

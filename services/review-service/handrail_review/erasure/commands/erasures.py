@@ -11,7 +11,7 @@ from handrail_review.audit import storage as audit
 from handrail_review.erasure.erasure import Erasure, KeptAmounts, Progress, show
 from handrail_review.erasure.storage import amounts as erased_amounts
 from handrail_review.erasure.storage import erasures
-from handrail_review.people import decider
+from handrail_review.person import decider
 from handrail_review.policies.policies import InForce
 from handrail_review.runs.storage import pruning
 from handrail_service.identity.callers import Caller

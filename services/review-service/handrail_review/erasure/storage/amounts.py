@@ -14,7 +14,7 @@ from handrail.models import ReviewStatus
 from handrail_review.erasure.erasure import Erasure, KeptAmounts
 from handrail_review.reviews.storage import totals
 from handrail_review.schema import metadata
-from handrail_service.configuration.tables import LONGEST_WINDOW
+from handrail_service.configuration.tables.policies import LONGEST_WINDOW
 from handrail_service.storage.database import Queries, Row
 from handrail_service.storage.sql import Time
 

@@ -8,7 +8,7 @@ import structlog
 
 from handrail.errors import Unavailable
 from handrail.models import EditCheck
-from handrail_review.people import decider
+from handrail_review.person import decider
 from handrail_review.policies.policies import InForce, Policies
 from handrail_review.policies.totals import Move, as_json, moves_between
 from handrail_review.reviews import editing

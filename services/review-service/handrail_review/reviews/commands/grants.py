@@ -8,7 +8,7 @@ import structlog
 
 from handrail.models import Grant
 from handrail_review.audit import storage as audit
-from handrail_review.people import person
+from handrail_review.person import person
 from handrail_review.policies.policies import InForce
 from handrail_review.reviews import refusals
 from handrail_review.reviews.commands.checks import Checks

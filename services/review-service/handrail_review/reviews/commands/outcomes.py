@@ -1,7 +1,7 @@
 """Recording what came of an approved action, as its agent reports it or an admin finds it."""
 
 from handrail.models import OutcomeReport, Settlement
-from handrail_review.people import person
+from handrail_review.person import person
 from handrail_review.reviews import outcomes, refusals
 from handrail_review.reviews.review import Review
 from handrail_review.reviews.storage.store import ReviewStore

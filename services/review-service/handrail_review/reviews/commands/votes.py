@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from handrail.models import ActionItem
-from handrail_review.people import Person, decider
+from handrail_review.person import Person, decider
 from handrail_review.policies.policies import InForce
 from handrail_review.policies.totals import Move
 from handrail_review.reviews import voting

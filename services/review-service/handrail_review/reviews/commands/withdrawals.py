@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from handrail.models import CancelRequest
 from handrail_review.audit.records import SERVICE, user
-from handrail_review.people import person
+from handrail_review.person import person
 from handrail_review.reviews import refusals
 from handrail_review.reviews.ballots import withdrawal
 from handrail_review.reviews.review import Review

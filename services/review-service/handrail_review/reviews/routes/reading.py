@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from starlette.responses import Response
 
 from handrail.models import Review, ReviewPage
-from handrail_review.people import person
+from handrail_review.person import person
 from handrail_review.reviews.storage import lists
 from handrail_review.reviews.storage.lists import HistoryQuery
 from handrail_review.reviews.storage.selection import select

@@ -7,7 +7,7 @@ from typing import TypeVar
 from msgspec import Raw
 from sqlalchemy import BigInteger, Boolean, Column, Index, Table, Text
 
-from handrail_review.people import Person
+from handrail_review.person import Person
 from handrail_review.reviews.review import Review
 from handrail_review.reviews.storage import reviews
 from handrail_review.reviews.storage.reviews import IS_WAITING, review_in

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from handrail.models import Resolution, ReviewStatus
 from handrail.models.base import AgentName, Id
-from handrail_review.people import Person, one_person, reader
+from handrail_review.person import Person, one_person, reader
 from handrail_review.reviews.storage import reviews, search
 from handrail_review.reviews.storage.reviews import EACH_VOTE, IS_WAITING, POLICY
 from handrail_review.reviews.words import in_any_case, words_in

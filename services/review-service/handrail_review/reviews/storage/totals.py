@@ -12,7 +12,7 @@ from sqlalchemy import Column, Index, Numeric, Table, Text
 
 from handrail_review.policies.totals import Account, Move
 from handrail_review.schema import metadata
-from handrail_service.configuration.tables import LONGEST_WINDOW
+from handrail_service.configuration.tables.policies import LONGEST_WINDOW
 from handrail_service.storage.database import Database, Queries, Row
 from handrail_service.storage.sql import Time
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from handrail.errors import ApiError
 from handrail.models import RunSummary
 from handrail.models.base import AgentName, Id
-from handrail_review.people import reader
+from handrail_review.person import reader
 from handrail_review.runs.storage import reading
 from handrail_review.runs.storage.reading import RunsQuery
 from handrail_service.identity.agents import matches

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from handrail.models import ExecutionStatus, RunSummary
 from handrail.models.base import AgentName, Id
-from handrail_review.people import Person
+from handrail_review.person import Person
 from handrail_review.reviews.storage import reviews
 from handrail_review.runs.events import shown
 from handrail_review.runs.runs import Coverage, RecordedRun

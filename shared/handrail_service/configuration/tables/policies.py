@@ -1,48 +1,21 @@
-"""What the tables of `handrail.toml` may hold."""
+"""The tables by which requests are judged."""
 
 import math
-import os
 import re
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from handrail.models.base import Id, check_id
 from handrail.models.tools import CHAT
-from handrail_service.configuration.settings import Duration, url_of
+from handrail_service.configuration.settings import Duration
+from handrail_service.configuration.tables.base import Section
 
 Action = Literal["review", "allow", "deny"]
 
 MAX_STAGES = 10
 LONGEST_WINDOW = 31 * 86400
 _FOR_ANY_ACTION = {"name", "nodes", "when", "action", "notify", "intended"}
-
-
-def expand_variables(text: str) -> str:
-    """Replace each `${NAME}` with that environment variable, or the file in `NAME_FILE`."""
-
-    def value_of(match: re.Match[str]) -> str:
-        name = match[1]
-        if value := os.environ.get(name, "").strip():
-            return value
-        if path := os.environ.get(f"{name}_FILE", "").strip():
-            try:
-                return Path(path).read_text(encoding="utf-8-sig").strip()
-            except OSError as error:
-                raise ValueError(f"cannot read the file in {name}_FILE: {error}") from None
-        raise ValueError(f"the environment variable {name} is not set")
-
-    return re.sub(r"\$\{(\w+)\}", value_of, text)
-
-
-Expanded = Annotated[str, AfterValidator(expand_variables)]
-
-
-class Section(BaseModel):
-    """A table of the file. A wrong or unknown key is an error."""
-
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, hide_input_in_errors=True)
 
 
 def _check_principal(text: str) -> str:
@@ -168,36 +141,3 @@ class ExampleTable(Section):
     totals: dict[str, Annotated[Any, AfterValidator(check_total_value)]] = {}
     expect: str
     """A policy's name; or "", where none should match."""
-
-
-class WebhookTable(Section):
-    url: str
-    secret: str
-
-
-def check_header(value: str) -> str:
-    if not (value.isascii() and value.isprintable()) or value != value.strip():
-        raise ValueError("holds characters that no header can carry")
-    return value
-
-
-class McpTable(Section):
-    """A whole server, or the terms for one that a file in `mcp_json` describes."""
-
-    command: Annotated[list[Expanded], Field(min_length=1)] | None = None
-    env: dict[str, Expanded] = {}
-    url: Annotated[Expanded, url_of("http", "https")] | None = None
-    headers: dict[str, Annotated[Expanded, AfterValidator(check_header)]] = {}
-    unreviewed: list[str] = []
-    read_only: list[str] = []
-    required_groups: list[str] = []
-    timeout: Duration | None = None
-
-
-TABLES: dict[str, type[Section]] = {
-    "policy": PolicyTable,
-    "total": TotalTable,
-    "example": ExampleTable,
-    "webhook": WebhookTable,
-    "mcp": McpTable,
-}
