@@ -10,8 +10,8 @@ from pathlib import Path
 
 from handrail.hook.main import parser as hook_parser
 from handrail_cli.services import SERVICES
-from handrail_service.configuration import tables
-from handrail_service.configuration.file import SECTIONS
+from handrail_service.configuration.file import SECTIONS, TABLES
+from handrail_service.configuration.tables.policies import StageTable
 from tests import reference
 from tests.harness import ROOT
 
@@ -143,7 +143,7 @@ def _metrics(page):
 
 
 def _toml_keys(page):
-    inner = [*tables.TABLES.values(), tables.StageTable]
+    inner = [*TABLES.values(), StageTable]
     known = {*SECTIONS, *(key for table in inner for key in table.model_fields)}
     cited = [span.strip("[") for span in page.spans_like(r"\[\[\w+")]
     cited += page.spans_like(r"\w+(?= = (\[|true$|false$))")
@@ -153,9 +153,9 @@ def _toml_keys(page):
     yield from (key for key in cited if key not in known)
     for file in map(tomllib.loads, page.code("toml")):
         yield from (key for key in file if key not in known)
-        for name in file.keys() & tables.TABLES:
+        for name in file.keys() & TABLES:
             for entry in file[name].values() if name == "mcp" else file[name]:
-                strangers = entry.keys() - tables.TABLES[name].model_fields
+                strangers = entry.keys() - TABLES[name].model_fields
                 yield from (f"{name}.{key}" for key in strangers)
 
 
