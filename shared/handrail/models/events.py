@@ -6,13 +6,15 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, StrictInt, model_validator
 
 from handrail import jsontext
 from handrail.errors import InvalidData
 from handrail.models.base import MAX_ID_BYTES, GraphVersion, Id, WireModel
 
 MAX_EVENT_BYTES = 4 * 1024**2
+# JavaScript counts exactly up to here.
+MAX_TEXT_OFFSET = 2**53 - 1
 # A payload at the depth limit still fits inside an event's own keys.
 ENVELOPE_DEPTH = 3
 _LONGEST_ENCODED_ID = 2 * MAX_ID_BYTES + 2
@@ -44,6 +46,7 @@ class ExecutionStatus(StrEnum):
 class ExecutionEventType(StrEnum):
     GRAPH_EXEC_UPDATE = "graph_execution_update"
     NODE_EXEC_UPDATE = "node_execution_update"
+    TEXT_DELTA = "text_delta"
     NOTIFICATION = "notification"
 
 
@@ -95,6 +98,20 @@ class NodeExecutionEvent(_Event):
     end_time: _Time | None = None
 
 
+class TextDeltaEvent(_Event):
+    """A piece of the text that a step is writing."""
+
+    event_type: Literal[ExecutionEventType.TEXT_DELTA] = ExecutionEventType.TEXT_DELTA
+    user_id: Id
+    graph_id: Id
+    graph_exec_id: Id
+    node_exec_id: Id
+    node_id: Id
+    offset: Annotated[StrictInt, Field(ge=0, le=MAX_TEXT_OFFSET)]
+    """How many code points of the step's text come before it. 0 starts the text again."""
+    text: str
+
+
 class NotificationPayload(WireModel):
     """What a `notification` frame carries. Other keys pass through."""
 
@@ -120,7 +137,7 @@ class NotificationEvent(_Event):
 
 
 Event = Annotated[
-    GraphExecutionEvent | NodeExecutionEvent | NotificationEvent,
+    GraphExecutionEvent | NodeExecutionEvent | TextDeltaEvent | NotificationEvent,
     Field(discriminator="event_type"),
 ]
 
@@ -158,6 +175,10 @@ def truncate_event(event: dict[str, Any], max_bytes: int = MAX_EVENT_BYTES) -> d
             model, cut = GraphExecutionEvent, event | {"inputs": {}, "outputs": {}}
         case ExecutionEventType.NODE_EXEC_UPDATE:
             model, cut = NodeExecutionEvent, event | {"input_data": {}, "output_data": {}}
+        case ExecutionEventType.TEXT_DELTA:
+            # The offset after it shows that something is missing.
+            after = min(event["offset"] + len(event["text"]), MAX_TEXT_OFFSET)
+            model, cut = TextDeltaEvent, event | {"offset": after, "text": ""}
         case _:
             kept = {key: event["payload"][key] for key in ("type", "event")}
             return event | {"payload": kept | {"truncated": True}}

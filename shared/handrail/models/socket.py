@@ -17,6 +17,7 @@ class WSMethod(StrEnum):
     HEARTBEAT = "heartbeat"
     GRAPH_EXECUTION_EVENT = "graph_execution_event"
     NODE_EXECUTION_EVENT = "node_execution_event"
+    TEXT_DELTA = "text_delta"
     NOTIFICATION = "notification"
     ERROR = "error"
 
@@ -35,7 +36,10 @@ class WSPush(WSMessage):
     """An event, or a notification's payload, on its way to a client."""
 
     method: Literal[
-        WSMethod.GRAPH_EXECUTION_EVENT, WSMethod.NODE_EXECUTION_EVENT, WSMethod.NOTIFICATION
+        WSMethod.GRAPH_EXECUTION_EVENT,
+        WSMethod.NODE_EXECUTION_EVENT,
+        WSMethod.TEXT_DELTA,
+        WSMethod.NOTIFICATION,
     ]
     data: dict[str, Any]
     cursor: str
@@ -78,6 +82,8 @@ class WSSubscribeGraphExecution(_Resumable):
     """The `data` of `subscribe_graph_execution`."""
 
     graph_exec_id: Id
+    text: bool = False
+    """Also send the text so far of each running step, and then each further piece."""
 
 
 class WSSubscribeGraphExecutions(_Resumable):

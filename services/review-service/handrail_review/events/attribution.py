@@ -26,7 +26,7 @@ def admitted(event: dict[str, Any], key: Key | None) -> dict[str, Any]:
         return event
     agent = agent_for(key, _named_in(event))
     if key:
-        is_step = event["event_type"] == ExecutionEventType.NODE_EXEC_UPDATE
+        is_step = event["event_type"] != ExecutionEventType.GRAPH_EXEC_UPDATE
         check_scope(key, event["user_id"], event["node_id"] if is_step else None)
         if event_id := event.get("event_id"):
             event = event | {"event_id": _in_namespace(key.agent, event_id)}

@@ -32,6 +32,7 @@ TICK_SECONDS = 2.0
 
 # The start of this service's own notifications, which are common, and are not parsed whole.
 _NOTIFICATION = b'{"event_type":"notification",'
+_RECORDED = frozenset({ExecutionEventType.GRAPH_EXEC_UPDATE, ExecutionEventType.NODE_EXEC_UPDATE})
 
 
 class Intake:
@@ -122,7 +123,7 @@ class Intake:
             return
         try:
             event = read_event(line, settings.max_event_bytes, settings.max_json_depth)
-            if event["event_type"] == ExecutionEventType.NOTIFICATION:
+            if event["event_type"] not in _RECORDED:
                 return
             entry = entry_of(event)
         except Exception:
