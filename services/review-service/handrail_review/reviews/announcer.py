@@ -6,7 +6,13 @@ from urllib.parse import quote
 
 from handrail import jsontext, models
 from handrail.errors import InvalidData
-from handrail.models import ExecutionEventType, ExecutionStatus, NodeExecutionEvent, Resolution
+from handrail.models import (
+    ExecutionEventType,
+    ExecutionStatus,
+    NodeExecutionEvent,
+    OutcomeStatus,
+    Resolution,
+)
 from handrail.models.events import as_inputs
 from handrail_review.deliveries.addresses import NOTIFY_LANE, SUBJECT_SEPARATOR, AddressBook, News
 from handrail_review.policies.policies import Policies
@@ -54,7 +60,8 @@ class Announcer:
         # No page shows a review that was decided as it was made.
         if review.version or review.is_waiting:
             messages += _notifications(review, news)
-        return messages if news == "outcome" else messages + self._deliveries(review, news)
+        is_under_way = review.outcome and review.outcome.status is OutcomeStatus.DISPATCHED
+        return messages if is_under_way else messages + self._deliveries(review, news)
 
     def _pause(self, review: Review) -> Outgoing:
         event = NodeExecutionEvent(
@@ -79,7 +86,7 @@ class Announcer:
     def _deliveries(self, review: Review, news: News) -> list[Outgoing]:
         # People are not disturbed for a request that never waited for one.
         waited = review.version > 0 or review.is_waiting
-        messengers = review.messengers if waited else None
+        messengers = review.messengers if waited and news != "outcome" else None
         if not (self.addresses.webhooks or messengers):
             return []
         shown = show(review)
