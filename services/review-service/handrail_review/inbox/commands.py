@@ -10,7 +10,9 @@ from cryptography.fernet import Fernet
 from pydantic import BaseModel, Field
 
 from handrail_review.inbox import storage as sessions
+from handrail_review.people.commands import remember
 from handrail_review.settings import InboxSettings
+from handrail_service.identity.callers import Caller
 from handrail_service.identity.claims import unverified
 from handrail_service.storage.database import Database
 
@@ -43,6 +45,9 @@ class Sessions:
             self._database, self._id(key), user_id, sealed, self._max_age, self._max_per_user
         )
         return key
+
+    async def remember(self, caller: Caller, tokens: Tokens) -> None:
+        await remember(self._database, caller, tokens.bearer, tokens.id_token)
 
     async def read(self, key: str) -> Tokens | None:
         return self._unseal(key, await sessions.read(self._database, self._id(key)))

@@ -38,7 +38,8 @@ class BegunSignIn(BaseModel):
 
 
 class Provider:
-    def __init__(self, settings: InboxSettings) -> None:
+    def __init__(self, settings: InboxSettings, needs_email: bool = False) -> None:
+        scopes = ["openid", *settings.oidc_scope.split(), *(["email"] if needs_email else [])]
         self._home = f"{(settings.public_url or '').rstrip('/')}/"
         self._callback = f"{self._home}auth/callback"
         self._parameters = dict(parse_qsl(settings.oidc_parameters))
@@ -50,7 +51,7 @@ class Provider:
             client_secret=settings.oidc_client_secret,
             server_metadata_url=settings.oidc_discovery_url or well_known,
             client_kwargs={
-                "scope": " ".join(dict.fromkeys(["openid", *settings.oidc_scope.split()])),
+                "scope": " ".join(dict.fromkeys(scopes)),
                 "code_challenge_method": "S256",
                 # Loading certificates reads files, so it happens here and not during a request.
                 "verify": httpx2.create_ssl_context(),

@@ -32,14 +32,19 @@ log = structlog.get_logger()
 
 class SignIn:
     def __init__(
-        self, settings: InboxSettings, authenticator: Authenticator, sessions: Sessions, page: Page
+        self,
+        settings: InboxSettings,
+        authenticator: Authenticator,
+        sessions: Sessions,
+        page: Page,
+        needs_email: bool = False,
     ) -> None:
         self._settings = settings
         self._authenticator = authenticator
         self._sessions = sessions
         self._page = page
         self._cookies = Cookies(settings)
-        self._provider = Provider(settings) if settings.oidc_client_id else None
+        self._provider = Provider(settings, needs_email) if settings.oidc_client_id else None
 
     def routes(self) -> list[BaseRoute]:
         return [
@@ -124,6 +129,7 @@ class SignIn:
         caller = await self._identify(tokens)
         await self._sessions.close(self._cookies.get(request, "session"))
         key = await self._sessions.open(caller.user_id or "", tokens)
+        await self._sessions.remember(caller, tokens)
         self._cookies.set(request, response, "session", key, self._settings.session_max_age)
         log.info("signed_in", user_id=caller.user_id)
 
@@ -146,7 +152,7 @@ class SignIn:
         if seconds_left > RENEW_SECONDS_BEFORE_EXPIRY:
             return tokens
         try:
-            return await self._sessions.renew(key, tokens, provider.refresh)
+            renewed = await self._sessions.renew(key, tokens, provider.refresh)
         except Refused:
             await self._sessions.close(key)
             return None
@@ -154,6 +160,9 @@ class SignIn:
             if seconds_left > 0:
                 return tokens
             raise
+        if renewed:
+            await self._sessions.remember(await self._identify(renewed), renewed)
+        return renewed
 
     def _require_provider(self) -> Provider:
         if self._provider is None:

@@ -1,0 +1,1 @@
+"""Telling whoever must act: who that is, mail, reminders, and summaries of a flood."""

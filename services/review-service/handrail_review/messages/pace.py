@@ -1,0 +1,29 @@
+"""How many messages a person gets before the rest become one summary."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+WINDOW = timedelta(minutes=5)
+MOST_IN_A_WINDOW = 10
+# Lets a burst end, so that one summary covers it.
+SUMMARY_DELAY = timedelta(seconds=15)
+
+
+@dataclass
+class Pace:
+    user_id: str
+    since: datetime
+    sent: int = 0
+    summary_at: datetime | None = None
+    """When their latest summary was due, or will be."""
+
+    def take(self, count: int, now: datetime) -> datetime | None:
+        """None if all `count` messages may go. Otherwise none does, and a summary is due then."""
+        if now - self.since >= WINDOW:
+            self.since, self.sent = now, 0
+        self.sent += count
+        if self.sent <= MOST_IN_A_WINDOW:
+            return None
+        soonest = now + SUMMARY_DELAY
+        self.summary_at = max(soonest, self.summary_at + WINDOW) if self.summary_at else soonest
+        return self.summary_at

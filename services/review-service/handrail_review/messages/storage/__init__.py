@@ -1,0 +1,1 @@
+"""Who is asked about a review, and when each is next told."""

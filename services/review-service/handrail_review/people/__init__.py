@@ -1,0 +1,1 @@
+"""The people who have signed in, their Slack accounts, and their deputies."""
