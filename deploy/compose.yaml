@@ -8,14 +8,7 @@
 # Compose lets a value under `environment` override those files.
 name: handrail
 
-x-database: &database
-  HANDRAIL_DATABASE_URL: postgresql://handrail:${POSTGRES_PASSWORD:?run deploy/new-secrets.sh}@postgres:5432/handrail
-
-x-stream: &stream
-  HANDRAIL_STREAM_URL: rabbitmq-stream://handrail:${RABBITMQ_PASSWORD:?run deploy/new-secrets.sh}@rabbitmq:5552/
-
 x-settings: &settings
-  HANDRAIL_AMQP_URL: amqp://handrail:${RABBITMQ_PASSWORD:?run deploy/new-secrets.sh}@rabbitmq:5672/
   # Empty where settings.env gives HANDRAIL_JWKS_URL. No service starts with neither.
   HANDRAIL_JWT_SECRET: ${HANDRAIL_JWT_SECRET:-}
   HANDRAIL_ROOT_PATH: ${HANDRAIL_ROOT_PATH:-}
@@ -23,7 +16,7 @@ x-settings: &settings
   FORWARDED_ALLOW_IPS: "*"
 
 x-rest-settings: &rest-settings
-  <<: [*settings, *database]
+  <<: *settings
   HANDRAIL_SERVICE_KEY: ${HANDRAIL_SERVICE_KEY:?run deploy/new-secrets.sh}
   HANDRAIL_CONFIG: /etc/handrail/handrail.toml
   # Only a default, so that settings.env can give HANDRAIL_PUBLIC_URL or HANDRAIL_MCP_URL.
@@ -40,7 +33,6 @@ x-image: &image
 
 x-service: &service
   <<: *image
-  init: true
   restart: unless-stopped
   # Longer than HANDRAIL_DRAIN_TIMEOUT, so that running tools can finish.
   stop_grace_period: 35s
@@ -79,14 +71,12 @@ services:
     # RabbitMQ files its data under its host name.
     hostname: rabbitmq
     user: rabbitmq
-    environment:
-      RABBITMQ_DEFAULT_USER: handrail
-      RABBITMQ_DEFAULT_PASS: ${RABBITMQ_PASSWORD:?run deploy/new-secrets.sh}
     configs:
       - {source: rabbitmq-plugins, target: /etc/rabbitmq/enabled_plugins}
-      - {source: rabbitmq-policies, target: /etc/rabbitmq/conf.d/50-handrail.conf}
+      - {source: rabbitmq-settings, target: /etc/rabbitmq/conf.d/50-handrail.conf}
+      - {source: rabbitmq-users, target: /etc/rabbitmq/users.json}
     volumes: ["rabbitmq:/var/lib/rabbitmq"]
-    # For resume workers, and executors that publish to the broker.
+    # For programs that use the broker themselves.
     ports: ["${HANDRAIL_BIND:-127.0.0.1}:${RABBITMQ_PORT:-5672}:5672"]
     healthcheck:
       <<: *health
@@ -95,7 +85,10 @@ services:
   migrate:
     <<: *image
     command: [migrate]
-    environment: *database
+    environment:
+      HANDRAIL_DATABASE_URL: postgresql://handrail:${POSTGRES_PASSWORD:?run deploy/new-secrets.sh}@postgres:5432/handrail
+      HANDRAIL_REVIEW_DATABASE_USER: handrail_review:${POSTGRES_REVIEW_PASSWORD:?run deploy/new-secrets.sh}
+      HANDRAIL_TOOLS_DATABASE_USER: handrail_tools:${POSTGRES_TOOLS_PASSWORD:?run deploy/new-secrets.sh}
     depends_on:
       postgres: {condition: service_healthy}
 
@@ -104,7 +97,9 @@ services:
     command: [serve, gateway, --host, 0.0.0.0, --port, "8001"]
     env_file: [*settings-file]
     environment:
-      <<: [*settings, *stream]
+      <<: *settings
+      HANDRAIL_AMQP_URL: amqp://gateway:${RABBITMQ_GATEWAY_PASSWORD:?run deploy/new-secrets.sh}@rabbitmq:5672/
+      HANDRAIL_STREAM_URL: rabbitmq-stream://gateway:${RABBITMQ_GATEWAY_PASSWORD:-}@rabbitmq:5552/
     ulimits: {nofile: 65536}
     healthcheck:
       <<: *health
@@ -115,7 +110,10 @@ services:
     command: [serve, review, --host, 0.0.0.0, --port, "8006"]
     env_file: [*settings-file, {path: review.env, required: false}]
     environment:
-      <<: [*rest-settings, *stream]
+      <<: *rest-settings
+      HANDRAIL_DATABASE_URL: postgresql://handrail_review:${POSTGRES_REVIEW_PASSWORD:-}@postgres:5432/handrail
+      HANDRAIL_AMQP_URL: amqp://review:${RABBITMQ_REVIEW_PASSWORD:?run deploy/new-secrets.sh}@rabbitmq:5672/
+      HANDRAIL_STREAM_URL: rabbitmq-stream://review:${RABBITMQ_REVIEW_PASSWORD:-}@rabbitmq:5552/
       HANDRAIL_PERSONAL_KEY_NODES: ${HANDRAIL_PERSONAL_KEY_NODES:-}
       HANDRAIL_TOOLS_INTERNAL_URL: http://tools:8007
       HANDRAIL_AUDIT_KEY: ${HANDRAIL_AUDIT_KEY:?run deploy/new-secrets.sh}
@@ -131,7 +129,10 @@ services:
     env_file: [*settings-file, {path: tools.env, required: false}]
     environment:
       <<: *rest-settings
+      HANDRAIL_DATABASE_URL: postgresql://handrail_tools:${POSTGRES_TOOLS_PASSWORD:-}@postgres:5432/handrail
+      HANDRAIL_AMQP_URL: amqp://tools:${RABBITMQ_TOOLS_PASSWORD:?run deploy/new-secrets.sh}@rabbitmq:5672/
       HANDRAIL_REVIEW_URL: http://review:8006
+      HANDRAIL_CONNECTIONS_KEY: ${HANDRAIL_CONNECTIONS_KEY:?run deploy/new-secrets.sh}
     volumes: ["./config:/etc/handrail:ro"]
     healthcheck:
       <<: *health
@@ -158,11 +159,40 @@ services:
 configs:
   rabbitmq-plugins:
     content: "[rabbitmq_stream,rabbitmq_prometheus]."
-  # By default RabbitMQ drops a message after 20 redeliveries.
-  rabbitmq-policies:
+  rabbitmq-settings:
     content: |
+      # By default RabbitMQ drops a message after 20 redeliveries.
       default_policies.operator.resume.queue_pattern = ^handrail\.resume\.
       default_policies.operator.resume.delivery_limit = 1000000000
+      definitions.import_backend = local_filesystem
+      definitions.local.path = /etc/rabbitmq/users.json
+  # Read at each start, so a volume that has other passwords or fewer users gets these.
+  rabbitmq-users:
+    content: |
+      {
+        "vhosts": [{"name": "/"}],
+        "users": [
+          {"name": "handrail", "password": "${RABBITMQ_PASSWORD:?run deploy/new-secrets.sh}", "tags": ["administrator"]},
+          {"name": "gateway", "password": "${RABBITMQ_GATEWAY_PASSWORD:-}", "tags": []},
+          {"name": "review", "password": "${RABBITMQ_REVIEW_PASSWORD:-}", "tags": []},
+          {"name": "tools", "password": "${RABBITMQ_TOOLS_PASSWORD:-}", "tags": []}
+        ],
+        "permissions": [
+          {"vhost": "/", "user": "handrail", "configure": ".*", "write": ".*", "read": ".*"},
+          {"vhost": "/", "user": "gateway",
+           "configure": "^handrail[.]events",
+           "write": "^amq[.]default|^handrail[.]events[.]log",
+           "read": "^handrail[.]events"},
+          {"vhost": "/", "user": "review",
+           "configure": "^handrail[.]",
+           "write": "^amq[.]default|^handrail[.]events",
+           "read": "^handrail[.](events|beats)"},
+          {"vhost": "/", "user": "tools",
+           "configure": "^handrail[.](beats|resume[.])",
+           "write": "^(amq[.]default|handrail[.]events)$$",
+           "read": "^handrail[.](beats|resume[.]tool-runner)$$"}
+        ]
+      }
 
 volumes:
   postgres:

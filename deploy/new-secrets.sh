@@ -1,19 +1,28 @@
 #!/bin/sh
-# Writes new secrets for compose.yaml into .env beside it, or into the file named.
-set -euC
+# Adds each secret that compose.yaml needs to .env beside it, or to the file named.
+# One that is there already stays, since your data may depend on it.
+set -eu
 umask 077
 target=${1:-$(dirname "$0")/.env}
-if [ -e "$target" ]; then
-    echo "$target exists, and your data may depend on it. Move it away to start afresh." >&2
-    exit 1
-fi
+touch "$target"
+# An editor may have left the last line without its end.
+[ -z "$(tail -c 1 "$target")" ] || echo >>"$target"
+
 hex() { od -An -N32 -tx1 /dev/urandom | tr -d ' \n'; }
-cat >"$target" <<END
-POSTGRES_PASSWORD=$(hex)
-RABBITMQ_PASSWORD=$(hex)
-HANDRAIL_JWT_SECRET=$(hex)
-HANDRAIL_SERVICE_KEY=$(hex)
-HANDRAIL_SESSION_SECRET=$(hex)
-HANDRAIL_AUDIT_KEY=$(head -c 32 /dev/urandom | base64)
-END
-echo "Wrote $target"
+key() { head -c 32 /dev/urandom | base64; }
+add() {
+    if ! grep -Eq "^[^#A-Z_]*$1[[:space:]]*[=:]" "$target"; then
+        echo "$1=$2" >>"$target"
+        echo "Added $1 to $target"
+    fi
+}
+
+# Whoever signs in through an identity provider has deleted this one.
+[ -s "$target" ] || add HANDRAIL_JWT_SECRET "$(hex)"
+for name in POSTGRES_PASSWORD POSTGRES_REVIEW_PASSWORD POSTGRES_TOOLS_PASSWORD \
+    RABBITMQ_PASSWORD RABBITMQ_GATEWAY_PASSWORD RABBITMQ_REVIEW_PASSWORD RABBITMQ_TOOLS_PASSWORD \
+    HANDRAIL_SERVICE_KEY HANDRAIL_SESSION_SECRET; do
+    add "$name" "$(hex)"
+done
+add HANDRAIL_AUDIT_KEY "$(key)"
+add HANDRAIL_CONNECTIONS_KEY "$(key)"

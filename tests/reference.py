@@ -38,12 +38,14 @@ SECTIONS = {
     "SDKs and the hook": [variables.AgentVariables],
     "Runs": [Limits],
     "The command": [variables.CommandVariables],
+    "Database roles": [variables.MigrationVariables],
     "Compose": [variables.ComposeVariables],
 }
 OTHER_READERS = {
     variables.AgentVariables: "the SDKs and the command. The hook reads only the first two",
     Limits: "the SDKs",
     variables.CommandVariables: "`handrail`",
+    variables.MigrationVariables: "`handrail migrate`",
     variables.ComposeVariables: "`deploy/compose.yaml`, from `deploy/.env`",
 }
 NOTICE = "<!-- `make manual` writes this page from the code, with tests/reference.py. -->"

@@ -20,8 +20,8 @@ class AgentVariables(Settings):
     service_key: str | None = None
     """For a trusted back end, where `HANDRAIL_KEY` is not set."""
     amqp_url: str | None = None
-    """RabbitMQ, which only a Python `ResumeWorker` needs. If it is set, a run without
-    `HANDRAIL_KEY` sends its events straight there, and not through the review service."""
+    """RabbitMQ, which no agent needs. If it is set, a Python `ResumeWorker` reads its queue there,
+    and a run without `HANDRAIL_KEY` sends its events straight there."""
 
 
 class CommandVariables(Settings):
@@ -34,6 +34,14 @@ class CommandVariables(Settings):
     default `~/.cache/handrail`, or `/var/cache/handrail` for root."""
     dev_dir: str = ".handrail"
     """Tells the sample agent where its stack's folder is. `handrail dev --demo` sets it."""
+
+
+class MigrationVariables(Settings):
+    review_database_user: str | None = None
+    """A role that may then use the review service's rows, and nothing else. As `name:password`,
+    it is also made, or given that password."""
+    tools_database_user: str | None = None
+    """The same for the tool runner."""
 
 
 class ComposeVariables(Settings):

@@ -2,20 +2,26 @@
 
 import asyncio
 import json
+import re
+import secrets
+import shlex
 import shutil
+from contextlib import closing
 
 import aio_pika
 import httpx2
 import pytest
 
-from handrail.broker import EVENTS_STREAM, NDJSON
 from handrail_cli.database import migrate_all
 from handrail_cli.stack import builds
 from handrail_service.continuity.beats import Beat, signed
-from handrail_service.continuity.witness import HEADER
+from handrail_service.continuity.witness import HEADER, STREAM
 from handrail_service.storage.database import Database
+from handrail_service.storage.migrations import check_migrated
+from handrail_service.storage.roles import admit
 from tests.harness import eventually
 from tests.harness.infra import LocalPostgres
+from tests.harness.manual import text_of
 from tests.harness.queues import events_until
 
 TOOLS = '''
@@ -100,6 +106,13 @@ async def shop(environment, spawn, token, tmp_path):
         yield Shop(environment, spawn, token, http)
 
 
+def restore_options(url):
+    (line,) = re.findall(
+        r"^pg_restore (.*)", text_of("backup.md").replace("\\\n", ""), re.MULTILINE
+    )
+    return shlex.split(line.replace("$HANDRAIL_DATABASE_URL", url))
+
+
 @pytest.fixture
 async def copy(environment, empty_database_url, run):
     """Dumps the database, and restores it into another."""
@@ -108,8 +121,7 @@ async def copy(environment, empty_database_url, run):
     async def copy():
         url = environment["HANDRAIL_DATABASE_URL"]
         await run(programs / "pg_dump", "--format=custom", "--file=handrail.dump", url)
-        options = ["--no-owner", "--single-transaction", f"--dbname={empty_database_url}"]
-        await run(programs / "pg_restore", *options, "handrail.dump")
+        await run(programs / "pg_restore", *restore_options(empty_database_url))
         return empty_database_url
 
     return copy
@@ -127,6 +139,9 @@ async def test_nothing_that_a_backup_lacks_is_done_again(
     await shop.vote("granting", grant={"max_uses": 5, "expires_in": 3600})
     await shop.ask("granting", node="granting", claim="before the backup")
     operation = (await shop.refund())["operation_id"]
+    # A runner is held after a restore only if it had heard from a review service.
+    with closing(Database(shop.environment["HANDRAIL_DATABASE_URL"], 1)) as database:
+        await eventually(lambda: database.value("SELECT id FROM handrail_tools.restrictions"))
     restored = await copy()
 
     await shop.ok(f"/api/keys/{key['id']}", token=shop.admin, method="DELETE")
@@ -202,9 +217,8 @@ async def test_a_move_loses_nothing_and_a_forged_beat_halts_nothing(
     await shop.start()
     async with await aio_pika.connect(amqp_url) as connection:
         for header in (signed(beat, "not the service key"), "é", "", "a {"):
-            headers = {HEADER: header, "x-stream-filter-value": HEADER}
-            message = aio_pika.Message(b"", content_type=NDJSON, headers=headers)
-            await (await connection.channel()).default_exchange.publish(message, EVENTS_STREAM)
+            message = aio_pika.Message(b"", headers={HEADER: header})
+            await (await connection.channel()).default_exchange.publish(message, STREAM)
     await shop.ask("approved")
     await shop.vote("approved")
     await shop.kill()
@@ -252,7 +266,26 @@ async def test_a_disk_that_is_put_back_is_noticed_while_the_services_run_and_as_
         assert "gone back in time" in await shop.refusals()
 
         await shop.kill()
-        broker.api("DELETE", f"/queues/{vhost}/{EVENTS_STREAM}")
+        broker.api("DELETE", f"/queues/{vhost}/{STREAM}")
         await shop.start(postgres.url)
         assert await shop.works(), "An empty stream proves nothing"
         await shop.kill()
+
+
+async def test_a_dump_loads_where_its_roles_are_unknown_and_another_owns_the_extension(
+    database_url, empty_database_url, run
+):
+    programs = await builds.fetch(builds.POSTGRESQL) / "bin"
+    gone, tenant = (f"{name}_{secrets.token_hex(4)}" for name in ("gone", "tenant"))
+    await admit(database_url, "handrail_tools", f"{gone}:password")
+    await run(programs / "pg_dump", "--format=custom", "--file=handrail.dump", database_url)
+    await run(programs / "psql", database_url, "-c", f"DROP OWNED BY {gone}; DROP ROLE {gone}")
+    as_a_host_does = f"""
+        CREATE EXTENSION pg_trgm; CREATE ROLE {tenant} LOGIN PASSWORD 'password';
+        GRANT CREATE ON DATABASE {empty_database_url.rpartition("/")[2]} TO {tenant}
+    """
+    await run(programs / "psql", empty_database_url, "-c", as_a_host_does)
+    url = re.sub("//.*@", f"//{tenant}:password@", empty_database_url)
+    await run(programs / "pg_restore", *restore_options(url))
+    with closing(Database(url, 1)) as database:
+        await check_migrated(database, "handrail_review")

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import sys
 from functools import partial
 from urllib.parse import quote, urlsplit
@@ -11,6 +10,7 @@ import httpx2
 import pytest
 from websockets.asyncio.client import connect
 
+from deploy.tests.logins import on_shared_broker, on_shared_database
 from deploy.tests.review_loop import Deployment, next_frame
 from handrail_cli.services import SERVICES
 from handrail_cli.stack.builds import fetch
@@ -21,16 +21,6 @@ from tests.harness import HANDRAIL, ROOT, eventually, free_port
 from tests.harness.manual import text_of
 
 
-@pytest.fixture
-async def compose_config(run, tmp_path):
-    """Runs `docker-compose config` on a copy, away from a contributor's own .env."""
-    program = await fetch("docker-compose 5.*") / "bin/docker-compose"
-    for name in ("compose.yaml", "new-secrets.sh"):
-        shutil.copy(ROOT / "deploy" / name, tmp_path)
-    shutil.copytree(ROOT / "deploy/config", tmp_path / "config")
-    return lambda **options: run(program, "config", "--format=json", **options)
-
-
 async def test_it_has_no_secret_of_its_own(compose_config, run, tmp_path):
     refused = await compose_config(check=False)
     assert refused.returncode != 0
@@ -39,8 +29,13 @@ async def test_it_has_no_secret_of_its_own(compose_config, run, tmp_path):
     await run("./new-secrets.sh")
     made = (tmp_path / ".env").read_text()
     assert (tmp_path / ".env").stat().st_mode & 0o077 == 0
-    assert (await run("./new-secrets.sh", check=False)).returncode == 1
-    assert (tmp_path / ".env").read_text() == made
+    # An older file lacks some, and one who uses an identity provider has no JWT secret.
+    kept = re.sub(r".*(_TOOLS_|_JWT_).*\n", "", made).strip()
+    (tmp_path / ".env").write_text(kept)
+    assert "run deploy/new-secrets.sh" in (await compose_config(check=False)).stderr
+    await run("./new-secrets.sh")
+    added = (tmp_path / ".env").read_text().removeprefix(f"{kept}\n")
+    assert re.findall(r"(\w+)=", added) == ["POSTGRES_TOOLS_PASSWORD", "RABBITMQ_TOOLS_PASSWORD"]
 
     services = (await compose_config()).json()["services"]
     assert [name for name, service in services.items() if "healthcheck" not in service] == [
@@ -49,7 +44,6 @@ async def test_it_has_no_secret_of_its_own(compose_config, run, tmp_path):
     assert {port["host_ip"] for s in services.values() for port in s.get("ports", ())} == {
         "127.0.0.1"
     }
-    assert "HANDRAIL_AUDIT_KEY" not in services["tools"]["environment"]
 
 
 async def test_personal_keys_are_off_unless_a_file_turns_them_on(compose_config, run, tmp_path):
@@ -118,8 +112,8 @@ async def test_the_loop_runs_behind_the_proxy(
     page,
     compose_config,
     empty_database_url,
-    amqp_url,
-    stream_url,
+    broker,
+    vhost,
     run,
     launch,
     handrail,
@@ -132,9 +126,6 @@ async def test_the_loop_runs_behind_the_proxy(
     def on_this_machine(text):
         """Only addresses and paths change."""
         for pattern, local in {
-            r"postgresql://handrail:\w+@postgres:5432/handrail": empty_database_url,
-            r"amqp://handrail:\w+@rabbitmq:5672/": amqp_url,
-            r"rabbitmq-stream://handrail:\w+@rabbitmq:5552/": stream_url,
             r"/etc/handrail/": f"{tmp_path}/config/",
             r"0\.0\.0\.0|(gateway|review|tools)(?=:800)": "127.0.0.1",
             r"listen ": "listen 127.0.0.1:",
@@ -142,7 +133,8 @@ async def test_the_loop_runs_behind_the_proxy(
             text = re.sub(pattern, local, text)
         return re.sub(r"""(?<=[:"])(800[167]|8080)\b""", lambda m: str(ports[m[0]]), text)
 
-    services = json.loads(on_this_machine(config.stdout))["services"]
+    printed = on_shared_broker(on_shared_database(config.stdout, empty_database_url), broker, vhost)
+    services = json.loads(on_this_machine(printed))["services"]
     await handrail(*services["migrate"]["command"], **services["migrate"]["environment"])
     running = {
         name: await launch(*HANDRAIL, *services[name]["command"], **services[name]["environment"])
@@ -179,6 +171,9 @@ async def test_the_loop_runs_behind_the_proxy(
         | {"HANDRAIL_GATEWAY_URL": public.replace("http", "ws") + "/ws"}
     )
     await deployment.check_loop()
+    if not prefix:
+        for name in running:
+            await handrail("doctor", name, **services[name]["environment"])
 
     async with page.expect_websocket() as opened:
         await page.goto(f"{announced}/#token={deployment.token(for_reviews=True)}")

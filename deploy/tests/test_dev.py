@@ -184,12 +184,14 @@ def test_a_folder_that_it_cannot_read_is_left_alone(tmp_path, name, text, messag
     assert (tmp_path / name).read_text() == text
 
 
-def test_a_folder_keeps_its_secrets_and_drops_a_setting_that_has_gone(tmp_path):
+def test_a_folder_keeps_its_secrets_gains_new_ones_and_drops_a_setting_that_has_gone(tmp_path):
     secrets = new_secrets()
+    del secrets["HANDRAIL_CONNECTIONS_KEY"]
     stored = secrets | {"HANDRAIL_AUDIT_ERASABLE": "true"}
     state = {"format": 1, "server_password": "p", "secrets": stored}
     (tmp_path / "state.json").write_text(json.dumps(state))
     with claim(tmp_path) as folder:
+        assert folder.state.secrets.pop("HANDRAIL_CONNECTIONS_KEY")
         assert folder.state.secrets == secrets
 
 

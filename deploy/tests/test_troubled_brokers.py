@@ -17,10 +17,10 @@ async def metrics_of(service):
 
 
 async def test_a_sound_broker_has_no_finding_and_is_left_as_it_was(amqp_url, broker, vhost, spawn):
-    assert await check_alarm(amqp_url) == await check_streams(amqp_url) == []
+    assert await check_alarm(amqp_url) == await check_streams(amqp_url, rabbit.EVENTS_STREAM) == []
     assert broker.api("GET", f"/queues/{vhost}") == []
     assert "handrail_broker_blocked 0" in await metrics_of(await spawn("review"))
-    assert await check_streams(amqp_url) == []
+    assert await check_streams(amqp_url, rabbit.EVENTS_STREAM) == []
 
 
 async def test_doctor_and_metrics_tell_of_a_memory_alarm(environment, spawn, handrail, tmp_path):
@@ -45,7 +45,7 @@ async def test_doctor_and_metrics_tell_of_a_broker_without_streams(
         broker.api("PUT", f"/vhost-limits/{vhost}/max-queues", {"value": 0})
     else:
         broker.api("PUT", f"/queues/{vhost}/{rabbit.EVENTS_STREAM}", {"durable": True})
-    (finding,) = await check_streams(amqp_url)
+    (finding,) = await check_streams(amqp_url, rabbit.EVENTS_STREAM)
     assert (finding.status, "no stream" in finding.detail) == ("problem", True)
     gateway = await spawn("gateway", ready=False)
     await eventually(lambda: "dependency_unavailable" in gateway.log())

@@ -100,16 +100,19 @@ async def close(connection: AbstractConnection) -> None:
 
 async def declare_events(connection: AbstractConnection) -> None:
     """Declare the exchange, the stream and their binding."""
-    await _declare_queue(connection, EVENTS_STREAM, STREAM_ARGUMENTS)
-    async with connection.channel() as channel:
-        exchange = await channel.declare_exchange(EVENTS_EXCHANGE, "fanout", durable=True)
-        stream = await channel.get_queue(EVENTS_STREAM, ensure=False)
-        await stream.bind(exchange, routing_key="")
+    # Whoever may bind the stream can read it. A login that only publishes leaves this to others,
+    # and its messages are returned until they have done so.
+    with suppress(amqp.ChannelAccessRefused):
+        await declare_queue(connection, EVENTS_STREAM, STREAM_ARGUMENTS)
+        async with connection.channel() as channel:
+            exchange = await channel.declare_exchange(EVENTS_EXCHANGE, "fanout", durable=True)
+            stream = await channel.get_queue(EVENTS_STREAM, ensure=False)
+            await stream.bind(exchange, routing_key="")
 
 
 async def declare_resume_queue(connection: AbstractConnection, name: str) -> None:
     # No further argument: RabbitMQ would refuse every consumer that declared the queue without it.
-    await _declare_queue(connection, RESUME_QUEUE_PREFIX + name, {"x-queue-type": "quorum"})
+    await declare_queue(connection, RESUME_QUEUE_PREFIX + name, {"x-queue-type": "quorum"})
 
 
 async def open_resume_queue(
@@ -122,7 +125,7 @@ async def open_resume_queue(
     return await channel.get_queue(RESUME_QUEUE_PREFIX + name, ensure=False)
 
 
-async def _declare_queue(
+async def declare_queue(
     connection: AbstractConnection, name: str, arguments: dict[str, Any]
 ) -> None:
     # An operator or consumer may have declared it first with other arguments. Theirs stand.

@@ -1,4 +1,4 @@
-"""Reading beats from the event stream, on a real RabbitMQ."""
+"""Reading beats from their stream, on a real RabbitMQ."""
 
 import asyncio
 

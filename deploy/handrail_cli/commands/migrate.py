@@ -4,11 +4,13 @@ import click
 
 from handrail_cli.database import migrate_all
 from handrail_cli.terminal.options import run_async
+from handrail_cli.variables import MigrationVariables
 from handrail_review.restores import commands as reviews
 from handrail_review.schema import continuity
-from handrail_service.configuration.settings import DatabaseUrl, Settings
+from handrail_service.configuration.settings import DatabaseUrl
 from handrail_service.continuity.guard import ELSEWHERE, REMEDY
 from handrail_service.storage.database import Database
+from handrail_service.storage.roles import admit
 from handrail_tools.restores import commands as calls
 from handrail_tools.settings import ToolsSettings
 
@@ -23,7 +25,7 @@ key revocations, stops and erasures that were made after the backup, and then ru
 `handrail restore confirm`."""
 
 
-class _Settings(Settings):
+class _Settings(MigrationVariables):
     database_url: DatabaseUrl
 
 
@@ -31,8 +33,7 @@ class _Settings(Settings):
 @click.option(
     "--after-restore",
     is_flag=True,
-    help="The database is a restored backup: take back whatever may have run since it was made. "
-    "Run it with the tool runner's settings.",
+    help="The database is a restored backup: take back whatever may have run since it was made.",
 )
 @click.option("--moved", is_flag=True, help="The database has moved, and nothing was lost.")
 @run_async
@@ -40,12 +41,21 @@ async def command(after_restore: bool, moved: bool) -> None:
     """Bring the database to this release. Safe to run twice, or at once."""
     if after_restore and moved:
         raise click.UsageError("Give --moved if nothing was lost, and otherwise --after-restore")
-    url = _Settings.from_environment().database_url
+    given = _Settings.from_environment()
+    url = given.database_url
     await migrate_all(url)
+    logins = {
+        "handrail_review": given.review_database_user,
+        "handrail_tools": given.tools_database_user,
+    }
+    for schema, login in logins.items():
+        if login:
+            await admit(url, schema, login)
     click.echo("The database is up to date.")
     with closing(Database(url, pool_size=1)) as database:
         if after_restore:
-            settings = ToolsSettings.from_environment()
+            # Only the default limits on an event are read, so no service's secret is needed.
+            settings = ToolsSettings.model_construct()
             counts = await reviews.recover(database, settings)
             click.echo(_RECOVERED.format(calls=await calls.recover(database, settings), **counts))
         elif moved:

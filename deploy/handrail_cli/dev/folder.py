@@ -30,6 +30,7 @@ def new_secrets() -> dict[str, str]:
         "HANDRAIL_SERVICE_KEY": secrets.token_hex(32),
         "HANDRAIL_SESSION_SECRET": secrets.token_hex(32),
         "HANDRAIL_AUDIT_KEY": base64.b64encode(secrets.token_bytes(32)).decode(),
+        "HANDRAIL_CONNECTIONS_KEY": base64.b64encode(secrets.token_bytes(32)).decode(),
     }
 
 
@@ -87,8 +88,8 @@ class DevFolder:
                     f"reads format {FORMAT}. Use the release that made it, or another --dir."
                 )
             state = State.model_validate(stored)
-            # A folder may hold a setting that no service reads any more.
-            state.secrets = {k: v for k, v in state.secrets.items() if k in new_secrets()}
+            # An older folder may lack a secret, or hold one that no service reads any more.
+            state.secrets = {k: state.secrets.get(k, v) for k, v in new_secrets().items()}
             return state
         except (ValueError, KeyError, TypeError):
             raise HandrailError(

@@ -12,6 +12,17 @@ DEFAULT_USER = "alice"
 CODING_AGENTS_NODES = "claude-code.*,codex.*,gemini.*"
 DEMO_CONFIG = Path(__file__).parents[1] / "demo/handrail.toml"
 _ORIGINS = "HANDRAIL_ALLOWED_ORIGINS"
+_USERS_OF = {
+    "HANDRAIL_DATABASE_URL": ("review", "tools"),
+    "HANDRAIL_DATABASE_DIRECT_URL": ("review", "tools"),
+    "HANDRAIL_STREAM_URL": ("gateway", "review"),
+    "HANDRAIL_SERVICE_KEY": ("review", "tools"),
+    "HANDRAIL_AUDIT_KEY": ("review",),
+    "HANDRAIL_SESSION_SECRET": ("review",),
+    "HANDRAIL_OIDC_CLIENT_SECRET": ("review",),
+    "HANDRAIL_CONNECTIONS_KEY": ("tools",),
+    "HANDRAIL_TOKEN": (),
+}
 
 
 def given_by_user(variables: Mapping[str, str], server_password: str) -> dict[str, str]:
@@ -64,8 +75,9 @@ def complete(
     return settings
 
 
-def for_service(name: str, variables: Mapping[str, str]) -> Mapping[str, str]:
-    """Add what only one service is told."""
+def for_service(name: str, variables: Mapping[str, str]) -> dict[str, str]:
+    """Without the others' secrets. Blank, or it would find them in the `env` file."""
+    own = {**variables} | {secret: "" for secret, users in _USERS_OF.items() if name not in users}
     if name == "review":
-        return {**variables, "HANDRAIL_TOOLS_INTERNAL_URL": variables["HANDRAIL_TOOLS_URL"]}
-    return variables
+        own["HANDRAIL_TOOLS_INTERNAL_URL"] = variables["HANDRAIL_TOOLS_URL"]
+    return own

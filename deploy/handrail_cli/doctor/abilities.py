@@ -24,18 +24,18 @@ async def check_alarm(url: str) -> list[Finding]:
     return [Finding("rabbitmq", "problem", detail, advice)]
 
 
-async def check_streams(url: str) -> list[Finding]:
+async def check_streams(url: str, name: str) -> list[Finding]:
     try:
         connection = await broker.connect([url])
     except (Unavailable, ValueError):
         return []  # Another check says so.
     try:
         async with asyncio.timeout(broker.CONFIRM_TIMEOUT):
-            await _try_a_stream(connection)
+            await _try_a_stream(connection, name)
     except broker.BROKER_ERRORS as error:
         detail = f"{broker.address_of(url)} gives us no stream: {describe(error)}"
         advice = (
-            f"Events need RabbitMQ's streams, which some hosts lack. If {broker.EVENTS_STREAM} "
+            f"Events need RabbitMQ's streams, which some hosts lack. If {name} "
             "is a queue of another type, delete it."
         )
         return [Finding("rabbitmq", "problem", detail, advice)]
@@ -44,7 +44,7 @@ async def check_streams(url: str) -> list[Finding]:
     return []
 
 
-async def _try_a_stream(connection: AbstractConnection) -> None:
+async def _try_a_stream(connection: AbstractConnection, name: str) -> None:
     """Ours if it exists. We do not make it, since that would settle which nodes hold it."""
 
     async def ignore(_: AbstractIncomingMessage) -> None:
@@ -52,11 +52,11 @@ async def _try_a_stream(connection: AbstractConnection) -> None:
 
     channel, trial = await connection.channel(), None
     try:
-        queue = await channel.get_queue(broker.EVENTS_STREAM)
+        queue = await channel.get_queue(name)
     except ChannelNotFoundEntity:
         channel, trial = (
             await connection.channel(),
-            f"{broker.EVENTS_STREAM}.{secrets.token_hex(4)}",
+            f"{name}.{secrets.token_hex(4)}",
         )
         queue = await channel.declare_queue(trial, durable=True, arguments=broker.STREAM_ARGUMENTS)
     try:

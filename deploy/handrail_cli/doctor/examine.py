@@ -5,12 +5,13 @@ from collections.abc import Awaitable, Iterator, Mapping, Sequence
 from urllib.parse import urlsplit
 
 from handrail import environment
-from handrail.broker import address_of
+from handrail.broker import EVENTS_STREAM, address_of
 from handrail_cli.doctor import agents, identity, policies, servers, settings
 from handrail_cli.doctor.abilities import check_alarm, check_streams
 from handrail_cli.doctor.finding import Finding
 from handrail_cli.doctor.notifications import check_notifications
 from handrail_cli.services import PACKAGES_WITH_SCHEMA, SERVICES
+from handrail_service.continuity import witness
 
 
 async def examine(names: Sequence[str], token: str | None = None) -> list[Finding]:
@@ -67,8 +68,10 @@ def _over_the_network(
     if packages and (url := values.get("HANDRAIL_DATABASE_URL")):
         yield servers.check_postgres(url, packages)
         yield check_notifications(url, values.get("HANDRAIL_DATABASE_DIRECT_URL"))
-    for check in (servers.check_rabbitmq, check_alarm, check_streams):
-        yield from map(check, listed("HANDRAIL_AMQP_URL"))
+    # The tool runner's login need not be able to read events.
+    stream = witness.STREAM if list(names) == ["tools"] else EVENTS_STREAM
+    for url in listed("HANDRAIL_AMQP_URL"):
+        yield from (servers.check_rabbitmq(url), check_alarm(url), check_streams(url, stream))
     if "gateway" in names:
         yield from map(servers.check_stream_port, listed("HANDRAIL_STREAM_URL"))
     key = next(iter(listed("HANDRAIL_SERVICE_KEY")), None)

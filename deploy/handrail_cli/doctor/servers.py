@@ -64,7 +64,7 @@ async def _check_schema(database: Database, package: str) -> Finding:
         advice = "Run `handrail migrate`, and the services, from the newest release that you use."
         return Finding("migrations", "problem", f"{package}: {error}", advice)
     except asyncpg.PostgresError as error:
-        advice = "Use the role that ran `handrail migrate`, or grant this one its rights."
+        advice = "If each service has its own role, check one at a time: `handrail doctor review`."
         return Finding("migrations", "problem", f"{package}: {error}", advice)
     return Finding("migrations", "ok", f"{package} is up to date")
 

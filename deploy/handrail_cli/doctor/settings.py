@@ -13,7 +13,12 @@ from handrail.errors import HandrailError, Unavailable
 from handrail.runs.limits import Limits
 from handrail_cli.doctor.finding import Finding
 from handrail_cli.services import SERVICES
-from handrail_cli.variables import AgentVariables, CommandVariables, ComposeVariables
+from handrail_cli.variables import (
+    AgentVariables,
+    CommandVariables,
+    ComposeVariables,
+    MigrationVariables,
+)
 from handrail_gateway.settings import GatewaySettings
 from handrail_review.settings import ReviewSettings
 from handrail_service.configuration.settings import ServiceSettings
@@ -30,6 +35,7 @@ _OF_OTHERS: tuple[type[BaseModel], ...] = (
     AgentVariables,
     CommandVariables,
     ComposeVariables,
+    MigrationVariables,
 )
 
 

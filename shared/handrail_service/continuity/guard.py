@@ -26,7 +26,7 @@ SECONDS_TO_READ_STREAM = 5.0
 CLOCK_SLACK = timedelta(minutes=1)
 
 ELSEWHERE = "This is not the database that Handrail was using, so it may be a restored backup."
-BEHIND = "The database lacks changes that the event stream has seen, so it has gone back in time."
+BEHIND = "The database lacks changes that RabbitMQ has seen, so it has gone back in time."
 REMEDY = (
     "Run `handrail migrate --after-restore` or, if nothing was lost, `handrail migrate --moved`."
 )

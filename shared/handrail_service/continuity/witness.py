@@ -1,4 +1,7 @@
-"""Writing beats to the event stream, and reading those of every replica."""
+"""Writing beats to RabbitMQ, and reading those of every replica.
+
+They have a stream of their own, so that the tool runner's login need not read anyone's events.
+"""
 
 import asyncio
 import secrets
@@ -13,14 +16,13 @@ from handrail import broker
 from handrail.errors import Unavailable, describe
 from handrail_service.stream.properties import tolerate_odd_properties
 
+STREAM = "handrail.beats"
 HEADER = "handrail-beat"
 PREFETCH = 256
 SECONDS_OF_SILENCE = 8.0
 
 
 class Witness:
-    """Each beat is an empty batch, which other readers of the stream pass over."""
-
     def __init__(self, channel: AbstractChannel, hear: Callable[[str], None]) -> None:
         self._channel = channel
         self._hear = hear
@@ -32,10 +34,9 @@ class Witness:
         """Returns once it has come back, and so all before it has been heard."""
         self._awaited = header
         self._returned.clear()
-        headers = {HEADER: header, "x-stream-filter-value": HEADER}
-        message = aio_pika.Message(b"", content_type=broker.NDJSON, headers={**headers})
+        message = aio_pika.Message(b"", headers={HEADER: header})
         async with asyncio.timeout(broker.CONFIRM_TIMEOUT):
-            await self._channel.default_exchange.publish(message, broker.EVENTS_STREAM)
+            await self._channel.default_exchange.publish(message, STREAM)
         # A service that was away for long has many beats to read, so only silence is a failure.
         while not self._returned.is_set():
             read_before = self._messages_read
@@ -67,14 +68,14 @@ async def open_witness(
     connection = await broker.connect(amqp_urls)
     try:
         async with asyncio.timeout(broker.CONFIRM_TIMEOUT):
-            await broker.declare_events(connection)
+            await broker.declare_queue(connection, STREAM, broker.STREAM_ARGUMENTS)
             channel = await connection.channel(on_return_raises=True)
             await channel.set_qos(prefetch_count=PREFETCH)
-            stream = await channel.get_queue(broker.EVENTS_STREAM, ensure=False)
+            stream = await channel.get_queue(STREAM, ensure=False)
             witness = Witness(channel, hear)
-            # With the filter, the broker skips the chunks of the stream that hold no beat.
-            only_beats = {"x-stream-offset": since or "first", "x-stream-filter": HEADER}
-            await stream.consume(witness.on_message, arguments={**only_beats})
+            await stream.consume(
+                witness.on_message, arguments={"x-stream-offset": since or "first"}
+            )
         # No beat, but once it has come back, the stream has been read to its end.
         await witness.write(secrets.token_hex(8))
         yield witness
