@@ -14,6 +14,8 @@ class Person:
     groups: frozenset[str] = frozenset()
     name: str | None = None
     """For showing only."""
+    stands_in_for: tuple["Person", ...] = ()
+    """Those who are away, and have made this person their deputy."""
 
     @property
     def principals(self) -> set[str]:

@@ -37,6 +37,15 @@ class AuditEvent(StrEnum):
     RESTORED = "restored"
     DATABASE_MOVED = "database_moved"
     RESTORE_CONFIRMED = "restore_confirmed"
+    TOOL_CHANGED = "tool_changed"
+    TOOL_RESTORED = "tool_restored"
+    GIVEN_BACK = "given_back"
+    MENTION_SEARCHED = "mention_searched"
+    DELEGATION_CREATED = "delegation_created"
+    DELEGATION_ENDED = "delegation_ended"
+    PERSON_DELETED = "person_deleted"
+    SLACK_LINKED = "slack_linked"
+    SLACK_UNLINKED = "slack_unlinked"
 
 
 class AuditRecord(WireModel):

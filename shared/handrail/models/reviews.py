@@ -19,6 +19,7 @@ from handrail.models.base import (
 MAX_WAIT_SECONDS = 60
 
 Canceller = Literal["requester", "owner", "stop", "erasure"]
+Via = Literal["slack"]
 
 
 class ReviewStatus(StrEnum):
@@ -55,6 +56,11 @@ class Vote(WireModel):
     voted_at: datetime
     name: str | None = None
     """From the voter's token, for showing only. Null wherever `user_id` is."""
+    on_behalf_of: str | None = None
+    """The giver in whose place a deputy voted. Null wherever `user_id` is."""
+    on_behalf_of_name: str | None = None
+    via: Via | None = None
+    """Null for a vote that came over the API, as the inbox's do."""
 
 
 class Edit(WireModel):
@@ -78,6 +84,8 @@ class OutcomeReport(RequestModel):
     """The digest of what ran."""
     settled_by: Id | None = None
     """For the tool runner: the admin whose finding this is."""
+    never_dispatched: StrictBool = False
+    """For the tool runner: no attempt reached the tool, so totals give its amounts back."""
 
 
 class Outcome(WireModel):
@@ -90,6 +98,27 @@ class Stage(WireModel):
     reviewers: list[str]
     """Empty where the owner decides, and for a caller who is not one of the review's reviewers."""
     quorum: int
+
+
+class Mark(WireModel):
+    """A mark that a request bore, and the call that set it."""
+
+    name: str
+    node_id: str | None = None
+    """Null if the marks could not be read, so that every one counted as set."""
+    node_exec_id: str | None = None
+    graph_exec_id: str | None = None
+    """The run of that call, which may be another one. Null for an MCP call with no session."""
+    set_at: datetime | None = None
+
+
+class ConnectedAccount(WireModel):
+    """The user's own account that a tool will act with."""
+
+    name: Id
+    """The connection's."""
+    account: Annotated[str, Field(max_length=500)] | None = None
+    """As its provider names it, if it does."""
 
 
 class Review(WireModel):
@@ -153,6 +182,17 @@ class Review(WireModel):
     """A report that came after an admin had settled the outcome, and disagrees with them."""
     erased: bool = False
     """Whether its payload, and all else that people or programs wrote in it, has been removed."""
+    revise: bool = False
+    """Whether it was sent back: rejected, with a message that asks for another try."""
+    revises: str | None = None
+    """The review that was sent back, of which this is the next try."""
+    marks: list[Mark] | None = None
+    """Those that it was judged by. Like `facts`, for its reviewers and admins only."""
+    connection: ConnectedAccount | None = None
+    tool_changed_at: datetime | None = None
+    """Since when no runner has had its tool as it was. Meanwhile it cannot be approved."""
+    stands_in_for: str | None = None
+    """The giver in whose place the caller would vote, as their deputy."""
 
 
 class ReviewRequest(RequestModel):
@@ -191,6 +231,12 @@ class ReviewRequest(RequestModel):
     """For the service key: a review that does not exist yet is made already cancelled."""
     will_report: StrictBool = False
     """With `claim`: an outcome will follow, so the lack of one is listed as unknown."""
+    revises: Id | None = None
+    """Which review this tries again, where several of its node were sent back in the run."""
+    sessionless: StrictBool = False
+    """For the service key: an MCP call with no session, which sees the marks of every run."""
+    connection: ConnectedAccount | None = None
+    """For the service key: the account that the tool will act with."""
 
 
 class ReviewResult(WireModel):
@@ -220,6 +266,8 @@ class ReviewAnswer(WireModel):
     decision: Decision | None
     """Null while the review waits."""
     first_use: bool
+    review_url: str | None = None
+    """Its page in the inbox."""
 
 
 class GrantTerms(RequestModel):
@@ -254,6 +302,8 @@ class Grant(WireModel):
     created_at: datetime
     expires_at: datetime
     revoked_at: datetime | None = None
+    suspended: bool = False
+    """Its giver was last seen without the group that let them give it, so it approves nothing."""
 
 
 class ActionItem(RequestModel):
@@ -264,6 +314,8 @@ class ActionItem(RequestModel):
     auto_approve_future: StrictBool = False
     digest: str | None = None
     grant: GrantTerms | None = None
+    revise: StrictBool = False
+    """With a rejection and a `message`: send it back for another try."""
 
 
 class EditCheckRequest(RequestModel):
@@ -311,6 +363,35 @@ class CancelResponse(WireModel):
 
 class ReviewPage(WireModel):
     items: list[Review]
+    next_cursor: str | None
+
+
+class Budget(WireModel):
+    """A total as it stands, for one combination of its `per` values. Amounts are decimal."""
+
+    name: str
+    per: list[str] | None
+    """The values, as text. Null where they are erased, or were never kept."""
+    per_names: list[str]
+    """The expressions that give them, such as `agent`."""
+    unit: str | None
+    limit: str | None
+    spent: str
+    """What was approved in the period or the window, and not given back."""
+    reserved: str
+    """What waits."""
+    left: str | None
+    """The limit less both. It is negative once the limit is passed."""
+    resets_at: datetime | None
+    """The end of the period. Null for a window, which slides."""
+    period: Literal["day", "week", "month"] | None
+    tz: str | None
+    window: float | None
+    """In seconds."""
+
+
+class BudgetPage(WireModel):
+    items: list[Budget]
     next_cursor: str | None
 
 

@@ -29,6 +29,9 @@ class Policy(PolicyTable):
             allow_grants=owner_decides if self.allow_grants is None else self.allow_grants,
             show_run=self.show_run,
             expires_in=self.expires_in,
+            remind_every=self.remind_every,
+            allow_delegation=self.allow_delegation,
+            decide_in_slack=self.decide_in_slack,
         )
 
     @property

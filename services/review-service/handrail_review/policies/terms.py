@@ -27,6 +27,9 @@ class Terms(Stage, frozen=True):
     show_run: bool = False
     """Whether its reviewers may read the whole run."""
     expires_in: float | None = None
+    remind_every: float | None = None
+    allow_delegation: bool = False
+    decide_in_slack: bool = False
 
     @property
     def steps(self) -> tuple[Stage, ...]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -53,6 +54,9 @@ class PolicyTable(Section):
     expires_in: Duration | None = None
     escalate_after: Duration | None = None
     escalate_to: list[Principal] = []
+    remind_every: Annotated[Duration, Field(ge=1)] | None = None
+    allow_delegation: bool = False
+    decide_in_slack: bool = False
     intended: Intended = []
     # Secrets, which only deliveries expand and use.
     notify: list[str] = Field(default=[], exclude=True, repr=False)
@@ -110,18 +114,25 @@ def _check_has_unit(window: Any) -> Any:
     return window
 
 
-def _check_total_name(name: str) -> str:
+def _check_name(variable: str, name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,63}", name):
-        raise ValueError("conditions say totals.NAME, so a name is letters, digits and _")
+        raise ValueError(f"conditions say {variable}.NAME, so a name is letters, digits and _")
     return name
 
 
 class TotalTable(Section):
-    name: Annotated[str, AfterValidator(_check_total_name)]
+    name: Annotated[str, AfterValidator(partial(_check_name, "totals"))]
     nodes: Annotated[list[Id], Field(min_length=1)]
     sum: str | None = None
     per: list[str] = []
     window: Annotated[Duration, BeforeValidator(_check_has_unit), AfterValidator(_check_window)]
+    intended: Intended = []
+
+
+class MarkTable(Section):
+    name: Annotated[str, AfterValidator(partial(_check_name, "marks"))]
+    nodes: Annotated[list[Id], Field(min_length=1)]
+    scope: Literal["run", "agent"] = "run"
     intended: Intended = []
 
 
