@@ -39,6 +39,10 @@ class BaseTool:
     """Running it twice is harmless, so it may be run again after a crash or an exception."""
     timeout: float | None = None
     """Seconds; by default, the tool runner's limit."""
+    version: str | None = None
+    """While it stays the same, a waiting call still runs after a new description or schema."""
+    connection: str | None = None
+    """A `[connection.NAME]` of `handrail.toml`. The user's token is `context.access_token`."""
     _facts: Callable[..., Any] | None = None
     """Write this method to look up facts before a review. It takes any of the tool's parameters,
     `user_id`, `session` and a `ToolContext`, changes nothing, and returns a JSON object."""
@@ -71,6 +75,7 @@ class BaseTool:
             or self.requires_review
             or self.required_groups
             or self.is_long_running
+            or self.connection
         )
 
     @property
@@ -152,6 +157,10 @@ class BaseTool:
             isinstance(self.timeout, int | float) and self.timeout > 0
         ):
             return "`timeout` must be a number of seconds above 0"
+        for attribute in ("version", "connection"):
+            value = getattr(self, attribute)
+            if value is not None and not (isinstance(value, str) and value.strip()):
+                return f"`{attribute}` must be text in quotes, and not empty"
         if self.parameters.get("type", "object") != "object":
             return "`parameters` must describe an object"
         try:

@@ -24,6 +24,8 @@ class ToolContext:
     groups: frozenset[str] = frozenset()
     agent: str | None = field(default=None, kw_only=True)
     """The program that made the call, if it has a key or gave its name."""
+    access_token: str | None = field(default=None, kw_only=True, repr=False)
+    """The user's own, if the tool has a `connection`."""
 
     _on_progress: Callable[[Progress], None] = field(default=lambda _: None, repr=False)
     _in_thread: Callable[[Callable[[], Any]], Awaitable[Any]] = field(
@@ -46,6 +48,8 @@ class ToolContext:
         self, message: str | None = None, *, done: float | None = None, total: float | None = None
     ) -> None:
         """Say how far the work is. Returns at once, in sync and async tools alike."""
+        if message and self.access_token:  # Once it is cut, the runner would not know it.
+            message = message.replace(self.access_token, "[redacted]")
         message = message and message[:MAX_PROGRESS_CHARACTERS]
         checked = jsontext.plain({"message": message, "done": done, "total": total})
         self._on_progress(Progress(**checked))

@@ -32,6 +32,8 @@ class Attributes(TypedDict, total=False):
     read_only: bool
     idempotent: bool
     timeout: float | None
+    version: str | None
+    connection: str | None
 
 
 class FunctionTool(BaseTool, Generic[P, R]):

@@ -14,6 +14,8 @@ class Ending:
     success: bool = False
     by_shutdown: bool = False
     was_sent: bool = True
+    crash: str | None = None
+    """How its worker ended under it, if it did."""
 
     @property
     def status(self) -> Status:
