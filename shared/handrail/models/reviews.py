@@ -233,8 +233,6 @@ class ReviewRequest(RequestModel):
     """With `claim`: an outcome will follow, so the lack of one is listed as unknown."""
     revises: Id | None = None
     """Which review this tries again, where several of its node were sent back in the run."""
-    sessionless: StrictBool = False
-    """For the service key: an MCP call with no session, which sees the marks of every run."""
     connection: ConnectedAccount | None = None
     """For the service key: the account that the tool will act with."""
 

@@ -1,22 +1,34 @@
-"""How a tool runner has a call's marks stored, before it dispatches the call."""
+"""How a tool runner has the marks of a call stored."""
 
-from pydantic import StrictBool
+import re
+from typing import Literal, NamedTuple
 
 from handrail.models.base import AgentName, Id, RequestModel
 
 PATH = "/api/review/marks"
-# For this long after it sent them, a runner need not send the same marks of the same run again.
-SECONDS_TO_REMEMBER = 60
+# A runner that has had a mark stored does not ask again for this long.
+SECONDS_REMEMBERED = 60
+
+_NO_RUN = re.compile(r"mcp-[0-9a-f]{32}")
 
 
-class MarkedCall(RequestModel):
-    """Its fields are as they would be in a request for its review."""
+def has_no_run(graph_exec_id: str) -> bool:
+    """Whether this id was made up for an MCP call that named no session."""
+    return _NO_RUN.fullmatch(graph_exec_id) is not None
 
-    user_id: Id
-    agent: AgentName | None = None
-    graph_id: Id
+
+class Mark(NamedTuple):
+    name: str
+    scope: Literal["run", "agent"]
+
+
+class MarksToSet(RequestModel):
+    marks: list[Mark]
+    """Those of the runner's own file too, which may be newer."""
+    user_id: Id | None
+    """Null if a program named no user."""
+    agent: AgentName | None
     graph_exec_id: Id
-    sessionless: StrictBool = False
     node_id: Id
-    node_exec_id: Id | None = None
-    """The id of the call, or of its step."""
+    call_id: Id
+    """The operation's id; for a call that is not stored, its `tool_call_id`."""
