@@ -25,7 +25,7 @@ from handrail_cli.terminal.output import (
 from handrail_cli.terminal.words import local_time, state_of
 from handrail_cli.tokens import lifetime
 
-_SCOPES = ("nodes", "users", "groups", "queues")
+_SCOPES = ("nodes", "users", "groups", "queues", "connections")
 
 
 def _scope(flag: str, name: str, metavar: str, text: str) -> Callable[..., Any]:
@@ -43,6 +43,7 @@ def command() -> None:
 @_scope("--for-user", "users", "GLOB", "The users that it may act for; all by default.")
 @_scope("--for-group", "claimed", "GROUP", "A group that it may claim for a user.")
 @_scope("--queue", "queues", "NAME", "A resume queue that it may name.")
+@_scope("--connection", "connections", "NAME", "A connection of its users' that it may use.")
 @click.option("--expires-in", type=lifetime, metavar="DURATION", help="Such as 12h or 90d.")
 @click.option("--personal", is_flag=True, help="A key that acts for you alone. Needs no admin.")
 @acting_as("admin by default")

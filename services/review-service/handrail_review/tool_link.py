@@ -3,9 +3,18 @@
 from typing import Any
 
 from handrail.errors import ApiError, Unavailable
+from handrail.models.erasures import RunName
 from handrail.rest import RestClient
 from handrail_service.internal import call_erasures, edit_checks
-from handrail_service.internal.call_erasures import SECONDS_TO_ERASE, CallsToErase, ErasedCalls
+from handrail_service.internal.call_erasures import (
+    SECONDS_TO_ERASE,
+    CallsToErase,
+    CallsToSearch,
+    ErasedCalls,
+    RunsToSurvey,
+    SearchedCalls,
+    Survey,
+)
 from handrail_service.internal.edit_checks import SECONDS_TO_CHECK, EditAnswer, EditQuestion
 from handrail_service.policy_checks import outlines
 from handrail_service.policy_checks.outlines import Draft, Outline
@@ -25,6 +34,17 @@ class ToolLink(RestClient):
     async def erase(self, calls: CallsToErase) -> ErasedCalls:
         return ErasedCalls.model_validate(
             await self._ask(call_erasures.PATH, calls, SECONDS_TO_ERASE)
+        )
+
+    async def search(self, calls: CallsToSearch) -> SearchedCalls:
+        return SearchedCalls.model_validate(
+            await self._ask(call_erasures.SEARCH_PATH, calls, SECONDS_TO_ERASE)
+        )
+
+    async def survey(self, runs: list[RunName]) -> Survey:
+        question = RunsToSurvey(runs=runs)
+        return Survey.model_validate(
+            await self._ask(call_erasures.SURVEY_PATH, question, call_erasures.SECONDS_TO_SURVEY)
         )
 
     async def mistakes_in(self, policies: list[Outline]) -> list[str]:

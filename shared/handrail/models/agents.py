@@ -42,6 +42,8 @@ class KeyRequest(HoldsNoKey):
     """The groups that it may claim for a user."""
     queues: Annotated[list[QueueName], Field(max_length=MAX_SCOPE_ITEMS)] = []
     """The resume queues that it may name."""
+    connections: Annotated[list[Id], Field(max_length=MAX_SCOPE_ITEMS)] = []
+    """The connections by which it may act with its users' own accounts."""
     expires_in: Seconds | None = None
 
 
@@ -55,6 +57,7 @@ class Key(WireModel):
     users: list[str]
     groups: list[str]
     queues: list[str]
+    connections: list[str] = []
     id_prefix: str
     """What the ids of its reviews must start with. It is empty unless the key is personal."""
     created_by: str

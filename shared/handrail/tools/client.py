@@ -122,12 +122,18 @@ class ToolsClient(RestClient):
     def _first_uses(self) -> FirstUses:
         return {}
 
-    async def operation(self, operation_id: str, wait: float | None = 0) -> Operation:
-        """A stored call once it is final, or as it is after `wait` seconds; None is no limit."""
+    async def operation(
+        self, operation_id: str, wait: float | None = 0, *, session_id: str | None = None
+    ) -> Operation:
+        """A stored call once it is final, or as it is after `wait` seconds; None is no limit.
+
+        `session_id` is the run that reads the result, which gets the call's marks.
+        """
 
         async def ask(seconds: float) -> Operation:
+            query = {"wait": seconds, "session_id": session_id}
             answer = await self._request(
-                "GET", _operation(operation_id), None, {"wait": seconds}, REQUEST_TIMEOUT + seconds
+                "GET", _operation(operation_id), None, query, REQUEST_TIMEOUT + seconds
             )
             return Operation.model_validate(answer)
 
@@ -138,9 +144,10 @@ class ToolsClient(RestClient):
         answer = await self._request("GET", f"{_API}/operations", None, filters)
         return OperationPage.model_validate(answer)
 
-    async def cancel(self, operation_id: str) -> Operation:
+    async def cancel(self, operation_id: str, *, session_id: str | None = None) -> Operation:
         """Stop a call and withdraw its review. One that has ended is returned as it is."""
-        answer = await self._request("POST", f"{_operation(operation_id)}/cancel")
+        path, query = f"{_operation(operation_id)}/cancel", {"session_id": session_id}
+        answer = await self._request("POST", path, None, query)
         return Operation.model_validate(answer)
 
     async def settle(

@@ -50,6 +50,7 @@ def new_key(
         users=users or ["*"],
         groups=request.groups,
         queues=request.queues,
+        connections=request.connections,
         id_prefix=prefix,
         created_by=maker,
         created_at=now,
@@ -88,7 +89,7 @@ def check_room(personal_keys: int) -> None:
 
 
 def creation(key: Key) -> NewRecord:
-    scope = {"personal", "nodes", "users", "groups", "queues", "expires_at"}
+    scope = {"personal", "nodes", "users", "groups", "queues", "connections", "expires_at"}
     details = {"key_id": key.id} | key.model_dump(include=scope)
     actor = user(key.created_by)
     return record(

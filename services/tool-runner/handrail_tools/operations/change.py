@@ -12,12 +12,12 @@ from handrail.models import (
     ExecutionStatus,
     OutcomeReport,
     OutcomeStatus,
-    ResumeMessage,
     ReviewStatus,
 )
 from handrail.models import OperationStatus as Status
 from handrail.models.events import ENVELOPE_DEPTH, truncate_event
 from handrail.models.tools import CHAT
+from handrail_service.internal.resumes import AttributedResume
 from handrail_service.outbox.messages import EVENTS_LANE, Outgoing
 from handrail_tools.operations.auditing import AUDIT_LANE, brief, call_record
 from handrail_tools.operations.operation import Operation
@@ -56,7 +56,7 @@ class Change:
             return []
         is_unapproved = operation.reviewed and operation.approved_digest is None
         is_refused = is_unapproved or operation.status is Status.CANCELLED
-        message = ResumeMessage(
+        message = AttributedResume(
             user_id=operation.user_id,
             graph_id=operation.agent or CHAT,
             graph_version=1,
@@ -65,6 +65,7 @@ class Change:
             status=ReviewStatus.REJECTED if is_refused else ReviewStatus.APPROVED,
             # We cannot count the run's other reviews, and a handler may act only on 0.
             waiting=0,
+            agent=CHAT if operation.agent == CHAT else None,
         )
         return [Outgoing.resume(queue, message)]
 
