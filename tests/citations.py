@@ -10,7 +10,7 @@ from pathlib import Path
 
 from handrail.hook.main import parser as hook_parser
 from handrail_cli.services import SERVICES
-from handrail_service.configuration.file import SECTIONS, TABLES
+from handrail_service.configuration.file import SECTIONS, TABLES, tables_in
 from handrail_service.configuration.tables.policies import StageTable
 from tests import reference
 from tests.harness import ROOT
@@ -154,7 +154,7 @@ def _toml_keys(page):
     for file in map(tomllib.loads, page.code("toml")):
         yield from (key for key in file if key not in known)
         for name in file.keys() & TABLES:
-            for entry in file[name].values() if name == "mcp" else file[name]:
+            for entry in tables_in(file, name).values():
                 strangers = entry.keys() - TABLES[name].model_fields
                 yield from (f"{name}.{key}" for key in strangers)
 

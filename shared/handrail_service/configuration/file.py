@@ -13,21 +13,30 @@ from pydantic import TypeAdapter, ValidationError
 from handrail import errors
 from handrail.errors import ConfigurationError
 from handrail_service.configuration.tables.base import Section
-from handrail_service.configuration.tables.messages import WebhookTable
-from handrail_service.configuration.tables.policies import ExampleTable, PolicyTable, TotalTable
+from handrail_service.configuration.tables.messages import MessagesTable, SlackTable, WebhookTable
+from handrail_service.configuration.tables.policies import (
+    ExampleTable,
+    MarkTable,
+    PolicyTable,
+    TotalTable,
+)
 from handrail_service.configuration.tables.tools import McpTable
 
 TABLES: dict[str, type[Section]] = {
     "policy": PolicyTable,
     "total": TotalTable,
+    "mark": MarkTable,
     "example": ExampleTable,
     "webhook": WebhookTable,
+    "messages": MessagesTable,
+    "slack": SlackTable,
     "mcp": McpTable,
 }
+_SINGLE = ("messages", "slack")
 DEFAULT_PATH = Path("handrail.toml")
 TOP_KEYS = ("tools", "public_tools", "mcp_json")
 SECTIONS = (*TOP_KEYS, *TABLES)
-READ_ONCE = ("tools", "mcp_json", "mcp")
+READ_ONCE = ("tools", "mcp_json", "mcp", *_SINGLE)
 MAX_BYTES = 1024**2
 _ADVICE_FOR_JSON = '. Put JSON in a file of its own, and name it here: mcp_json = "mcp.json"'
 _ADVICE_FOR_TOP_KEY = "To apply to the whole file, this key must stand above the first table"
@@ -64,7 +73,8 @@ class ConfigFile:
                 f"{path}: unknown key {unknown[0]!r}; the keys are {', '.join(SECTIONS)}"
             )
         for name, shape in TABLES.items():
-            _check_keys(f"{path}: {name}", sections.get(name), list(shape.model_fields))
+            for place, table in tables_in(sections, name).items():
+                _check_keys(f"{path}: {place}", table, list(shape.model_fields))
         return cls(path, sections)
 
     def read_again(self) -> "ConfigFile":
@@ -109,22 +119,28 @@ def _odd_character(text: str, error: Exception) -> str:
     return f". The character there is {name}; type a plain one in its place"
 
 
-def _check_keys(where: str, tables: Any, keys: list[str]) -> None:
-    """`tables` are listed or named. Any other shape is for the section's own check to refuse."""
-    if isinstance(tables, list):
-        tables = dict(enumerate(tables))
-    for place, table in tables.items() if isinstance(tables, dict) else ():
-        if not isinstance(table, dict):
-            continue
-        if unknown := [key for key in table if key not in keys]:
-            advice = f". {_ADVICE_FOR_TOP_KEY}" if unknown[0] in TOP_KEYS else ""
-            raise ConfigurationError(
-                f"{where}.{place}.{unknown[0]}: unknown key; the keys are {', '.join(keys)}{advice}"
-            )
-        # Tables such as `[example.data]` take any key, and would swallow this one.
-        for key, value in table.items():
-            for inner in value if isinstance(value, list) else [value]:
-                if isinstance(inner, dict) and "public_tools" in inner:
-                    raise ConfigurationError(
-                        f"{where}.{place}.{key}.public_tools: {_ADVICE_FOR_TOP_KEY}"
-                    )
+def tables_in(sections: dict[str, Any], name: str) -> dict[str, dict[str, Any]]:
+    """By their places in the file. Any other shape is for the section's own check to refuse."""
+    section = sections.get(name)
+    if name in _SINGLE:
+        found = {name: section}
+    elif isinstance(section, list):
+        found = {f"{name}.{number}": table for number, table in enumerate(section)}
+    elif isinstance(section, dict):
+        found = {f"{name}.{key}": table for key, table in section.items()}
+    else:
+        found = {}
+    return {place: table for place, table in found.items() if isinstance(table, dict)}
+
+
+def _check_keys(where: str, table: dict[str, Any], keys: list[str]) -> None:
+    if unknown := [key for key in table if key not in keys]:
+        advice = f". {_ADVICE_FOR_TOP_KEY}" if unknown[0] in TOP_KEYS else ""
+        raise ConfigurationError(
+            f"{where}.{unknown[0]}: unknown key; the keys are {', '.join(keys)}{advice}"
+        )
+    # Tables such as `[example.data]` take any key, and would swallow this one.
+    for key, value in table.items():
+        for inner in value if isinstance(value, list) else [value]:
+            if isinstance(inner, dict) and "public_tools" in inner:
+                raise ConfigurationError(f"{where}.{key}.public_tools: {_ADVICE_FOR_TOP_KEY}")

@@ -281,10 +281,12 @@ export interface paths {
           "application/json":
             | components["schemas"]["GraphExecutionEvent"]
             | components["schemas"]["NodeExecutionEvent"]
+            | components["schemas"]["TextDeltaEvent"]
             | components["schemas"]["NotificationEvent"];
           "application/x-ndjson":
             | components["schemas"]["GraphExecutionEvent"]
             | components["schemas"]["NodeExecutionEvent"]
+            | components["schemas"]["TextDeltaEvent"]
             | components["schemas"]["NotificationEvent"];
         };
       };
@@ -542,6 +544,23 @@ export interface components {
       /** Reviews */
       reviews: components["schemas"]["Review"][];
     };
+    /**
+     * ConnectedAccount
+     * @description The user's own account that a tool will act with.
+     */
+    ConnectedAccount: {
+      /**
+       * Name
+       * @description The connection's.
+       */
+      name: string;
+      /**
+       * Account
+       * @description As its provider names it, if it does.
+       * @default null
+       */
+      account?: string | null;
+    };
     /** Decision */
     Decision: {
       /** Should Proceed */
@@ -729,6 +748,11 @@ export interface components {
       /** Queues */
       queues: string[];
       /**
+       * Connections
+       * @default []
+       */
+      connections?: string[];
+      /**
        * Id Prefix
        * @description What the ids of its reviews must start with. It is empty unless the key is personal.
        */
@@ -752,6 +776,36 @@ export interface components {
        * @default null
        */
       last_used_at?: string | null;
+    };
+    /**
+     * Mark
+     * @description A mark that a request bore, and the call that set it.
+     */
+    Mark: {
+      /** Name */
+      name: string;
+      /**
+       * Node Id
+       * @description Null if the marks could not be read, so that every one counted as set.
+       * @default null
+       */
+      node_id?: string | null;
+      /**
+       * Node Exec Id
+       * @default null
+       */
+      node_exec_id?: string | null;
+      /**
+       * Graph Exec Id
+       * @description The run of that call, which may be another one. Null for an MCP call with no session.
+       * @default null
+       */
+      graph_exec_id?: string | null;
+      /**
+       * Set At
+       * @default null
+       */
+      set_at?: string | null;
     };
     /**
      * NodeExecutionEvent
@@ -989,6 +1043,12 @@ export interface components {
        * @default null
        */
       settled_by?: string | null;
+      /**
+       * Never Dispatched
+       * @description For the tool runner: no attempt reached the tool, so totals give its amounts back.
+       * @default false
+       */
+      never_dispatched?: boolean;
     };
     /**
      * OutcomeStatus
@@ -1199,6 +1259,38 @@ export interface components {
        * @default false
        */
       erased?: boolean;
+      /**
+       * Revise
+       * @description Whether it was sent back: rejected, with a message that asks for another try.
+       * @default false
+       */
+      revise?: boolean;
+      /**
+       * Revises
+       * @description The review that was sent back, of which this is the next try.
+       * @default null
+       */
+      revises?: string | null;
+      /**
+       * Marks
+       * @description Those that it was judged by. Like `facts`, for its reviewers and admins only.
+       * @default null
+       */
+      marks?: components["schemas"]["Mark"][] | null;
+      /** @default null */
+      connection?: components["schemas"]["ConnectedAccount"] | null;
+      /**
+       * Tool Changed At
+       * @description Since when no runner has had its tool as it was. Meanwhile it cannot be approved.
+       * @default null
+       */
+      tool_changed_at?: string | null;
+      /**
+       * Stands In For
+       * @description The giver in whose place the caller would vote, as their deputy.
+       * @default null
+       */
+      stands_in_for?: string | null;
     };
     /** ReviewAnswer */
     ReviewAnswer: {
@@ -1207,6 +1299,12 @@ export interface components {
       decision: components["schemas"]["Decision"] | null;
       /** First Use */
       first_use: boolean;
+      /**
+       * Review Url
+       * @description Its page in the inbox.
+       * @default null
+       */
+      review_url?: string | null;
     };
     /** ReviewPage */
     ReviewPage: {
@@ -1331,6 +1429,17 @@ export interface components {
        * @default false
        */
       will_report?: boolean;
+      /**
+       * Revises
+       * @description Which review this tries again, where several of its node were sent back in the run.
+       * @default null
+       */
+      revises?: string | null;
+      /**
+       * @description For the service key: the account that the tool will act with.
+       * @default null
+       */
+      connection?: components["schemas"]["ConnectedAccount"] | null;
     };
     /** ReviewResult */
     ReviewResult: {
@@ -1387,6 +1496,42 @@ export interface components {
        * @default true
        */
       success?: boolean;
+    };
+    /**
+     * TextDeltaEvent
+     * @description A piece of the text that a step is writing.
+     */
+    TextDeltaEvent: {
+      /**
+       * Event Id
+       * @description A repeat of one of a user's ids within the replay window is dropped.
+       * @default null
+       */
+      event_id?: string | null;
+      /**
+       * @description discriminator enum property added by openapi-typescript
+       * @enum {string}
+       */
+      event_type: "text_delta";
+      /** User Id */
+      user_id: string;
+      /** Graph Id */
+      graph_id: string;
+      /** Graph Exec Id */
+      graph_exec_id: string;
+      /** Node Exec Id */
+      node_exec_id: string;
+      /** Node Id */
+      node_id: string;
+      /**
+       * Offset
+       * @description How many code points of the step's text come before it. 0 starts the text again.
+       */
+      offset: number;
+      /** Text */
+      text: string;
+    } & {
+      [key: string]: unknown;
     };
     /** ToolCall */
     ToolCall: {
@@ -1471,6 +1616,23 @@ export interface components {
        * @default null
        */
       name?: string | null;
+      /**
+       * On Behalf Of
+       * @description The giver in whose place a deputy voted. Null wherever `user_id` is.
+       * @default null
+       */
+      on_behalf_of?: string | null;
+      /**
+       * On Behalf Of Name
+       * @default null
+       */
+      on_behalf_of_name?: string | null;
+      /**
+       * Via
+       * @description Null for a vote that came over the API, as the inbox's do.
+       * @default null
+       */
+      via?: "slack" | null;
     };
   };
   responses: never;
