@@ -37,11 +37,18 @@ async def test_the_document_is_valid_and_real_frames_meet_it(spawn, node, token)
     with pytest.raises(ValidationError, match="event_type"):
         checked("events", "GraphExecutionEvent", event)
     event["event_type"] = "graph_execution_update"
+    piece = {"event_type": "text_delta", "user_id": "alice", "graph_id": "g", "graph_exec_id": "r"}
+    piece |= {"node_exec_id": "s", "node_id": "answer", "offset": 0, "text": "Hello"}
 
     async with connect(f"{gateway.ws_url}?token={token()}") as socket, EventPublisher() as events:
         await socket.send(json.dumps(checked("socket", subscribe["method"], subscribe)))
         checked("socket", "reply", json.loads(await socket.recv()))
         await events.publish(checked("events", "GraphExecutionEvent", event))
         checked("socket", "graph_execution_event", json.loads(await socket.recv()))
+        read = {"method": "subscribe_graph_execution", "data": {"graph_exec_id": "r", "text": True}}
+        await socket.send(json.dumps(checked("socket", read["method"], read)))
+        await socket.recv()
+        await events.publish(checked("events", "TextDeltaEvent", piece))
+        checked("socket", "text_delta", json.loads(await socket.recv()))
         await socket.send(json.dumps(checked("socket", "heartbeat", {"method": "heartbeat"})))
         checked("socket", "pong", json.loads(await socket.recv()))

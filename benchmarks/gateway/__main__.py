@@ -1,4 +1,4 @@
-"""The gateway beside its peers, on a private RabbitMQ. Takes about seven minutes."""
+"""The gateway beside its peers, on a private RabbitMQ. Takes about ten minutes."""
 
 import argparse
 import secrets
@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 
 import psutil
 
-from benchmarks.gateway import readers, report, stress
+from benchmarks.gateway import chats, readers, report, stress
 from benchmarks.gateway.publisher import Publisher
 from benchmarks.gateway.servers import SERVERS
 from benchmarks.gateway.workloads import WORKLOADS, Trial, idle_kib, interleave
@@ -15,7 +15,7 @@ from benchmarks.scratch import run_in_scratch
 from handrail_cli.stack.rabbitmq import RabbitMQ
 from handrail_gateway.main import allow_many_sockets
 
-PARTS = ["memory", *WORKLOADS, "latency", "readers", "scaling", "stampede"]
+PARTS = ["memory", *WORKLOADS, "chats", "latency", "readers", "scaling", "stampede", "finished"]
 # python-socketio's manager declares a kind of queue that RabbitMQ is retiring.
 BROKER_SETTINGS = {"deprecated_features.permit.transient_nonexcl_queues": "true"}
 
@@ -27,6 +27,8 @@ def parse_options():
     parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=0.4, help="the length of a round")
+    parser.add_argument("--chats", type=int, nargs="+", default=[100, 500], help="at once")
+    parser.add_argument("--finished", type=int, default=3000, help="chats, in whole hundreds")
     return parser.parse_args()
 
 
@@ -66,6 +68,11 @@ async def measure(servers, folder, cores, options):
                 trials[workload] = {trial.server.key: trial for trial in entrants}
         if trials or memory:
             report.comparison(servers, trials, memory)
+        if "chats" in parts:
+            progress("chats")
+            pair = [server for server in servers if server.key in ("handrail", "node")]
+            seconds = 5 * options.seconds
+            report.chats(await chats.compare(pair, options.chats, options.rounds, seconds))
         p99 = await stress.latency(ours, options.rounds) if "latency" in parts else None
         if trials or memory or p99:
             report.targets(trials, memory, p99)
@@ -79,6 +86,9 @@ async def measure(servers, folder, cores, options):
         if "stampede" in parts:
             progress("stampede")
             print(await stress.stampede(ours))
+        if "finished" in parts:
+            progress("finished chats")
+            report.finished(await chats.memory(ours, options.finished))
 
 
 def progress(step):

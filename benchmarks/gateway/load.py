@@ -26,6 +26,10 @@ _WORDS = [
 ]
 
 
+def words(count):
+    return " ".join(_random.choices(_WORDS, k=count))
+
+
 def make_event(user, run, size=600):
     """A node event with its own ids and words, within a fifth of `size` bytes."""
     event = {
@@ -42,7 +46,7 @@ def make_event(user, run, size=600):
         "output_data": {"text": [""]},
     }
     room = int(size * _random.uniform(0.8, 1.2)) - len(json.dumps(event, separators=(",", ":")))
-    event["output_data"]["text"] = [" ".join(_random.choices(_WORDS, k=room // 3))[:room]]
+    event["output_data"]["text"] = [words(room // 3)[:room]]
     return user, run, json.dumps(event, separators=(",", ":")).encode()
 
 

@@ -2,6 +2,7 @@
 
 from statistics import median
 
+from benchmarks.gateway.chats import PIECES_A_SECOND, SMALL_WINDOW
 from benchmarks.gateway.workloads import BURSTS, FAN_OUT, TRICKLE, USERS
 from benchmarks.table import print_table
 
@@ -58,6 +59,28 @@ def readers(pairs):
         rows.append([workload.title, _spread(ours), _spread(theirs), f"{ratio:.2f}x", verdict])
     titles = ["Our reader", "rstream's consumer", "Ours is cheaper by", "Target: 1.3x"]
     print_table(["Handrail's CPU, µs an event", *titles], rows)
+
+
+def chats(trials):
+    rows = []
+    for size, entrants in trials.items():
+        for trial in entrants:
+            carried = 1e6 / trial.cost / PIECES_A_SECOND
+            ratio = entrants[-1].cost / trial.cost
+            figures = f"{median(trial.rates):,.0f}", _spread(trial), f"{carried:,.0f}"
+            rows.append([f"{trial.server.name}, {size:,} chats", *figures, f"{ratio:.2f}x"])
+    titles = [
+        "Pieces a second",
+        "CPU, µs a piece",
+        "Chats a core, at that cost",
+        "Against the peer",
+    ]
+    print_table([f"Chats at {PIECES_A_SECOND} pieces a second", *titles], rows)
+
+
+def finished(readings):
+    rows = [[f"{n:,}", f"{mib:.1f}", f"{text:,.0f}"] for n, (mib, text) in readings.items()]
+    print_table([f"Finished chats, with a window of {SMALL_WINDOW}", "MiB", "Bytes of text"], rows)
 
 
 def scaling(costs):

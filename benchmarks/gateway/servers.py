@@ -64,8 +64,8 @@ class Server(Startable):
     def arguments(self):
         return [str(self.port), self._rabbitmq.url, self.exchange]
 
-    def greeting(self, user, run):
-        return Greeting(f"/ws?user={user}", (subscribe_frame(run),), 1)
+    def greeting(self, user, run, **more):
+        return Greeting(f"/ws?user={user}", (subscribe_frame(run, **more),), 1)
 
     def message(self, user, run, event):
         return event
@@ -119,8 +119,8 @@ class Handrail(Server):
         lines = (await self._get("/metrics")).text.splitlines()
         return next(float(x.split()[1]) for x in lines if x.startswith(f"handrail_gateway_{name} "))
 
-    def greeting(self, user, run, since="now"):
-        return Greeting(f"/ws?token={token(user)}", (subscribe_frame(run, since=since),), 1)
+    def greeting(self, user, run, since="now", **more):
+        return Greeting(f"/ws?token={token(user)}", (subscribe_frame(run, since=since, **more),), 1)
 
     async def _get(self, path):
         async with httpx2.AsyncClient(trust_env=False, timeout=60) as client:

@@ -40,9 +40,11 @@ class Trial:
     def cost(self):
         return median(self.costs)
 
+    def greeting(self, user):
+        return self.server.greeting(user, self._run)
+
     async def connect(self):
-        greetings = [self.server.greeting(user, self._run) for user in self._users]
-        await self.crowd.join(self.server.port, greetings)
+        await self.crowd.join(self.server.port, list(map(self.greeting, self._users)))
         await self.server.settle()
 
     async def disconnect(self):

@@ -9,6 +9,7 @@ from pydantic.json_schema import models_json_schema
 
 from handrail import broker, models
 from handrail.models import WSMethod
+from handrail.models.events import TextDeltaEvent
 
 _REQUESTS: dict[WSMethod, type[BaseModel] | None] = {
     WSMethod.AUTHENTICATE: models.WSAuthenticate,
@@ -20,9 +21,15 @@ _REQUESTS: dict[WSMethod, type[BaseModel] | None] = {
 _PUSHES: dict[WSMethod, type[BaseModel]] = {
     WSMethod.GRAPH_EXECUTION_EVENT: models.GraphExecutionEvent,
     WSMethod.NODE_EXECUTION_EVENT: models.NodeExecutionEvent,
+    WSMethod.TEXT_DELTA: TextDeltaEvent,
     WSMethod.NOTIFICATION: models.NotificationPayload,
 }
-_EVENTS = (models.GraphExecutionEvent, models.NodeExecutionEvent, models.NotificationEvent)
+_EVENTS = (
+    models.GraphExecutionEvent,
+    models.NodeExecutionEvent,
+    TextDeltaEvent,
+    models.NotificationEvent,
+)
 _OTHERS = (models.WSMessage, models.WSPush, models.WSReply, models.WSPong, models.ResumeMessage)
 
 

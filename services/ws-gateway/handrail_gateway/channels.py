@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Final
 
 RUN: Final = "run"
+TEXT: Final = "text"
 GRAPH: Final = "graph"
 USER: Final = "user"
 GROUP: Final = "group"
@@ -16,10 +17,15 @@ def notifications_of(user_id: str, groups: Iterable[str]) -> list[Channel]:
     return [(USER, user_id, ""), *((GROUP, group, "") for group in set(groups))]
 
 
+def text_of(run: Channel) -> Channel:
+    """Where a run's text goes. Its frames show the run's own label."""
+    return TEXT, run[1], run[2]
+
+
 def label(channel: Channel) -> str | None:
     """The `channel` that frames show."""
     kind, user_id, name = channel
-    if kind == RUN:
+    if kind in (RUN, TEXT):
         return f"{user_id}|graph_exec#{name}"
     return f"{user_id}|graph#{name}|executions" if kind == GRAPH else None
 

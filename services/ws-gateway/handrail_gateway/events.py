@@ -5,13 +5,16 @@ from typing import Any
 import msgspec
 
 from handrail import jsontext
+from handrail.models.base import MAX_AGENT_BYTES
 from handrail.models.events import MAX_EVENT_BYTES, ExecutionEventType
 from handrail.models.socket import WSMethod
 from handrail_gateway.channels import GRAPH, GROUP, RUN, USER, Channel
-from handrail_service.stream import identity_of, read_event
+from handrail_service.identity.agents import agent_of_graph
+from handrail_service.stream import Piece, identity_of, read_event
 
 _RUN_TYPE = ExecutionEventType.GRAPH_EXEC_UPDATE.value
 _NODE_TYPE = ExecutionEventType.NODE_EXEC_UPDATE.value
+_TEXT_TYPE = ExecutionEventType.TEXT_DELTA.value
 _RUN_PUSH = WSMethod.GRAPH_EXECUTION_EVENT.encode()
 _NODE_PUSH = WSMethod.NODE_EXECUTION_EVENT.encode()
 _NOTIFICATION_PUSH = WSMethod.NOTIFICATION.encode()
@@ -33,11 +36,33 @@ class Entry(msgspec.Struct, gc=False):
     """The id of the step that it tells of."""
 
 
+def agent_of(named: Any, graph_id: str) -> str:
+    """The agent of an event, or an empty string for none."""
+    return named if _is_agent(named) else agent_of_graph(graph_id) or ""
+
+
+def _is_agent(named: Any) -> bool:
+    return isinstance(named, str) and 0 < len(named) <= MAX_AGENT_BYTES
+
+
+def piece_in(event: dict[str, Any]) -> Piece | None:
+    """The piece of text that a checked event is, without its unknown keys."""
+    if event["event_type"] != _TEXT_TYPE:
+        return None
+    piece = Piece(**{name: event[name] for name in Piece.__struct_fields__ if name in event})
+    piece.agent = piece.agent if _is_agent(piece.agent) else None
+    return piece
+
+
 def parse_event(
     line: bytes, max_bytes: int = MAX_EVENT_BYTES, max_depth: int = jsontext.MAX_DEPTH
 ) -> Entry:
     """Check, address and encode an event, or raise `InvalidData` naming the cause."""
-    event = read_event(line, max_bytes, max_depth)
+    return entry_of(read_event(line, max_bytes, max_depth))
+
+
+def entry_of(event: dict[str, Any]) -> Entry:
+    """Address and encode a checked event, other than a piece of text."""
     kind, identity = event["event_type"], identity_of(event)
     user_id: Any = event.get("user_id")
     if kind == _NODE_TYPE:

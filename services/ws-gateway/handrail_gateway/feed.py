@@ -5,23 +5,29 @@ import time
 from contextlib import nullcontext
 
 import structlog
+from msgspec.json import encode
 
-from handrail import tracing
+from handrail import jsontext, tracing
 from handrail.errors import describe
+from handrail_gateway.channels import TEXT
 from handrail_gateway.erasures import Erasures
-from handrail_gateway.events import parse_event
+from handrail_gateway.events import entry_of, piece_in
 from handrail_gateway.replay import ReplayWindow
 from handrail_gateway.settings import GatewaySettings
 from handrail_gateway.sockets.closing import CloseReason
 from handrail_gateway.sockets.router import Router
+from handrail_gateway.texts import SILENT_SECONDS, Texts
 from handrail_service.stream import (
     LONGEST_TICK,
     Follower,
     Log,
     Message,
     OpenLog,
+    Piece,
     lines_of,
+    plain_piece,
     position_of,
+    read_event,
 )
 from handrail_service.stream.events import ENTRY_OVERHEAD
 
@@ -36,12 +42,13 @@ class Feed:
     """The gateway's `Sink`."""
 
     window: ReplayWindow
+    texts: Texts
 
     def __init__(self, settings: GatewaySettings, open_log: OpenLog, router: Router) -> None:
         self.follower = Follower(
             open_log, self, timeout=settings.stream_timeout, tick=settings.replay_window / 8
         )
-        self.delivered = self.invalid = self.repeated = 0
+        self.delivered = self.invalid = self.repeated = self.pieces = 0
         self._settings = settings
         self._router = router
         self._max_bytes = int(settings.max_event_bytes)
@@ -59,12 +66,14 @@ class Feed:
         opening = time.time() - self._settings.replay_window
         # And the stream's name is in the markers of replicas that may tick less often than we.
         lead_in = opening - self._settings.replay_window - 4 * LONGEST_TICK
+        lead_in = min(lead_in, time.time() - SILENT_SECONDS)
         floor = min(end, await stream.offset_at(opening))
         self.window.raise_floor(position_of(floor), opening)
         return min(floor, await stream.offset_at(lead_in))
 
     def mark_time(self, offset: int, time: float) -> None:
         self.window.mark_time(position_of(offset), time)
+        self.texts.mark_time(time)
         self._erasures.mark_time(time)
 
     def miss(self, offset: int) -> None:
@@ -118,8 +127,15 @@ class Feed:
         # The connection may have dropped in the middle of this message before.
         if position <= window.head:
             return
+        if piece := plain_piece(line, self._max_bytes):
+            self._take_piece(position, piece, line)
+            return
         try:
-            entry = parse_event(line, self._max_bytes, self._max_depth)
+            event = read_event(line, self._max_bytes, self._max_depth)
+            if piece := piece_in(event):
+                self._take_piece(position, piece, jsontext.dumps(event))
+                return
+            entry = entry_of(event)
         except Exception as error:
             # Not only `InvalidData`: every replica would stop at this line for good.
             window.head = position
@@ -133,7 +149,18 @@ class Feed:
             self._router.send(entry)
         elif window.epoch:
             self.repeated += 1
+        # Even if it is a repeat, since the pieces that were repeated with it began a text again.
+        if entry.step:
+            self.texts.follow(event)
         self._erasures.check_late(entry)
+
+    def _take_piece(self, position: int, piece: Piece, data: bytes) -> None:
+        self.window.head = position
+        channel = TEXT, piece.user_id, piece.graph_exec_id
+        news = piece if self._erasures.covers(piece) else self.texts.add(channel, piece)
+        if news and self.window.epoch:
+            self.pieces += 1
+            self._router.send_text(channel, data if news is piece else encode(news), position)
 
     def _finish(self, last: Message) -> None:
         self._router.flush()
@@ -143,8 +170,10 @@ class Feed:
 
     def _forget(self) -> None:
         self._traced = False
-        self.window = ReplayWindow(self._settings.replay_window, self._settings.max_replay_bytes)
-        self._erasures = Erasures(self.window, self._settings.replay_window)
+        settings = self._settings
+        self.window = ReplayWindow(settings.replay_window, settings.max_replay_bytes)
+        self.texts = Texts(int(settings.max_text_bytes), int(settings.max_text_bytes_per_user))
+        self._erasures = Erasures(self.window, self.texts, settings.replay_window)
 
     def _skip(self, position: int, error: Exception) -> None:
         self.invalid += 1

@@ -26,11 +26,14 @@ class Metrics(Collector):
             ("channels", "Channels that have a subscriber", router.channel_count),
             ("unsent_bytes", "Bytes that wait for slow readers", router.backlog.size),
             ("replay_bytes", "The size of the replay window", feed.window.size),
+            ("text_bytes", "The text of running steps that is kept", feed.texts.size),
             ("stream_lag_seconds", "How far this replica is behind the stream", follower.lag),
         ):
             yield GaugeMetricFamily(_PREFIX + name, meaning, value)
         for name, meaning, value in (
             ("events", "Valid events read, without repeats", feed.delivered),
+            ("text_pieces", "Pieces of text read, without repeats", feed.pieces),
+            ("text_cuts", "Times that a limit cost a step some of its text", feed.texts.cuts),
             ("invalid_events", "Invalid events skipped", feed.invalid),
             ("repeated_events", "Events dropped for a repeated event_id", feed.repeated),
             ("unreadable_batches", "Compressed batches that were skipped", follower.unreadable),

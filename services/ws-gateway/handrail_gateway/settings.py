@@ -41,6 +41,11 @@ class SocketLimits(Settings):
 class GatewaySettings(ServiceSettings, StreamSettings, SocketLimits):
     ping_interval: Duration = 20
     """How often a socket is pinged. It has twice as long to answer."""
+    max_text_bytes: Size = ByteSize(128 * 1024**2)
+    """The text of running steps that one process keeps for new subscriptions, counting 1 KiB more
+    for each step. Whoever holds the most loses theirs first."""
+    max_text_bytes_per_user: Size = ByteSize(16 * 1024**2)
+    """The same for one user. The agent that holds the most loses its text first."""
     socket_compression: bool = False
     """Saves bytes, but each frame must then be built separately for each socket."""
     direct_writes: bool = True

@@ -41,6 +41,18 @@ def node_event(run="run", user="alice", **more):
     return {"event_type": "node_execution_update", **ids, **step, **more}
 
 
+def piece(offset, text, run="run", user="alice", step="call", **more):
+    ids = {"user_id": user, "graph_id": "graph", "graph_exec_id": run, "node_exec_id": step}
+    return {
+        "event_type": "text_delta",
+        **ids,
+        "node_id": "step",
+        "offset": offset,
+        "text": text,
+        **more,
+    }
+
+
 def notification(n=0, **recipient):
     payload = {"type": "note", "event": "made", "n": n}
     return {"event_type": "notification", **(recipient or {"user_id": "alice"}), "payload": payload}
@@ -85,6 +97,9 @@ class Client:
 
     async def numbers(self, count):
         return [frame["data"]["n"] for frame in await self.frames(count)]
+
+    async def pieces(self, count):
+        return [(each["data"]["offset"], each["data"]["text"]) for each in await self.frames(count)]
 
     async def ask(self, method, data=None):
         await self.send(method, data)

@@ -9,7 +9,7 @@ from starlette.applications import Starlette
 from starlette.responses import HTMLResponse
 from starlette.routing import Route
 
-from gateway_support import node_event, notification, numbered
+from gateway_support import node_event, notification, numbered, piece
 from tests.harness import eventually
 from tests.harness.manual import examples_in
 
@@ -69,6 +69,32 @@ async def test_it_resumes_across_a_killed_gateway(spawn, watch, publish, token):
     await saw("gaps", [])
 
 
+async def test_text_is_whole_across_a_reconnect(gateway, watch, page, publish, token, proxy):
+    link = await proxy(gateway.ws_url)
+    await publish(piece(0, "😀 H", "chat"), piece(7, "end", "chat", step="tail"))
+    saw = await watch(gateway, [token()], url=link.url)
+    await page.evaluate("""async () => {
+      seen.texts = {};
+      const onText = (id, text, { partial, agent }) => {
+        seen.texts[`${agent} ${id}`] = partial ? `…${text}` : text;
+      };
+      await client.subscribeRun("chat", { onText }).ready;
+    }""")
+    await publish(piece(3, "el", "chat"), piece(0, "Other", "chat", agent="other"))
+    texts = {"graph call": "😀 Hel", "graph tail": "…end", "other call": "Other"}
+    await saw("texts", texts)
+
+    link.refuse()
+    await saw("statuses.at(-1)", "reconnecting")
+    whole = {"status": "COMPLETED", "output_data": {"text": ["At the end"]}}
+    await publish(piece(5, "lo", "chat"), node_event("chat", node_exec_id="tail", **whole))
+    link.restore()
+    await publish(piece(7, "!", "chat"))
+
+    await saw("texts", texts | {"graph call": "😀 Hello!", "graph tail": "At the end"})
+    await saw("events", [])
+
+
 async def test_it_leaves_a_silent_connection_and_reports_a_gap(
     start, watch, page, publish, token, proxy
 ):
@@ -114,6 +140,8 @@ async def test_npm_installs_it_with_its_types_and_its_json_is_exact(run, node_mo
         export const watch = () =>
           new HandrailClient({ token: "t", onGap: (gap) => gap.channel?.length })
             .subscribeGraph("g", (event) => event.id.length, { since: "start" }).ready;
+        export const read = (client: HandrailClient) =>
+          client.subscribeRun("r", { onText: (id, text, { partial }) => partial || id + text });
         // @ts-expect-error: a token is required
         export const wrong = () => new HandrailClient({});
         console.log(stringifyJson(parseJson(process.argv[2])));

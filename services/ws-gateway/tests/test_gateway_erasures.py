@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from gateway_support import node_event, notification, numbered, run_event
+from gateway_support import node_event, notification, numbered, piece, run_event
 from handrail_service.stream import Broker
 from handrail_service.stream.markers import Marker
 from handrail_service.stream.notices import FRESH_SECONDS, Notice
@@ -22,9 +22,10 @@ def build():
 def erase(amqp_url):
     """Does as the review service does, before it calls an erasure done."""
 
-    async def erase(user=None, step=None):
+    async def erase(user=None, step=None, runs=()):
+        notice = Notice.of_runs(runs, time.time()) if runs else Notice.of(user, step, time.time())
         async with Broker([amqp_url], []).open_log() as stream:
-            await stream.write(Marker.carrying(Notice.of(user, step, time.time())))
+            await stream.write(Marker.carrying(notice))
         done_at = time.monotonic() + FRESH_SECONDS
         await eventually(lambda: time.monotonic() > done_at)
 
@@ -83,6 +84,41 @@ async def test_one_step_goes_and_the_rest_of_its_run_stays(gateway, publish, era
     assert await replayed(gateway, user="bob") == bobs
     assert not await recovers(gateway, watcher.reply["cursor"])
     assert await recovers(gateway, watcher.reply["cursor"], "other")
+
+
+async def test_a_run_goes_and_its_users_other_runs_stay(gateway, publish, erase):
+    watcher = await gateway.subscriber("other")
+    began = datetime.now(UTC).isoformat()
+    await publish(run_event(n=0), node_event(n=1), run_event("other", n=2))
+    await publish(node_event(user="bob", n=3))
+
+    await erase(runs=[("alice", "run"), ("carol", "other")])
+    await publish(run_event(n=4, started_at=began), node_event("other", n=5, add_time=began))
+
+    assert await watcher.numbers(2) == [2, 5]
+    assert await replayed(gateway) == []
+    assert await replayed(gateway, "other") == [2, 5]
+    assert await replayed(gateway, user="bob") == [3]
+
+
+@pytest.mark.parametrize(
+    "named", [{"user": "alice"}, {"step": "call"}, {"runs": [("alice", "run")]}]
+)
+async def test_text_goes_and_the_rest_of_it_is_not_kept(gateway, start, publish, erase, named):
+    watcher = await gateway.subscriber(text=True)
+    await publish(piece(0, "Ada lives at"), piece(0, "stays", user="bob", step="bob's"))
+
+    await erase(**named)
+    await publish(piece(12, " 1 Elm Road"))
+
+    assert await watcher.pieces(2) == [(0, "Ada lives at"), (12, " 1 Elm Road")]
+    for replica in (gateway, await start()):
+        await (await replica.subscriber(text=True)).assert_quiet()
+        assert await (await replica.subscriber(user="bob", text=True)).pieces(1) == [(0, "stays")]
+
+    await publish(node_event(start_time=datetime.now(UTC).isoformat()), piece(0, "Afresh"))
+    await watcher.frames(2)
+    assert await (await gateway.subscriber(text=True)).pieces(1) == [(0, "Afresh")]
 
 
 async def test_a_replica_that_is_cut_off_replays_nothing(start, publish, erase, proxy, amqp_url):

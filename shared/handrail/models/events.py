@@ -43,6 +43,10 @@ class ExecutionStatus(StrEnum):
     TERMINATED = "TERMINATED"
 
 
+ENDS_TEXT = frozenset({"COMPLETED", "FAILED", "TERMINATED", "INCOMPLETE"})
+"""The statuses after which a step writes no more."""
+
+
 class ExecutionEventType(StrEnum):
     GRAPH_EXEC_UPDATE = "graph_execution_update"
     NODE_EXEC_UPDATE = "node_execution_update"
@@ -155,9 +159,12 @@ def as_inputs(data: Any) -> dict[str, Any]:
 
 
 def encode_event(event: Event, max_bytes: int = MAX_EVENT_BYTES) -> bytes:
-    """One line of JSON with an `event_id`, truncated if it is over `max_bytes`."""
+    """One line of JSON that can safely be sent twice, truncated if it is over `max_bytes`."""
     data = jsontext.plain(event, jsontext.MAX_DEPTH + ENVELOPE_DEPTH)
-    data["event_id"] = event.event_id or uuid.uuid4().hex
+    if isinstance(event, TextDeltaEvent) and event.offset and not event.event_id:
+        del data["event_id"]  # The offset shows a repeat.
+    else:
+        data["event_id"] = event.event_id or uuid.uuid4().hex
     line = jsontext.dumps(data)
     if len(line) > max_bytes:
         line = jsontext.dumps(truncate_event(data, max_bytes))

@@ -1,5 +1,6 @@
 """Watching runs through the gateway, without silently missing an event."""
 
 from handrail.subscriber.client import Gap, Subscriber
+from handrail.subscriber.text import TextSoFar
 
-__all__ = ["Gap", "Subscriber"]
+__all__ = ["Gap", "Subscriber", "TextSoFar"]

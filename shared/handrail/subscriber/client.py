@@ -1,8 +1,11 @@
 """The subscriber, which keeps a cursor for each channel and resumes from it."""
 
 import asyncio
+import inspect
+import logging
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal, Self
 
@@ -21,6 +24,7 @@ from handrail.errors import (
 from handrail.models.base import checked_id
 from handrail.models.socket import WSMethod, WSPush, WSReply
 from handrail.subscriber.link import Link, Token, fetch_token
+from handrail.subscriber.text import RunText, TextSoFar
 
 _REFUSALS = {4001: "missing_token", 4002: "missing_subject", 4003: "invalid_token"}
 _METHODS = {
@@ -28,6 +32,9 @@ _METHODS = {
     "graph_id": WSMethod.SUBSCRIBE_GRAPH_EXECS,
 }
 _Key = tuple[str, str]
+OnText = Callable[[str, TextSoFar], object]
+
+log = logging.getLogger("handrail")
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,8 @@ class _Place:
     cursor: str
     answer: asyncio.Future[None] | None = None
     label: str | None = None
+    on_text: OnText | None = None
+    text: RunText = field(default_factory=RunText)
 
 
 class Subscriber:
@@ -110,9 +119,14 @@ class Subscriber:
         self._changed.set()
         return self._items.popleft()
 
-    async def subscribe_run(self, graph_exec_id: str, *, since: str = "now") -> None:
-        """Receive a run's events and its nodes', from `now`, `start`, or a push's cursor."""
-        await self._subscribe(("graph_exec_id", graph_exec_id), since)
+    async def subscribe_run(
+        self, graph_exec_id: str, *, since: str = "now", on_text: OnText | None = None
+    ) -> None:
+        """Receive a run's events and its nodes', from `now`, `start`, or a push's cursor.
+
+        `on_text(step_id, text_so_far)`, which may be async, is called as each step writes.
+        """
+        await self._subscribe(("graph_exec_id", graph_exec_id), since, on_text)
 
     async def subscribe_graph(self, graph_id: str, *, since: str = "now") -> None:
         """Receive the run events of all a graph's runs."""
@@ -124,11 +138,14 @@ class Subscriber:
     async def unsubscribe_graph(self, graph_id: str) -> None:
         await self._unsubscribe(("graph_id", graph_id))
 
-    async def _subscribe(self, key: _Key, since: str) -> None:
+    async def _subscribe(self, key: _Key, since: str, on_text: OnText | None = None) -> None:
         checked_id(*key)
         if key in self._places:
+            if on_text and on_text != self._places[key].on_text:
+                raise HandrailError(f"Already subscribed to {key[1]}, without this on_text")
             return
-        place = self._places[key] = _Place(since, asyncio.get_running_loop().create_future())
+        answer = asyncio.get_running_loop().create_future()
+        place = self._places[key] = _Place(since, answer, on_text=on_text)
         try:
             if self._link:
                 await self._join(self._link, key, place)
@@ -202,7 +219,9 @@ class Subscriber:
                 push = await link.receive()
                 if push and (place := self._live.get(push.channel)):
                     place.cursor = push.cursor
-                    self._put(push)
+                    await _tell_text(place, push)
+                    if push.method != WSMethod.TEXT_DELTA:
+                        self._put(push)
                 while len(self._items) >= self._max_queued and not self._waiting_callers:
                     await self._until_changed()
         finally:
@@ -223,7 +242,8 @@ class Subscriber:
             if self._places.get(key) is place:
                 self._resume(place, reply)
 
-        await link.ask(_METHODS[key[0]], {key[0]: key[1], "since": place.cursor}, on_reply)
+        text = {"text": True} if place.on_text else {}
+        await link.ask(_METHODS[key[0]], {key[0]: key[1], "since": place.cursor, **text}, on_reply)
 
     def _resume(self, place: _Place, reply: WSReply) -> None:
         first_answer = place.answer if place.answer and not place.answer.done() else None
@@ -248,3 +268,13 @@ class Subscriber:
     def _put(self, item: WSPush | Gap) -> None:
         self._items.append(item)
         self._changed.set()
+
+
+async def _tell_text(place: _Place, push: WSPush) -> None:
+    if place.on_text and (text := place.text.take(push)) is not None:
+        try:
+            if inspect.isawaitable(told := place.on_text(push.data["node_exec_id"], text)):
+                await told
+        except Exception:
+            # A program's mistake here must not cost it the next event.
+            log.exception("on_text failed")

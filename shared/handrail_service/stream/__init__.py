@@ -12,6 +12,7 @@ A service writes a `Sink`, which says what to do with messages, and hands it to 
   `Broker` reads by the stream protocol if it has `stream_urls`, and otherwise by AMQP.
 - **Events.** `lines_of` splits messages into lines, each with its *position* in the stream.
   `read_event` checks a line and fills in its defaults. Events with one `identity_of` are repeats.
+  Most lines may be pieces of text, which `plain_piece` reads far more cheaply.
 - **Cursors.** `cursor_of(epoch, position)` is a cursor that any gateway accepts. The *epoch* is the
   stream's name. `Sink.go_live` receives it once the follower has caught up, so a sink that starts
   without a bookmark sees positions before it knows their epoch.
@@ -25,7 +26,14 @@ of an erasure (`notices.py`), and is always the last of the messages that `Sink.
 """
 
 from handrail_service.stream.cursors import cursor_of, locate, position_of
-from handrail_service.stream.events import InvalidEvent, identity_of, lines_of, read_event
+from handrail_service.stream.events import (
+    InvalidEvent,
+    Piece,
+    identity_of,
+    lines_of,
+    plain_piece,
+    read_event,
+)
 from handrail_service.stream.follower import LONGEST_TICK, Follower, Sink
 from handrail_service.stream.log import Broker, Log, OpenLog
 from handrail_service.stream.markers import Bookmark
@@ -40,11 +48,13 @@ __all__ = [
     "Log",
     "Message",
     "OpenLog",
+    "Piece",
     "Sink",
     "cursor_of",
     "identity_of",
     "lines_of",
     "locate",
+    "plain_piece",
     "position_of",
     "read_event",
 ]

@@ -6,7 +6,7 @@ narrower form that msgspec checks several times faster, and only the others meet
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -14,7 +14,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from handrail import jsontext
 from handrail.errors import InvalidData, problems, summarise
 from handrail.models import events as models
-from handrail.models.base import MAX_ID_BYTES
+from handrail.models.base import MAX_AGENT_BYTES, MAX_ID_BYTES
 from handrail_service.stream.cursors import position_of
 from handrail_service.stream.message import Message
 
@@ -70,6 +70,25 @@ class _Node(msgspec.Struct, tag_field="event_type", tag="node_execution_update",
         return f"{run}{self.node_exec_id}{self.node_id}{self.event_id}"
 
 
+class Piece(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """A `text_delta`."""
+
+    event_type: Literal["text_delta"]
+    user_id: _Id
+    graph_id: _Id
+    graph_exec_id: _Id
+    node_exec_id: _Id
+    node_id: _Id
+    offset: Annotated[int, msgspec.Meta(ge=0, le=models.MAX_TEXT_OFFSET)]
+    text: str
+    agent: Annotated[str, msgspec.Meta(max_length=MAX_AGENT_BYTES)] | None = None
+    event_id: _Id | None = None
+
+    def ids(self) -> str:
+        run = f"{self.user_id}{self.graph_id}{self.graph_exec_id}"
+        return f"{run}{self.node_exec_id}{self.node_id}{self.event_id}"
+
+
 class InvalidEvent(InvalidData):
     """JSON that is not an event. Each of its `problems` names a field."""
 
@@ -86,13 +105,15 @@ def _defaults(model: type[BaseModel]) -> dict[str, Any]:
     }
 
 
-_FORMS: dict[str, tuple[type[_Run | _Node], dict[str, Any]]] = {
+_FORMS: dict[str, tuple[type[_Run | _Node | Piece], dict[str, Any]]] = {
     models.ExecutionEventType.GRAPH_EXEC_UPDATE.value: (
         _Run,
         _defaults(models.GraphExecutionEvent),
     ),
     models.ExecutionEventType.NODE_EXEC_UPDATE.value: (_Node, _defaults(models.NodeExecutionEvent)),
+    models.ExecutionEventType.TEXT_DELTA.value: (Piece, {}),
 }
+_decode_piece = msgspec.json.Decoder(Piece).decode
 _MODELS: TypeAdapter[models.Event] = TypeAdapter(models.Event)
 
 
@@ -108,6 +129,18 @@ def lines_of(messages: list[Message]) -> Iterator[tuple[int, bytes]]:
         for position, line in enumerate(body.split(b"\n"), position_of(message.offset, 1)):
             if line and not line.isspace():
                 yield position, line
+
+
+def plain_piece(line: bytes, max_bytes: int) -> Piece | None:
+    """The line as a piece of text, if it is plainly a valid one. Otherwise ask `read_event`."""
+    if len(line) > max_bytes or b'"text_delta"' not in line:
+        return None
+    try:
+        piece = _decode_piece(line)
+    except ValueError:
+        return None
+    ids = piece.ids()
+    return piece if ids.isascii() and ids.isprintable() else None
 
 
 def read_event(

@@ -1,6 +1,7 @@
 """Notices of erasure, which a marker carries to every gateway that reads the stream after it."""
 
 import hashlib
+from collections.abc import Iterable
 from typing import Self
 
 import msgspec
@@ -17,15 +18,22 @@ def fingerprint(id: str) -> str:
     return hashlib.blake2b(id.encode(), digest_size=16).hexdigest()
 
 
-class Notice(msgspec.Struct, frozen=True):
-    """Names a user, a step of any user's, or with both the step of a review."""
+class Notice(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Names a user, a step of any user's, with both the step of a review, or with neither runs."""
 
     user: str | None
     step: str | None
     asked_at: float
+    runs: tuple[tuple[str, str], ...] = ()
+    """Each is a user and a run."""
 
     @classmethod
     def of(cls, user_id: str | None, node_exec_id: str | None, asked_at: float) -> Self:
         return cls(
             user_id and fingerprint(user_id), node_exec_id and fingerprint(node_exec_id), asked_at
         )
+
+    @classmethod
+    def of_runs(cls, runs: Iterable[tuple[str, str]], asked_at: float) -> Self:
+        named = tuple((fingerprint(user_id), fingerprint(run_id)) for user_id, run_id in runs)
+        return cls(None, None, asked_at, named)

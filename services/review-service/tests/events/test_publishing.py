@@ -10,6 +10,11 @@ from tests.harness.queues import events_until
 NOTE = {"event_type": "notification", "user_id": "alice", "payload": {"type": "t", "event": "e"}}
 
 
+def piece(**fields):
+    event = step_event(event_type="text_delta", offset=0, text="Hé") | fields
+    return {name: value for name, value in event.items() if name != "status"}
+
+
 @pytest.fixture
 def api(desk):
     return History(desk)
@@ -54,6 +59,20 @@ async def test_it_sets_the_agent(api, published):
     assert agents == ["graph", "named", None, "support", "support"]
 
 
+async def test_a_key_sends_text_which_the_history_passes_over(open_desk, amqp_url):
+    api = History(await open_desk(max_replay_bytes=2000))
+    key, pieces = await api.key("support"), [piece(), piece(offset=2, unknown="key")] * 20
+
+    await api.send(step_event(event_id="once"), *pieces, who=key)
+    await api.send(piece(node_exec_id="only text"), who=key)
+    # Still a repeat, since text takes no room in the window.
+    await api.record(step_event(status="FAILED", event_id="once"), who=key)
+
+    await api.shows(("s1", "RUNNING"))
+    events = await events_until(amqp_url, lambda got: len(got) > len(pieces))
+    assert events[1:41] == [each | {"agent": "support"} for each in pieces]
+
+
 async def test_only_an_agents_own_keys_can_repeat_its_event_id(api, published):
     event = run_event(event_id="x" * 200)
     for who in (await api.key("a"), await api.key("a"), await api.key("b"), "service"):
@@ -70,6 +89,8 @@ async def test_one_bad_line_is_named_and_nothing_is_published(api, published):
     invalid = [
         (step_event(status="DONE"), ["status"]),
         (run_event(user_id=""), ["user_id"]),
+        (piece(offset=-1), ["offset"]),
+        (piece(text=None), ["text"]),
         (run_event(agent=7), ["agent"]),
         (run_event(agent="a\nb"), ["agent"]),
         ('{"event_type": ', []),
@@ -84,6 +105,8 @@ async def test_one_bad_line_is_named_and_nothing_is_published(api, published):
         (run_event(agent="billing"), "billing"),
         (run_event(user_id="bob"), "`users`"),
         (step_event(node_id="refund"), "`nodes`"),
+        (piece(node_id="refund"), "`nodes`"),
+        (piece(agent="billing"), "billing"),
     ]
     for line, cause in forbidden:
         detail = (await api.send(run_event(), line, who=key, expect=403))["detail"]

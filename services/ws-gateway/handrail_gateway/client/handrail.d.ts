@@ -97,6 +97,19 @@ export interface SubscribeOptions {
   onGap?(gap: Gap): void;
 }
 
+export interface TextDetails {
+  /** The step's name. */
+  nodeId: string;
+  agent: string | null;
+  /** The start of the text is missing. The step's last event brings the whole text. */
+  partial: boolean;
+}
+
+export interface RunOptions extends SubscribeOptions {
+  /** Called with all of a step's text so far, whenever that changes. */
+  onText?(stepId: string, textSoFar: string, details: TextDetails): void;
+}
+
 export interface Subscription {
   /** Settles at the gateway's first answer. From then on, nothing is missed without `onGap`. */
   readonly ready: Promise<void>;
@@ -118,8 +131,10 @@ export class HandrailClient {
       event: GraphExecutionEvent | NodeExecutionEvent,
       frame: Push<GraphExecutionEvent | NodeExecutionEvent>,
     ) => void,
-    options?: SubscribeOptions,
+    options?: RunOptions,
   ): Subscription;
+  /** For a page that wants only the text. */
+  subscribeRun(graphExecId: string, options: RunOptions): Subscription;
   /** The run events of all a graph's runs. Throws if already subscribed to that graph. */
   subscribeGraph(
     graphId: string,

@@ -1,6 +1,7 @@
 // The browser's client of a Handrail gateway. See handrail.d.ts for its interface.
 
 const AUTH_CLOSES = [4001, 4002, 4003];
+const ENDS_TEXT = ["COMPLETED", "FAILED", "TERMINATED", "INCOMPLETE"];
 const LONGEST_TIMER = 2 ** 31 - 1;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
@@ -64,6 +65,7 @@ export class HandrailClient {
   }
 
   subscribeRun(graphExecId, onEvent, options) {
+    if (typeof onEvent === "object" && onEvent) return this.subscribeRun(graphExecId, null, onEvent);
     const ids = { graph_exec_id: graphExecId };
     return this.#subscribe("subscribe_graph_execution", ids, onEvent, options);
   }
@@ -79,11 +81,12 @@ export class HandrailClient {
     this.#setStatus("closed");
   }
 
-  #subscribe(method, ids, onEvent, { since, onGap } = {}) {
+  #subscribe(method, ids, onEvent, { since, onGap, onText } = {}) {
     const key = JSON.stringify(ids);
     if (this.#status === "closed") throw new HandrailError("The client is closed");
     if (this.#channels.has(key)) throw new HandrailError(`Already subscribed to ${key}`);
     const channel = { key, method, ids, onEvent, onGap, cursor: since ?? "now", live: false };
+    if (onText) Object.assign(channel, { onText, texts: new Map() });
     const ready = new Promise((resolve, reject) => Object.assign(channel, { resolve, reject }));
     ready.catch(() => {}); // onError hears of it, so waiting for `ready` is optional.
     this.#channels.set(key, channel);
@@ -144,7 +147,8 @@ export class HandrailClient {
   }
 
   #join(channel) {
-    this.#ask(channel.method, { ...channel.ids, since: channel.cursor }, (reply) => {
+    const text = channel.onText && { text: true };
+    this.#ask(channel.method, { ...channel.ids, since: channel.cursor, ...text }, (reply) => {
       if (this.#channels.get(channel.key) !== channel) return;
       if (!reply.success) {
         const error = new HandrailError(reply.error);
@@ -174,7 +178,10 @@ export class HandrailClient {
     const channel = frame.channel === null ? this.#notifications : this.#byLabel.get(frame.channel);
     if (!channel) return;
     channel.cursor = frame.cursor;
-    this.#call(channel.onEvent ?? this.#options.onNotification, frame.data, frame);
+    const changed = channel.onText && textAfter(channel.texts, frame);
+    if (changed) this.#call(channel.onText, frame.data.node_exec_id, ...changed);
+    if (frame.method === "text_delta") return;
+    this.#call(channel.ids ? channel.onEvent : this.#options.onNotification, frame.data, frame);
   }
 
   // Browsers hide pings, so only an unanswered heartbeat shows that a connection is dead.
@@ -273,6 +280,37 @@ export class HandrailClient {
   #report(error) {
     (this.#options.onError ?? console.error)(error);
   }
+}
+
+/** Takes a push into `texts`, and returns its step's text and details if they have changed. */
+function textAfter(texts, { method, data }) {
+  const ends = method === "node_execution_event" && ENDS_TEXT.includes(data.status);
+  if (!ends && method !== "text_delta") return null;
+  const agent = data.agent || (data.graph_id === "chat" ? null : data.graph_id);
+  const key = `${agent ?? ""}\n${data.node_exec_id}`;
+  const before = texts.get(key);
+  let after;
+  if (ends) {
+    texts.delete(key);
+    const [text, ...more] = data.output_data.text ?? [];
+    if (typeof text !== "string" || more.length) return null;
+    after = { start: 0, text };
+  } else {
+    after = joined(before, data.offset, [...data.text]);
+    texts.set(key, after);
+  }
+  if (after.text === before?.text && after.start === before.start) return null;
+  return [after.text, { nodeId: data.node_id, agent, partial: after.start > 0 }];
+}
+
+// Offsets count code points, which a string's length does not.
+function joined(before, offset, codePoints) {
+  const end = offset + codePoints.length;
+  if (!before || offset === 0 || offset < before.start || offset > before.end) {
+    return { start: offset, end, text: codePoints.join("") };
+  }
+  const text = before.text + codePoints.slice(before.end - offset).join("");
+  return { start: before.start, end: Math.max(end, before.end), text };
 }
 
 function placeOf({ cursor }) {

@@ -16,6 +16,7 @@ _FINAL_TEXT = 0x81
 _MEDIUM, _LONG = struct.Struct("!BBH"), struct.Struct("!BBQ")
 _PUSH = b'{"method":"%b","data":%b,"success":null,"channel":%b,"error":null'
 _PUSH_WITH_CURSOR = _PUSH + b',"cursor":"%b.%x"}'
+_TEXT_PUSH = _PUSH_WITH_CURSOR.replace(b"%b", WSMethod.TEXT_DELTA.encode(), 1)
 
 
 def encoded_label(channel: channels.Channel) -> bytes:
@@ -26,6 +27,10 @@ def push(entry: Entry, label: bytes, epoch: bytes) -> bytes:
     if not entry.position:
         return _framed(_PUSH % (entry.method, entry.data, label) + b"}")
     return _framed(_PUSH_WITH_CURSOR % (entry.method, entry.data, label, epoch, entry.position))
+
+
+def text_push(data: bytes, label: bytes, epoch: bytes, position: int) -> bytes:
+    return _framed(_TEXT_PUSH % (data, label, epoch, position))
 
 
 def reply(method: WSMethod, channel: str | None = None, **more: Any) -> bytes:

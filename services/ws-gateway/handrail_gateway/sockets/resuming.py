@@ -1,4 +1,4 @@
-"""Answering `since`: where a channel starts, and replaying from there."""
+"""Bringing a socket level with the stream: what follows its `since`, and the text so far."""
 
 import asyncio
 import time
@@ -6,12 +6,15 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import Any, Protocol
 
-from handrail_gateway.channels import Channel
+from msgspec.json import encode
+
+from handrail_gateway.channels import Channel, text_of
 from handrail_gateway.replay import Overtaken, ReplayWindow
 from handrail_gateway.settings import SocketLimits
 from handrail_gateway.sockets import frames
 from handrail_gateway.sockets.closing import CloseReason, Refused
 from handrail_gateway.sockets.outlet import Outlet
+from handrail_gateway.texts import Step, Texts
 from handrail_service.stream import Follower
 from handrail_service.stream.notices import FRESH_SECONDS
 
@@ -20,6 +23,7 @@ class Source(Protocol):
     """Where events come from. It replaces its window when the stream breaks."""
 
     window: ReplayWindow
+    texts: Texts
     follower: Follower
 
 
@@ -39,9 +43,7 @@ class Resumer:
         """Where to replay from, and what the reply gains."""
         if since == "now":
             return self._source.window.head, {"cursor": self.head()}
-        # A replica that is behind may not yet have read of an erasure, and would replay its events.
-        if not await self._catches_up(FRESH_SECONDS):
-            raise Refused(CloseReason.BEHIND)
+        await self._heed_erasures()
         window = self._source.window
         if since == "start":
             floor = window.floor_for(channels)
@@ -82,10 +84,39 @@ class Resumer:
         except Overtaken:
             raise Refused(CloseReason.TOO_SLOW) from None
 
+    async def send_text_so_far(self, outlet: Outlet, run: Channel) -> None:
+        """Send it as fast as it is read, to a socket that already hears the run's events.
+
+        On return the socket is level with the stream, until the caller next waits.
+        """
+        channel, label = text_of(run), frames.encoded_label(run)
+        if self._source.texts.of(channel):
+            await self._heed_erasures()
+        sent: dict[Step, int] = {}
+        while not outlet.closed:
+            await self.wait_for_room(outlet)
+            window, room = self._source.window, self._piece_bytes
+            sent = {step: sent.get(step, -1) for step in self._source.texts.of(channel)}
+            for step in [step for step, end in sent.items() if end < step.end]:
+                if room <= 0:
+                    break
+                data = encode(step.after(sent[step]))
+                outlet.send(frames.text_push(data, label, window.epoch.encode(), window.head))
+                sent[step], room = step.end, room - len(data)
+            # After a long text, the first live piece would find the socket over its limit.
+            if room > 0:
+                return
+            await self._drained(outlet)
+
     async def wait_for_room(self, outlet: Outlet) -> None:
         """Keep many short replays, asked for at once, from adding up to the socket's limit."""
         if outlet.unsent >= self._piece_bytes:
             await self._drained(outlet)
+
+    async def _heed_erasures(self) -> None:
+        # A replica that is behind may not yet have read of one, and would send what it covers.
+        if not await self._catches_up(FRESH_SECONDS):
+            raise Refused(CloseReason.BEHIND)
 
     async def _catches_up(self, leeway: float = 0) -> bool:
         try:

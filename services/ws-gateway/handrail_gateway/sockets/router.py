@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from handrail_gateway.channels import Channel
+from handrail_gateway.channels import Channel, text_of
 from handrail_gateway.events import Entry
 from handrail_gateway.settings import SocketLimits
 from handrail_gateway.sockets import frames
@@ -14,7 +14,8 @@ from handrail_gateway.sockets.outlet import Backlog, Outlet
 @dataclass(slots=True)
 class _Member:
     user_id: str
-    subscriptions: set[Channel] = field(default_factory=set)
+    subscriptions: dict[Channel, bool] = field(default_factory=dict)
+    """Whether each also has text."""
     notifications: list[Channel] = field(default_factory=list)
 
 
@@ -52,9 +53,11 @@ class Router:
         self._members[outlet] = _Member(user_id)
 
     def remove(self, outlet: Outlet) -> None:
-        if member := self._members.pop(outlet, None):
-            for channel in (*member.subscriptions, *member.notifications):
-                self._leave(channel, outlet)
+        if member := self._members.get(outlet):
+            for channel in list(member.subscriptions):
+                self.unsubscribe(outlet, channel)
+            self.set_notifications(outlet, [])
+            del self._members[outlet]
             self._sockets_of[member.user_id] -= 1
             if not self._sockets_of[member.user_id]:
                 del self._sockets_of[member.user_id]
@@ -74,15 +77,25 @@ class Router:
 
     def subscribe(self, outlet: Outlet, channel: Channel) -> None:
         self.check_room(outlet, channel)
-        self._members[outlet].subscriptions.add(channel)
+        self._members[outlet].subscriptions.setdefault(channel, False)
         self._join(channel, outlet)
+
+    def has_text(self, outlet: Outlet, run: Channel) -> bool:
+        return self._members[outlet].subscriptions[run]
+
+    def set_text(self, outlet: Outlet, run: Channel, wanted: bool) -> None:
+        """Add text to a subscription, or take it away."""
+        if wanted != self.has_text(outlet, run):
+            self._members[outlet].subscriptions[run] = wanted
+            (self._join if wanted else self._leave)(text_of(run), outlet)
 
     def unsubscribe(self, outlet: Outlet, channel: Channel) -> bool:
         """False if the socket was not subscribed."""
         subscriptions = self._members[outlet].subscriptions
         if channel not in subscriptions:
             return False
-        subscriptions.remove(channel)
+        self.set_text(outlet, channel, False)
+        del subscriptions[channel]
         self._leave(channel, outlet)
         return True
 
@@ -91,17 +104,12 @@ class Router:
         sent = 0
         for channel in entry.channels:
             if audience := self._audiences.get(channel):
-                frame = frames.push(entry, audience.label, self.epoch)
-                # Only neighbours are joined, so that each socket sees the stream's order.
-                if audience is self._joining and self._joined_bytes < frames.WRITE_BYTES:
-                    self._pending[-1][1].append(frame)
-                    self._joined_bytes += len(frame)
-                else:
-                    self._pending.append((audience, [frame]))
-                    self._joining, self._joined_bytes = audience, len(frame)
-                sent += len(audience.outlets)
-        self.frames_sent += sent
+                sent += self._queue(audience, frames.push(entry, audience.label, self.epoch))
         return sent
+
+    def send_text(self, channel: Channel, data: bytes, position: int) -> None:
+        if audience := self._audiences.get(channel):
+            self._queue(audience, frames.text_push(data, audience.label, self.epoch, position))
 
     def flush(self) -> None:
         """Write what was sent. Call it before any other task runs."""
@@ -114,6 +122,18 @@ class Router:
     def close_all(self, reason: CloseReason) -> None:
         for outlet in self._members:
             outlet.close(reason)
+
+    def _queue(self, audience: _Audience, frame: bytes) -> int:
+        # Only neighbours are joined, so that each socket sees the stream's order.
+        if audience is self._joining and self._joined_bytes < frames.WRITE_BYTES:
+            self._pending[-1][1].append(frame)
+            self._joined_bytes += len(frame)
+        else:
+            self._pending.append((audience, [frame]))
+            self._joining, self._joined_bytes = audience, len(frame)
+        sockets = len(audience.outlets)
+        self.frames_sent += sockets
+        return sockets
 
     def _join(self, channel: Channel, outlet: Outlet) -> None:
         if channel not in self._audiences:

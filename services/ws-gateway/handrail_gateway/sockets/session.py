@@ -112,6 +112,7 @@ class Session:
                 run = data_of(request, WSSubscribeGraphExecution)
                 channel: Channel = RUN, self._user_id, run.graph_exec_id
                 await self._subscribe(request.method, channel, run.since)
+                await self._set_text(channel, run.text)
             case WSMethod.SUBSCRIBE_GRAPH_EXECS:
                 graph = data_of(request, WSSubscribeGraphExecutions)
                 channel = GRAPH, self._user_id, graph.graph_id
@@ -166,6 +167,12 @@ class Session:
             router.unsubscribe(self._outlet, channel)
             await self._resume(method, [channel], since)
         router.subscribe(self._outlet, channel)
+
+    async def _set_text(self, run: Channel, wanted: bool) -> None:
+        router = self._shared.router
+        if wanted and not router.has_text(self._outlet, run):
+            await self._shared.resumer.send_text_so_far(self._outlet, run)
+        router.set_text(self._outlet, run, wanted)
 
     def _unsubscribe(self, channel: Channel) -> None:
         was_subscribed = self._shared.router.unsubscribe(self._outlet, channel)

@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import time
+from contextlib import suppress
 
 from handrail.models import ExecutionEventType
 from handrail_review.runs.commands.record import Batch
@@ -18,6 +19,7 @@ from handrail_service.stream import (
     Message,
     OpenLog,
     lines_of,
+    plain_piece,
     position_of,
     read_event,
 )
@@ -29,10 +31,10 @@ BATCH_BYTES = 2 * 1024**2
 BYTES_BETWEEN_PAUSES = 64 * 1024
 PAUSE_SECONDS = 0.002
 TICK_SECONDS = 2.0
+SHORT_PIECE_BYTES = 4096
 
 # The start of this service's own notifications, which are common, and are not parsed whole.
 _NOTIFICATION = b'{"event_type":"notification",'
-_RECORDED = frozenset({ExecutionEventType.GRAPH_EXEC_UPDATE, ExecutionEventType.NODE_EXEC_UPDATE})
 
 
 class Intake:
@@ -85,15 +87,21 @@ class Intake:
             if read > BYTES_BETWEEN_PAUSES:
                 read = 0
                 await asyncio.sleep(PAUSE_SECONDS)
-            read += len(line) + ENTRY_OVERHEAD
+            read += len(line)
             # The connection may have dropped in the middle of this message before.
             if position > self._progress.position:
                 self._progress.position = position
-                self._take_line(line)
+                if not plain_piece(line, self._settings.max_event_bytes):
+                    read += ENTRY_OVERHEAD
+                    self._take_line(line)
         self._progress.position = max(self.position, position_of(messages[-1].offset + 1))
 
     def take_at_once(self, message: Message) -> bool:
-        return False
+        """Skip a lone piece of text, without waking a task for it."""
+        if not plain_piece(message.body, SHORT_PIECE_BYTES):
+            return False
+        self._progress.position = max(self.position, position_of(message.offset + 1))
+        return True
 
     def mark_time(self, offset: int, time: float) -> None:
         self._progress.time = time
@@ -112,25 +120,31 @@ class Intake:
         self.has_news.ring()
 
     def _take_line(self, line: bytes) -> None:
-        settings, window, batch = self._settings, self._progress.window, self._batch
-        window.add(len(line), settings.max_replay_bytes)
-        if not batch.size:
-            self.has_news.ring()
-        batch.size += len(line) + ENTRY_OVERHEAD
         if line.startswith(_NOTIFICATION):
+            self._count(line)
             if review_id := review_named_in(line):
-                batch.review_ids.add(review_id)
+                self._batch.review_ids.add(review_id)
             return
-        try:
+        settings, entry = self._settings, None
+        # Not only `InvalidData`, or we would stop here for good. The gateway logs the cause.
+        with suppress(Exception):
             event = read_event(line, settings.max_event_bytes, settings.max_json_depth)
-            if event["event_type"] not in _RECORDED:
+            if event["event_type"] == ExecutionEventType.TEXT_DELTA:
                 return
-            entry = entry_of(event)
-        except Exception:
-            # Not only `InvalidData`, or we would stop here for good. The gateway logs the cause.
+            if event["event_type"] != ExecutionEventType.NOTIFICATION:
+                entry = entry_of(event)
+        self._count(line)
+        if entry is None:
             return
+        window, batch = self._progress.window, self._batch
         entry.position, entry.floor, entry.era = window.head, window.floor, self._progress.era
         entry.published_after = self._published_after
         batch.entries.append(entry)
         if entry.is_paused and entry.node_exec_id:
             batch.review_ids.add(entry.node_exec_id)
+
+    def _count(self, line: bytes) -> None:
+        self._progress.window.add(len(line), self._settings.max_replay_bytes)
+        if not self._batch.size:
+            self.has_news.ring()
+        self._batch.size += len(line) + ENTRY_OVERHEAD

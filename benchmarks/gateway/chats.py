@@ -1,0 +1,100 @@
+"""Chats that stream text: what a piece costs, and what finished chats leave behind."""
+
+import asyncio
+import json
+import time
+import uuid
+from itertools import count, islice
+
+from benchmarks.gateway.load import Crowd, words
+from benchmarks.gateway.workloads import Trial, interleave
+
+PIECES_A_SECOND = 20
+PIECES_AN_ANSWER = 100
+# The window keeps finished steps up to its size, so a small one is full before the first reading.
+SMALL_WINDOW = "4MiB"
+
+
+def answer(user, run, pieces=PIECES_AN_ANSWER):
+    """One step's events, as the SDK sends them: its start, its pieces and its whole text."""
+    ids = {"user_id": user, "graph_id": "support", "graph_exec_id": run}
+    ids |= {"node_exec_id": str(uuid.uuid4()), "node_id": "answer"}
+
+    def line(event_type, **more):
+        event = {"event_type": event_type, **ids, **more}
+        return user, run, json.dumps(event, separators=(",", ":"), ensure_ascii=False).encode()
+
+    def step(status, **more):
+        return line("node_execution_update", event_id=uuid.uuid4().hex, status=status, **more)
+
+    yield step("RUNNING")
+    text = ""
+    for number in range(pieces):
+        piece = words(3) + ("… " if number % 10 == 0 else " ")
+        yield line("text_delta", offset=len(text), text=piece)
+        text += piece
+    yield step("COMPLETED", output_data={"text": [text]})
+
+
+class Chats(Trial):
+    """Each chat has its own user and socket. Pieces are sent by the clock, evenly spread."""
+
+    def __init__(self, server, chats):
+        super().__init__(server, None, 0)
+        self.rates = []
+        self._users = [f"user{n}" for n in range(chats)]
+        self._events = self._in_turn()
+
+    def greeting(self, user):
+        return self.server.greeting(user, self._run, text=True)
+
+    async def round(self, seconds):
+        rate = len(self._users) * PIECES_A_SECOND
+        messages = [self.server.encode(*each) for each in islice(self._events, int(rate * seconds))]
+        before, start, sent = self.server.cpu(), time.monotonic(), 0
+        while sent < len(messages):
+            due = int((time.monotonic() - start) * rate) + 1
+            self.server.send(b"".join(messages[sent:due]))
+            sent = due
+            await asyncio.sleep(0.001)
+        await self.crowd.tally.until(len(messages))
+        self.costs.append((self.server.cpu() - before) / len(messages) * 1e6)
+        self.rates.append(len(messages) / (time.monotonic() - start))
+
+    def _in_turn(self):
+        def chat(number, user):
+            # The first answers differ in length, so that they do not all end together.
+            yield from answer(user, self._run, 1 + number % PIECES_AN_ANSWER)
+            for _ in count():
+                yield from answer(user, self._run)
+
+        for turn in zip(*map(chat, count(), self._users), strict=True):
+            yield from turn
+
+
+async def compare(servers, sizes, rounds, seconds):
+    """For each number of chats, each server's trial."""
+    trials = {size: [Chats(server, size) for server in servers] for size in sizes}
+    for entrants in trials.values():
+        await interleave(entrants, rounds, seconds)
+    return trials
+
+
+async def memory(server, chats, at_once=100, pieces=20):
+    """A fresh gateway's MiB and kept text, after `chats` finished chats and ten times as many."""
+    await server.stop()
+    server.environment["HANDRAIL_MAX_REPLAY_BYTES"] = SMALL_WINDOW
+    await server.start()
+    readings = {}
+    for finished in range(at_once, 10 * chats + 1, at_once):
+        ids = [(f"user{finished + n}", uuid.uuid4().hex) for n in range(at_once)]
+        crowd = await Crowd().join(server.port, [server.greeting(*each, text=True) for each in ids])
+        for turn in zip(*(answer(*each, pieces) for each in ids), strict=True):
+            server.send(server.prepare(turn))
+        await crowd.tally.until(at_once * (pieces + 2))
+        crowd.leave()
+        if finished in (chats, 10 * chats):
+            await server.settle()
+            resident = server.process.memory_info().rss / 2**20
+            readings[finished] = resident, await server.metric("text_bytes")
+    return readings
