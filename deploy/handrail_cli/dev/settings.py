@@ -80,4 +80,6 @@ def for_service(name: str, variables: Mapping[str, str]) -> dict[str, str]:
     own = {**variables} | {secret: "" for secret, users in _USERS_OF.items() if name not in users}
     if name == "review":
         own["HANDRAIL_TOOLS_INTERNAL_URL"] = variables["HANDRAIL_TOOLS_URL"]
+    if name == "tools":
+        own.setdefault("HANDRAIL_WATCH_TOOLS", "true")
     return own

@@ -1,87 +1,118 @@
 """Every model that crosses a wire."""
 
-from handrail.models.agents import (
-    AgentActivity,
-    AgentPage,
-    Key,
-    KeyPage,
-    KeyRequest,
-    NewKey,
-    Stop,
-    StopPage,
-    StopRequest,
-)
-from handrail.models.audit import AuditEvent, AuditPage, AuditRecord, Delivery, DeliveryPage
-from handrail.models.base import ErrorBody
-from handrail.models.erasures import ErasedCounts, Erasure, ErasurePage, ErasureRequest, Remainder
-from handrail.models.events import (
-    Event,
-    EventsAccepted,
-    ExecutionEventType,
-    ExecutionStatus,
-    GraphExecutionEvent,
-    NodeExecutionEvent,
-    NotificationEvent,
-    NotificationPayload,
-    TextDeltaEvent,
-)
-from handrail.models.restores import Restore
-from handrail.models.reviews import (
-    ActionItem,
-    ActionRequest,
-    ActionResponse,
-    Budget,
-    BudgetPage,
-    CancelRequest,
-    CancelResponse,
-    ConnectedAccount,
-    Decision,
-    Edit,
-    EditCheck,
-    EditCheckRequest,
-    Grant,
-    GrantTerms,
-    Mark,
-    Outcome,
-    OutcomeReport,
-    OutcomeStatus,
-    Resolution,
-    ResumeMessage,
-    Review,
-    ReviewAnswer,
-    ReviewDecision,
-    ReviewPage,
-    ReviewRequest,
-    ReviewResult,
-    ReviewStatus,
-    Stage,
-    Vote,
-)
-from handrail.models.runs import RunDetail, RunPage, RunSnapshot, RunSummary
-from handrail.models.socket import (
-    WSAuthenticate,
-    WSMessage,
-    WSMethod,
-    WSPong,
-    WSPush,
-    WSReply,
-    WSSubscribeGraphExecution,
-    WSSubscribeGraphExecutions,
-    WSUnsubscribe,
-)
-from handrail.models.tools import (
-    ChatSession,
-    ErrorResponse,
-    NeedLoginResponse,
-    Operation,
-    OperationPage,
-    OperationStatus,
-    Progress,
-    Settlement,
-    StreamToolOutputAvailable,
-    ToolCall,
-    ToolResponseBase,
-)
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from handrail.models.agents import (
+        AgentActivity,
+        AgentPage,
+        Key,
+        KeyPage,
+        KeyRequest,
+        NewKey,
+        Stop,
+        StopPage,
+        StopRequest,
+    )
+    from handrail.models.audit import AuditEvent, AuditPage, AuditRecord, Delivery, DeliveryPage
+    from handrail.models.base import ErrorBody
+    from handrail.models.connections import (
+        Connection,
+        ConnectionFinish,
+        ConnectionPage,
+        ConnectionStart,
+        ConnectionStarted,
+    )
+    from handrail.models.erasures import (
+        ErasedCounts,
+        Erasure,
+        ErasurePage,
+        ErasureRequest,
+        Remainder,
+    )
+    from handrail.models.events import (
+        Event,
+        EventsAccepted,
+        ExecutionEventType,
+        ExecutionStatus,
+        GraphExecutionEvent,
+        NodeExecutionEvent,
+        NotificationEvent,
+        NotificationPayload,
+        TextDeltaEvent,
+    )
+    from handrail.models.people import (
+        ChannelRequest,
+        Delegation,
+        DelegationPage,
+        DelegationRequest,
+        KnownPerson,
+        Names,
+        NamesRequest,
+        PersonPage,
+        Profile,
+        Reach,
+        SlackCode,
+    )
+    from handrail.models.restores import Restore
+    from handrail.models.resumes import HeldReceipts, Receipts, TakenResume, TakenResumes
+    from handrail.models.reviews import (
+        ActionItem,
+        ActionRequest,
+        ActionResponse,
+        Budget,
+        BudgetPage,
+        CancelRequest,
+        CancelResponse,
+        ConnectedAccount,
+        Decision,
+        Edit,
+        EditCheck,
+        EditCheckRequest,
+        Grant,
+        GrantTerms,
+        Mark,
+        Outcome,
+        OutcomeReport,
+        OutcomeStatus,
+        Resolution,
+        ResumeMessage,
+        Review,
+        ReviewAnswer,
+        ReviewDecision,
+        ReviewPage,
+        ReviewRequest,
+        ReviewResult,
+        ReviewStatus,
+        Stage,
+        Vote,
+    )
+    from handrail.models.runs import RunDetail, RunPage, RunSnapshot, RunSummary
+    from handrail.models.socket import (
+        WSAuthenticate,
+        WSMessage,
+        WSMethod,
+        WSPong,
+        WSPush,
+        WSReply,
+        WSSubscribeGraphExecution,
+        WSSubscribeGraphExecutions,
+        WSUnsubscribe,
+    )
+    from handrail.models.tools import (
+        ChatSession,
+        ErrorResponse,
+        NeedLoginResponse,
+        Operation,
+        OperationPage,
+        OperationStatus,
+        Progress,
+        Settlement,
+        StreamToolOutputAvailable,
+        ToolCall,
+        ToolResponseBase,
+    )
 
 __all__ = [
     "ActionItem",
@@ -96,9 +127,18 @@ __all__ = [
     "BudgetPage",
     "CancelRequest",
     "CancelResponse",
+    "ChannelRequest",
     "ChatSession",
     "ConnectedAccount",
+    "Connection",
+    "ConnectionFinish",
+    "ConnectionPage",
+    "ConnectionStart",
+    "ConnectionStarted",
     "Decision",
+    "Delegation",
+    "DelegationPage",
+    "DelegationRequest",
     "Delivery",
     "DeliveryPage",
     "Edit",
@@ -117,10 +157,14 @@ __all__ = [
     "Grant",
     "GrantTerms",
     "GraphExecutionEvent",
+    "HeldReceipts",
     "Key",
     "KeyPage",
     "KeyRequest",
+    "KnownPerson",
     "Mark",
+    "Names",
+    "NamesRequest",
     "NeedLoginResponse",
     "NewKey",
     "NodeExecutionEvent",
@@ -132,7 +176,11 @@ __all__ = [
     "Outcome",
     "OutcomeReport",
     "OutcomeStatus",
+    "PersonPage",
+    "Profile",
     "Progress",
+    "Reach",
+    "Receipts",
     "Remainder",
     "Resolution",
     "Restore",
@@ -149,11 +197,14 @@ __all__ = [
     "RunSnapshot",
     "RunSummary",
     "Settlement",
+    "SlackCode",
     "Stage",
     "Stop",
     "StopPage",
     "StopRequest",
     "StreamToolOutputAvailable",
+    "TakenResume",
+    "TakenResumes",
     "TextDeltaEvent",
     "ToolCall",
     "ToolResponseBase",
@@ -168,3 +219,19 @@ __all__ = [
     "WSSubscribeGraphExecutions",
     "WSUnsubscribe",
 ]
+
+# Building every model would double the time that a tool's worker takes to start. So a name is
+# looked for on first use, in the modules that programs most often need first.
+_MODULES = (
+    *("base", "tools", "events", "reviews", "socket", "agents", "runs", "audit", "erasures"),
+    *("connections", "people", "restores", "resumes"),
+)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'handrail.models' has no attribute {name!r}")
+        modules = (import_module(f"handrail.models.{each}") for each in _MODULES)
+        globals()[name] = next(getattr(each, name) for each in modules if hasattr(each, name))
+        return globals()[name]
