@@ -1,0 +1,63 @@
+"""Keeping users' tokens out of whatever a tool says.
+
+A tool may keep a token and show it in another call, so the latest are remembered too.
+"""
+
+from collections import Counter, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from handrail import jsontext
+
+REDACTED = "[redacted]"
+MAX_REMEMBERED = 256
+
+T = TypeVar("T")
+
+_in_use: Counter[str] = Counter()
+_latest: deque[str] = deque(maxlen=MAX_REMEMBERED)
+
+
+@contextmanager
+def concealing(token: str | None) -> Iterator[None]:
+    if not token:
+        yield
+        return
+    spellings = {token, quote(token), quote(token, safe=""), token.replace("/", r"\/")}
+    _in_use.update(spellings)
+    try:
+        yield
+    finally:
+        for spelling in spellings:
+            if spelling not in _latest:
+                _latest.append(spelling)
+            _in_use[spelling] -= 1
+            if not _in_use[spelling]:
+                del _in_use[spelling]
+
+
+def concealed(value: T) -> T:
+    """Text or JSON data, with no token in it."""
+    if not (_in_use or _latest):
+        return value
+    # Another thread may change either meanwhile, but not during one of these copies.
+    tokens = {*list(_in_use), *list(_latest)}
+    if isinstance(value, str):
+        found = [token for token in tokens if token in value]
+    else:
+        text = jsontext.dumps(value)
+        found = [token for token in tokens if jsontext.dumps(token)[1:-1] in text]
+    return _without(sorted(found, key=len, reverse=True), value) if found else value  # type: ignore[no-any-return]
+
+
+def _without(tokens: list[str], value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_without(tokens, key): _without(tokens, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without(tokens, item) for item in value]
+    if isinstance(value, str):
+        for token in tokens:
+            value = value.replace(token, REDACTED)
+    return value
