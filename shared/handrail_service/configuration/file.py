@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from handrail import errors
 from handrail.errors import ConfigurationError
 from handrail_service.configuration.tables.base import Section
+from handrail_service.configuration.tables.connections import ConnectionTable
 from handrail_service.configuration.tables.messages import MessagesTable, SlackTable, WebhookTable
 from handrail_service.configuration.tables.policies import (
     ExampleTable,
@@ -31,12 +32,13 @@ TABLES: dict[str, type[Section]] = {
     "messages": MessagesTable,
     "slack": SlackTable,
     "mcp": McpTable,
+    "connection": ConnectionTable,
 }
 _SINGLE = ("messages", "slack")
 DEFAULT_PATH = Path("handrail.toml")
 TOP_KEYS = ("tools", "public_tools", "mcp_json")
 SECTIONS = (*TOP_KEYS, *TABLES)
-READ_ONCE = ("tools", "mcp_json", "mcp", *_SINGLE)
+READ_ONCE = ("tools", "mcp_json", "mcp", "connection", *_SINGLE)
 MAX_BYTES = 1024**2
 _ADVICE_FOR_JSON = '. Put JSON in a file of its own, and name it here: mcp_json = "mcp.json"'
 _ADVICE_FOR_TOP_KEY = "To apply to the whole file, this key must stand above the first table"
