@@ -4,10 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-News = Literal["requested", "voted", "escalated", "moved", "decided", "outcome"]
+News = Literal["requested", "voted", "escalated", "moved", "decided", "outcome", "tool_changed"]
+Reason = Literal[News, "reminder", "delegated", "summary", "erased", "pressed"]
+"""Why a person is sent something."""
 
 WEBHOOK_LANE = "webhook"
 NOTIFY_LANE = "notify"
+# One row for a change, however many people must hear of it. A job makes a delivery for each.
+PEOPLE_LANE = "people"
 # No id holds a control character, so these subjects never equal one that a review withdraws.
 SUBJECT_SEPARATOR = "\n"
 UNKNOWN_ADDRESS = "The address is no longer in handrail.toml"
@@ -19,13 +23,26 @@ class Address(NamedTuple):
     """Stands for the real address, which is a secret, in rows, lists and logs."""
 
 
+MAIL = Address(NOTIFY_LANE, "mail")
+SLACK = Address(NOTIFY_LANE, "slack")
+# Slack allows far fewer updates than messages, so a backlog of them must hold up no message.
+SLACK_UPDATES = Address(NOTIFY_LANE, "slack updates")
+
+
+def subject_of(reason: Reason, review_id: str = "") -> str:
+    return f"{reason}{SUBJECT_SEPARATOR}{review_id}"
+
+
 @dataclass
 class AddressBook:
-    """Those of the file in force. A reload replaces both fields."""
+    """Those of the file in force. A reload replaces the first two fields."""
 
     webhooks: Sequence[Address] = ()
     by_policy: Mapping[str, Sequence[Address]] = field(default_factory=dict)
     """The messengers of every policy in the file."""
+    personal: Sequence[Address] = ()
+    """The ways of reaching a person that are set up."""
 
     def __contains__(self, address: Address) -> bool:
-        return any(address in each for each in (self.webhooks, *self.by_policy.values()))
+        kinds = (self.webhooks, self.personal, *self.by_policy.values())
+        return any(address in each for each in kinds)

@@ -9,11 +9,14 @@ from sqlalchemy import Index
 from handrail.models import Delivery
 from handrail_review.deliveries.addresses import (
     NOTIFY_LANE,
+    SLACK_UPDATES,
     SUBJECT_SEPARATOR,
     WEBHOOK_LANE,
     Address,
-    News,
+    Reason,
+    subject_of,
 )
+from handrail_review.people.storage import slack_messages
 from handrail_review.schema import outbox
 from handrail_service.storage.database import Queries, Row
 from handrail_service.storage.pages import Listing, Page
@@ -107,14 +110,37 @@ async def drop_older(queries: Queries, age: timedelta) -> int:
 
 
 async def drop_about(transaction: Queries, review_ids: Sequence[str]) -> int:
-    """Count the deliveries that go. An unsent `REVIEW` event goes too, as it holds the payload."""
-    prefixes = ["", *(news + SUBJECT_SEPARATOR for news in get_args(News))]
+    """Count the deliveries that go. An unsent `REVIEW` event goes too, as it holds the payload.
+
+    What Slack has been sent of these reviews is then rewritten.
+    """
+    prefixes = ["", *map(subject_of, get_args(Reason))]
     dropping = f"""
         WITH dropped AS (DELETE FROM {table} WHERE subject = ANY(:subjects) RETURNING lane)
         SELECT count(*) FROM dropped WHERE {_IS_DELIVERY}
     """
     subjects = [prefix + id for id in review_ids for prefix in prefixes]
-    return int(await transaction.value(dropping, subjects=subjects))
+    dropped = int(await transaction.value(dropping, subjects=subjects))
+    await rewrite_in_slack(transaction, review_ids, "erased")
+    return dropped
+
+
+async def rewrite_in_slack(
+    queries: Queries, review_ids: Sequence[str], reason: Reason, user_id: str | None = None
+) -> None:
+    """Queue an update of each message about these reviews, or only of one person's."""
+    # An update shows the review as it is when sent, so one that has not begun covers this change.
+    queueing = f"""
+        INSERT INTO {table} (lane, address, body, subject)
+        SELECT :lane, :name, convert_to(message.id, 'UTF8'), :prefix || node_exec_id
+        FROM {slack_messages.table} AS message
+        WHERE node_exec_id = ANY(:ids) AND user_id = coalesce(:user_id, user_id) AND NOT EXISTS (
+            SELECT FROM {table} WHERE subject = :prefix || node_exec_id
+                AND attempts = 0 AND body = convert_to(message.id, 'UTF8')
+        )
+    """
+    about = {"ids": review_ids, "prefix": subject_of(reason), "user_id": user_id}
+    await queries.fetch(queueing, **SLACK_UPDATES._asdict(), **about)
 
 
 async def count_given_up(queries: Queries) -> int:

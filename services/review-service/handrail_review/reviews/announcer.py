@@ -1,8 +1,8 @@
 """The messages that tell browsers, webhooks and people what has become of a review."""
 
 import secrets
+from collections.abc import Iterable
 from dataclasses import dataclass
-from urllib.parse import quote
 
 from handrail import jsontext, models
 from handrail.errors import InvalidData
@@ -14,11 +14,18 @@ from handrail.models import (
     Resolution,
 )
 from handrail.models.events import as_inputs
-from handrail_review.deliveries.addresses import NOTIFY_LANE, SUBJECT_SEPARATOR, AddressBook, News
+from handrail_review.deliveries.addresses import (
+    NOTIFY_LANE,
+    PEOPLE_LANE,
+    SLACK,
+    AddressBook,
+    News,
+    subject_of,
+)
 from handrail_review.policies.policies import Policies
 from handrail_review.reviews.review import Review
 from handrail_review.reviews.views import show
-from handrail_review.reviews.wording import compose
+from handrail_review.reviews.wording import compose, link_to
 from handrail_service.outbox.messages import EVENTS_LANE, Outgoing
 
 
@@ -59,9 +66,20 @@ class Announcer:
         messages = [self._pause(review)] if news == "requested" else []
         # No page shows a review that was decided as it was made.
         if review.version or review.is_waiting:
-            messages += _notifications(review, news)
+            messages += notifications(review, news, [f"user:{review.user_id}", *review.audience])
+            messages += self._for_people(review, news)
         is_under_way = review.outcome and review.outcome.status is OutcomeStatus.DISPATCHED
-        return messages if is_under_way else messages + self._deliveries(review, news)
+        is_quiet = is_under_way or news == "tool_changed"
+        return messages if is_quiet else messages + self._deliveries(review, news)
+
+    def _for_people(self, review: Review, news: News) -> list[Outgoing]:
+        """Who they are is worked out later, so that a large group slows no change."""
+        ways, has_deputies = self.addresses.personal, review.terms.allow_delegation
+        turn = turn_of(review) if ways and _begins_turn(review, news) else None
+        if news == "outcome" or not (turn or has_deputies or SLACK in ways):
+            return []
+        body = jsontext.dumps({"turn": turn, "concerns_deputies": has_deputies})
+        return [Outgoing(PEOPLE_LANE, "", body, subject_of(news, review.node_exec_id))]
 
     def _pause(self, review: Review) -> Outgoing:
         event = NodeExecutionEvent(
@@ -90,8 +108,8 @@ class Announcer:
         if not (self.addresses.webhooks or messengers):
             return []
         shown = show(review)
-        link = f"{self.public_url.rstrip('/')}/reviews/{quote(review.node_exec_id, safe='')}"
-        subject = f"{news}{SUBJECT_SEPARATOR}{review.node_exec_id}"
+        link = link_to(self.public_url, review.node_exec_id)
+        subject = subject_of(news, review.node_exec_id)
         deliveries = []
         if self.addresses.webhooks:
             body = _webhook_body(news, shown, link)
@@ -102,12 +120,25 @@ class Announcer:
         return deliveries
 
 
-def _notifications(review: Review, news: News) -> list[Outgoing]:
+def turn_of(review: Review) -> str:
+    """Changes whenever people are asked anew, so that a message of an earlier turn is dropped."""
+    edited_at = review.edits[-1].edited_at.timestamp() if review.edits else 0
+    return f"{review.terms.fingerprint[-12:]} {edited_at} {review.stage} {review.escalated}"
+
+
+def _begins_turn(review: Review, news: News) -> bool:
+    if news != "voted":
+        return news in ("requested", "escalated", "moved")
+    earlier = sum(stage.quorum for stage in review.terms.stages[: review.stage - 1])
+    return review.has_new_edit or review.approvals == earlier
+
+
+def notifications(review: Review, news: str, principals: Iterable[str]) -> list[Outgoing]:
     """Each is a `NotificationEvent`, written directly since its ids are checked already."""
     about = ("node_exec_id", "node_id", "graph_exec_id", "graph_id", "user_id", "status")
     payload = {"type": "review", "event": news} | {name: getattr(review, name) for name in about}
     rows = []
-    for principal in dict.fromkeys([f"user:{review.user_id}", *review.audience]):
+    for principal in dict.fromkeys(principals):
         kind, _, name = principal.partition(":")
         event = {
             "event_type": ExecutionEventType.NOTIFICATION,
@@ -120,8 +151,8 @@ def _notifications(review: Review, news: News) -> list[Outgoing]:
 
 
 def _webhook_body(news: News, review: models.Review, link: str) -> bytes:
-    data = review.model_dump(exclude={"may_decide", "may_grant"})
-    data |= {"facts": None, "totals": None}  # A receiver may be the agent itself.
+    data = review.model_dump(exclude={"may_decide", "may_grant", "stands_in_for"})
+    data |= dict.fromkeys(("facts", "totals", "marks"))  # A receiver may be the agent itself.
     return jsontext.dumps(
         {"type": f"review.{news}", "timestamp": review.updated_at, "data": data | {"url": link}}
     )

@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import UTC
+from urllib.parse import quote
 
 from handrail.models import Resolution, Review, ReviewStatus
 
@@ -10,7 +11,12 @@ _FIELD_LENGTH = 200
 # Chat services read these as mentions, links or markup. Their full-width twins read the same to
 # a person, and mean nothing to a parser.
 _MARKUP = {ord(char): ord(char) + 0xFEE0 for char in "@<>&#[]`*~|"}
-_LINK = re.compile(r":(?=//)|(?<=www)\.", re.IGNORECASE)
+# The last starts an encoded word, which in a mail's subject could stand for any text.
+_LINK = re.compile(r":(?=//)|(?<=www)\.|=(?=\?)", re.IGNORECASE)
+
+
+def link_to(public_url: str, review_id: str) -> str:
+    return f"{public_url.rstrip('/')}/reviews/{quote(review_id, safe='')}"
 
 
 def compose(change: str, review: Review, link: str, excerpt_length: int) -> dict[str, str]:
@@ -18,6 +24,7 @@ def compose(change: str, review: Review, link: str, excerpt_length: int) -> dict
     voters = ", ".join(vote.user_id or "" for vote in review.votes)
     facts = {
         "Take care": caution(review),
+        "Agent": review.agent,
         "For": review.user_id,
         "Policy": review.policy,
         "Approvals": f"{approvals} of {review.quorum}",
@@ -25,15 +32,19 @@ def compose(change: str, review: Review, link: str, excerpt_length: int) -> dict
         "Voters": voters,
         "Message": review.review_message,
     }
-    if review.expires_at and review.status is ReviewStatus.WAITING:
-        facts["Expires"] = f"{review.expires_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    if review.status is ReviewStatus.WAITING:
+        facts["Expires"] = deadline(review)
     # The link comes first, since services cut long messages at the end.
     lines = [link, *(f"{name}: {inert(value)}" for name, value in facts.items() if value)]
     if excerpt_length:
         payload = json.dumps(review.payload, ensure_ascii=False)
         lines.append(f"Payload: {inert(payload, excerpt_length)}")
-    title = f"{_headline(change, review)}: {inert(review.node_id)}"
+    title = f"{headline(change, review)}: {inert(review.node_id)}"
     return {"title": title, "text": "\n".join(lines)}
+
+
+def deadline(review: Review) -> str | None:
+    return review.expires_at and f"{review.expires_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def caution(review: Review) -> str | None:
@@ -50,7 +61,7 @@ def inert(text: str, length: int = _FIELD_LENGTH) -> str:
     return f"{shown}… ({rest:,} more characters)" if rest > 0 else shown
 
 
-def _headline(change: str, review: Review) -> str:
+def headline(change: str, review: Review) -> str:
     earlier = sum(stage.quorum for stage in review.stages[: review.stage - 1])
     if change == "voted" and len(review.stages) > 1 and earlier == len(review.votes):
         return "Review needed"  # A vote has begun the next stage, or an edit the first again.
@@ -60,5 +71,7 @@ def _headline(change: str, review: Review) -> str:
         return {"voted": "New vote", "escalated": "Escalated"}.get(change, "Review needed")
     if review.resolution in (Resolution.EXPIRED, Resolution.CANCELLED):
         return review.resolution.capitalize()
+    if review.revise:
+        return "Sent back"
     is_answered = review.kind == "question" and review.status is ReviewStatus.APPROVED
     return "Answered" if is_answered else review.status.capitalize()

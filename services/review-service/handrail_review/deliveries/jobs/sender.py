@@ -15,7 +15,13 @@ from handrail import tracing
 from handrail.backoff import backoff
 from handrail_review.deliveries import storage as deliveries
 from handrail_review.deliveries.addresses import UNKNOWN_ADDRESS, WEBHOOK_LANE, Address
-from handrail_review.deliveries.jobs.transports import Gone, Throttled, Transport, Undelivered
+from handrail_review.deliveries.jobs.transports import (
+    Gone,
+    Hopeless,
+    Throttled,
+    Transport,
+    Undelivered,
+)
 from handrail_review.schema import outbox
 from handrail_review.settings import DeliverySettings
 from handrail_service.outbox.consumer import Consumer, Failure, leasing
@@ -25,6 +31,8 @@ from handrail_service.storage.database import Database, Queries, Row
 
 POLL_SECONDS = 0.5
 TIDY_SECONDS = 60.0
+# Between messages to people, so that telling a large group slows no request.
+PERSONAL_REST_SECONDS = 0.05
 # Beyond an attempt's time-out, after which another replica may take the row.
 LEASE_MARGIN = 5.0
 # While a change of the file rolls out, another replica may still know an address that we do not.
@@ -43,6 +51,7 @@ class Sender:
     ) -> None:
         self._database = database
         self._transports = transports
+        self._personal: dict[Address, Transport] = {}
         self._replaced: list[Transport] = []
         self._changed = asyncio.Event()
         self._settings = settings
@@ -61,9 +70,16 @@ class Sender:
         health.before_scrape(self._measure)
 
     def use(self, transports: dict[Address, Transport]) -> None:
-        self._replaced += self._transports.values()
-        self._transports = transports
+        self._replaced += (
+            each for to, each in self._transports.items() if to not in self._personal
+        )
+        self._transports = transports | self._personal
         self._changed.set()
+
+    def reach_people_by(self, transports: dict[Address, Transport]) -> None:
+        """Before it runs. No reload replaces these."""
+        self._personal = transports
+        self._transports = self._transports | transports
 
     async def run(self) -> None:
         lanes: dict[Address, AsyncExitStack] = {}
@@ -113,7 +129,8 @@ class Sender:
             async with lease() as taken:
                 yield taken
 
-        return Consumer(outbox, take, partial(self._round, to), POLL_SECONDS)
+        rest = PERSONAL_REST_SECONDS if to in self._personal else 0
+        return Consumer(outbox, take, partial(self._round, to), POLL_SECONDS, rest)
 
     async def _round(self, to: Address, rows: list[Row]) -> list[Failure | None]:
         if to.lane == WEBHOOK_LANE and await deliveries.is_gone(self._database, to):
@@ -127,7 +144,7 @@ class Sender:
             return None
         settings, attempts = self._settings, row["attempts"]
         cause = deliveries.GONE if isinstance(refusal, Gone) else str(refusal)
-        given_up = isinstance(refusal, Gone) or attempts >= settings.delivery_attempts
+        given_up = isinstance(refusal, Hopeless) or attempts >= settings.delivery_attempts
         log.warning(
             "delivery_failed", id=row["id"], destination=to.name, cause=cause, given_up=given_up
         )

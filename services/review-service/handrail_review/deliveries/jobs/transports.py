@@ -30,7 +30,11 @@ class Undelivered(HandrailError):
     """An attempt failed."""
 
 
-class Gone(Undelivered):
+class Hopeless(Undelivered):
+    """Another attempt would fail in the same way."""
+
+
+class Gone(Hopeless):
     """The receiver wants no more webhooks."""
 
 
@@ -82,7 +86,7 @@ class WebhookClient:
                     if answer.num_bytes_downloaded > _ANSWER_BYTES:
                         break
         except httpx2.HTTPError as error:
-            raise Undelivered(f"The receiver cannot be reached: {_cause(error)}") from None
+            raise Undelivered(f"The receiver cannot be reached: {cause_of(error)}") from None
         if not answer.is_success:
             raise _refusal_in(answer)
 
@@ -162,7 +166,7 @@ def seconds_to_wait(retry_after: str) -> float | None:
     return min(seconds, _LONGEST_RETRY_AFTER) if seconds > 0 else None
 
 
-def _cause(error: BaseException) -> str:
+def cause_of(error: BaseException) -> str:
     """The innermost failure, in the system's words, which name no host."""
     while inner := error.__cause__ or error.__context__:
         error = inner

@@ -50,17 +50,20 @@ async def add(queries: Queries, id: str, review_id: str, user_id: str, channel: 
     return Message(**row)
 
 
-async def before(queries: Queries, message: Message) -> list[Message]:
-    """The same person's earlier messages about the same review."""
+async def before(queries: Queries, message: Message, spared: int) -> list[Message]:
+    """The same person's earlier messages about the same review, but for the newest `spared`."""
     earlier = f"""
         SELECT * FROM {table}
         WHERE node_exec_id = :node_exec_id AND user_id = :user_id AND created_at < :created_at
+        ORDER BY created_at DESC OFFSET :spared
     """
-    return [Message(**row) for row in await queries.fetch(earlier, **message._asdict())]
+    rows = await queries.fetch(earlier, spared=spared, **message._asdict())
+    return [Message(**row) for row in rows]
 
 
 async def note_posted(queries: Queries, id: str, ts: str) -> None:
-    await queries.fetch(f"UPDATE {table} SET ts = :ts WHERE id = :id", id=id, ts=ts)
+    noting = f"UPDATE {table} SET ts = :ts, ended_at = NULL WHERE id = :id"
+    await queries.fetch(noting, id=id, ts=ts)
 
 
 async def note_ended(queries: Queries, id: str) -> None:

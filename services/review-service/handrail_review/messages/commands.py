@@ -1,0 +1,153 @@
+"""Turning changes and due reminders into a message for each person who must act."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from functools import partial
+
+from handrail.models.people import Reach
+from handrail_review.deliveries import storage as deliveries
+from handrail_review.deliveries.addresses import SLACK, Address, Reason
+from handrail_review.messages import wording
+from handrail_review.messages.notice import Notice, Roster, must_act, principals_asked
+from handrail_review.messages.storage import asked, paces, queue, reminders
+from handrail_review.messages.storage.queue import Happening, Parcel
+from handrail_review.person import Person
+from handrail_review.reviews import refusals
+from handrail_review.reviews.announcer import notifications, turn_of
+from handrail_review.reviews.review import Review
+from handrail_service.process.fairness import off_the_loop
+from handrail_service.storage.database import Pool, Queries
+
+AT_ONCE = 200
+COUNTED_IN_A_SUMMARY = 50
+# What it costs to ask whether one person must act on one review, as `off_the_loop` weighs work.
+_WEIGHT_OF_A_PAIR = 100
+
+Call = tuple[Review, Reason]
+Post = dict[str, tuple[Address, list[Notice]]]
+
+
+async def tell_people(pool: Pool, offered: Collection[Address]) -> bool:
+    """Take some changes and reminders, and store their messages. True if more may be due."""
+    if not await queue.has_work(pool):
+        return False
+    async with pool.transaction() as transaction:
+        if not await queue.is_ours(transaction):
+            return False
+        happened = await queue.take(transaction, AT_ONCE)
+        due = await reminders.take_due(transaction, AT_ONCE)
+        await _refresh_deputies_pages(transaction, happened)
+        if SLACK in offered:
+            await _rewrite(transaction, happened)
+        if calls := await _calls_to_act(transaction, happened, due):
+            await reminders.set_next(transaction, [review for review, _ in calls])
+            await _send(transaction, await _post_for(transaction, calls, offered))
+        for deputy in {each.deputy for each in happened if each.deputy}:
+            await _send(transaction, await _post_for_deputy(transaction, deputy, offered))
+    return AT_ONCE in (len(happened), len(due))
+
+
+async def reach_of(queries: Queries, review_id: str, offered: Collection[Address]) -> Reach:
+    if not (found := await asked.outlines(queries, [review_id])):
+        raise refusals.not_found([review_id])
+    known = Roster(await asked.named_by(queries, principals_asked(found[0])))
+    needed = known.who_must_act_on(found[0])
+    reachable = sum(each.address_among(offered) is not None for each in needed)
+    return Reach(known=len(needed), reachable=reachable, has_channels=bool(offered))
+
+
+async def summary_for(queries: Queries, person: Person) -> wording.Words | None:
+    """None if nothing waits for them any more."""
+    found = await asked.waiting_for(queries, person, COUNTED_IN_A_SUMMARY)
+    theirs = [review for review in found if must_act(review, person)]
+    return wording.summary(theirs, len(found) >= COUNTED_IN_A_SUMMARY) if theirs else None
+
+
+async def _refresh_deputies_pages(transaction: Queries, happened: Sequence[Happening]) -> None:
+    """A change tells the open pages of those whom its policy names, and a deputy is not named."""
+    news = {each.review_id: each.reason for each in happened if each.concerns_deputies}
+    if not news:
+        return
+    changed = await asked.outlines(transaction, news)
+    principals = {name for each in changed for name in (*each.audience, f"user:{each.user_id}")}
+    deputies, events = await asked.deputies_of(transaction, principals), []
+    for review in changed:
+        is_asked = partial(review.terms.admit, owner=review.user_id, asked=tuple(review.audience))
+        theirs = [f"user:{deputy}" for deputy, giver in deputies if is_asked(giver)]
+        events += notifications(review, news[review.node_exec_id], theirs)
+    if events:
+        await queue.publish(transaction, events)
+
+
+async def _rewrite(transaction: Queries, happened: Sequence[Happening]) -> None:
+    changed: dict[Reason, list[str]] = defaultdict(list)
+    for each in happened:
+        if each.reason not in ("requested", "delegated"):
+            changed[each.reason].append(each.review_id)
+    for reason, ids in changed.items():
+        await deliveries.rewrite_in_slack(transaction, ids, reason)
+
+
+async def _calls_to_act(
+    transaction: Queries, happened: Sequence[Happening], due: Sequence[str]
+) -> list[Call]:
+    """A change whose turn is over is dropped, since the change that ended it has a row too."""
+    turns = {(each.review_id, each.turn): each.reason for each in happened if each.turn}
+    ids = {*due, *(review_id for review_id, _ in turns)}
+    calls: list[Call] = []
+    for review in await asked.outlines(transaction, ids) if ids else ():
+        reason = turns.get((review.node_exec_id, turn_of(review)))
+        is_due = review.node_exec_id in due and review.terms.remind_every
+        if review.is_waiting and (reason or is_due):
+            calls.append((review, reason or "reminder"))
+    return sorted(calls, key=lambda call: call[0].created_at)
+
+
+async def _post_for(transaction: Queries, calls: list[Call], offered: Collection[Address]) -> Post:
+    principals = set[str]().union(*(principals_asked(review) for review, _ in calls))
+    # A summary that has yet to be written will count these too, so a flood costs almost nothing.
+    recipients = await asked.named_by(transaction, principals, unless_flooded=True)
+
+    def sort() -> Post:
+        roster, post = Roster(recipients), Post()
+        for review, reason in calls:
+            for each in roster.who_must_act_on(review):
+                if to := each.address_among(offered):
+                    notice = _notice(each.person, review, reason)
+                    post.setdefault(notice.user_id, (to, []))[1].append(notice)
+        return post
+
+    return await off_the_loop(_WEIGHT_OF_A_PAIR * len(recipients) * len(calls), sort)
+
+
+async def _post_for_deputy(transaction: Queries, deputy: str, offered: Collection[Address]) -> Post:
+    found = await asked.recipient(transaction, deputy)
+    if not (found and (to := found.address_among(offered))):
+        return {}
+    notices = [
+        _notice(found.person, review, "delegated")
+        for review in await asked.waiting_for(transaction, found.person, COUNTED_IN_A_SUMMARY)
+        if must_act(review, found.person) and wording.is_asked_as_deputy(review, found.person)
+    ]
+    return {deputy: (to, notices)} if notices else {}
+
+
+def _notice(person: Person, review: Review, reason: Reason) -> Notice:
+    return Notice(
+        user_id=person.user_id, reason=reason, review_id=review.node_exec_id, turn=turn_of(review)
+    )
+
+
+async def _send(transaction: Queries, post: Post) -> None:
+    if not post:
+        return
+    now, parcels = await transaction.now(), list[Parcel]()
+    theirs = await paces.of(transaction, list(post), now)
+    for pace in theirs:
+        to, notices = post[pace.user_id]
+        if summary_at := pace.take(len(notices), now):
+            parcels.append(Parcel(to, Notice(user_id=pace.user_id, reason="summary"), summary_at))
+        else:
+            parcels += (Parcel(to, notice, now) for notice in notices)
+    await paces.save(transaction, theirs)
+    await queue.add(transaction, parcels)

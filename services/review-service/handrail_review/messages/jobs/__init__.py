@@ -1,0 +1,1 @@
+"""Working out whom to tell, and sending them mail."""

@@ -1,0 +1,1 @@
+"""Direct messages in Slack, and deciding there."""

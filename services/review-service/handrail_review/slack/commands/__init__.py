@@ -1,0 +1,1 @@
+"""Calling Slack, linking accounts, and answering presses."""

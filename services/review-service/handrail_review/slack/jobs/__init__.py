@@ -1,0 +1,1 @@
+"""Listening to Slack, and posting and rewriting messages."""
