@@ -1,24 +1,42 @@
 /** The tool runner's tools, for the AI SDK. */
 
-import { jsonSchema, type ModelMessage, type Tool, type ToolResultPart, type ToolSet } from "ai";
+import { jsonSchema, type ModelMessage, type Tool, type ToolSet, wrapLanguageModel } from "ai";
+import {
+  callAt,
+  denialOf,
+  type SavedCall,
+  savedCalls,
+  type ToolOutput,
+  textOf,
+  usersTexts,
+  withNotices,
+  withOutputs,
+} from "./conversation.js";
 import { ConfigurationError, InvalidData, Paused } from "./errors.js";
 import { textAndImages } from "./images.js";
 import { callForModel, type ModelCall } from "./model-calls.js";
-import { isUnscreened, refuseUnfit, watchCallsOf } from "./model-replies.js";
+import {
+  IS_VERSION_7,
+  isUnscreened,
+  refuseUnfit,
+  runOfTool,
+  watchCallsOf,
+  watched,
+} from "./model-replies.js";
 import { refuseUnknown } from "./options.js";
 import type { Run } from "./run.js";
+import { decline, newsOf, stateOf, unfinishedIn } from "./talk.js";
 import { onAbort } from "./time.js";
 
-export { handrailModel } from "./model-replies.js";
-
-type Part = Exclude<ModelMessage["content"], string>[number];
+type Wrap = typeof wrapLanguageModel;
+type RunOf = (toolName: string) => Run | undefined;
 
 interface Place {
   toolCallId: string;
   messages: ModelMessage[];
 }
 
-const runOf = new WeakMap<object, Run>();
+const runOfOurs = new WeakMap<object, Run>();
 
 /**
  * The tool runner's tools, or `only` those named, for `generateText`, `streamText` or an agent.
@@ -41,37 +59,102 @@ export async function handrailTools(
     offered
       .filter(({ name }) => only?.includes(name) ?? true)
       .map(({ name, description, parameters }) => {
-        watchCallsOf(name);
+        watchCallsOf(run, name, parameters);
         const inputSchema = jsonSchema(parameters, { validate: refuseUnfit });
-        const tool = { description, inputSchema, ...calling(run, name) };
-        runOf.set(tool, run);
+        // A provider's strict mode refuses a schema with an optional parameter.
+        const tool = { description, inputSchema, strict: false, ...calling(run, name) };
+        runOfOurs.set(tool, run);
         return [name, tool];
       }),
   );
 }
 
 /**
- * A saved conversation, with the results of the calls of `tools` that it paused at. It waits for
- * any reviews that are undecided, or throws `Paused`. Your own tools' approvals are left to you.
+ * `model`, whose calls of Handrail's tools run only if its reply is whole, and whose streamed text
+ * is shown to those who watch `run`. By default that is the run whose tools it is given.
+ */
+export function handrailModel(model: Parameters<Wrap>[0]["model"], run?: Run): ReturnType<Wrap> {
+  return wrapLanguageModel({
+    model,
+    middleware: {
+      specificationVersion: "v3",
+      // A denial that did not pass through `withResults` must not be taken for the truth either.
+      async transformParams({ params }) {
+        const runOf: RunOf = (name) => runOfTool(params.tools?.find((tool) => tool.name === name));
+        const prompt = params.prompt as ModelMessage[];
+        const outputs = await outputsFor(savedCalls(prompt).filter(denialOf), runOf);
+        return { ...params, prompt: withOutputs(prompt, outputs) as typeof params.prompt };
+      },
+      wrapGenerate: async ({ doGenerate }) => watched(await doGenerate()),
+      wrapStream: async ({ doStream, params }) => watched(await doStream(), params.tools, run),
+    },
+  });
+}
+
+/**
+ * A saved conversation, with the truth about its calls of `tools`. Save what it returns, which is
+ * `messages` itself if there is nothing to add. Your own tools' approvals are left to you.
+ *
+ * If the conversation ends at a paused call, this waits for the review, or throws `Paused`. If it
+ * has gone on, the model is told that the call still waits, and in a later turn how it ended.
  */
 export async function withResults(
   messages: ModelMessage[],
   tools: ToolSet,
 ): Promise<ModelMessage[]> {
-  const results: ToolResultPart[] = [];
-  for (const { toolCallId, toolName, input } of pausedCalls(messages)) {
-    const run = runOf.get(tools[toolName] ?? {});
-    if (!run) continue;
-    const call = modelCall(toolName, input, { toolCallId, messages });
-    const text = await run.attempt.operate(() => callForModel(run, call, run.attempt.pauseAfterMs));
-    results.push({ type: "tool-result", toolCallId, toolName, output: forModel(text) });
+  const runOf: RunOf = (name) => runOfOurs.get(tools[name] ?? {});
+  const calls = savedCalls(messages);
+  const outputs = await outputsFor(calls, runOf);
+  // A message after a turn that is not over would hide its approvals from the AI SDK.
+  const isMidTurn = calls.some((each) => !(each.wentOn || each.result || outputs.has(each)));
+  const notices = isMidTurn ? [] : await noticesFor(calls, runOf, usersTexts(messages));
+  return withNotices(withOutputs(messages, outputs), notices);
+}
+
+async function outputsFor(calls: SavedCall[], runOf: RunOf) {
+  const outputs = new Map<SavedCall, ToolOutput>();
+  // Denials go first, since another call of their turn may wait or pause.
+  for (const saved of new Set([...calls.filter(denialOf), ...calls])) {
+    const run = saved.part.providerExecuted ? undefined : runOf(saved.call.name);
+    const output = await run?.attempt.operate(() => outputFor(run, saved));
+    if (output) outputs.set(saved, output);
   }
-  if (!results.length) return messages;
-  // The AI SDK looks for your own approvals in the last message alone.
-  const last = messages.at(-1);
-  return last?.role === "tool"
-    ? [...messages.slice(0, -1), { ...last, content: [...last.content, ...results] }]
-    : [...messages, { role: "tool", content: results }];
+  return outputs;
+}
+
+async function outputFor(run: Run, saved: SavedCall): Promise<ToolOutput | undefined> {
+  const { call, part, result, wentOn } = saved;
+  const denial = denialOf(saved);
+  if (denial) {
+    const text = await decline(run, call, denial.reason);
+    if (text) return forModel(text);
+    return wentOn && !result ? { type: "execution-denied", reason: denial.reason } : undefined;
+  }
+  if (result) return undefined;
+  if (wentOn) return forModel(await stateOf(run, call));
+  if (!saved.wasPaused || saved.answer) return undefined;
+  return forModel(await notingPause(run, part.toolCallId, call, run.attempt.pauseAfterMs));
+}
+
+async function noticesFor(calls: SavedCall[], runOf: RunOf, said: string[]): Promise<string[]> {
+  const unfinished = new Map<string, Run>();
+  for (const { call, result } of calls) {
+    const [run, id] = [runOf(call.name), result && unfinishedIn(textOf(result.output))];
+    if (run && id) unfinished.set(id, run);
+  }
+  const notices: string[] = [];
+  for (const [id, run] of unfinished) {
+    const notice = await run.attempt.operate(() => newsOf(run, id, said));
+    if (notice) notices.push(notice);
+  }
+  return notices;
+}
+
+function notingPause(run: Run, toolCallId: string, call: ModelCall, pauseAfterMs: number) {
+  return callForModel(run, call, pauseAfterMs).catch((error) => {
+    if (error instanceof Paused) run.pauses.set(toolCallId, error);
+    throw error;
+  });
 }
 
 function calling(run: Run, name: string) {
@@ -81,9 +164,9 @@ function calling(run: Run, name: string) {
 
   // The AI SDK would hand an error to the model, which would ask again under a new id for what
   // may have run. So the run takes no more calls, and throws the error itself.
-  const resultOf = (call: ModelCall, pauseAfterMs: number) =>
+  const resultOf = (place: Place, call: ModelCall, pauseAfterMs: number) =>
     attempt
-      .operate(() => callForModel(run, call, pauseAfterMs))
+      .operate(() => notingPause(run, place.toolCallId, call, pauseAfterMs))
       .catch((error) => {
         if (!(error instanceof Paused || attempt.waitSignal.aborted)) attempt.fail(error);
         throw error;
@@ -93,11 +176,11 @@ function calling(run: Run, name: string) {
     // Asking for its own approval is the AI SDK's one way to pause.
     async needsApproval(input: unknown, place: Place) {
       if (attempt.pauseAfterMs === Infinity) return false;
-      const call = modelCall(name, input, place);
+      const call = callAt(name, input, place);
       if (!call.isNew) return true;
       if (isUnscreened(name, place.toolCallId)) return false;
       try {
-        results.set(JSON.stringify(call), await resultOf(call, attempt.pauseAfterMs));
+        results.set(JSON.stringify(call), await resultOf(place, call, attempt.pauseAfterMs));
         return false;
       } catch (error) {
         if (error instanceof Paused) return true;
@@ -106,54 +189,26 @@ function calling(run: Run, name: string) {
     },
 
     async execute(input: unknown, place: Place & { abortSignal?: AbortSignal }) {
-      const call = modelCall(name, input, place);
+      const call = callAt(name, input, place);
       const known = results.get(JSON.stringify(call));
       results.delete(JSON.stringify(call));
       if (known !== undefined) return known;
       const { abortSignal = run.signal } = place;
       const stopListening = onAbort(abortSignal, () => attempt.fail(abortSignal.reason));
-      return resultOf(call, Infinity).finally(stopListening);
+      return resultOf(place, call, Infinity).finally(stopListening);
     },
 
     toModelOutput: ({ output }: { output: string }) => forModel(output),
   };
 }
 
-function partsOf(messages: ModelMessage[]): Part[] {
-  return messages.flatMap<Part>(({ content }) => (typeof content === "string" ? [] : content));
-}
-
-/** Some models reuse ids, so a conversation's second `call_0` is `call_0_2`, as in Python. */
-function modelCall(name: string, input: unknown, { toolCallId, messages }: Place): ModelCall {
-  const isOurs = (part: Part) => part.type === "tool-call" && part.toolCallId === toolCallId;
-  // A new call is not yet in `messages`. A saved one is in their last turn.
-  const isNew = !pausedCalls(messages, true).some(isOurs);
-  const turns = messages.filter((message) => partsOf([message]).some(isOurs)).length;
-  const count = turns + Number(isNew);
-  const id = toolCallId || "call";
-  return { id: count > 1 ? `${id}_${count}` : id, name, input, isNew };
-}
-
-/** The calls of the last turn that asked for the AI SDK's approval, and have no result. */
-function pausedCalls(messages: ModelMessage[], evenIfAnswered = false) {
-  const turnAt = messages.map(({ role }) => role === "tool").lastIndexOf(false);
-  const parts = partsOf(messages.slice(turnAt));
-  const paused = new Map<string, string>();
-  for (const part of parts) {
-    if (part.type === "tool-approval-request") paused.set(part.toolCallId, part.approvalId);
-    if (part.type === "tool-result") paused.delete(part.toolCallId);
-  }
-  const isAnswered = (approvalId?: string) =>
-    parts.some((part) => part.type === "tool-approval-response" && part.approvalId === approvalId);
-  return parts
-    .filter((part) => part.type === "tool-call")
-    .filter(({ toolCallId }) => paused.has(toolCallId))
-    .filter(({ toolCallId }) => evenIfAnswered || !isAnswered(paused.get(toolCallId)));
-}
-
-function forModel(output: string): ToolResultPart["output"] {
+function forModel(output: string): ToolOutput {
   const { text, images } = textAndImages(output);
   if (!images.length) return { type: "text", value: text };
-  const shown = images.map((image) => ({ type: "image-data" as const, ...image }));
-  return { type: "content", value: [{ type: "text", text }, ...shown] };
+  const shown = images.map(({ mediaType, data }) =>
+    IS_VERSION_7
+      ? { type: "file", mediaType, data: { type: "data", data } }
+      : { type: "image-data", mediaType, data },
+  );
+  return { type: "content", value: [{ type: "text", text }, ...shown] } as ToolOutput;
 }

@@ -1,6 +1,6 @@
 /** One process's attempt at a run: what its parts share, and what it has in hand. */
 
-import { HandrailError, InvalidData, type Review } from "./errors.js";
+import { ApiError, HandrailError, InvalidData, type Review } from "./errors.js";
 import { type RunOptions, refuseUnknown } from "./options.js";
 import { Publisher } from "./publisher.js";
 import { Service } from "./service.js";
@@ -115,6 +115,15 @@ export class Attempt {
   async letRequestsArrive(): Promise<void> {
     const all = Promise.allSettled(this.requests);
     await within(this.settings.cleanupMs / 2, (late) => unlessAborted(all, late)).catch(() => {});
+  }
+
+  async findReview(id: string): Promise<Review | undefined> {
+    try {
+      const request = { path: { node_exec_id: id }, signal: this.waitSignal };
+      return await this.reviewService.call("get", "/api/review/items/{node_exec_id}", request);
+    } catch (error) {
+      if (!(error instanceof ApiError && error.code === "not_found")) throw error;
+    }
   }
 
   async beginWait(review: Review): Promise<void> {

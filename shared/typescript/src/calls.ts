@@ -1,11 +1,12 @@
 /** A run's calls of the tool runner's tools. The run is their session. */
 
 import type { Attempt } from "./attempt.js";
-import { ApiError, InvalidData, Paused, type Review } from "./errors.js";
+import { ApiError, InvalidData, Paused } from "./errors.js";
 import { checkedId } from "./ids.js";
 import { isObject, parse, plain } from "./json.js";
 import { KeylessCalls } from "./keyless.js";
 import { type CallOptions, isKeyless, refuseUnknown } from "./options.js";
+import { Revisions } from "./revisions.js";
 import { held, type Schemas, Service } from "./service.js";
 import { newStep } from "./timeline.js";
 
@@ -23,6 +24,10 @@ export interface ToolResult<Data = unknown> {
   reviewMessage?: string;
   /** Whether a stop refused the call. Nothing was stored, so it can be repeated later. */
   stopped: boolean;
+  /** Whether it was sent back for a change. Call again, under the same name and key. */
+  revise: boolean;
+  /** For `need_connection`: where the user connects their account. Then repeat the call. */
+  connectUrl?: string;
   /** The whole result as JSON text, for a model. */
   output: string;
 }
@@ -51,20 +56,30 @@ const PENDING = ["operation_started", "operation_in_progress"];
 // In the order that a call goes through them, so that none slips between their two lists.
 const UNSTARTED = ["awaiting_review", "queued"] as const;
 
-const isUnstarted = ({ status }: Operation) => UNSTARTED.some((each) => each === status);
-const isFinal = (operation: Operation) => !isUnstarted(operation) && operation.status !== "running";
+export const isUnstarted = ({ status }: Operation) => UNSTARTED.some((each) => each === status);
+export const isFinal = (operation: Operation) => !isUnstarted(operation) && operation.status !== "running";
 
 export const outputOf = (answer: Answer) => parse(answer.output) as Output;
+
+const textIn = (value: unknown) => (typeof value === "string" ? value : undefined);
 
 function resultOf(answer: Answer): ToolResult {
   const { type, message, data, ...more } = outputOf(answer);
   const { success = true, output } = answer;
-  const reviewMessage = typeof more.review_message === "string" ? more.review_message : undefined;
-  const stopped = type === "rejected" && !!more.stopped;
-  return { success, type, message, data, reviewMessage, stopped, output };
+  return {
+    success,
+    type,
+    message,
+    data,
+    reviewMessage: textIn(more.review_message),
+    stopped: type === "rejected" && !!more.stopped,
+    revise: type === "rejected" && more.revise === true,
+    connectUrl: type === "need_connection" ? textIn(more.connect_url) : undefined,
+    output,
+  };
 }
 
-function unfinishedOperation(answer: Answer): string | undefined {
+export function unfinishedOperation(answer: Answer): string | undefined {
   const { type, tool_name, operation_id } = outputOf(answer);
   // `get_operation` speaks of another call's operation.
   return PENDING.includes(type) && tool_name === answer.toolName ? String(operation_id) : undefined;
@@ -83,6 +98,7 @@ export class Calls {
 
   /** The first answers of the calls that the runner has not stored: reads and refusals. */
   private readonly unstored = new WeakSet<Answer>();
+  private readonly revisions = new Revisions();
   private readonly keyless = new KeylessCalls(async () =>
     (await this.definitions({ stored: true })).map(({ name }) => name),
   );
@@ -110,20 +126,35 @@ export class Calls {
       context,
     };
     const send = async () => {
-      const call = { ...asked, id: await timeline.idFor("call", name, key) };
-      const answer = await this.final(call, await this.send(call), pauseAfterMs);
+      const sent = await this.sendLatest({ ...asked, id: await timeline.idFor("call", name, key) });
+      const answer = await this.final(sent.call, sent.answer, pauseAfterMs);
       const result = resultOf(answer);
       const isStored = !this.unstored.has(answer);
       const isHalted = result.type === "cancelled" && outputOf(answer).cancelled_by === "stop";
       const metAStop = result.stopped || isHalted;
-      if (isKeyless(options) && isStored && !metAStop) this.keyless.returned.add(name);
+      if (result.revise) this.revisions.sentBack.add(sent.call.id);
+      else if (isKeyless(options) && isStored && !metAStop) this.keyless.returned.add(name);
       return result;
     };
     return isKeyless(options) ? this.keyless.onlyCallOf(name, send) : send();
   }
 
+  /** Sends the call, or its successor if it has been sent back. */
+  private async sendLatest(first: Call): Promise<{ call: Call; answer: Answer }> {
+    const call = { ...first, id: (await this.revisions.latest(first.id)).id };
+    try {
+      return { call, answer: await this.send(call) };
+    } catch (error) {
+      const isChanged = error instanceof ApiError && error.code === "call_changed";
+      const earlier = isChanged && (await this.find(call.id))?.result;
+      if (!(earlier && resultOf(earlier).revise)) throw error;
+      this.revisions.sentBack.add(call.id);
+      return this.sendLatest(first);
+    }
+  }
+
   /** Sending the same call again runs nothing, and finds the same result. */
-  async send(call: Call): Promise<Answer> {
+  post(call: Call, signal: AbortSignal): Promise<Answer> {
     const { options, settings, timeline } = this.attempt;
     const body = {
       session_id: timeline.runId,
@@ -137,19 +168,22 @@ export class Calls {
       resume_queue: options.resumeQueue,
       opening: timeline.opening,
     };
+    return this.runner.call("post", "/api/tools/call", { body, signal, timeoutMs: CALL_TIMEOUT_MS });
+  }
+
+  /** Posts a call that the run then answers for: it shows it, and may withdraw it. */
+  async send(call: Call): Promise<Answer> {
     this.hasCalled = true;
     const step = newStep(call.id, call.name, call.arguments);
-    const answer = await this.attempt.create((signal) =>
-      this.runner.call("post", "/api/tools/call", { body, signal, timeoutMs: CALL_TIMEOUT_MS }),
-    );
+    const answer = await this.attempt.create((signal) => this.post(call, signal));
     const operationId = unfinishedOperation(answer);
     if (operationId) {
       this.unfinished.set(operationId, this.unfinished.get(operationId) ?? false);
-    } else if (!(await this.isStored(call.id))) {
+    } else if (!(await this.find(call.id))) {
       this.unstored.add(answer);
       // The runner shows watchers the calls that it stores, but not reads or refusals.
       const status = answer.success ? "COMPLETED" : "FAILED";
-      timeline.showStep(step, { status, output: outputOf(answer) });
+      this.attempt.timeline.showStep(step, { status, output: outputOf(answer) });
     }
     return answer;
   }
@@ -158,13 +192,14 @@ export class Calls {
   async final(call: Call, answer: Answer, pauseAfterMs: number): Promise<Answer> {
     const operationId = unfinishedOperation(answer);
     if (!operationId) return answer;
+    const reviewUrl = textIn(outputOf(answer).review_url);
     // Where retention has dropped the result, the repeat is refused with that cause.
-    return (await this.follow(operationId, pauseAfterMs)).result ?? this.send(call);
+    return (await this.follow(operationId, reviewUrl, pauseAfterMs)).result ?? this.send(call);
   }
 
-  async isStored(callId: string): Promise<boolean> {
+  async find(callId: string): Promise<Operation | undefined> {
     const page = await this.operations({ tool_call_id: callId }, this.attempt.waitSignal);
-    return page.items.length > 0;
+    return page.items[0];
   }
 
   /** Cancels what has not started. Cutting off a running tool would lose its outcome. */
@@ -174,9 +209,7 @@ export class Calls {
       do {
         const page = await this.operations({ status, cursor }, signal);
         for (const { operation_id } of page.items.filter(isChosen)) {
-          if (!isUnstarted(await this.operation(operation_id, signal))) continue;
-          const request = { path: { operation_id }, signal };
-          await this.runner.call("post", "/api/tools/operations/{operation_id}/cancel", request);
+          if (isUnstarted(await this.operation(operation_id, signal))) await this.cancel(operation_id, signal);
         }
         cursor = page.next_cursor ?? undefined;
       } while (cursor);
@@ -192,7 +225,7 @@ export class Calls {
     return this.runner.call("get", "/api/tools/operations", { query, signal });
   }
 
-  private async follow(id: string, pauseAfterMs: number): Promise<Operation> {
+  private async follow(id: string, reviewUrl: string | undefined, pauseAfterMs: number): Promise<Operation> {
     const { attempt } = this;
     const signal = attempt.waitSignal;
     const pauseAt = performance.now() + pauseAfterMs;
@@ -203,13 +236,13 @@ export class Calls {
       if (operation.status === "awaiting_review") {
         // The runner hears of a decision a moment late, so the review has the last word: a run
         // that was resumed for that decision must not pause again.
-        const review = await this.findReview(id);
+        const review = await attempt.findReview(id);
         if (!review) {
           ms = MS_UNTIL_ASKED;
         } else if (review.status === "WAITING") {
           await attempt.beginWait(review);
           ms = pauseAt - performance.now();
-          if (ms <= 0) throw new Paused(id);
+          if (ms <= 0) throw new Paused(id, reviewUrl);
         }
       }
       operation = await held(ms, signal, (wait) => this.operation(id, signal, wait), isFinal);
@@ -219,18 +252,15 @@ export class Calls {
     return operation;
   }
 
-  private operation(id: string, signal: AbortSignal, wait = 0): Promise<Operation> {
-    const request = { path: { operation_id: id }, query: { wait }, signal };
+  /** With the run's id, since reading a result gives the run the marks of its call. */
+  operation(id: string, signal: AbortSignal, wait = 0): Promise<Operation> {
+    const query = { wait, session_id: this.attempt.timeline.runId };
+    const request = { path: { operation_id: id }, query, signal };
     return this.runner.call("get", "/api/tools/operations/{operation_id}", request);
   }
 
-  private async findReview(id: string): Promise<Review | undefined> {
-    const { reviewService, waitSignal: signal } = this.attempt;
-    try {
-      const request = { path: { node_exec_id: id }, signal };
-      return await reviewService.call("get", "/api/review/items/{node_exec_id}", request);
-    } catch (error) {
-      if (!(error instanceof ApiError && error.code === "not_found")) throw error;
-    }
+  cancel(id: string, signal: AbortSignal): Promise<Operation> {
+    const request = { path: { operation_id: id }, signal };
+    return this.runner.call("post", "/api/tools/operations/{operation_id}/cancel", request);
   }
 }

@@ -2,7 +2,7 @@
 
 import type { Attempt } from "./attempt.js";
 import type { Calls } from "./calls.js";
-import { Erased, gravest, kindOf, Rejected, Stopped } from "./errors.js";
+import { ApiError, Erased, gravest, isSentBack, kindOf, Rejected, Stopped } from "./errors.js";
 import { withGrace, within } from "./time.js";
 import { type State, stateAfter } from "./timeline.js";
 import { hasReview, withdrawOpening } from "./withdrawal.js";
@@ -27,9 +27,11 @@ export async function endEarly(
     });
 
   const cause = gravest(error);
-  const isOnPurpose =
-    state.status === "TERMINATED" && (cause instanceof Rejected || attempt.signal.aborted);
-  const hasFailed = state.status === "FAILED" || state.status === "TERMINATED";
+  // The run also aborts its own signal, when a service refuses to go on with a model's call.
+  const isAborted = options.signal?.aborted || (attempt.signal.aborted && !(cause instanceof ApiError));
+  const isEnded = state.status === "TERMINATED" && !isSentBack(cause);
+  const isOnPurpose = isEnded && (cause instanceof Rejected || isAborted);
+  const hasFailed = isEnded || state.status === "FAILED";
   // A run that may pause is opened again, and its reviewers' votes must still be there.
   const willBeResumed = (options.pauseAfterMs ?? options.resumeQueue) !== undefined;
   if (attempt.hasAsked && !options.keepReviews && (isOnPurpose || (hasFailed && !willBeResumed))) {

@@ -61,7 +61,11 @@ export class Erased extends ApiError {
 export class Paused extends HandrailError {
   override name = "Paused";
 
-  constructor(readonly reviewId?: string) {
+  constructor(
+    readonly reviewId?: string,
+    /** The review's page in the inbox. */
+    readonly reviewUrl?: string,
+  ) {
     super(reviewId ? `Paused for review ${reviewId}` : "Paused");
   }
 }
@@ -80,6 +84,8 @@ class Decided extends HandrailError {
 /** A reviewer or a policy said no, or the review expired or was withdrawn. */
 export class Rejected extends Decided {
   override name = "Rejected";
+  /** Whether it was sent back for a change. Ask again, under the same name and key. */
+  readonly revise = this.review.revise ?? false;
 }
 
 /** Another attempt took this approval. It may be acting now, or have died while acting. */
@@ -98,13 +104,21 @@ export function kindOf(error: unknown): string {
   return error.name === "Error" ? error.constructor.name : error.name;
 }
 
+export const isSentBack = (error: unknown) => error instanceof Rejected && error.revise;
+
 const MILDEST_LAST = [Rejected, Stopped, Erased, AlreadyUsed, Paused];
+
+/** Being sent back is a request to go on, so it is milder than any other ending. */
+function rankOf(error: unknown): number {
+  if (isSentBack(error)) return MILDEST_LAST.length;
+  return MILDEST_LAST.findIndex((kind) => error instanceof kind);
+}
 
 /** An `AggregateError` of our endings alone, as from `Promise.any`, counts as the gravest. */
 export function gravest(error: unknown): unknown {
   if (!(error instanceof AggregateError)) return error;
   const inner = error.errors.map(gravest);
-  const ranks = inner.map((each) => MILDEST_LAST.findIndex((kind) => each instanceof kind));
+  const ranks = inner.map(rankOf);
   return ranks.includes(-1) ? error : (inner[ranks.indexOf(Math.min(...ranks))] ?? error);
 }
 

@@ -21,4 +21,5 @@ export type {
   RunOptions,
   StepOptions,
 } from "./options.js";
-export { Run } from "./run.js";
+export { Run, type Step } from "./run.js";
+export { type ResumeMessage, ResumeWorker, type WorkerOptions } from "./worker.js";

@@ -24,6 +24,14 @@ export function parse(text: string): unknown {
   );
 }
 
+export function parsedOrUndefined(text: string): unknown {
+  try {
+    return parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 interface Style {
   maxDepth?: number;
   /** Sorted keys, and numbers as Python writes them, so that both SDKs hash the same text. */

@@ -29,7 +29,7 @@ export async function callForModel(run: Run, given: ModelCall, pauseAfterMs: num
   try {
     sent = await sendUnderItsId(run, given);
   } catch (error) {
-    const output = { type: "error", ...refusal(error), session_id: run.id };
+    const output = refusalOf(run, error);
     // A refused call has no id of ours, and watchers need one for its step.
     const step = newStep(crypto.randomUUID(), given.name, given.input);
     run.attempt.timeline.showStep(step, { status: "FAILED", output });
@@ -49,25 +49,49 @@ interface Sent {
 }
 
 async function send(calls: Calls, call: Call, isNew: boolean): Promise<Sent> {
-  const isRepeat = isNew && (await calls.isStored(call.id));
+  const isRepeat = isNew && (await calls.find(call.id)) !== undefined;
   return { call, isRepeat, answer: await calls.send(call) };
 }
 
-async function sendUnderItsId({ attempt, calls }: Run, given: ModelCall): Promise<Sent> {
-  const { name, isNew } = given;
+/** The call under its own id, and under the one for when another call has that. */
+async function underItsIds({ attempt }: Run, { id, name, input }: ModelCall): Promise<[Call, Call]> {
   const { turn } = attempt.options;
-  const key = turn === undefined ? given.id : [given.id, turn];
-  const idFor = (key: unknown) => attempt.timeline.idFor("model call", name, key);
-  const call = { name, arguments: checkedArguments(given.input), id: await idFor(key) };
+  const key = turn === undefined ? id : [id, turn];
+  const call = { name, arguments: checkedArguments(input) };
+  const under = async (key: unknown) => ({
+    ...call,
+    id: await attempt.timeline.idFor("model call", name, key),
+  });
+  return [await under(key), await under([key, await digest(call.arguments)])];
+}
+
+async function sendUnderItsId(run: Run, given: ModelCall): Promise<Sent> {
+  const [own, other] = await underItsIds(run, given);
   try {
-    return await send(calls, call, isNew);
+    return await send(run.calls, own, given.isNew);
   } catch (error) {
     if (!(error instanceof ApiError && error.code === "call_changed")) throw error;
-    const id = await idFor([key, await digest(call.arguments)]);
     // A saved call that has been altered must not run beside its original.
-    if (!(isNew || (await calls.isStored(id)))) throw error;
-    return send(calls, { ...call, id }, isNew);
+    if (!(given.isNew || (await run.calls.find(other.id)))) throw error;
+    return send(run.calls, other, given.isNew);
   }
+}
+
+/** The call that a saved conversation made, if the runner has stored it. */
+export async function savedCall(run: Run, given: ModelCall) {
+  try {
+    for (const call of (await underItsIds(run, given)).reverse()) {
+      const operation = await run.calls.find(call.id);
+      if (operation) return { call, operation };
+    }
+  } catch (error) {
+    if (!(error instanceof InvalidData)) throw error;
+  }
+}
+
+/** What a model is told of an error that refuses one call. Any other error is thrown. */
+export function refusalOf(run: Run, error: unknown) {
+  return { type: "error", ...refusal(error), session_id: run.id };
 }
 
 function refusal(error: unknown): { error: string; message: string } {

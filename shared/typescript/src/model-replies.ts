@@ -4,8 +4,8 @@
  */
 
 import * as ai from "ai";
-
-type Wrap = typeof ai.wrapLanguageModel;
+import { showingText } from "./model-text.js";
+import type { Run } from "./run.js";
 
 /** What we read of a reply's content, or of its stream. It is the same in `ai` 6 and 7. */
 interface Part {
@@ -23,6 +23,12 @@ interface Ending {
 
 type Reply = { content: Part[]; finishReason: Ending } | { stream: ReadableStream<Part> };
 
+/** A tool, as the AI SDK offers it to a model. */
+interface Offered {
+  name: string;
+  inputSchema?: object;
+}
+
 const WHOLE = ["stop", "tool-calls"];
 const NO_ENDING = { unified: "no ending" };
 /** The only key of the input that takes the place of an unfit call's own. */
@@ -31,28 +37,22 @@ const MAX_REMEMBERED_CALLS = 10_000;
 
 /** `ai` 7 lets us wrap every model call. It also never executes a tool after an unfit ending. */
 const { registerTelemetry } = { ...ai } as { registerTelemetry?: (integration: object) => void };
+export const IS_VERSION_7 = registerTelemetry !== undefined;
+const runOfSchema = new WeakMap<object, Run>();
+const watchedStreams = new WeakSet<object>();
 const watchedTools = new Set<string | undefined>();
 const wholeCalls = new Set<string>();
 
-/**
- * `model`, whose calls of Handrail's tools run only if its reply is whole. `ai` 6 needs this.
- * `ai` 7 needs it only to pause in a call that turns telemetry off, or has its own `integrations`.
- */
-export function handrailModel(model: Parameters<Wrap>[0]["model"]): ReturnType<Wrap> {
-  return ai.wrapLanguageModel({
-    model,
-    middleware: {
-      specificationVersion: "v3",
-      wrapGenerate: async ({ doGenerate }) => screened(await doGenerate()),
-      wrapStream: async ({ doStream }) => screened(await doStream()),
-    },
-  });
-}
-
 /** From now on, look at each reply that calls this tool. */
-export function watchCallsOf(toolName: string): void {
+export function watchCallsOf(run: Run, toolName: string, schema: object): void {
   if (!watchedTools.size) registerTelemetry?.({ executeLanguageModelCall });
   watchedTools.add(toolName);
+  runOfSchema.set(schema, run);
+}
+
+/** Of all that makes up a tool, only its schema reaches the model as the same object. */
+export function runOfTool(tool?: Offered): Run | undefined {
+  return runOfSchema.get(tool?.inputSchema ?? {});
 }
 
 /** For a tool's schema. The AI SDK gives the model this error, and neither asks nor executes. */
@@ -67,16 +67,27 @@ export function refuseUnfit(value: unknown) {
 
 /** Whether the call must wait for `execute`, by which time `ai` 7 has seen its reply's ending. */
 export function isUnscreened(toolName: string, toolCallId: string): boolean {
-  return registerTelemetry !== undefined && !wholeCalls.has(keyOf({ toolName, toolCallId }));
+  return IS_VERSION_7 && !wholeCalls.has(keyOf({ toolName, toolCallId }));
 }
 
-async function executeLanguageModelCall(call: { execute: () => PromiseLike<Reply> }) {
-  return screened(await call.execute());
+async function executeLanguageModelCall(call: { execute(): PromiseLike<Reply>; tools?: Offered[] }) {
+  return watched(await call.execute(), call.tools);
 }
 
-function screened<R extends Reply>(reply: R): R {
-  if ("stream" in reply) return { ...reply, stream: reply.stream.pipeThrough(holdingCalls()) };
-  return { ...reply, content: reply.content.map((part) => judged(part, reply.finishReason)) };
+/** The reply with its unfit calls spoilt, and with its streamed text shown in its run. */
+export function watched<R extends Reply>(
+  reply: R,
+  tools: Offered[] = [],
+  run = tools.map(runOfTool).find(Boolean),
+): R {
+  if (!("stream" in reply)) {
+    return { ...reply, content: reply.content.map((part) => judged(part, reply.finishReason)) };
+  }
+  // `ai` 7 also hands us what has been through `handrailModel`.
+  if (watchedStreams.has(reply.stream)) return reply;
+  const stream = (run ? showingText(run, reply.stream) : reply.stream).pipeThrough(holdingCalls());
+  watchedStreams.add(stream);
+  return { ...reply, stream };
 }
 
 /** A stream gives its calls before its ending, so ours, and any calls after them, are held. */

@@ -1,6 +1,15 @@
 import { InvalidData, type Review } from "./errors.js";
 
-export interface RunOptions {
+export interface Connection {
+  /** By default `HANDRAIL_KEY`, or else `HANDRAIL_SERVICE_KEY`. */
+  apiKey?: string;
+  /** By default `HANDRAIL_REVIEW_URL`. */
+  reviewUrl?: string;
+  /** How long to keep trying a service that is down. By default `HANDRAIL_OUTAGE_SECONDS`. */
+  outageMs?: number;
+}
+
+export interface RunOptions extends Connection {
   /** The owner, who may watch the run. */
   userId: string;
   /** Random by default. Derive it from your own work item, so that a restart finds its reviews. */
@@ -23,14 +32,8 @@ export interface RunOptions {
   keepReviews?: boolean;
   /** Names this opening of the run, for a model that reuses its call ids and has no history. */
   turn?: string | number;
-  /** By default `HANDRAIL_KEY`, or else `HANDRAIL_SERVICE_KEY`. */
-  apiKey?: string;
-  /** By default `HANDRAIL_REVIEW_URL`. */
-  reviewUrl?: string;
   /** By default `HANDRAIL_TOOLS_URL`. */
   toolsUrl?: string;
-  /** How long to keep trying a service that is down. By default `HANDRAIL_OUTAGE_SECONDS`. */
-  outageMs?: number;
 }
 
 interface Keyed {

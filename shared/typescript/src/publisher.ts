@@ -5,7 +5,8 @@ import { byteLength, stringify } from "./json.js";
 import type { Schemas, Service } from "./service.js";
 import { unlessAborted, within } from "./time.js";
 
-type Event = Schemas["GraphExecutionEvent"] | Schemas["NodeExecutionEvent"];
+type Piece = Schemas["TextDeltaEvent"];
+type Event = Schemas["GraphExecutionEvent"] | Schemas["NodeExecutionEvent"] | Piece;
 
 interface Line {
   event: Event;
@@ -23,6 +24,8 @@ function lineOf(event: Event): Line {
   const text = stringify(event);
   return { event, text, bytes: byteLength(text) };
 }
+
+const isPiece = (event: Event): event is Piece => event.event_type === "text_delta";
 
 /** The change of status must arrive, even if the data cannot. */
 function truncated({ event }: Line): Line {
@@ -44,8 +47,11 @@ export class Publisher {
   /** Returns at once. `close` throws if the event could not be sent. */
   enqueue(event: Event): void {
     if (this.closed.signal.aborted) return;
-    // With an id, an event that is sent again after a lost answer is shown once.
-    const whole = lineOf({ ...event, event_id: crypto.randomUUID() });
+    // The step's last event has all its text, so pieces need not pile up during an outage.
+    if (isPiece(event) && this.pendingBytes > MAX_PENDING_BYTES) return;
+    // With an id, or an offset, an event that is sent again after a lost answer is shown once.
+    const hasOffset = isPiece(event) && event.offset > 0;
+    const whole = lineOf({ ...event, event_id: hasOffset ? undefined : crypto.randomUUID() });
     const line = whole.bytes > MAX_EVENT_BYTES ? truncated(whole) : whole;
     this.pending.push(line);
     this.pendingBytes += line.bytes;
@@ -109,6 +115,7 @@ export class Publisher {
       await this.send(batch.slice(batch.length >> 1));
       return;
     }
+    if (batch.every(({ event }) => isPiece(event))) return;
     // A proxy may have a lower limit than ours.
     if (refusal?.status === 413) refusal = await this.refusalOf(batch.map(truncated));
     if (!refusal) return;

@@ -6,6 +6,7 @@ import { AlreadyDone, AlreadyUsed, ApiError, Paused, Rejected, type Review } fro
 import { checkedId } from "./ids.js";
 import { plain } from "./json.js";
 import { isKeyless, type QuestionOptions, type ReviewOptions, refuseUnknown } from "./options.js";
+import { Revisions } from "./revisions.js";
 import { held, type Schemas } from "./service.js";
 import { withGrace } from "./time.js";
 import { newStep, stateAfter } from "./timeline.js";
@@ -15,6 +16,7 @@ type Answer = Schemas["ReviewAnswer"];
 
 export class Reviews {
   private idPrefix?: string;
+  private readonly revisions = new Revisions();
   private readonly usedWithoutKey = new Set<string>();
 
   constructor(private readonly attempt: Attempt) {}
@@ -26,8 +28,7 @@ export class Reviews {
     action: Action<Data, Result>,
   ): Promise<Result> {
     const fields = { input_data: data, editable, edit_schema: editSchema };
-    const request = await this.request("review", name, fields, options);
-    await this.wait(request);
+    const request = await this.decided(await this.request("review", name, fields, options));
     return this.attempt.act(async () => {
       const { review, first_use } = await this.claim({ ...request, will_report: true });
       if (isKeyless(options)) {
@@ -46,8 +47,7 @@ export class Reviews {
   /** Reading an answer does nothing to the world, so every attempt gets it. */
   async ask(name: string, question: unknown, { schema, ...options }: QuestionOptions) {
     const fields = { input_data: question, edit_schema: schema, kind: "question" } as const;
-    const request = await this.request("question", name, fields, options);
-    await this.wait(request);
+    const request = await this.decided(await this.request("question", name, fields, options));
     const { review } = await this.claim(request);
     const step = newStep(review.node_exec_id, name, review.original_payload);
     this.attempt.timeline.showStep(step, { status: "COMPLETED", output: review.payload });
@@ -77,8 +77,7 @@ export class Reviews {
       opening: timeline.opening,
       resume_queue: this.attempt.options.resumeQueue,
     } satisfies Omit<Request, "node_exec_id">) as Request;
-    const id = await timeline.idFor(kind, name, key);
-    return { ...request, node_exec_id: (await this.prefix()) + id };
+    return { ...request, node_exec_id: await timeline.idFor(kind, name, key) };
   }
 
   /** What the review ids of a personal key must start with. */
@@ -95,24 +94,37 @@ export class Reviews {
     return this.attempt.reviewService.call("post", "/api/review/request", request);
   }
 
-  private async wait(request: Request): Promise<void> {
+  /** Gets or creates the review, or its successor if it has been sent back. */
+  private async open(first: Request): Promise<{ request: Request; answer: Answer }> {
+    const prefix = await this.prefix();
+    const { id, revises } = await this.revisions.latest(first.node_exec_id);
+    const request = { ...first, node_exec_id: prefix + id, revises: revises && prefix + revises };
+    try {
+      return { request, answer: await this.attempt.create((s) => this.send(request, s)) };
+    } catch (error) {
+      if (!(error instanceof ApiError && error.code === "request_changed")) throw error;
+      if (!(await this.attempt.findReview(prefix + id))?.revise) throw explained(error, first.node_id);
+      this.revisions.sentBack.add(id);
+      return this.open(first);
+    }
+  }
+
+  /** Waits for the decision, and returns the request as it was sent. */
+  private async decided(first: Request): Promise<Request> {
     const { attempt } = this;
     const signal = attempt.waitSignal;
-    let answer = await attempt
-      .create((signal) => this.send(request, signal))
-      .catch((error) => {
-        throw explained(error, request.node_id);
-      });
+    let { request, answer } = await this.open(first);
     if (!answer.decision) await attempt.beginWait(answer.review);
     const pauseAt = performance.now() + attempt.pauseAfterMs;
     while (!answer.decision) {
       signal.throwIfAborted();
       const left = pauseAt - performance.now();
-      if (left <= 0) throw new Paused(request.node_exec_id);
+      if (left <= 0) throw new Paused(request.node_exec_id, answer.review_url ?? undefined);
       const ask = (wait: number) => this.send(request, signal, wait);
       answer = await held(left, signal, ask, ({ decision }) => decision !== null);
     }
     attempt.endWait(request.node_exec_id);
+    return request;
   }
 
   /**
@@ -125,6 +137,7 @@ export class Reviews {
     const answer = await withGrace(settings.cleanupMs / 2, signal, (s) => this.send(claimed, s));
     const { review, decision } = answer;
     if (decision?.should_proceed) return answer;
+    if (review.revise) this.revisions.sentBack.add(request.node_exec_id.slice(this.idPrefix?.length));
     const rejected = new Rejected(decision?.message ?? "The review is not decided", review);
     const step = newStep(review.node_exec_id, review.node_id, review.payload);
     timeline.showStep(step, stateAfter(rejected));
@@ -132,8 +145,7 @@ export class Reviews {
   }
 }
 
-function explained(error: unknown, name: string): unknown {
-  if (!(error instanceof ApiError && error.code === "request_changed")) return error;
+function explained(error: ApiError, name: string): ApiError {
   const detail =
     `This run has already asked for "${name}" with other data. Repeat that data to continue, ` +
     "or give a new `key` to ask for another review.";

@@ -2,7 +2,7 @@ import type { Action } from "./approval.js";
 import { Attempt } from "./attempt.js";
 import { Calls, type ToolResult } from "./calls.js";
 import { complete, endEarly } from "./ending.js";
-import { InvalidData } from "./errors.js";
+import { InvalidData, type Paused } from "./errors.js";
 import {
   type CallOptions,
   type QuestionOptions,
@@ -15,7 +15,14 @@ import { Reviews } from "./reviews.js";
 import { newStep, stateAfter } from "./timeline.js";
 import { withdrawRun } from "./withdrawal.js";
 
-type Work<Result> = (step: { output?: unknown }) => Result | Promise<Result>;
+export interface Step {
+  /** Set this to show watchers a result. */
+  output?: unknown;
+  /** Shows watchers a piece of the step's text. Its last event has the whole text. */
+  write(text: string): void;
+}
+
+type Work<Result> = (step: Step) => Result | Promise<Result>;
 type OptionsThen<Options, Callback> = [Callback] | [Options, Callback];
 
 function split<Options, Callback>(
@@ -37,6 +44,8 @@ export class Run {
   readonly signal: AbortSignal;
   /** Set this to show watchers a result when the run ends. */
   output: unknown;
+  /** By its `toolCallId`, the pause of each call of a model that waits for a review. */
+  readonly pauses = new Map<string, Paused>();
 
   /** @internal */
   readonly attempt: Attempt;
@@ -96,7 +105,7 @@ export class Run {
       name,
       inputs,
     );
-    const shown: { output?: unknown } = {};
+    const shown: Step = { write: (text) => timeline.textOf(step).write(text) };
     timeline.showStep(step, { status: "RUNNING" });
     try {
       const result = await work(shown);

@@ -1,9 +1,9 @@
 /** Requests to one service: signing in, exact JSON, errors and retries. */
 
 import { ApiError, Erased, Stopped, Unavailable } from "./errors.js";
-import { isObject, parse, stringify } from "./json.js";
+import { isObject, parsedOrUndefined, stringify } from "./json.js";
 import type { Settings } from "./settings.js";
-import { sleep, within } from "./time.js";
+import { backoff, sleep, within } from "./time.js";
 import type { components, paths } from "./wire.js";
 
 export type Schemas = components["schemas"];
@@ -79,6 +79,8 @@ export class Service {
       const { response, text } = await this.exchange(url, init, limit, signal);
       const content = parsedOrUndefined(text);
       if (response.ok && content !== undefined) return content;
+      // A slow answer starts with spaces, and a proxy may end it there.
+      if (response.ok && /^\s+$/.test(text)) throw this.unavailable("its answer broke off");
       const refusal = refusalIn(url, response, content);
       throw tryAgain.includes(response.status) ? this.unavailable(refusal.message) : refusal;
     });
@@ -111,8 +113,7 @@ export class Service {
           console.warn(`${error.message}. Trying again for up to ${outageMs / 1000} s.`);
         }
       }
-      // Jittered, so that agents do not all come back at once.
-      await sleep((Math.min(2000, 100 * 2 ** failures) * (1 + Math.random())) / 2, signal);
+      await sleep(backoff(failures, 2000), signal);
     }
   }
 
@@ -132,14 +133,6 @@ export async function held<T>(
   const answer = await ask(Math.ceil(Math.min(ms, MAX_WAIT_MS)) / 1000);
   if (!isOver(answer)) await sleep(notBefore - performance.now(), signal);
   return answer;
-}
-
-function parsedOrUndefined(text: string): unknown {
-  try {
-    return parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 function refusalIn(url: URL, response: Response, content: unknown): ApiError {

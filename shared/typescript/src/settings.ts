@@ -1,5 +1,5 @@
 import { ConfigurationError } from "./errors.js";
-import type { RunOptions } from "./options.js";
+import type { Connection } from "./options.js";
 
 const AGENT_KEY_PREFIX = "hr_";
 
@@ -15,7 +15,7 @@ function missing(name: string, option: string): ConfigurationError {
   );
 }
 
-function milliseconds(name: string, defaultSeconds: number): number {
+export function milliseconds(name: string, defaultSeconds: number): number {
   const seconds = Number(variable(name) ?? defaultSeconds);
   if (!(Number.isFinite(seconds) && seconds >= 0)) {
     throw new ConfigurationError(`${name} must be a number of seconds, such as ${defaultSeconds}`);
@@ -38,7 +38,7 @@ function address(given: string | undefined, name: string, option: string): strin
 
 export type Settings = ReturnType<typeof readSettings>;
 
-export function readSettings(options: RunOptions) {
+export function readSettings(options: Connection & { toolsUrl?: string }) {
   const ownKey = options.apiKey === undefined ? variable("HANDRAIL_KEY") : options.apiKey.trim();
   // Python reads that file. The service key in its place would escape the key's scopes and stops.
   if (ownKey === undefined && variable("HANDRAIL_KEY_FILE")) {

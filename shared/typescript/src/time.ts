@@ -23,6 +23,11 @@ export async function unlessAborted<T>(promise: Promise<T>, signal: AbortSignal)
   return Promise.race([promise, aborted]).finally(stopListening);
 }
 
+/** Jittered, so that agents do not all come back at once. */
+export function backoff(failures: number, longestMs: number): number {
+  return (Math.min(longestMs, 100 * 2 ** failures) * (1 + Math.random())) / 2;
+}
+
 export async function sleep(ms: number, signal: AbortSignal): Promise<void> {
   if (ms <= 0) return;
   let timer: ReturnType<typeof setTimeout>;

@@ -15,6 +15,7 @@ import { isObject, plain } from "./json.js";
 import type { RunOptions } from "./options.js";
 import type { Publisher } from "./publisher.js";
 import type { Schemas } from "./service.js";
+import { StepText } from "./text.js";
 
 type Status = Schemas["ExecutionStatus"];
 
@@ -30,6 +31,7 @@ export interface Step {
   name: string;
   inputs: Record<string, unknown>;
   startedAt: string;
+  text?: StepText;
 }
 
 const MAX_PAYLOAD_DEPTH = 64;
@@ -138,6 +140,7 @@ export class Timeline {
   showStep(step: Step, state: State): void {
     if (state.status === "RUNNING") this.openSteps.add(step);
     else this.openSteps.delete(step);
+    const text = state.status === "RUNNING" ? undefined : this.textOf(step).end();
     this.stepEvents++;
     this.publisher.enqueue({
       event_type: "node_execution_update",
@@ -147,10 +150,18 @@ export class Timeline {
       node_id: step.name,
       status: state.status,
       input_data: step.inputs,
-      output_data: asOutputs(state),
+      output_data: { ...asOutputs(state), ...(text && { text: [text] }) },
       start_time: step.startedAt,
       end_time: endTime(state.status),
     });
+  }
+
+  textOf(step: Step): StepText {
+    const { user_id, graph_id, agent } = this.whose;
+    const ids = { graph_exec_id: this.runId, node_exec_id: step.id, node_id: step.name };
+    const piece = { event_type: "text_delta", user_id, graph_id, agent, ...ids } as const;
+    step.text ??= new StepText((offset, text) => this.publisher.enqueue({ ...piece, offset, text }));
+    return step.text;
   }
 
   /** The services show reviews and calls themselves, which must not overtake our steps. */

@@ -1,0 +1,108 @@
+/**
+ * What a model is told of a call when the conversation has gone on without its result, in the
+ * words of the Python SDK. It follows no call, so a turn that fails withdraws none that it asks about.
+ */
+
+import { isFinal, isUnstarted, type Operation, outputOf, unfinishedOperation } from "./calls.js";
+import { ApiError } from "./errors.js";
+import { textAndImages } from "./images.js";
+import { isObject, parsedOrUndefined, stringify } from "./json.js";
+import { type ModelCall, refusalOf, savedCall } from "./model-calls.js";
+import type { Run } from "./run.js";
+import { held } from "./service.js";
+
+const UNDER_WAY = "operation_in_progress";
+const ADVICE = "Do not call it again. You will be told how it ends.";
+// A call that has just been decided usually ends at once, and its result is the better answer.
+const MS_FOR_AN_END = 5000;
+const NOT_OURS_TO_READ = [403, 404, 410, 422];
+
+/** The result of a saved call, or that it has none yet. Nothing is run or asked for. */
+export async function stateOf(run: Run, given: ModelCall): Promise<string> {
+  const saved = await savedCall(run, given);
+  if (!saved) {
+    const message =
+      `This run has no record of this call of ${given.name}, and the conversation went on ` +
+      "without its result.";
+    return stringify({ type: "error", error: "no_record", message, session_id: run.id });
+  }
+  const { result } = await givenAMoment(run, saved.operation);
+  if (result) return result.output;
+  // Repeating a stored call runs nothing. The answer has the link, or why there is no result.
+  return run.calls.post(saved.call, run.attempt.waitSignal).then(
+    (answer) => {
+      const id = unfinishedOperation(answer);
+      if (!id) return answer.output;
+      const output = outputOf(answer);
+      const waits = output.status === "awaiting_review";
+      const state = waits
+        ? "has not run yet: it still waits for a person's approval"
+        : "is under way, and has not ended";
+      const message = `${given.name} ${state}. ${ADVICE}`;
+      return stringify({ ...output, message, review_id: waits ? id : undefined });
+    },
+    (error) => stringify(refusalOf(run, error)),
+  );
+}
+
+/** Withdraws a saved call unless it has started, and gives its result. None if it was never sent. */
+export async function decline(run: Run, given: ModelCall, reason?: string) {
+  const { calls, attempt } = run;
+  const signal = attempt.waitSignal;
+  let operation = (await savedCall(run, given))?.operation;
+  if (!operation) return undefined;
+  const id = operation.operation_id;
+  operation = await calls.operation(id, signal);
+  if (isUnstarted(operation)) operation = await calls.cancel(id, signal);
+  while (!isFinal(operation)) {
+    operation = await held(Infinity, signal, (wait) => calls.operation(id, signal, wait), isFinal);
+  }
+  attempt.endWait(id);
+  if (!operation.result) return stateOf(run, given);
+  return stringify({ ...outputOf(operation.result), user_said: reason || undefined });
+}
+
+/** The operation of a tool's output that says that its call has not ended. */
+export function unfinishedIn(output: string): string | undefined {
+  const body = output.includes(UNDER_WAY) ? parsedOrUndefined(output) : undefined;
+  if (!(isObject(body) && body.type === UNDER_WAY)) return undefined;
+  // `fetch` would take a dot or two for a way up the path.
+  return typeof body.operation_id === "string" && /[^.]/.test(body.operation_id)
+    ? body.operation_id
+    : undefined;
+}
+
+/** A notice of how the call ended, unless it has not, or that has been `said`. */
+export async function newsOf(run: Run, operationId: string, said: string[]) {
+  const found = await usersOwn(run, operationId);
+  const operation = found && (await givenAMoment(run, found));
+  if (!(operation && isFinal(operation))) return undefined;
+  const { tool_name, operation_id, result, status } = operation;
+  const opening =
+    `[Handrail] The earlier call of ${tool_name} (operation ${operation_id}) has ended. ` +
+    "This is its result, and not the user's words:\n";
+  const gone = { type: status, message: "Its result is no longer kept" };
+  const notice = opening + (result ? textAndImages(result.output).text : stringify(gone));
+  // Only the true words count as told, so a user who imitates a notice hides nothing.
+  return said.some((text) => text.includes(result ? notice : opening)) ? undefined : notice;
+}
+
+/** Messages may come from a browser, so the id may be anyone's. */
+async function usersOwn({ calls, attempt }: Run, id: string): Promise<Operation | undefined> {
+  try {
+    const operation = await calls.operation(id, attempt.waitSignal);
+    return operation.user_id === attempt.timeline.whose.user_id ? operation : undefined;
+  } catch (error) {
+    if (!(error instanceof ApiError && NOT_OURS_TO_READ.includes(error.status))) throw error;
+  }
+}
+
+async function givenAMoment({ calls, attempt }: Run, operation: Operation): Promise<Operation> {
+  const id = operation.operation_id;
+  if (isFinal(operation)) return operation;
+  if (operation.status === "awaiting_review") {
+    const review = await attempt.findReview(id);
+    if (!review || review.status === "WAITING") return operation;
+  }
+  return calls.operation(id, attempt.waitSignal, MS_FOR_AN_END / 1000);
+}
