@@ -19,6 +19,7 @@ SECONDS_BETWEEN_LOOKS = 0.25
 
 _IS_LINUX = sys.platform == "linux"
 _SET_PDEATHSIG, _SET_DUMPABLE, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 1, 4, 36, 38
+_DROP_CAPABILITY, _SYS_ADMIN, _PERFMON = 24, 21, 38
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _ASK_VERSION = _PATH_BENEATH = 1
 _MOVE_FILES = 1 << 13
@@ -44,6 +45,9 @@ def _enter_landlock() -> None:
     rules = _call("syscall", _CREATE_RULESET, handled, len(handled), 0)
     root = os.open("/", os.O_RDONLY)
     _call("syscall", _ADD_RULE, rules, _PATH_BENEATH, struct.pack("=Qi", _MOVE_FILES, root), 0)
+    with suppress(OSError):  # Only root has these, with either of which it still could.
+        _control(_DROP_CAPABILITY, _SYS_ADMIN)
+        _control(_DROP_CAPABILITY, _PERFMON)
     _control(_SET_NO_NEW_PRIVS, 1)
     _call("syscall", _RESTRICT_SELF, rules, 0)
 
