@@ -23,6 +23,7 @@ from handrail_service.identity.claims import (
     has_pairwise_subject,
     is_left_out,
     issued_to,
+    spellings_of,
     strings_at,
 )
 from handrail_service.identity.jwks import KeySet
@@ -119,6 +120,7 @@ class Authenticator:
         self._settings = settings
         self._service_keys = [key.encode() for key in settings.service_key]
         self._audiences = [a for a in (settings.jwt_audience, settings.review_audience) if a]
+        self._issuers = spellings_of(settings.jwt_issuer) if settings.jwt_issuer else None
         self._signing_keys = (
             KeySet(settings.jwks_url, settings.jwks_max_age) if settings.jwks_url else None
         )
@@ -187,7 +189,7 @@ class Authenticator:
                 token,
                 key,
                 algorithms=["HS256" if isinstance(key, str) else key.algorithm_name],
-                issuer=self._settings.jwt_issuer,
+                issuer=self._issuers,
                 leeway=MAX_SECONDS_EARLY,
                 options={"require": ["exp"], "verify_iat": False, "verify_aud": False},
             )

@@ -1,5 +1,6 @@
 """Reading a token's claims, which each identity provider names in its own way."""
 
+import re
 from typing import Any
 
 import jwt
@@ -17,6 +18,15 @@ def unverified(token: str) -> Claims | None:
         return jwt.decode(token, options={"verify_signature": False}) if token.isascii() else None
     except jwt.PyJWTError:
         return None
+
+
+def spellings_of(issuer: str) -> list[str]:
+    """Each way in which a provider's tokens write this issuer. The first is its address."""
+    if issuer.removeprefix("https://") == "accounts.google.com":
+        return ["https://accounts.google.com", "accounts.google.com"]
+    if pool := re.fullmatch(r"https://(issuer-)?(cognito-idp\.[\w-]+\.amazonaws\.com/.+)", issuer):
+        return [issuer, f"https://{'' if pool[1] else 'issuer-'}{pool[2]}"]
+    return [issuer]
 
 
 def strings_at(claims: Claims, path: str) -> list[str]:
