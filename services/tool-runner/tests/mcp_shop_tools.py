@@ -37,7 +37,9 @@ async def out_of_stock() -> None:
 
 async def _count_until_released(context):
     context.report_progress("Counting", done=1, total=2)
-    while not Path("release").exists():  # noqa: ASYNC110
+    while not Path("release").exists():
+        if Path("finish").exists():
+            context.report_progress("Finishing", done=2, total=2)
         await asyncio.sleep(0.02)
     return "counted"
 

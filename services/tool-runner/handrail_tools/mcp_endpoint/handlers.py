@@ -86,11 +86,18 @@ class Handlers:
                 has_left=context.request and context.request.is_disconnected,
             )
             if "progress_token" in meta:
-                return mcp_result(await self._with_notices(FollowedCall(follow), context))
-            return mcp_result(await follow())
+                answer = await self._with_notices(FollowedCall(follow), context)
+            else:
+                answer = await follow()
         except (ApiError, Unavailable) as refusal:
             exchange.refusal = refusal
             raise MCPError(types.INTERNAL_ERROR, "The call was refused or interrupted") from None
+        result = mcp_result(answer)
+        output = result.structured_content
+        # MCP makes this an error of the protocol, and not a tool's result.
+        if output.get("error") == "unknown_tool" and not self._registry.get(params.name):
+            raise MCPError(types.INVALID_PARAMS, output["message"], output["details"])
+        return result
 
     def _ask_to_sign_in(self, caller: Caller, name: str) -> None:
         """With a provider to sign in at, answer 401: that is what starts a client's OAuth flow."""
@@ -107,7 +114,8 @@ class Handlers:
                 latest = _as_progress(update) if update else latest
                 # MCP wants every notice to count higher than the last.
                 sent = max(latest.done or 0, round(sent + _SMALLEST_STEP, 6))
-                await context.session.report_progress(sent, latest.total, latest.message)
+                total = latest.total if sent <= (latest.total or 0) else None
+                await context.session.report_progress(sent, total, latest.message)
             return followed.answer.result()
         finally:
             followed.answer.cancel()
@@ -124,7 +132,7 @@ def _call_from(
     call_id = uuid.uuid4().hex
     try:
         return ToolCall(
-            # The inbox knows this form of id as a run that no later call can be part of.
+            # The inbox and marks know this form of id as that of a call with no run.
             session_id=session_id or f"mcp-{call_id}",
             tool_call_id=call_id,
             name=params.name,

@@ -14,21 +14,25 @@ from starlette.types import Message, Receive, Scope, Send
 
 from handrail import jsontext
 from handrail.errors import ApiError, InvalidData, Unavailable
-from handrail_service.identity.callers import Authenticator
+from handrail_service.identity.callers import Authenticator, Caller
 from handrail_service.process.fairness import on_behalf_of
 from handrail_service.web.bodies import read_body
 from handrail_service.web.observe import error_response
 from handrail_service.web.routes import address_of, invalid
 from handrail_tools.calls import access
 from handrail_tools.calls.commands.follow import Follower
+from handrail_tools.mcp_endpoint.batches import answer_batch
 from handrail_tools.mcp_endpoint.handlers import EXCHANGE, Exchange, Handlers
 from handrail_tools.mcp_endpoint.resource import ProtectedResource
 from handrail_tools.origins import Origins
 from handrail_tools.settings import ToolsSettings
+from handrail_tools.toolbox.dispatch import time_limit
 from handrail_tools.toolbox.registry import NEVER_REVIEWED, Registry
 
 # The JSON-RPC envelope puts arguments one level deeper than a REST body does.
 _ENVELOPE_DEPTH = 1
+# Proxies cut a request that is silent for longer, and its client would start the tool again.
+_SECONDS_OF_SILENCE = 60
 
 
 class McpEndpoint:
@@ -72,24 +76,40 @@ class McpEndpoint:
             access.refuse_review_audience(caller)
             with on_behalf_of(caller.party):
                 look = partial(self._look_at, request)
-                body, streams = await read_body(request, self._settings.max_body_bytes, look)
+                body, message = await read_body(request, self._settings.max_body_bytes, look)
         except (ApiError, Unavailable) as refusal:
             await self._refuse(request, refusal)(scope, receive, send)
             return
-        scope[EXCHANGE] = exchange = Exchange(caller, address_of(request))
+        if isinstance(message, list):
+            answer = partial(self._answer, self._plain, caller)
+            await (await answer_batch(request, message, answer))(scope, receive, send)
+        else:
+            manager = self._streamed if self._wants_stream(request, message) else self._plain
+            await self._answer(manager, caller, request, body, send)
+
+    async def _answer(
+        self,
+        manager: StreamableHTTPSessionManager,
+        caller: Caller,
+        request: Request,
+        body: bytes,
+        send: Send,
+    ) -> None:
+        exchange = Exchange(caller, address_of(request))
+        scope, receive = {**request.scope, EXCHANGE: exchange}, request.receive
         reply = _HeldReply(exchange, send)
-        manager = self._streamed if streams else self._plain
         await manager.handle_request(scope, _replaying(body, receive), reply.send)
         if exchange.refusal and not reply.has_begun:
             await self._refuse(request, exchange.refusal)(scope, receive, send)
 
-    def _look_at(self, request: Request, body: bytes) -> tuple[bytes, bool]:
-        return body, request.method == "POST" and self._wants_stream(request, self._parse(body))
+    def _look_at(self, request: Request, body: bytes) -> tuple[bytes, Any]:
+        return body, self._parse(body) if request.method == "POST" else None
 
     def _parse(self, body: bytes) -> Any:
         """The SDK's own parser lets NaN through, and does not know our limit on depth."""
+        is_batch = body.lstrip().startswith(b"[")
         try:
-            return jsontext.loads(body, self._settings.max_json_depth + _ENVELOPE_DEPTH)
+            return jsontext.loads(body, self._settings.max_json_depth + _ENVELOPE_DEPTH + is_batch)
         except InvalidData as error:
             if str(error).startswith("Invalid JSON"):
                 raise ApiError(400, "json_invalid", str(error)) from None
@@ -102,7 +122,9 @@ class McpEndpoint:
             case {"params": {"_meta": {"progressToken": _}}}:
                 return True
             case {"params": {"name": str(name)}} if offer := self._registry.get(name):
-                return offer.reviewed or offer.tool.is_long_running or name == NEVER_REVIEWED
+                may_be_slow = time_limit(offer.tool, self._settings) > _SECONDS_OF_SILENCE
+                waits = offer.reviewed or offer.tool.is_long_running or name == NEVER_REVIEWED
+                return waits or may_be_slow
         return False
 
     def _refuse(self, request: Request, refusal: ApiError | Unavailable) -> Response:

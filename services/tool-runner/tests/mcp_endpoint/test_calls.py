@@ -41,6 +41,9 @@ async def test_the_official_client_lists_and_calls_tools(shop, keys, token, mode
 
     async with mcp_client(url, token("bob", for_tools=True), mode) as bob:
         assert (await bob.call_tool("whoami")).is_error
+        with pytest.raises(MCPError, match="Did you mean add") as unknown:
+            await bob.call_tool("addd")
+        assert unknown.value.code == -32602
         with pytest.raises(MCPError, match="service"):
             await bob.call_tool("whoami", meta={"user_id": "alice", "groups": ["staff"]})
 
@@ -79,9 +82,13 @@ async def test_a_reviewed_call_waits_with_notices_and_runs_the_edit(shop, token,
             notices.clear()
             calling = asyncio.create_task(client.call_tool(name, progress_callback=notice))
             await eventually(lambda: (1, 2, "Counting") in notices)
+            Path("finish").touch()
+            await eventually(lambda: [message for *_, message in notices].count("Finishing") >= 3)
+            assert all(total is None or done <= total for done, total, _ in notices)
             Path("release").touch()
             assert output_of(await calling)["data"] == "counted"
             Path("release").unlink()
+            Path("finish").unlink()
 
 
 async def test_after_the_wait_a_retry_joins_on_any_replica_and_get_operation_collects(shop, token):

@@ -58,6 +58,43 @@ async def test_mcp_refuses_what_rest_refuses(shop, token):
         assert (await http.get("/mcp")).status_code == 405
 
 
+async def test_a_batch_is_answered_message_by_message_under_the_one_revision_that_has_them(
+    shop, token
+):
+    url = await shop.start(SHOP, max_tool_calls_per_second=0.001, max_tool_call_burst=3)
+    notice = {"jsonrpc": "2.0", "method": "notifications/initialized"}
+    ping = {"jsonrpc": "2.0", "id": "p", "method": "ping"}
+    add, typo = json.loads(call()), json.loads(call("addd")) | {"id": 2}
+    async with httpx2.AsyncClient(
+        base_url=url, headers=HEADERS | bearer(token(for_tools=True)), verify=False
+    ) as http:
+        replies = (await http.post("/mcp", json=[notice, add, typo, ping, 7])).json()
+        assert [each["id"] for each in replies] == [1, 2, "p", None]
+        assert replies[0]["result"]["structuredContent"]["data"] == 2
+        assert replies[1]["error"]["code"] == -32602
+        assert "Did you mean add" in replies[1]["error"]["message"]
+        assert (replies[2]["result"], replies[3]["error"]["code"]) == ({}, -32600)
+
+        # Each call counts towards the rate, of which one is left.
+        replies = (await http.post("/mcp", json=[add, add | {"id": 2}])).json()
+        assert sorted(("result" in each, each["id"] in (1, 2)) for each in replies) == [
+            (False, True),
+            (True, True),
+        ]
+        for batch, status in (([notice], 202), ([ping] * 50, 200), ([ping] * 51, 400), ([], 400)):
+            assert (await http.post("/mcp", json=batch)).status_code == status
+        later = {"MCP-Protocol-Version": "2025-06-18"}
+        assert (await http.post("/mcp", json=[ping], headers=later)).status_code == 400
+
+
+async def test_a_call_that_may_outlast_a_proxys_patience_is_streamed(shop):
+    for seconds, kind in ((60, "application/json"), (61, "text/event-stream")):
+        url = await shop.start(PUBLIC + SHOP, tool_timeout=seconds)
+        answer = await shop.http.post(f"{url}/mcp", content=call(), headers=HEADERS)
+        assert answer.headers["content-type"].startswith(kind)
+        assert '"data":2' in answer.text
+
+
 async def test_rest_and_mcp_share_one_rate_limit(shop, token):
     url = await shop.start(SHOP, max_tool_calls_per_second=0.001, max_tool_call_burst=2)
     rest = {"session_id": "s", "tool_call_id": "c", "name": "add", "arguments": {"a": 1}}
