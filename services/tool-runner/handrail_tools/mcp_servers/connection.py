@@ -3,28 +3,25 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from importlib.metadata import version
+from collections.abc import Callable
+from contextlib import suppress
 
 import anyio
 import structlog
-from mcp import Client, MCPError, types
-from mcp.client.session import ClientSession
-from mcp.shared.exceptions import ConnectionClosedError
-from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+from mcp import MCPError, types
 
 from handrail.backoff import backoff
-from handrail.errors import Unavailable, describe
-from handrail.tools.results import NotSent
+from handrail.errors import Unavailable
 from handrail_service.process.background import Alarm
 from handrail_tools.mcp_servers.config import Server
-from handrail_tools.mcp_servers.listing import tool_by_tool
-from handrail_tools.mcp_servers.transports import transport_to
+from handrail_tools.mcp_servers.refusals import cause_of, needs_first, sign_in_refused
+from handrail_tools.mcp_servers.session import Session
+from handrail_tools.mcp_servers.transports import Token
 from handrail_tools.settings import McpSettings
 
 LONGEST_PAUSE = 10.0
-SECONDS_TO_ANSWER_A_PROBE = 1.0
+# For a server to answer again, once we have given up the call in which it fell silent.
+SECONDS_TO_RECOVER = 3.0
 
 log = structlog.get_logger()
 
@@ -35,157 +32,129 @@ class Connection:
         name: str,
         config: Server,
         settings: McpSettings,
-        on_tools: Callable[["Connection", list[types.Tool]], None],
-        on_lost: Callable[["Connection"], None],
+        on_change: Callable[["Connection"], None],
+        token: Token | None = None,
     ) -> None:
         self.name = name
         self.config = config
         self.tried = asyncio.Event()
         """Set once the first attempt to connect has ended, either way."""
+        self.tools: list[types.Tool] | None = None
+        """As it last listed them."""
+        self.refusal: str | None = None
+        """What it said, if our last attempt ended because it wants a sign-in."""
         self._settings = settings
-        self._on_tools = on_tools
-        self._on_lost = on_lost
-        self._tools: list[types.Tool] | None = None
-        self._session: ClientSession | None = None
+        self._on_change = on_change
+        self._token = token
+        self._session: Session | None = None
+        self._handshake_first = False
         self._up = asyncio.Event()
         self._look_again = Alarm()
-        self._calls = 0
+        self._listing: anyio.CancelScope | None = None
 
     def is_up(self) -> bool:
         return self._up.is_set()
+
+    @property
+    def is_away(self) -> bool:
+        """A server that wants a sign-in is not: its calls are told so, and do not wait."""
+        return self._session is None and self.refusal is None
 
     async def keep_connected(self) -> None:
         failures = 0
         while True:
             started = time.monotonic()
             try:
-                await self._connect_and_watch()
+                await self._connect()
             except Exception as error:
-                log.warning(
-                    "mcp_server_down", server=self.name, cause=_cause_of(error, self.config)
-                )
+                log.warning("mcp_server_down", server=self.name, cause=cause_of(error, self.config))
+                if (refusal := sign_in_refused(error)) != self.refusal:
+                    self.refusal = refusal
+                    self._on_change(self)
             self.tried.set()
             failures = failures + 1 if time.monotonic() - started < LONGEST_PAUSE else 1
             await asyncio.sleep(backoff(failures, longest=LONGEST_PAUSE))
 
-    @contextmanager
-    def calling(self, session: ClientSession) -> Iterator[None]:
-        """Around one call, on a session that `answering_session` gave."""
-        if session is not self._session:
-            raise NotSent(f"The connection to the MCP server {self.name} was lost")
-        self._calls += 1
-        try:
-            yield
-        except BaseException:
-            self.look_again()
-            raise
-        finally:
-            self._calls -= 1
-
     def look_again(self) -> None:
         self._look_again.ring()
+        if self._listing and self._session and self._session.has_given_up:
+            soon = anyio.current_time() + SECONDS_TO_RECOVER
+            self._listing.deadline = min(self._listing.deadline, soon)
 
-    async def answering_session(self) -> ClientSession:
-        """A session that has just answered; or `Unavailable`.
+    async def answering_session(self, patience: float = 0) -> Session:
+        """A session that has just answered. Raises `Unavailable`, or `ToolError` for a sign-in.
 
-        A call that fails may have run. Probing first keeps a server that died while idle from
-        turning an approved call into one whose outcome is unknown.
+        `patience` is added to the wait for a server that is silent while it has a call of ours.
         """
         session = self._session
-        if session and self.is_up() and await self._answers(session):
+        if session and self.is_up() and await session.answers():
             return session
         if session is self._session:
             self._up.clear()
         # Listing its tools, on this connection or a new one, is the second opinion.
-        self._look_again.ring()
+        self.look_again()
+        seconds = self._settings.mcp_server_wait + (patience if session and session.calls else 0)
         with suppress(TimeoutError):
-            async with asyncio.timeout(self._settings.mcp_server_wait):
-                await self._up.wait()
-        if self._session is None or not self.is_up():
-            raise Unavailable(f"The MCP server {self.name}", "it does not answer")
-        return self._session
+            async with asyncio.timeout(seconds):
+                while not (self.is_up() or self.refusal):
+                    with anyio.move_on_after(0.1):
+                        await self._up.wait()
+        if self._session and self.is_up():
+            return self._session
+        if self.refusal:
+            raise needs_first(self.name, [self.refusal])
+        raise Unavailable(f"The MCP server {self.name}", "it does not answer")
 
-    async def _answers(self, session: ClientSession) -> bool:
+    async def _connect(self) -> None:
+        """Some servers end at any first request but `initialize`, and the newest refuse that."""
+        for is_last_try in (False, True):
+            session = Session(self.name, self.config, self._settings, self.look_again, self._token)
+            has_opened = False
+            try:
+                with anyio.fail_after(self._settings.mcp_connect_timeout) as starting:
+                    async with session.open(self._handshake_first):
+                        has_opened = True
+                        await self._serve(session, starting)
+            except Exception:
+                if has_opened or not (self.config.command or self.config.sse):
+                    raise
+                self._handshake_first = not self._handshake_first
+                if is_last_try:
+                    raise
+
+    async def _serve(self, session: Session, starting: anyio.CancelScope) -> None:
         try:
-            async with asyncio.timeout(SECONDS_TO_ANSWER_A_PROBE):
-                if session.protocol_version in MODERN_PROTOCOL_VERSIONS:
-                    await session.send_discover(session.protocol_version)
-                else:
-                    await session.send_ping()
-        except TimeoutError:
-            # A server that works on one request at a time is silent while it has a call of ours.
-            return self._calls > 0
-        except Exception:
-            return False
-        return True
+            await self._refresh(session)
+            starting.deadline = math.inf
+            log.info("mcp_server_up", server=self.name, tools=len(self.tools or ()))
+            self.tried.set()
+            await self._watch(session)
+        finally:
+            self._up.clear()
+            if self._session:
+                self._session = None
+                self._on_change(self)
 
-    async def _connect_and_watch(self) -> None:
-        with anyio.fail_after(self._settings.mcp_connect_timeout) as starting:
-            async with self._client() as client:
-                try:
-                    await self._refresh(client)
-                    starting.deadline = math.inf
-                    log.info("mcp_server_up", server=self.name, tools=len(self._tools or ()))
-                    self.tried.set()
-                    await self._watch(client)
-                finally:
-                    self._up.clear()
-                    self._session = self._tools = None
-                    self._on_lost(self)
-
-    async def _watch(self, client: Client) -> None:
+    async def _watch(self, session: Session) -> None:
         while True:
             await self._look_again.wait(self._settings.mcp_refresh_interval if self.is_up() else 1)
+            usual = self._settings.mcp_connect_timeout
+            seconds = min(usual, SECONDS_TO_RECOVER) if session.has_given_up else usual
             try:
-                with anyio.fail_after(self._settings.mcp_connect_timeout):
-                    await self._refresh(client)
+                with anyio.fail_after(seconds) as self._listing:
+                    await self._refresh(session)
+                session.has_given_up = False
             except (MCPError, TimeoutError):
+                self._up.clear()
                 # Closing now would lose the answers to calls that may yet succeed.
-                if not self._calls:
+                if not session.calls:
                     raise
             await asyncio.sleep(0.1)
 
-    async def list_tools(self, session: ClientSession) -> list[types.Tool]:
-        tools: list[types.Tool] = []
-        cursor = None
-        while True:
-            page = await session.list_tools(params=types.PaginatedRequestParams(cursor=cursor))
-            tools += page.tools
-            if len(tools) > self._settings.mcp_max_tools:
-                raise ValueError(f"it offers more than {self._settings.mcp_max_tools} tools")
-            if not (cursor := page.next_cursor):
-                return tools
-
-    async def _refresh(self, client: Client) -> None:
-        tools = await self.list_tools(client.session)
-        self._session = client.session
+    async def _refresh(self, session: Session) -> None:
+        tools = await session.list_tools()
+        has_changed = tools != self.tools or session is not self._session
+        self._session, self.tools, self.refusal = session, tools, None
         self._up.set()
-        if tools != self._tools:
-            self._tools = tools
-            self._on_tools(self, tools)
-
-    def _client(self) -> Client:
-        async def on_message(message: object) -> None:
-            if isinstance(message, types.ToolListChangedNotification):
-                self._look_again.ring()
-
-        largest = self._settings.mcp_max_event_bytes
-        return Client(
-            transport_to(self.name, self.config, largest, on_exit=self._look_again.ring),
-            client_info=types.Implementation(name="handrail", version=version("handrail")),
-            message_handler=on_message,
-            middleware=[tool_by_tool],
-            cache=None,
-            # A result that breaks the server's own schema still says what happened.
-            validate_tool_results=False,
-        )
-
-
-def _cause_of(error: BaseException, server: Server) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    if isinstance(error, TimeoutError):
-        return "it did not answer within HANDRAIL_MCP_CONNECT_TIMEOUT"
-    if server.command and isinstance(error, ConnectionClosedError):
-        return "its program ended; what it printed is under mcp_server_output"
-    return describe(error)
+        if has_changed:
+            self._on_change(self)

@@ -1,7 +1,6 @@
 """What a JSON file may say of one MCP server, in the spellings of the common clients."""
 
 import json
-import os
 import re
 from typing import Annotated, Any, Literal, Self
 
@@ -11,42 +10,42 @@ from pydantic import (
     BeforeValidator,
     Field,
     ValidationInfo,
+    field_validator,
     model_validator,
 )
 
 from handrail_service.configuration.settings import url_of
-from handrail_service.configuration.tables.base import Section, expand_variables
-from handrail_service.configuration.tables.tools import check_header
+from handrail_service.configuration.tables.base import Section
+from handrail_service.configuration.tables.tools import HeaderName, check_header
+from handrail_tools.mcp_servers.json_variables import Variables
 
 ADDRESSES = ("url", "serverUrl", "httpUrl")
-# Only handrail.toml excuses a tool from review, and clients disagree on a time-out's unit.
-_IGNORED = {"autoApprove", "alwaysAllow", "trust", "timeout", "name", "description", "source"}
-_TOOL_FILTERS = {"tools": ["*"], "includeTools": ["*"], "excludeTools": [], "disabledTools": []}
+_IGNORED = {
+    # Only handrail.toml excuses a tool from review, and clients disagree on a time-out's unit.
+    *("autoApprove", "autoapprove", "alwaysAllow", "trust"),
+    *("timeout", "initTimeout", "networkTimeout", "startup_timeout_sec", "tool_timeout_sec"),
+    # These are for a client's own screens.
+    *("id", "name", "displayName", "title", "description", "icon", "icons", "metadata"),
+    *("source", "gallery", "version", "dev", "watchPaths", "alwaysLoad"),
+}
 
 
-def _expand(text: str, info: ValidationInfo) -> str:
-    """Expand `${NAME}`, and the ways in which other clients write a variable."""
-
-    def value_of(match: re.Match[str]) -> str:
-        name, has_default, default = match[1].removeprefix("env:").partition(":-")
-        if name == "workspaceFolder":
-            return str(info.context)
-        if name == "userHome":
-            name = "HOME"
-        if name.startswith("input:"):
-            name = re.sub(r"\W", "_", name.removeprefix("input:")).upper()
-        if has_default and not (os.environ.get(name) or os.environ.get(f"{name}_FILE")):
-            return default
-        return expand_variables(f"${{{name}}}") if re.fullmatch(r"\w+", name) else match[0]
-
-    return re.sub(r"\$\{([^{}]+)\}", value_of, text)
+def is_remark(key: str) -> bool:
+    """Whether it is one of the keys that people use for comments, since JSON has none."""
+    return key.startswith(("_", "$", "//", "#")) or key in ("comment", "note", "notes")
 
 
-Text = Annotated[
-    str,
-    BeforeValidator(lambda value: json.dumps(value) if isinstance(value, bool) else value),
-    AfterValidator(_expand),
+def _variables(info: ValidationInfo) -> Variables:
+    assert isinstance(info.context, Variables)
+    return info.context
+
+
+Written = Annotated[
+    str, BeforeValidator(lambda value: json.dumps(value) if isinstance(value, bool) else value)
 ]
+Text = Annotated[Written, AfterValidator(lambda text, info: _variables(info).expand(text))]
+# Gemini CLI allows `name(arguments)`, and reads only the name.
+ToolName = Annotated[str, AfterValidator(lambda name: name.partition("(")[0])]
 Transport = Annotated[
     Literal["stdio", "local", "http", "streamablehttp", "remote", "sse"],
     BeforeValidator(lambda name: re.sub("[-_]", "", str(name)).lower()),
@@ -54,30 +53,59 @@ Transport = Annotated[
 
 
 class Entry(Section):
-    """One server. Validate it with the folder of `handrail.toml` as the context."""
+    """One server. Validate it with `Variables` as the context."""
 
+    # It is read first, since the other keys can use it.
+    env: dict[str, Written] = {}
     command: Annotated[Text, Field(min_length=1)] | None = None
-    args: list[Text] = []
-    env: dict[str, Text] = {}
+    args: list[Written] = []
     cwd: Text = "."
     url: Annotated[Text, url_of("http", "https")] | None = Field(
         None, validation_alias=AliasChoices(*ADDRESSES)
     )
-    headers: dict[str, Annotated[Text, AfterValidator(check_header)]] = {}
+    headers: dict[HeaderName, Annotated[Text, AfterValidator(check_header)]] = {}
     type: Transport | None = Field(
         None, validation_alias=AliasChoices("type", "transport", "transportType")
     )
+    tools: list[ToolName] = ["*"]
+    includeTools: list[ToolName] = ["*"]
+    excludeTools: list[ToolName] = []
+    disabledTools: list[ToolName] = []
     disabled: Literal[False] = False
     enabled: Literal[True] = True
 
     @model_validator(mode="before")
     @classmethod
     def _without_other_clients_keys(cls, entry: dict[str, Any]) -> dict[str, Any]:
-        for key, everything in _TOOL_FILTERS.items():
-            if entry.get(key) not in (None, everything):
-                raise ValueError(f'`{key}` hides no tool here; use a policy with action = "deny"')
-        ignored = _IGNORED | _TOOL_FILTERS.keys()
-        return {key: v for key, v in entry.items() if key not in ignored and v is not None}
+        return {
+            key: value
+            for key, value in entry.items()
+            if key not in _IGNORED and not is_remark(key) and value is not None
+        }
+
+    @field_validator("env")
+    @classmethod
+    def _expand_env(cls, env: dict[str, str], info: ValidationInfo) -> dict[str, str]:
+        """A value can use those that name no variable, and those above it, but not itself."""
+        variables = _variables(info)
+        variables.own |= {name: text for name, text in env.items() if "$" not in text}
+        for name, text in env.items():
+            try:
+                variables.own[name] = variables.expand(text)
+            except ValueError as error:
+                raise ValueError(f"in {name}, {error}") from None
+        return {name: variables.own[name] for name in env}
+
+    @field_validator("args")
+    @classmethod
+    def _expand_args(cls, args: list[str], info: ValidationInfo) -> list[str]:
+        is_shell = re.search(r"\b(ba|da|z|fi)?sh$", info.data.get("command") or "") or any(
+            re.fullmatch(r"(/.*/)?(ba|da|z|fi)?sh", each) for each in args
+        )
+        return [
+            _variables(info).expand(text, bool(is_shell and re.fullmatch(r"-[a-z]*c", before)))
+            for before, text in zip(["", *args], args, strict=False)
+        ]
 
     @model_validator(mode="after")
     def _has_what_its_type_needs(self) -> Self:

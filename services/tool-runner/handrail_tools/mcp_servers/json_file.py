@@ -1,19 +1,22 @@
 """The JSON that MCP servers' READMEs print and that other clients keep, read as it is."""
 
-import json
-from collections import Counter
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import json5
 from pydantic import ValidationError
 
 from handrail.errors import ConfigurationError, explain
 from handrail_service.configuration.file import read_text
-from handrail_tools.mcp_servers.json_entry import ADDRESSES, Entry
+from handrail_service.configuration.tables.tools import McpTable
+from handrail_tools.mcp_servers.json_entry import ADDRESSES, Entry, is_remark
+from handrail_tools.mcp_servers.json_variables import Variables
 
 _LISTS_OF_SERVERS = ("mcpServers", "servers", "context_servers", "mcp")
+_COMMENT_OR_STRING = re.compile(r'//.*|/\*[\s\S]*?\*/|"(?P<text>(?:[^"\\\n]|\\.)*)"')
 
 
 @dataclass(frozen=True)
@@ -35,14 +38,17 @@ class Listing:
     def is_turned_off(self) -> bool:
         return self.written.get("disabled") is True or self.written.get("enabled") is False
 
-    def entry(self, folder: Path, replaced: list[str]) -> Entry:
-        """Check it, less the variables and headers in `replaced`, whose values may be unusable."""
-        written, dropped = dict(self.written), {name.lower() for name in replaced}
+    def entry(self, folder: Path, table: McpTable) -> Entry:
+        """Check it, less the variables and headers that `table` replaces, which may be unusable."""
+        written = dict(self.written)
+        dropped = {name.lower() for name in (*table.env, *table.headers)}
+        if table.connection:
+            dropped.add("authorization")
         for key in ("env", "headers"):
             if isinstance(values := written.get(key), dict):
                 written[key] = {k: v for k, v in values.items() if k.lower() not in dropped}
         try:
-            return Entry.model_validate(written, context=folder)
+            return Entry.model_validate(written, context=Variables(folder, dict(table.env)))
         except ValidationError as error:
             raise ConfigurationError(f"{self.path}: {explain(error, *self.keys)}") from None
 
@@ -62,28 +68,35 @@ def _listings(path: Path, keys: tuple[str, ...], block: Any) -> Iterator[Listing
     may_hold_lists = keys in ((), ("mcp",))
     lists = [key for key in _LISTS_OF_SERVERS if may_hold_lists and key in block]
     for key in lists or block:
-        yield from _listings(path, (*keys, key), block[key])
+        is_setting = key == "inputs" or is_remark(key)
+        if isinstance(block[key], dict) or not is_setting:
+            yield from _listings(path, (*keys, key), block[key])
 
 
 def _parse(path: Path) -> Any:
     text = read_text(path)
     # READMEs often print `"name": {...}` alone, to be pasted into a larger file.
-    if text.lstrip().startswith('"'):
-        text = "{" + text.rstrip().removesuffix(",") + "}"
+    if re.match(r'(\s|//.*\n)*"', text):
+        text = "{" + text + "\n}"
     try:
-        # A port in `args` or `env` reaches the server as it was written.
-        return json.loads(text, parse_int=str, parse_float=str, object_pairs_hook=_without_repeats)
-    except json.JSONDecodeError as error:
-        raise ConfigurationError(
-            f"Cannot read {path}: {error.msg} at line {error.lineno}, column {error.colno}. "
-            "JSON has straight quotes, and no comments, trailing commas or ``` lines"
-        ) from None
+        _check_backslashes(text)
+        return json5.loads(
+            text, parse_int=_as_written, parse_float=_as_written, allow_duplicate_keys=False
+        )
     except (ValueError, RecursionError) as error:
-        raise ConfigurationError(f"Cannot read {path}: {error}") from None
+        fault = str(error).replace("<string>:", "on line ")
+        advice = ". JSON has straight quotes, and no ``` lines" if "Unexpected" in fault else ""
+        raise ConfigurationError(f"Cannot read {path}: {fault}{advice}") from None
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    for key, count in Counter(key for key, _ in pairs).items():
-        if count > 1:
-            raise ValueError(f"the key {key!r} appears {count} times in one object")
-    return dict(pairs)
+def _as_written(number: str, base: int = 10) -> str:
+    """A port in `args` or `env` reaches the server as it was written."""
+    return number
+
+
+def _check_backslashes(text: str) -> None:
+    """JSON5 would silently drop the one in a pattern or a path, such as `\\d` or `C:\\Users`."""
+    for found in _COMMENT_OR_STRING.finditer(text):
+        if set(re.findall(r"\\(.)", found["text"] or "")) - set('"\\/bfnrtu'):
+            line = text.count("\n", 0, found.start()) + 1
+            raise ValueError(f"on line {line}, write each backslash twice")

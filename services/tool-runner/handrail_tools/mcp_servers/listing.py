@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from mcp import types
+from mcp import MCPError, types
 from mcp.client import MCPMessage, SendNext
+from mcp.client.session import ClientSession
 from pydantic import BaseModel, ValidationError
 
 from handrail.errors import explain
@@ -29,6 +30,28 @@ async def tool_by_tool(message: MCPMessage, send: SendNext) -> dict[str, Any]:
     if message.method == "tools/list" and isinstance(result.get("tools"), list):
         return result | {"tools": [_tidied(each) for each in result["tools"]]}
     return result
+
+
+async def list_tools(session: ClientSession, most: int) -> list[types.Tool]:
+    tools: list[types.Tool] = []
+    cursors: list[str | None] = [None]
+    while True:
+        asked = types.PaginatedRequestParams(cursor=cursors[-1])
+        # An empty cursor is a cursor. But a server that means "no more" by it refuses it, or
+        # starts again.
+        try:
+            page = await session.list_tools(params=asked)
+        except MCPError as error:
+            if asked.cursor == "" and error.code == types.INVALID_PARAMS:
+                return tools
+            raise
+        known = {tool.name for tool in tools}
+        tools += [tool for tool in page.tools if tool.name not in known]
+        if len(tools) > most:
+            raise ValueError(f"it offers more than {most} tools")
+        if page.next_cursor in cursors:
+            return tools
+        cursors.append(page.next_cursor)
 
 
 def fault_of(tool: types.Tool) -> str | None:

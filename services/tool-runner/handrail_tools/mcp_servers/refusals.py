@@ -4,11 +4,13 @@ import re
 
 import httpx2
 from mcp import MCPError, types
-from mcp.shared.exceptions import SessionNotFoundError
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from pydantic import ValidationError
 
+from handrail.errors import describe
 from handrail.tools import ToolError
 from handrail.tools.results import NotSent
+from handrail_tools.mcp_servers.config import Server
 from handrail_tools.mcp_servers.transports import NotAuthorized
 
 # The specification gives these to a request that the server did not process. It also gives
@@ -31,15 +33,15 @@ def refusal_in(error: Exception, server: str) -> ToolError | NotSent | None:
     # A GET that fails is the SDK trying to resume the answer to a call that was sent.
     if isinstance(error.__cause__, _NEVER_CONNECTED) and error.__cause__.request.method == "POST":
         return NotSent(f"The MCP server {server} took no connection")
-    if isinstance(error.__cause__, NotAuthorized):
-        return _needs_first(server, [str(error.__cause__)])
+    if refusal := sign_in_refused(error):
+        return needs_first(server, [refusal])
     if isinstance(error, SessionNotFoundError):
         words = f"The MCP server {server} had lost its session, so the call did not run"
         return ToolError(words, code="unavailable")
     if error.code == types.MISSING_REQUIRED_CLIENT_CAPABILITY:
-        return _needs_first(server, [error.message])
+        return needs_first(server, [error.message])
     if error.code == types.URL_ELICITATION_REQUIRED:
-        return _needs_first(server, [error.message, *_links_in(error)])
+        return needs_first(server, [error.message, *_links_in(error)])
     is_refusal = error.code in _NOT_PROCESSED and not _OF_A_RESULT.search(error.message)
     return ToolError(error.message) if is_refusal else None
 
@@ -50,10 +52,32 @@ def refusal_to_go_on(answer: types.InputRequiredResult, server: str) -> ToolErro
         _words_of(request.params) if isinstance(request, types.ElicitRequest) else request.method
         for request in (answer.input_requests or {}).values()
     ]
-    return _needs_first(server, needs) if needs else None
+    return needs_first(server, needs) if needs else None
 
 
-def _needs_first(server: str, needs: list[str]) -> ToolError:
+def sign_in_refused(error: BaseException) -> str | None:
+    error = _first_in(error)
+    causes = (error, error.__cause__)
+    return next((str(each) for each in causes if isinstance(each, NotAuthorized)), None)
+
+
+def cause_of(error: BaseException, server: Server) -> str:
+    """Why a session ended, or could not be opened."""
+    error = _first_in(error)
+    if isinstance(error, TimeoutError):
+        return "it did not answer in time"
+    if server.command and isinstance(error, ConnectionClosedError):
+        return "its program ended; what it printed is under mcp_server_output"
+    return sign_in_refused(error) or describe(error)
+
+
+def _first_in(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+def needs_first(server: str, needs: list[str]) -> ToolError:
     return ToolError(
         f"The MCP server {server} did not carry out the call. It first needs input or a sign-in, "
         f"which Handrail does not pass on: {'; '.join(needs)}",

@@ -2,22 +2,27 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
 import anyio
 import structlog
-from mcp import types
 from prometheus_client import CollectorRegistry, Gauge
 
 from handrail.errors import ConfigurationError
 from handrail_service.configuration.file import ConfigFile
-from handrail_tools.mcp_servers.config import SEPARATOR, read_servers
+from handrail_tools.mcp_servers.config import Server, read_servers
 from handrail_tools.mcp_servers.connection import Connection
 from handrail_tools.mcp_servers.listing import fault_of
+from handrail_tools.mcp_servers.personal import PersonalSessions
 from handrail_tools.mcp_servers.tool import UpstreamTool
+from handrail_tools.mcp_servers.transports import NotAuthorized, Token
 from handrail_tools.settings import McpSettings
+from handrail_tools.toolbox.outside import SEPARATOR, warn_of_idle_globs
 from handrail_tools.toolbox.registry import MCP_SOURCE, Registry
+
+TokenOf = Callable[[str, str], Awaitable[str | None]]
+"""A user's token for a connection, if they have connected."""
 
 log = structlog.get_logger()
 
@@ -29,30 +34,33 @@ class UpstreamServers:
         settings: McpSettings,
         registry: Registry,
         metrics: CollectorRegistry,
+        token_of: TokenOf | None = None,
     ) -> None:
         self._settings = settings
         self._registry = registry
         self._waits_end = 0.0
+        servers = read_servers(config).items()
         self._connections = {
-            name: Connection(name, server, settings, self._offer, self._withhold)
-            for name, server in read_servers(config).items()
+            name: Connection(name, server, settings, self._follow, _token_to_list(server, token_of))
+            for name, server in servers
         }
+        self._personal = {name: PersonalSessions(name, each, settings) for name, each in servers}
         registry.expect(self._started)
         up = Gauge(
             "handrail_mcp_server_up", "Whether an MCP server answers", ["server"], registry=metrics
         )
         for name, connection in self._connections.items():
             up.labels(name).set_function(connection.is_up)
-            why = f"The MCP server {name} has not answered yet, so its tools are not known"
-            registry.explain_absence(name + SEPARATOR, why)
+            self._follow(connection)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         self._waits_end = time.monotonic() + self._settings.mcp_server_wait
         # Cancelled through anyio, the SDK finishes ending its child processes.
         async with anyio.create_task_group() as tasks:
-            for connection in self._connections.values():
+            for name, connection in self._connections.items():
                 tasks.start_soon(connection.keep_connected)
+                self._personal[name].run_in(tasks)
             yield
             tasks.cancel_scope.cancel()
 
@@ -69,11 +77,25 @@ class UpstreamServers:
                     if tool_name is None or tool_name.startswith(name + SEPARATOR):
                         await connection.tried.wait()
 
-    def _offer(self, connection: Connection, offered: list[types.Tool]) -> None:
+    def _follow(self, connection: Connection) -> None:
+        name = connection.name
+        if connection.tools is None:
+            self._registry.explain_absence(name + SEPARATOR, _why_unlisted(connection))
+        elif connection.is_away:
+            self._registry.mark_away(MCP_SOURCE + name)
+        else:
+            self._registry.put(MCP_SOURCE + name, self._tools_of(connection))
+            self._registry.explain_absence(name + SEPARATOR, None)
+
+    def _tools_of(self, connection: Connection) -> list[UpstreamTool]:
+        listed = sorted(connection.tools or (), key=lambda tool: tool.name)
+        warn_of_idle_globs(connection.name, connection.config, [each.name for each in listed])
         tools: dict[str, UpstreamTool] = {}
-        for each in sorted(offered, key=lambda tool: tool.name):
+        for each in listed:
+            if not connection.config.offers(each.name):
+                continue
             try:
-                tool = UpstreamTool(connection, each)
+                tool = UpstreamTool(connection, self._personal[connection.name], each)
                 if fault := fault_of(each):
                     raise ConfigurationError(f"Tool {tool.name!r}: {fault}")
                 tool._check_definition()
@@ -81,8 +103,28 @@ class UpstreamServers:
                     raise ConfigurationError(f"Two tools would be named {tool.name}")
             except ConfigurationError as error:
                 log.warning("mcp_tool_skipped", server=connection.name, cause=str(error))
-        self._registry.put(MCP_SOURCE + connection.name, list(tools.values()))
-        self._registry.explain_absence(connection.name + SEPARATOR, None)
+        return list(tools.values())
 
-    def _withhold(self, connection: Connection) -> None:
-        self._registry.mark_away(MCP_SOURCE + connection.name)
+
+def _token_to_list(server: Server, token_of: TokenOf | None) -> Token | None:
+    """The session that has this token only ever lists tools."""
+    user, connection = server.list_as, server.connection
+    if not (user and connection and token_of):
+        return None
+
+    async def token() -> str:
+        if found := await token_of(user, connection):
+            return found
+        raise NotAuthorized(f"{user}, who lists its tools, has not connected {connection}")
+
+    return token
+
+
+def _why_unlisted(connection: Connection) -> str:
+    start = f"The tools of the MCP server {connection.name} are not known"
+    if connection.refusal is None:
+        return f"The MCP server {connection.name} has not answered yet, so its tools are not known"
+    if connection.config.list_as:
+        return f"{start} until the user in its `list_as` has connected"
+    key = "list_as" if connection.config.connection else "headers"
+    return f"{start}, since it wants a sign-in; an admin must check its `{key}`"

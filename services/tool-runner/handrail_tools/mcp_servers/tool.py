@@ -3,7 +3,6 @@
 import asyncio
 import copy
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from typing import Any, Self
 
 from mcp import MCPError, types
@@ -13,61 +12,67 @@ from handrail.errors import Unavailable
 from handrail.models import ToolResponseBase
 from handrail.tools import BaseTool, OutcomeUnknown, ToolContext, ToolError
 from handrail.tools.arguments import Arguments
-from handrail_tools.mcp_servers.config import public_name
 from handrail_tools.mcp_servers.connection import Connection
-from handrail_tools.mcp_servers.refusals import refusal_in, refusal_to_go_on
+from handrail_tools.mcp_servers.mending import data_of
+from handrail_tools.mcp_servers.personal import PersonalSessions
+from handrail_tools.mcp_servers.refusals import (
+    needs_first,
+    refusal_in,
+    refusal_to_go_on,
+    sign_in_refused,
+)
+from handrail_tools.mcp_servers.session import Session
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.dispatch import time_limit
 from handrail_tools.toolbox.identity import ToolChanged, tool_digest
+from handrail_tools.toolbox.outside import OutsideTool
 
 
-class UpstreamTool(BaseTool):
-    """Only the operator's word counts: a server's annotations skip no review and allow no rerun."""
-
-    requires_auth = True
-
-    def __init__(self, connection: Connection, offered: types.Tool) -> None:
-        config = connection.config
-        self._connection = connection
-        self._session: ClientSession | None = None
-        self._own_name = offered.name
-        self.name = public_name(connection.name, offered.name)
+class UpstreamTool(OutsideTool):
+    def __init__(self, server: Connection, personal: PersonalSessions, offered: types.Tool) -> None:
+        super().__init__(server.name, offered.name, server.config)
         self.description = offered.description or offered.title or offered.name
         self.parameters = offered.input_schema
-        self.requires_review = not self._matches(config.unreviewed)
-        self.read_only = self._matches(config.read_only)
-        self.required_groups = config.required_groups
-        self.timeout = config.timeout
+        self._server, self._personal = server, personal
+        self._session: Session | None = None
 
-    def _matches(self, globs: list[str]) -> bool:
-        return any(fnmatchcase(self._own_name, glob) for glob in globs)
-
-    async def connected(self, patience: float, must_be_unchanged: bool) -> Self:
+    async def connected(
+        self, patience: float, must_be_unchanged: bool, user_id: str | None, token: str | None
+    ) -> Self:
         """A copy that sends its call at once, so that all waiting comes before the claim."""
         ready = copy.copy(self)
-        ready._session = await self._connection.answering_session()
+        if self.connection:
+            assert user_id and token, "its user is connected"
+            ready._session = await self._personal.answering_session(user_id, token)
+        else:
+            # A call that writes is stored, and can wait in the queue instead.
+            ready._session = await self._server.answering_session(patience * self.read_only)
         if must_be_unchanged and await self._has_changed(ready._session, patience):
-            self._connection.look_again()
+            self._server.look_again()
             raise ToolChanged
         return ready
 
     async def _dispatch_call(self, arguments: Arguments, context: ToolContext) -> object:
         assert self._session, "it must be made ready first"
-        with self._connection.calling(self._session):
-            result = await self._send(self._session, arguments.values, context)
+        async with self._session.calling(self.read_only) as client:
+            result = await self._send(client, arguments.values, context)
         return self._response_from(result)
 
-    async def _has_changed(self, session: ClientSession, patience: float) -> bool:
+    async def _has_changed(self, session: Session, patience: float) -> bool:
         """A server need not announce a change, so our list of its tools may be out of date."""
-        connection = self._connection
+        server = self._server
         try:
             async with asyncio.timeout(patience):
-                listed = await connection.list_tools(session)
-        except Exception:
-            connection.look_again()
-            raise Unavailable(f"The MCP server {connection.name}", "it lists no tools") from None
-        now = [UpstreamTool(connection, each) for each in listed if each.name == self._own_name]
-        return not now or tool_digest(now[0]) != tool_digest(self)
+                listed = await session.list_tools()
+        except Exception as error:
+            server.look_again()
+            if refusal := sign_in_refused(error):
+                raise needs_first(server.name, [refusal]) from None
+            raise Unavailable(f"The MCP server {server.name}", "it lists no tools") from None
+        now = next((each for each in listed if each.name == self.own_name), None)
+        return not now or tool_digest(UpstreamTool(server, self._personal, now)) != tool_digest(
+            self
+        )
 
     async def _send(
         self, session: ClientSession, arguments: dict[str, Any], context: ToolContext
@@ -76,11 +81,11 @@ class UpstreamTool(BaseTool):
             context.report_progress(message, done=progress, total=total)
 
         meta: Any = {"idempotencyKey": context.idempotency_key}
-        server = self._connection.name
+        server = self._server.name
         try:
             # The session sends once. `Client.call_tool` would send again in some cases.
             answer = await session.call_tool(
-                self._own_name,
+                self.own_name,
                 arguments,
                 progress_callback=relay,
                 meta=meta,
@@ -95,16 +100,16 @@ class UpstreamTool(BaseTool):
         return answer
 
     def _without_result(self, why: str) -> Exception:
-        cause = f"the MCP server {self._connection.name} gave no result ({why})"
+        cause = f"the MCP server {self._server.name} gave no result ({why})"
         return ToolError(cause) if self.read_only else OutcomeUnknown(cause)
 
     def _response_from(self, result: types.CallToolResult) -> ToolResponseBase:
         text = "\n".join(block.text for block in result.content if block.type == "text")
         if result.is_error:
-            data = result.structured_content
+            data = data_of(result)
             details = None if data is None else {"data": data}
             raise ToolError(text or f"{self.name} failed", details=details)
-        response = {"type": "result", "message": text, "data": result.structured_content}
+        response = {"type": "result", "message": text, "data": data_of(result)}
         if attachments := [block for block in result.content if block.type != "text"]:
             response["attachments"] = [
                 block.model_dump(mode="json", by_alias=True, exclude_none=True)
@@ -115,11 +120,19 @@ class UpstreamTool(BaseTool):
 
 
 async def made_ready(
-    tool: BaseTool, settings: ToolsSettings, is_reviewed: bool = False
+    tool: BaseTool,
+    settings: ToolsSettings,
+    is_reviewed: bool = False,
+    *,
+    user_id: str | None = None,
+    access_token: str | None = None,
 ) -> BaseTool:
-    """Any tool, once it can begin without waiting. Raises `Unavailable`, or `ToolChanged`."""
+    """Any tool, once it can begin without waiting.
+
+    Raises `Unavailable`, `ToolChanged`, or a `ToolError` if its server wants a sign-in.
+    """
     if isinstance(tool, UpstreamTool):
-        return await tool.connected(time_limit(tool, settings), must_be_unchanged=is_reviewed)
+        return await tool.connected(time_limit(tool, settings), is_reviewed, user_id, access_token)
     return tool
 
 

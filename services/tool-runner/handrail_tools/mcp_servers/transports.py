@@ -1,25 +1,21 @@
 """Reaching an MCP server. It gets what its table gives it, and nothing of ours or a caller's."""
 
-import asyncio
-import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import httpx2
 import structlog
-from mcp import StdioServerParameters, stdio_client
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from handrail import proxies
-from handrail_service.process.rate import TokenBucket
 from handrail_tools.mcp_servers.config import Server
+from handrail_tools.mcp_servers.mending import with_whole_characters
+from handrail_tools.mcp_servers.stdio import over_stdio
 
-MAX_LOGGED_BYTES = 4096
-_FLOOD_PAUSE = 0.02
+Token = Callable[[], Awaitable[str]]
 
 log = structlog.get_logger()
 
@@ -29,41 +25,51 @@ class NotAuthorized(httpx2.RequestError):
 
 
 def transport_to(
-    name: str, server: Server, max_event_bytes: int, on_exit: Callable[[], None]
+    name: str,
+    server: Server,
+    max_event_bytes: int,
+    on_exit: Callable[[], None],
+    token: Token | None = None,
 ) -> AbstractAsyncContextManager[Any]:
     if not server.url:
-        return _over_stdio(name, server.command or [], server.env, server.folder, on_exit)
-    if server.sse:
-        return sse_client(
-            server.url,
-            server.headers,
-            httpx_client_factory=partial(proxies.http_client, server.url),
-            max_sse_event_size=max_event_bytes,
-        )
-    return _over_http(name, server.url, server.headers, max_event_bytes)
+        return over_stdio(name, server, max_event_bytes, on_exit)
 
+    async def sign(request: httpx2.Request) -> None:
+        if token:
+            request.headers["Authorization"] = f"Bearer {await token()}"
 
-@asynccontextmanager
-async def _over_http(
-    name: str, url: str, headers: dict[str, str], max_event_bytes: int
-) -> AsyncIterator[Any]:
-    async def note_refusal(response: httpx2.Response) -> None:
+    async def look_at(response: httpx2.Response) -> None:
         # The SDK's error does not give the status, and wrong `headers` are the likeliest fault.
         if response.status_code in (401, 403):
             log.warning("mcp_server_refuses_headers", server=name, status=response.status_code)
-            if response.request.method == "POST":
+            # Over Streamable HTTP, a GET may be resuming the answer to a call that was accepted.
+            if response.request.method == ("GET" if server.sse else "POST"):
                 challenge = response.headers.get("www-authenticate", "")
                 raise NotAuthorized(f"HTTP {response.status_code} {challenge}".strip())
+        if "content-encoding" not in response.headers:
+            response.stream = _Mended(response, max_event_bytes)
 
+    hooks = {"request": [sign], "response": [look_at]}
+    client = partial(proxies.http_client, server.url, event_hooks=hooks)
+    headers = {"Accept-Encoding": "identity"} | server.headers
+    if server.sse:
+        return sse_client(
+            server.url, headers, httpx_client_factory=client, max_sse_event_size=max_event_bytes
+        )
     # Each call is bounded by its tool's own time limit.
     timeout = httpx2.Timeout(10, read=None)
     # The slots limit calls. One that waited for the pool would be sent after any stop meanwhile.
     limits = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
-    hooks = {"response": [note_refusal]}
+    http = client(headers=headers, timeout=timeout, limits=limits)
+    return _over_http(server.url, http, max_event_bytes)
+
+
+@asynccontextmanager
+async def _over_http(
+    url: str, http: httpx2.AsyncClient, max_event_bytes: int
+) -> AsyncIterator[Any]:
     async with (
-        proxies.http_client(
-            url, headers=headers, timeout=timeout, limits=limits, event_hooks=hooks
-        ) as http,
+        http,
         streamable_http_client(
             url,
             http_client=http,
@@ -75,55 +81,26 @@ async def _over_http(
         yield streams
 
 
-@asynccontextmanager
-async def _over_stdio(
-    name: str, command: list[str], env: dict[str, str], folder: Path, on_exit: Callable[[], None]
-) -> AsyncIterator[Any]:
-    """The SDK hands the child `env` and a few basics such as PATH, and ends it on leaving."""
-    parameters = StdioServerParameters(
-        command=command[0], args=command[1:], env=env, cwd=str(folder)
-    )
-    ours, theirs = os.pipe()
-    with os.fdopen(theirs, "w") as errors:
-        pipe, _ = await asyncio.get_running_loop().connect_read_pipe(
-            lambda: _ErrorLog(name, on_exit), os.fdopen(ours, "rb")
-        )
-        try:
-            async with stdio_client(parameters, errors) as streams:
-                errors.close()
-                yield streams
-        finally:
-            pipe.close()
+class _Mended(httpx2.AsyncByteStream):
+    """A response's body with whole characters, and no message over the limit."""
 
+    def __init__(self, response: httpx2.Response, max_bytes: int) -> None:
+        assert isinstance(response.stream, httpx2.AsyncByteStream)
+        self._stream = response.stream
+        self._has_events = "event-stream" in response.headers.get("content-type", "")
+        self._max_bytes = max_bytes
 
-class _ErrorLog(asyncio.Protocol):
-    """Keeps our log JSON whatever the child prints, and reads a flood only now and then."""
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        held = bytearray()
+        async for chunk in self._stream:
+            end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1 if self._has_events else 0
+            if end:
+                yield with_whole_characters(bytes(held) + chunk[:end])
+                held.clear()
+            held += chunk[end:]
+            if len(held) > self._max_bytes:
+                raise httpx2.DecodingError("its answer is over HANDRAIL_MCP_MAX_EVENT_BYTES")
+        yield with_whole_characters(bytes(held))
 
-    def __init__(self, server: str, on_exit: Callable[[], None]) -> None:
-        self._server = server
-        self._on_exit = on_exit
-        self._lines = TokenBucket(per_second=1, burst=200)
-        self._reads = TokenBucket(per_second=50, burst=200)
-        self._dropped = 0
-
-    def connection_made(self, transport: Any) -> None:
-        self._pipe = transport
-
-    def data_received(self, data: bytes) -> None:
-        if self._lines.spend():
-            text = data[:MAX_LOGGED_BYTES].decode(errors="replace")
-            more = {"dropped_bytes": self._dropped} if self._dropped else {}
-            log.info("mcp_server_output", server=self._server, text=text.rstrip(), **more)
-            self._dropped = 0
-        else:
-            self._dropped += len(data)
-        if not self._reads.spend():
-            self._pipe.pause_reading()
-            asyncio.get_running_loop().call_later(_FLOOD_PAUSE, self._read_on)
-
-    def _read_on(self) -> None:
-        if not self._pipe.is_closing():
-            self._pipe.resume_reading()
-
-    def eof_received(self) -> None:
-        self._on_exit()
+    async def aclose(self) -> None:
+        await self._stream.aclose()

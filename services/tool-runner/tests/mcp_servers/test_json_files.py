@@ -16,6 +16,9 @@ from tests.harness.manual import examples_in
 
 NAMING = 'mcp_json = "notes.json"\n'
 NOTES = '{"command": "npx", "args": ["-y", "notes"]}'
+OWN = {"B": "${KEY}/${env:KEY}", "KEY": "own"}
+AS_TYPED = ["pa$WORD", "$ecret", "$5", "^a$", "%C3%A9", "~5", "\\d😀"]
+SCRIPT = 'A=1; echo "$A $KEY ${A%.txt}"'
 
 
 def servers_of(text, tables=""):
@@ -40,6 +43,9 @@ def block(**servers):
         '  "notes": @,\n',
         '"mcpServers": {"notes": @}',
         "@",
+        '// Ours\n{"servers": {/* "a": "\\d", */ "notes": @,}, // https://example.org\n}',
+        '// Paste this\n"notes": @ // here',
+        '{"$schema": "s", "inputs": [], "_comment": "Ours", "notes": @}',
     ],
 )
 def test_each_wrapping_gives_the_same_server(text):
@@ -58,6 +64,22 @@ def test_each_wrapping_gives_the_same_server(text):
         ({"type": "streamable-http", "url": "http://x/sse"}, {"url": "http://x/sse", "sse": False}),
         ({"transportType": "streamableHttp", "serverUrl": "http://x"}, {"url": "http://x"}),
         ({"httpUrl": "http://x", "headers": {"A": "${KEY}"}}, {"headers": {"A": "k${HOME}"}}),
+        ({"command": "x", "gallery": True, "version": "1.0", "//": "Ours"}, {"command": ["x"]}),
+        (
+            {"command": "x", "args": ["A:${KEY}", "$B", "${env:KEY}"], "env": OWN},
+            {"command": ["x", "A:own", "own/k${HOME}", "k${HOME}"]},
+        ),
+        ({"command": "x", "env": {"KEY": "$KEY:a"}}, {"env": {"KEY": "k${HOME}:a"}}),
+        (
+            {"url": "http://x", "headers": {"A": "Bearer $KEY"}},
+            {"headers": {"A": "Bearer k${HOME}"}},
+        ),
+        ({"command": "x", "args": AS_TYPED}, {"command": ["x", *AS_TYPED]}),
+        ({"command": "sh", "args": ["-c", SCRIPT]}, {"command": ["sh", "-c", SCRIPT]}),
+        (
+            {"command": "~/x", "args": ["~"], "cwd": "~"},
+            {"command": ["/home/kim/x", "/home/kim"], "folder": Path("/home/kim")},
+        ),
         ({"type": "sse", "url": "http://x"}, {"sse": True}),
         ({"url": "http://x/sse?key=1"}, {"sse": True}),
         (
@@ -68,8 +90,31 @@ def test_each_wrapping_gives_the_same_server(text):
 )
 def test_other_clients_keys_and_variables(written, expected, monkeypatch):
     monkeypatch.setenv("KEY", "k${HOME}")
+    monkeypatch.setenv("HOME", "/home/kim")
     server = servers_of(block(notes=written))["notes"]
     assert {key: getattr(server, key) for key in expected} == expected
+
+
+def test_a_tables_own_variable_comes_before_the_runners(monkeypatch):
+    monkeypatch.setenv("KEY", "the runner's")
+    tables = '[mcp.a]\nenv = {KEY = "a"}\n[mcp.b]\ncommand = ["${KEY}"]\nenv = {KEY = "b"}'
+    servers = servers_of(block(a={"command": "${KEY}", "env": {"KEY": "${UNSET}"}}), tables)
+    assert [each.command for each in servers.values()] == [["a"], ["b"]]
+
+
+@pytest.mark.parametrize(
+    ("written", "table", "offered"),
+    [
+        ({"includeTools": ["get", "pay(all)"]}, "", "get pay"),
+        ({"includeTools": []}, "", ""),
+        ({"includeTools": ["get", "pay"], "excludeTools": ["pay"]}, 'only = ["*"]', "get"),
+        ({"tools": ["get", "pay"]}, 'only = ["p*"]', "pay"),
+        ({"disabledTools": ["get"]}, 'hide = ["pay"]', "put"),
+    ],
+)
+def test_a_tool_is_offered_only_if_neither_the_file_nor_the_table_hides_it(written, table, offered):
+    server = servers_of(block(a={"command": "x"} | written), f"[mcp.a]\n{table}")["a"]
+    assert list(filter(server.offers, ["get", "pay", "put"])) == offered.split()
 
 
 def test_the_manuals_example(monkeypatch):
@@ -118,8 +163,12 @@ def test_any_name_becomes_a_legal_one():
         (block(a={"command": "x", "args": "y"}), "", "mcpServers.a.args"),
         (block(a={"command": "x", "args": [{}]}), "", "mcpServers.a.args.0"),
         (block(a={"command": "x", "disabled": "true"}), "", "mcpServers.a.disabled"),
-        (block(a={"command": "x", "env": {"K": "${input:a-b}"}}), "", "a.env.K: the environment"),
-        (block(a={"command": "x", "disabledTools": ["pay"]}), "", "`disabledTools` hides no tool"),
+        (block(a={"command": "x", "env": {"K": "${input:a-b}"}}), "", "a.env: in K, the env"),
+        (block(a={"command": "x", "env": {"K": "$SHOP_TOKEN"}}), "", "SHOP_TOKEN is not set"),
+        (block(a={"command": "x", "args": ["%APPDATA%/a"]}), "", "APPDATA is not set"),
+        (block(a={"command": "${command:python}"}), "", "cannot expand ${command:python}"),
+        (block(a={"command": "x", "envFile": ".env"}), "", "mcpServers.a.envFile"),
+        ('{\n"command": "C:\\Users"}', "", "on line 2, write each backslash twice"),
         (block(a={"type": "ws", "url": "http://x"}), "", "mcpServers.a.type"),
         (block(a={"type": "http", "command": "x"}), "", "needs a `url`"),
         (block(a={"args": []}), "", "mcpServers.a: give exactly one of `command` and `url`"),
@@ -127,8 +176,8 @@ def test_any_name_becomes_a_legal_one():
         (block(**{"a.b": {"command": "x"}, "a b": {"command": "y"}}), "", "both be named a_b"),
         (block(a={"command": "x"}), "[mcp.b]\nread_only = []", "a server of `mcp_json`: a"),
         ('{"mcpservers": {"a": {"command": "x"}}}', "", "mcpservers.a"),
-        ('{"a": {"command": "x"}, "a": {"command": "y"}}', "", "'a' appears 2 times"),
-        ('{\n  // Notes\n  "a": {}}', "", "line 2, column 3. JSON has"),
+        ('{"a": {"command": "x"}, "a": {"command": "y"}}', "", 'Duplicate key "a"'),
+        ('{\n  "a": “b”}', "", 'line 2 Unexpected "“" at column 8. JSON has'),
         ("[]", "", "must be a JSON object"),
         ("{}", block(a={"command": "x"}), 'name it here: mcp_json = "mcp.json"'),
     ],

@@ -15,7 +15,8 @@ from structlog.testing import capture_logs
 from handrail.errors import ConfigurationError
 from handrail.tools import ToolsClient
 from handrail_service.configuration.file import ConfigFile
-from handrail_tools.mcp_servers.config import public_name, read_servers
+from handrail_tools.mcp_servers.config import resources_of
+from handrail_tools.toolbox.outside import public_name
 from mcp_sample_server import LONG_NAME, NAMES, http_app
 from mcp_support import (
     PATIENT,
@@ -273,6 +274,10 @@ async def test_the_filesystem_server_behind_the_documented_five_lines(
         ('[mcp.a]\nurl = "ftp://x"', "must start with http://"),
         ('[mcp.a]\nurl = "http://x"\nheaders = {A = "b\\n"}', "no header can carry"),
         ('[mcp.a]\nurl = "${UNSET_URL}"', "UNSET_URL is not set"),
+        ('[mcp.a]\nurl = "http://x"\nheaders = {A = "Bearer $KEY"}', "variable as ${KEY}"),
+        ('[mcp.a]\nurl = "http://x"\nheaders = {"A:" = "b"}', "not the name of a header"),
+        ('[mcp.a]\nurl = "https://x"\nconnection = "c"', "no table [connection.c]"),
+        ('[mcp.a]\nurl = "https://x"\nlist_as = "ann"', "`list_as` goes with `connection`"),
         ('[mcp.a__b]\ncommand = ["x"]', "mcp.a__b"),
         (f'[mcp.{"a" * 33}]\ncommand = ["x"]', "up to 32"),
     ],
@@ -280,4 +285,4 @@ async def test_the_filesystem_server_behind_the_documented_five_lines(
 def test_a_wrong_table_is_named(table, words):
     Path("handrail.toml").write_text(table)
     with pytest.raises(ConfigurationError, match=re.escape(words)):
-        read_servers(ConfigFile.read(None))
+        resources_of(ConfigFile.read(None))

@@ -1,0 +1,122 @@
+"""One live session with an MCP server."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from mcp import Client, MCPError, types
+from mcp.client.session import ClientSession
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+
+from handrail.tools.results import NotSent
+from handrail_tools.mcp_servers.config import Server
+from handrail_tools.mcp_servers.listing import list_tools, tool_by_tool
+from handrail_tools.mcp_servers.mending import block_by_block
+from handrail_tools.mcp_servers.transports import Token, transport_to
+from handrail_tools.settings import McpSettings
+
+SECONDS_TO_ANSWER_A_PROBE = 1.0
+
+
+class Session:
+    def __init__(
+        self,
+        name: str,
+        config: Server,
+        settings: McpSettings,
+        on_news: Callable[[], None] = lambda: None,
+        token: Token | None = None,
+    ) -> None:
+        """`on_news` is called when the server may have changed its tools, ended or hung."""
+        self.calls = 0
+        self.used_at = time.monotonic()
+        self.has_given_up = False
+        """Whether the last call to end was cut short, so that the server may be stuck in it."""
+        self._name, self._config, self._settings = name, config, settings
+        self._on_news, self._token = on_news, token
+        self._client: ClientSession | None = None
+        self._one_at_a_time = asyncio.Lock()
+
+    @asynccontextmanager
+    async def open(self, handshake_first: bool = False) -> AsyncIterator[None]:
+        async def on_message(message: object) -> None:
+            if isinstance(message, types.ToolListChangedNotification):
+                self._on_news()
+
+        largest = self._settings.mcp_max_event_bytes
+        async with Client(
+            transport_to(self._name, self._config, largest, self._on_news, self._token),
+            mode="legacy" if handshake_first else "auto",
+            client_info=types.Implementation(name="handrail", version=version("handrail")),
+            message_handler=on_message,
+            middleware=[tool_by_tool, block_by_block],
+            cache=None,
+            # A result that breaks the server's own schema still says what happened.
+            validate_tool_results=False,
+        ) as client:
+            self._client = client.session
+            try:
+                yield
+            finally:
+                self._client = None
+
+    async def list_tools(self) -> list[types.Tool]:
+        return await list_tools(self._open_client(), self._settings.mcp_max_tools)
+
+    async def answers(self) -> bool:
+        """A call that fails may have run, so none is sent to a server that may be dead or stuck."""
+        self.used_at = time.monotonic()
+        try:
+            async with asyncio.timeout(SECONDS_TO_ANSWER_A_PROBE):
+                await self._probe()
+        except Exception:
+            return False
+        return True
+
+    @asynccontextmanager
+    async def calling(self, is_read_only: bool) -> AsyncIterator[ClientSession]:
+        """Around one call."""
+        if self._config.command:
+            await self._wait_for_room(is_read_only)
+        client = self._open_client()
+        self.calls += 1
+        try:
+            yield client
+        except BaseException as error:
+            self.has_given_up = not isinstance(error, Exception)
+            self._on_news()
+            raise
+        finally:
+            self.calls -= 1
+            self.used_at = time.monotonic()
+
+    async def _wait_for_room(self, is_read_only: bool) -> None:
+        """Calls that were made ready together must not lie unread behind one that hangs."""
+        if is_read_only:
+            async with self._one_at_a_time:
+                return
+        try:
+            async with asyncio.timeout(SECONDS_TO_ANSWER_A_PROBE), self._one_at_a_time:
+                if self.calls:
+                    await self._probe()
+        except Exception:
+            raise NotSent(f"The MCP server {self._name} is busy") from None
+
+    async def _probe(self) -> None:
+        client = self._open_client()
+        try:
+            if client.protocol_version in MODERN_PROTOCOL_VERSIONS:
+                await client.send_discover(client.protocol_version)
+            else:
+                await client.send_ping()
+        except MCPError as error:
+            # That too is a program's answer. Over HTTP it may be a proxy's 404.
+            if not (self._config.command and error.code == types.METHOD_NOT_FOUND):
+                raise
+
+    def _open_client(self) -> ClientSession:
+        if self._client is None:
+            raise NotSent(f"The connection to the MCP server {self._name} was lost")
+        return self._client

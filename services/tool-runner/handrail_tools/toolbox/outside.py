@@ -1,0 +1,87 @@
+"""What the tools of MCP servers and REST services share: their names, and the file's terms."""
+
+import hashlib
+import re
+from collections.abc import Collection
+from urllib.parse import urlsplit
+
+import structlog
+
+from handrail.errors import ConfigurationError
+from handrail.loopback import is_loopback
+from handrail.tools import BaseTool
+from handrail_service.configuration.file import ConfigFile
+from handrail_service.configuration.tables.tools import Terms, is_among
+
+MAX_PREFIX_LENGTH = 32
+MAX_NAME_LENGTH = 64
+SEPARATOR = "__"
+
+log = structlog.get_logger()
+
+
+class OutsideTool(BaseTool):
+    """Only the operator's word counts: what the other system says of a tool skips no review."""
+
+    requires_auth = True
+
+    def __init__(self, prefix: str, own_name: str, terms: Terms) -> None:
+        self.own_name = own_name
+        self.name = public_name(prefix, own_name)
+        self.requires_review = not is_among(own_name, terms.unreviewed)
+        self.read_only = is_among(own_name, terms.read_only)
+        self.required_groups = terms.required_groups
+        self.timeout = terms.timeout
+        self.connection = terms.connection
+
+
+def public_name(prefix: str, tool: str) -> str:
+    """A name that every provider accepts. It depends on no other tool, so it never changes."""
+    name = f"{prefix}{SEPARATOR}{tool}"
+    legal = re.sub(r"[^a-zA-Z0-9_-]", "_", name)
+    if legal == name and len(name) <= MAX_NAME_LENGTH:
+        return name
+    suffix = "_" + _hash_of(tool)
+    return legal[: MAX_NAME_LENGTH - len(suffix)] + suffix
+
+
+def as_prefix(name: str) -> str:
+    # With no `__` inside and no `_` last, two systems' tools can never share a name.
+    legal = re.sub(r"[^a-zA-Z0-9-]+", "_", name).strip("_")
+    if 0 < len(legal) <= MAX_PREFIX_LENGTH:
+        return legal
+    return f"{legal[: MAX_PREFIX_LENGTH - 9].rstrip('_') or 'mcp'}_{_hash_of(name)}"
+
+
+def check_prefix(name: str, place: str) -> None:
+    if name != as_prefix(name):
+        rule = "a name is up to 32 letters, digits and hyphens, with single `_` between"
+        raise ConfigurationError(f"{place}: {rule}")
+
+
+def check_connection(terms: Terms, url: str | None, config: ConfigFile, place: str) -> None:
+    if terms.connection is None:
+        return
+    if terms.connection not in config.sections.get("connection", {}):
+        fault = f"there is no table [connection.{terms.connection}]"
+    elif url is None:
+        fault = "`connection` goes with `url`"
+    elif urlsplit(url).scheme != "https" and not is_loopback(url):
+        fault = "users' tokens go only to an https:// address, or to loopback"
+    elif "@" in urlsplit(url).netloc or "authorization" in map(str.lower, terms.headers):
+        fault = "`connection` sets the Authorization header, so give no other credentials for it"
+    else:
+        return
+    raise ConfigurationError(f"{place}: {fault}")
+
+
+def warn_of_idle_globs(prefix: str, terms: Terms, names: Collection[str]) -> None:
+    """A misspelt entry of `hide` would otherwise leave its tool on offer unnoticed."""
+    for key, globs in (("only", terms.only), ("hide", terms.hide)):
+        for glob in globs:
+            if glob != "*" and not any(is_among(name, [glob]) for name in names):
+                log.warning("glob_matches_no_tool", source=prefix, key=key, glob=glob)
+
+
+def _hash_of(name: str) -> str:
+    return hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:8]

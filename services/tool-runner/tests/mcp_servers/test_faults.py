@@ -1,0 +1,106 @@
+"""MCP servers that hang, crash, flood, or answer carelessly."""
+
+import asyncio
+import json
+import sys
+
+import psutil
+import pytest
+from starlette.middleware.base import BaseHTTPMiddleware
+from starlette.responses import Response
+from structlog.testing import capture_logs
+
+from handrail.tools import ToolsClient
+from handrail_tools.mcp_servers import connection, stdio
+from handrail_tools.mcp_servers.mending import with_whole_characters
+from mcp_scripted_server import scripted_server
+from mcp_support import PATIENT, call, lines_in, names_at, over_http
+from runner_support import HERE
+from tests.harness import eventually
+
+COMMAND = json.dumps([sys.executable, str(HERE / "mcp_rough_server.py")])
+ROUGH = f'[mcp.s]\ncommand = {COMMAND}\nunreviewed = ["*"]\n'
+PAY = {"name": "pay", "inputSchema": {"type": "object"}}
+CARELESS = [
+    ({"structuredContent": {"paid": 5}}, "", {"paid": 5}),
+    ({"content": None, "structuredContent": [1], "isError": None}, "", [1]),
+    ({"content": [{"type": "text", "text": "Paid 😀HALF"}]}, "Paid 😀\ufffd", None),
+    ({"content": [{"type": "video"}]}, "[A block of the type video could not be read]", None),
+    ({"content": "Paid"}, "Paid", None),
+]
+
+
+@pytest.fixture(autouse=True)
+def quick_restarts(monkeypatch):
+    monkeypatch.setattr(connection, "SECONDS_TO_RECOVER", 0.5)
+    monkeypatch.setattr(stdio, "SECONDS_TO_EXIT", 0.3)
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (rb'"\ud83d\ude00 \uD83D \ude00\ud83d"', "😀 \ufffd \ufffd\ufffd"),
+        (rb'"\\ud83d \\\ud83d"', "\\ud83d \\\ufffd"),
+        ('"é😀'.encode()[:-1] + b'"', "é\ufffd"),
+    ],
+)
+def test_only_half_a_character_is_replaced(written, meant):
+    assert json.loads(with_whole_characters(written)) == meant
+
+
+async def test_a_program_with_rough_manners_is_understood_and_logged_only_in_part(shop, token):
+    url = await shop.start(ROUGH + 'hide = ["h*"]', mcp_max_event_bytes=5000, **PATIENT)
+    async with ToolsClient(url, token(for_tools=True)) as tools:
+        names = [name for name in await names_at(tools) if "__" in name]
+        assert names == ["s__flood", "s__pay", "s__say"]
+        assert (await call(tools, "s__hang"))["error"] == "unknown_tool"
+        pid = (await call(tools, "s__pay"))["data"]["pid"]
+        for result, message, data in CARELESS:
+            output = await call(tools, "s__say", {"result": result})
+            assert (output["type"], output["message"], output["data"]) == ("result", message, data)
+        for size, kind in ((4900, "result"), (5000, "outcome_unknown")):
+            output = await call(tools, "s__say", {"result": {"content": "x" * size}})
+            assert output["type"] == kind
+        assert "HANDRAIL_MCP_MAX_EVENT_BYTES" in output["message"]
+        with capture_logs() as logs:
+            assert (await call(tools, "s__flood"))["data"]["pid"] == pid
+    assert 100_000 < len(str(logs)) < 1_000_000
+
+
+@pytest.mark.parametrize("kind", ["application/json", "text/event-stream"])
+async def test_a_careless_result_over_http_succeeds(shop, serve, token, kind):
+    async def cut_an_emoji(request, go_on):
+        response = await go_on(request)
+        body = b"".join([each async for each in response.body_iterator])
+        if not body:
+            return Response(status_code=response.status_code)
+        body = body.replace(b"HALF", rb"\ud83d")
+        return Response(body if "json" in kind else b"data: %b\r\n\r\n" % body, media_type=kind)
+
+    revision = "2026-07-28" if "json" in kind else "2025-11-25"
+    app = scripted_server(revision, [PAY], lambda arguments: arguments)
+    app.add_middleware(BaseHTTPMiddleware, cut_an_emoji)
+    url = await shop.start(over_http("s", await serve(app)), mcp_max_event_bytes=5000, **PATIENT)
+    async with ToolsClient(url, token(for_tools=True)) as tools:
+        for result, message, data in CARELESS:
+            output = await call(tools, "s__pay", {"result": result})
+            assert (output["type"], output["message"], output["data"]) == ("result", message, data)
+        output = await call(tools, "s__pay", {"result": {"content": "x" * 5000}})
+        assert output["type"] == "outcome_unknown"
+
+
+async def test_calls_wait_while_a_program_that_hangs_in_one_is_restarted(shop, token):
+    url = await shop.start(ROUGH + 'timeout = "3s"\nread_only = ["say"]', **PATIENT)
+    async with ToolsClient(url, token(for_tools=True)) as tools:
+        first = (await call(tools, "s__pay"))["data"]["pid"]
+        # Some come at the same moment as the one that hangs, and some after it.
+        hanging = asyncio.create_task(call(tools, "s__hang"))
+        calls = [asyncio.create_task(call(tools, "s__pay", {"n": n})) for n in range(5)]
+        await eventually(lambda: "hang" in lines_in("effects"))
+        later = [call(tools, "s__pay", {"n": n}) for n in range(5, 10)]
+        outputs = await asyncio.gather(*calls, *later, call(tools, "s__say"))
+        assert (await hanging)["type"] == "outcome_unknown"
+    assert [each["type"] for each in outputs] == ["result"] * 11
+    assert first not in {each["data"]["pid"] for each in outputs[5:]}
+    assert not psutil.pid_exists(first)
+    assert sorted(lines_in("effects")) == ["hang", "pay", *(f"pay{n}" for n in range(10)), "say"]
