@@ -2,7 +2,8 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
-from handrail_service.web.moments import read_moment, read_zone
+from handrail_service.web.moments import read_moment
+from handrail_service.zones import read_zone
 
 MORNING = datetime(2026, 3, 1, 9, 30, tzinfo=UTC)
 

@@ -15,6 +15,8 @@ from handrail_review.audit.jobs import Sealer
 from handrail_review.audit.keys import SigningKey
 from handrail_review.audit.routes import AuditRoutes
 from handrail_review.audit.storage import APPEND, APPEND_ONCE
+from handrail_review.budgets.commands import Budgets
+from handrail_review.budgets.routes import BudgetRoutes
 from handrail_review.deliveries.addresses import AddressBook
 from handrail_review.deliveries.jobs.sender import Sender
 from handrail_review.deliveries.routes import DeliveryRoutes
@@ -28,12 +30,19 @@ from handrail_review.events.routes import EventRoutes
 from handrail_review.inbox.commands import Sessions
 from handrail_review.inbox.routes.page import Page
 from handrail_review.inbox.routes.sign_in import SignIn
+from handrail_review.marks.commands import Marks
+from handrail_review.marks.jobs import age_marks
+from handrail_review.marks.routes import MarkRoutes
 from handrail_review.policies.policies import InForce
 from handrail_review.policy_changes.commands import PolicyChanges
 from handrail_review.policy_changes.jobs import FileFollower, read_rules
 from handrail_review.policy_changes.routes import PolicyRoutes
+from handrail_review.reaching import Reaching
 from handrail_review.reports.routes import ReportRoutes
 from handrail_review.restores.routes import RestoreRoutes
+from handrail_review.resumes.commands import Resumes
+from handrail_review.resumes.jobs import Collector
+from handrail_review.resumes.routes import ResumeRoutes
 from handrail_review.reviews import jobs as review_jobs
 from handrail_review.reviews.announcer import Announcer
 from handrail_review.reviews.commands.checks import Checks
@@ -46,12 +55,14 @@ from handrail_review.reviews.routes.decisions import DecisionRoutes
 from handrail_review.reviews.routes.grants import GrantRoutes
 from handrail_review.reviews.routes.reading import ReadingRoutes
 from handrail_review.reviews.routes.requests import RequestRoutes
+from handrail_review.reviews.storage import reviews
 from handrail_review.reviews.storage.changes import STATEMENTS, WAKEUP_CHANNEL
 from handrail_review.reviews.storage.store import ReviewStore
 from handrail_review.runners.commands import Runners
 from handrail_review.runners.routes import RunnerRoutes
 from handrail_review.runs.jobs.recorder import Recorder
 from handrail_review.runs.routes import RunRoutes
+from handrail_review.runs.storage.tables import runs
 from handrail_review.settings import ReviewSettings
 from handrail_review.tool_link import ToolLink
 from handrail_service.checks.checker import Checker
@@ -112,15 +123,16 @@ def create_app(settings: ReviewSettings) -> Starlette:
     grants = Grants(database, writer, in_force, checks, settings.max_grants_per_node)
     edits = Edits(store, in_force, checks, tools)
     votes = Votes(store, in_force, edits, grants, tools)
-    requests = Requests(
-        store, in_force, checks, grants, wakeups, settings.max_waiters, settings.max_waiting_per_run
-    )
+    marks = Marks(database, writer, in_force)
+    limits = settings.max_waiters, settings.max_waiting_per_run
+    requests = Requests(store, in_force, checks, grants, marks, wakeups, public_url, *limits)
     review_jobs.add_metrics(health, database, wakeups)
 
     # The other features.
     audit_key = SigningKey(settings.audit_key) if settings.audit_key else None
     audit_log = AuditLog(database, audit_key, settings.audit_checkpoint_interval)
     sender = Sender(database, destinations.transports, settings, health)
+    reaching = Reaching(config, settings, writer, votes, addresses, sender, health)
     events = Events(settings)
     policy_changes = PolicyChanges(database, writer, store, in_force)
     file_follower = FileFollower(config, policy_changes, addresses, sender, tools, health)
@@ -136,6 +148,7 @@ def create_app(settings: ReviewSettings) -> Starlette:
     )
     eraser = Eraser(pool, new_batch, in_force, open_log, settings)
     page = Page(settings)
+    resumes = Resumes(database, wakeups, settings.max_waiters)
 
     routes = rest_routes(
         "Handrail review service",
@@ -146,8 +159,11 @@ def create_app(settings: ReviewSettings) -> Starlette:
         DecisionRoutes(votes, edits, store, settings.max_action_items, settings.max_message_length),
         ReadingRoutes(store, pool),
         GrantRoutes(grants),
+        MarkRoutes(marks),
+        BudgetRoutes(Budgets(store, pool)),
         ReportRoutes(pool),
         RunRoutes(pool),
+        ResumeRoutes(resumes),
         KeyRoutes(keys),
         StopRoutes(Stops(database, writer, partial(withdraw_stopped, store))),
         AuditRoutes(audit_log),
@@ -156,8 +172,10 @@ def create_app(settings: ReviewSettings) -> Starlette:
         ErasureRoutes(Erasures(database, writer, in_force, eraser.news)),
         RestoreRoutes(database, writer, continuity),
         RunnerRoutes(Runners(database, writer, in_force, settings)),
+        *reaching.routes,
     )
-    routes += SignIn(settings, authenticator, Sessions(database, settings), page).routes()
+    sessions = Sessions(database, settings)
+    routes += SignIn(settings, authenticator, sessions, page, reaching.sends_mail).routes()
     routes += page.routes()
 
     jobs: list[Job] = [
@@ -168,10 +186,13 @@ def create_app(settings: ReviewSettings) -> Starlette:
         partial(review_jobs.sweep_stops, store),
         partial(review_jobs.trim_totals, pool),
         partial(review_jobs.keep_search_index, pool),
+        partial(age_marks, pool, runs, reviews.table),
         Sealer(audit_log, writer, health).run,
         *Recorder(pool, erased_among, settings, health).jobs,
         *eraser.jobs,
+        *Collector(resumes, database, settings.amqp_url).jobs,
         sender.run,
+        *reaching.jobs,
         file_follower.run,
         file_follower.reload,
     ]

@@ -1,7 +1,7 @@
 """The person behind a call, as policies and votes name them."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from handrail_service.identity.callers import Caller, Kind, check_may_decide
 
@@ -23,6 +23,18 @@ class Person:
         return {f"user:{self.user_id}", *(f"group:{group}" for group in self.groups)}
 
 
+@dataclass(frozen=True, slots=True)
+class _Deputy(Caller):
+    givers: tuple[Person, ...] = ()
+
+
+def with_givers(caller: Caller, givers: tuple[Person, ...]) -> Caller:
+    """The caller, as the deputy of those who are away."""
+    if not givers:
+        return caller
+    return _Deputy(**{f.name: getattr(caller, f.name) for f in fields(Caller)}, givers=givers)
+
+
 def one_person(user_id: str) -> str:
     """Equal for ids that may be one person's. It bars people, and never gives anyone access."""
     return unicodedata.normalize("NFKC", user_id).casefold()
@@ -30,7 +42,8 @@ def one_person(user_id: str) -> str:
 
 def person(caller: Caller) -> Person:
     assert caller.user_id is not None
-    return Person(caller.user_id, caller.groups, caller.name)
+    givers = caller.givers if isinstance(caller, _Deputy) else ()
+    return Person(caller.user_id, caller.groups, caller.name, givers)
 
 
 def decider(caller: Caller, what: str) -> Person:

@@ -1,5 +1,6 @@
 """The functions, by the types that they take. A method's target is its first argument."""
 
+import string
 from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
@@ -17,6 +18,10 @@ _STEPS_OF_A_BAD_PATTERN = 100_000
 _SKIP_THEIR_TARGET = ("size", "startsWith", "endsWith")
 _BOOLS = dict.fromkeys(["1", "t", "true", "TRUE", "True"], True)
 _BOOLS |= dict.fromkeys(["0", "f", "false", "FALSE", "False"], False)
+_LOWER_ASCII = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+# Unicode's, as CEL specifies. Python's own has four control characters more.
+_WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000"
+_WHITE_SPACE += "".join(map(chr, range(0x2000, 0x200B)))
 _PATTERN_OPTIONS = re2.Options()
 _PATTERN_OPTIONS.log_errors = False
 _PATTERN_OPTIONS.never_capture = True
@@ -93,6 +98,8 @@ _OVERLOADS: dict[str, Overloads] = {
     "contains": {(str, str): str.__contains__},
     "startsWith": {(str, str): str.startswith},
     "endsWith": {(str, str): str.endswith},
+    "lowerAscii": {(str,): lambda text: text.translate(_LOWER_ASCII)},
+    "trim": {(str,): lambda text: text.strip(_WHITE_SPACE)},
     "int": _to_whole(unsigned=False) | {(Timestamp,): lambda at: at.nanoseconds // SECOND},
     "uint": _to_whole(unsigned=True),
     "double": _of_a_number(_same) | {(str,): numbers.from_text},

@@ -47,7 +47,8 @@ class _Reach:
         tree = _tree_of(policy.when)
         self.claim = Claim(tree, self._can_be)
         paths = {read.path for read in reads_of(tree)}
-        self._may_be_unknown = {p[:2] for p in paths if p[0] == "totals"} | (paths & {("facts",)})
+        self._may_be_unknown = {("totals", *p[1:2]) for p in paths if p[0] in ("totals", "over")}
+        self._may_be_unknown |= paths & {("facts",)}
 
     def takes_all_of(self, later: "_Reach", glob: str) -> bool:
         if glob not in self._names and not any(covers(each, glob) for each in self._patterns):

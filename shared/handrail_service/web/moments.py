@@ -1,4 +1,4 @@
-"""The `since` and `until` of a search, and its time zone, as people type them.
+"""The `since` and `until` of a search, as people type them.
 
 dateutil guesses where this refuses: it takes `01/02/2026` for January, passes over a zone that it
 does not know, and reads `GMT+2` as two hours west. It also has no quarters and no `last month`.
@@ -9,9 +9,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from functools import cache
 from itertools import product
-from zoneinfo import ZoneInfo, available_timezones
 
 from handrail_service.configuration.settings import parse_duration
 
@@ -55,17 +53,6 @@ def read_moment(text: str, *, is_end: bool = False, zone: tzinfo | None = UTC) -
             f"{text[:100]!r} is not a date such as 2026-03-01, a month or quarter such as 2026-03 "
             "or 2026-Q1, a time such as 2026-03-01T09:30Z, or a duration ago such as 24h or 7d"
         ) from None
-
-
-def read_zone(name: str) -> tzinfo:
-    if known := _zones().get(name.strip().lower().replace(" ", "_")):
-        return ZoneInfo(known)
-    raise ValueError(f"{name[:100]!r} is not a time zone such as Europe/Paris or UTC")
-
-
-@cache
-def _zones() -> dict[str, str]:
-    return {name.lower(): name for name in available_timezones()}
 
 
 def _read(words: str, is_end: bool, now: datetime) -> datetime:

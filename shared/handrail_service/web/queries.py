@@ -7,7 +7,8 @@ from pydantic import AfterValidator, BaseModel, Field, PlainValidator, Validatio
 
 from handrail.models.base import RequestModel
 from handrail.models.reviews import MAX_WAIT_SECONDS
-from handrail_service.web.moments import read_moment, read_zone
+from handrail_service.web.moments import read_moment
+from handrail_service.zones import read_zone
 
 Cursor = Annotated[
     str, Field(pattern=r"^[0-9]{1,18}$", description="The `next_cursor` of the page before.")

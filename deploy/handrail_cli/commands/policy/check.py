@@ -43,6 +43,7 @@ from handrail_service.policy_checks.unmet import unmet_in
     type=JSON,
     help='With this request, such as {"refunded": 2495}; by default, it is alone in each.',
 )
+@click.option("--mark", "marks", multiple=True, help="A mark that its run bears. Repeat for more.")
 @options.as_json
 def check(
     config: Path | None,
@@ -54,11 +55,12 @@ def check(
     schema: Any,
     facts: Any,
     totals: Any,
+    marks: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """Validate the file and its examples, and say which policy a sample request meets, and why."""
     if node_id is None and (
-        data != {} or any(x is not None for x in (schema, agent, facts, totals))
+        data != {} or marks or any(x is not None for x in (schema, agent, facts, totals))
     ):
         raise click.UsageError("A sample request needs --node")
     if not isinstance(facts, dict | None):
@@ -69,6 +71,8 @@ def check(
     file = ConfigFile.read(path)
     policies, _ = read_rules(file)
     given = _given_totals({} if totals is None else totals, policies)
+    if unknown := {*marks} - {mark.name for mark in policies.marks}:
+        raise click.BadParameter(f"there is no mark named {min(unknown)!r}", param_hint="--mark")
     for harmless in unmet_in(policies.all):
         warn(str(harmless))
     tools = _checked_tools(file)
@@ -80,7 +84,9 @@ def check(
         if graph_id != CHAT:
             warn(f"a real call of the tool {node_id} has the graph {CHAT}")
     agent = agent or agent_of_graph(graph_id) or ""
-    subject = Subject(data, user_id, graph_id, node_id, schema, agent, facts)
+    subject = Subject(
+        data, user_id, graph_id, node_id, schema, agent, facts, marks=frozenset(marks)
+    )
     explain(policies, subject, given, tool, as_json)
 
 

@@ -31,11 +31,14 @@ def describe_file(file: ConfigFile, policies: Policies, wants_json: bool) -> Non
     """Of a file that has loaded, so all its examples hold."""
     examples = file.section("example", list[ExampleTable], [])
     if wants_json:
-        print_json({"policies": policies.all, "totals": policies.totals, "examples": examples})
+        tables = {"policies": policies.all, "totals": policies.totals, "marks": policies.marks}
+        print_json(tables | {"examples": examples})
         return
     counts = [counted(len(policies.all), "policy", "policies")]
     if policies.totals:
         counts.append(counted(len(policies.totals), "total", "totals"))
+    if policies.marks:
+        counts.append(counted(len(policies.marks), "mark", "marks"))
     if examples:
         counts.append(counted(len(examples), "example that holds", "examples that hold"))
     say(f"{file.path} is valid: {', '.join(counts)}")
@@ -46,6 +49,10 @@ def describe_file(file: ConfigFile, policies: Policies, wants_json: bool) -> Non
         click.echo()
         sums = ((t.name, ", ".join(t.nodes), _meaning(t)) for t in policies.totals)
         print_table(["total", "nodes", "holds"], sums)
+    if policies.marks:
+        click.echo()
+        marks = ((mark.name, ", ".join(mark.nodes), mark.scope) for mark in policies.marks)
+        print_table(["mark", "set by", "on the"], marks)
 
 
 def explain(
@@ -64,7 +71,8 @@ def explain(
     if wants_json:
         outcome = {"action": verdict.action, "policy": met.policy, "quorum": met.quorum}
         stages = [{"reviewers": step.reviewers, "quorum": step.quorum} for step in met.steps]
-        judged_by = {"stages": stages, "totals": totals, "facts": subject.facts}
+        judged_by: dict[str, Any] = {"stages": stages, "totals": totals, "facts": subject.facts}
+        judged_by["marks"] = sorted(subject.marks)
         print_json(outcome | {"reviewers": met.steps[0].reviewers, "steps": steps} | judged_by)
         return
     for total in policies.totals:
@@ -90,7 +98,7 @@ def deciders(stages: Iterable[Stage | terms.Stage]) -> str:
 def _steps(policies: Policies, subject: Subject) -> list[dict[str, Any]]:
     steps = []
     for policy in policies.all:
-        is_met, why = policy.test(subject)
+        is_met, why = policy.test(subject, policies.limits)
         steps.append({"policy": policy.name, "matches": is_met, "why": why})
         if is_met:
             break
@@ -108,8 +116,16 @@ def _without_others(total: Total, subject: Subject) -> str:
 def _meaning(total: Total) -> str:
     what = f"the sum of `{total.sum}`" if total.sum else "the number of requests"
     per = f" for each {' and '.join(f'`{each}`' for each in total.per)}" if total.per else ""
-    whole = (f"{total.window / n:g}{unit}" for unit, n in _UNITS.items() if total.window % n == 0)
-    return f"{what}{per} over {next(whole, f'{total.window:g}s')}"
+    span = (
+        f"over {as_duration(total.window)}" if total.window else f"in a {total.period} ({total.tz})"
+    )
+    limit = f", limited to {total.limit} {total.unit or ''}" if total.limit is not None else ""
+    return f"{what}{per} {span}{limit}".rstrip()
+
+
+def as_duration(seconds: float) -> str:
+    whole = (f"{seconds / n:g}{unit}" for unit, n in _UNITS.items() if seconds % n == 0)
+    return next(whole, f"{seconds:g}s")
 
 
 def _conclusion(verdict: Verdict, node_id: str) -> str:

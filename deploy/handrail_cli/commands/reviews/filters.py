@@ -15,7 +15,8 @@ from handrail.models import (
     ReviewStatus,
 )
 from handrail_cli.terminal import options
-from handrail_service.web.moments import read_moment, read_zone
+from handrail_service.web.moments import read_moment
+from handrail_service.zones import read_zone
 
 T = TypeVar("T")
 

@@ -1,18 +1,26 @@
-"""The totals of a file, and its policies in order: the first match wins."""
+"""The totals and marks of a file, and its policies in order: the first match wins."""
 
 from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
 from decimal import Decimal
 
 from handrail import jsontext
 from handrail_review.policies.condition import CannotEvaluate, Subject
 from handrail_review.policies.policy import Policy
 from handrail_review.policies.terms import OWNER_DECIDES, Terms
-from handrail_review.policies.totals import Account, Amount, Tally, Total, TotalValues, exact_sum
-from handrail_service.configuration.tables.policies import Action
+from handrail_review.policies.totals import (
+    Account,
+    Amount,
+    Tally,
+    Total,
+    TotalValues,
+    as_text,
+    exact_sum,
+)
+from handrail_service.configuration.tables.policies import Action, MarkTable
 from handrail_service.identity.agents import matches
+from handrail_service.internal.marks import Mark
 from handrail_service.policy_checks.outlines import outlines_of
 
 _BYTES_AN_ITEM = 4
@@ -25,17 +33,30 @@ class Verdict:
 
 
 class Policies:
-    def __init__(self, policies: Sequence[Policy] = (), totals: Sequence[Total] = ()) -> None:
+    def __init__(
+        self,
+        policies: Sequence[Policy] = (),
+        totals: Sequence[Total] = (),
+        marks: Sequence[MarkTable] = (),
+    ) -> None:
         self.totals = tuple(totals)
+        self.marks = tuple(marks)
+        self.limits = {t.name: Decimal(str(t.limit)) for t in totals if t.limit is not None}
+        self.allow_delegation = any(policy.allow_delegation for policy in policies)
         self._loop_depth = min(4, max((policy.loop_depth for policy in policies), default=0))
-        self.windows = {total.name: timedelta(seconds=total.window) for total in totals}
+        self.spans = {total.name: total.span for total in totals}
+        self.windows = {total.name: total.span.reach for total in totals}
         self.all = tuple(policies)
-        self.outlines = outlines_of(policies, totals)
+        self.outlines = outlines_of(policies, totals, marks)
         self.outlines_digest = jsontext.digest([each.model_dump_json() for each in self.outlines])
         self._terms: dict[str, Terms] = {}
         ranking = ""
         for policy in self.all:
-            ranking = jsontext.digest([ranking, policy.terms.fingerprint])
+            # A new limit changes which requests it meets, as a new number in its condition would.
+            limits = [
+                as_text(v) for name, v in sorted(self.limits.items()) if name in policy.limits_named
+            ]
+            ranking = jsontext.digest([ranking, policy.terms.fingerprint, *limits])
             self._terms[policy.name] = policy.terms.model_copy(update={"ranking": ranking})
         self._owner_answers = OWNER_DECIDES.model_copy(
             update={"ranking": jsontext.digest([ranking])}
@@ -58,6 +79,9 @@ class Policies:
     def name(self, node_id: str) -> bool:
         return any(policy.names(node_id) for policy in self.all)
 
+    def marks_set_by(self, node_id: str) -> list[Mark]:
+        return [Mark(each.name, each.scope) for each in self.marks if matches(node_id, each.nodes)]
+
     def weight_of(self, *data: object) -> float:
         """About how many bytes' work it is to judge these, where loops may be inside loops."""
         size = len(jsontext.dumps(data))
@@ -72,7 +96,7 @@ class Policies:
     def judge_question(self, subject: Subject) -> Verdict:
         """Who answers a question. Nothing can answer for a person, so `allow` is passed over."""
         asking = [policy for policy in self.all if policy.action != "allow"]
-        if policy := next((policy for policy in asking if policy.matches(subject)), None):
+        if policy := next((policy for policy in asking if self._meets(subject, policy)), None):
             return Verdict(policy.action, self._terms[policy.name])
         is_named = any(policy.names(subject.node_id) for policy in asking)
         is_denied = is_named and self._first_match(subject) is None
@@ -85,7 +109,7 @@ class Policies:
         verdict = self.judge(subject)
         if verdict.action != "allow":
             return verdict
-        asking = (p for p in self.all if p.action == "review" and p.matches(subject))
+        asking = (p for p in self.all if p.action == "review" and self._meets(subject, p))
         if policy := next(asking, None):
             return Verdict("review", self._terms[policy.name])
         return Verdict("review", self._owner_answers.model_copy(update={"allow_grants": False}))
@@ -108,14 +132,11 @@ class Policies:
         }
         for each in amounts:
             values[each.total] = exact_sum([each.amount, others.get(each.account, Decimal(0))])
-        return Tally(amounts, values, self.windows)
+        return Tally(amounts, values, self.spans)
 
     def alone_in_totals(self, subject: Subject) -> TotalValues:
         """What its totals come to with no other request."""
         return self.tally(subject.node_id, self.amounts_of(subject), {}).values
-
-    def window(self, total: str) -> timedelta:
-        return self.windows[total]
 
     def judge_edit(self, own: Terms, before: Subject, after: Subject) -> Verdict:
         """What becomes of a review that is edited. It never gets lighter terms."""
@@ -123,12 +144,15 @@ class Policies:
         if first and first.action == "deny":
             return Verdict("deny", first.terms)
         for policy in self._stricter_than(own, before):
-            if policy.action == "review" and policy.matches(after):
+            if policy.action == "review" and self._meets(after, policy):
                 return Verdict("review", self._terms[policy.name])
         return Verdict("review", own)
 
     def _first_match(self, subject: Subject) -> Policy | None:
-        return next((policy for policy in self.all if policy.matches(subject)), None)
+        return next((policy for policy in self.all if self._meets(subject, policy)), None)
+
+    def _meets(self, subject: Subject, policy: Policy) -> bool:
+        return policy.test(subject, self.limits)[0]
 
     def _stricter_than(self, own: Terms, before: Subject) -> Sequence[Policy]:
         if own.policy is None:

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from handrail import jsontext
-from handrail_review.policies.condition import CannotEvaluate, Condition, Subject
+from handrail_review.policies.condition import CannotEvaluate, Condition, Limits, Subject
 from handrail_review.policies.terms import Stage, Terms
 from handrail_service.configuration.tables.policies import PolicyTable, StageTable
 from handrail_service.identity.agents import matches
@@ -43,6 +43,14 @@ class Policy(PolicyTable):
         return self._condition.totals_named if self._condition else set()
 
     @property
+    def limits_named(self) -> set[str]:
+        return self._condition.limits_named if self._condition else set()
+
+    @property
+    def marks_named(self) -> set[str]:
+        return self._condition.marks_named if self._condition else set()
+
+    @property
     def reads_facts(self) -> bool:
         return self._condition is not None and self._condition.names_facts
 
@@ -61,18 +69,15 @@ class Policy(PolicyTable):
     def names(self, node_id: str) -> bool:
         return matches(node_id, self.nodes)
 
-    def test(self, subject: Subject) -> tuple[bool, str]:
+    def test(self, subject: Subject, limits: Limits) -> tuple[bool, str]:
         """Whether a request meets this policy, and why."""
         if not self.names(subject.node_id):
             return False, "it does not name the node"
         if self._condition is None:
             return True, "it names the node, and has no condition"
         try:
-            holds = self._condition.holds(subject)
+            holds = self._condition.holds(subject, limits)
         except CannotEvaluate as error:
             why = f"`{self.when}` cannot be evaluated ({error}), so it fails closed"
             return self.action != "allow", why
         return holds, f"`{self.when}` is {str(holds).lower()}"
-
-    def matches(self, subject: Subject) -> bool:
-        return self.test(subject)[0]

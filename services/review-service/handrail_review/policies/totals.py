@@ -8,18 +8,21 @@ from decimal import MAX_PREC, Context, Decimal
 from fractions import Fraction
 from functools import cached_property, reduce
 from typing import Annotated, Any, NamedTuple
+from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel
+from pydantic import AfterValidator
 
 from handrail import decimals, jsontext
 from handrail_review.policies.condition import CannotEvaluate, Expression, Subject
-from handrail_service.cel.numbers import from_text
+from handrail_review.policies.spans import Calendar, Span, Window
+from handrail_service.cel.numbers import from_text, to_text
 from handrail_service.configuration.tables.policies import TotalTable
 
 # An amount with more places, such as a third, is rounded up, so that a total is never too low.
 PLACES = 18
 # Never rounds. If it did, giving back a huge amount would take a small one with it.
 _EXACT = Context(prec=MAX_PREC)
+LONGEST_PER_SHOWN = 200
 
 TotalValues = Mapping[str, Decimal | None]
 """By name. None is unknown, and conditions on it fail closed."""
@@ -32,10 +35,14 @@ class Account(NamedTuple):
     key: str
 
 
-class Amount(BaseModel, frozen=True):
+@dataclass(frozen=True, slots=True)
+class Amount:
     total: str
     key: str
     amount: Decimal
+    is_given_back: bool = False
+    per: list[str] | None = field(default=None, compare=False)
+    """The values that `key` is the digest of. Their account keeps them, and no review does."""
 
     @property
     def account(self) -> Account:
@@ -43,7 +50,7 @@ class Amount(BaseModel, frozen=True):
 
 
 class Move(NamedTuple):
-    """What a change adds to an account. What has been approved is never given back."""
+    """What a change adds to an account."""
 
     account: Account
     waiting: Decimal
@@ -56,12 +63,13 @@ class Tally:
 
     amounts: tuple[Amount, ...] = ()
     values: TotalValues = field(default_factory=dict)
-    windows: Mapping[str, timedelta] = field(default_factory=dict)
+    spans: Mapping[str, Span] = field(default_factory=dict)
 
 
 def _check_expression(source: str) -> str:
-    if Expression(source).totals_named:
-        raise ValueError("cannot read totals")
+    expression = Expression(source)
+    if expression.totals_named or expression.marks_named:
+        raise ValueError("cannot read totals or marks")
     return source
 
 
@@ -71,6 +79,13 @@ _Source = Annotated[str, AfterValidator(_check_expression)]
 class Total(TotalTable):
     sum: _Source | None = None
     per: list[_Source] = []
+
+    @cached_property
+    def span(self) -> Span:
+        if self.period:
+            return Calendar(self.period, ZoneInfo(self.tz))
+        assert self.window
+        return Window(timedelta(seconds=self.window))
 
     @cached_property
     def _sum(self) -> Expression:
@@ -95,9 +110,9 @@ class Total(TotalTable):
             number = from_text(number)
         if type(number) not in (int, Fraction) or number < 0:
             raise CannotEvaluate(f"`{self.sum}` is negative or not a number")
-        key = jsontext.digest([_spelt(each.value(subject)) for each in self._per])
+        per = [each.value(subject) for each in self._per]
         amount = Decimal(math.ceil(number * 10**PLACES)).scaleb(-PLACES, _EXACT)
-        return Amount(total=self.name, key=key, amount=amount)
+        return Amount(self.name, jsontext.digest(_spelt(per)), amount, per=list(map(_shown, per)))
 
 
 def exact_sum(numbers: Iterable[Decimal]) -> Decimal:
@@ -126,6 +141,11 @@ def as_json(values: TotalValues) -> dict[str, int | float | str | None]:
     return {name: None if v is None else decimals.as_json(v) for name, v in values.items()}
 
 
+def as_text(number: Decimal) -> str:
+    """With no exponent, and no zeros at the end of a fraction."""
+    return f"{_EXACT.plus(number).normalize(_EXACT):f}"
+
+
 def from_json(values: Mapping[str, Any] | None) -> TotalValues:
     return {name: None if v is None else Decimal(str(v)) for name, v in (values or {}).items()}
 
@@ -135,3 +155,13 @@ def _spelt(value: Any) -> Any:
     if isinstance(value, dict):
         return {str(key): _spelt(item) for key, item in value.items()}
     return [_spelt(item) for item in value] if isinstance(value, list) else str(value)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, Fraction):
+        value = to_text(value)
+    elif isinstance(value, dict | list):
+        value = jsontext.dumps(_spelt(value)).decode()
+    elif value is None or isinstance(value, bool):
+        value = jsontext.dumps(value).decode()
+    return str(value)[:LONGEST_PER_SHOWN]

@@ -93,7 +93,7 @@ class PolicyChanges:
             known = [name for name, value in (review.totals or {}).items() if value is not None]
             lacking = policies.without_totals(known)
             giving_back = moves_between(review.held, waiting=(), approved=())
-            read = await self.store.tally(lacking, review.subject(), giving_back)
+            read = await self.store.tally(lacking, review.subject(), review.now, giving_back)
             applied = apply_file(review, policies, read.values, actor)
         if not dry_run:
             await self.store.save(review)

@@ -13,9 +13,11 @@ Rules = dict[str, Any]
 
 def rules_of(policies: Policies) -> Rules:
     """All that decides a request. A policy's `notify` addresses are secrets, and never dumped."""
+    marks = [each.model_dump(mode="json", exclude_defaults=True) for each in policies.marks]
     return {
         "policies": [each.model_dump(mode="json", exclude_defaults=True) for each in policies.all],
         "totals": [each.model_dump(mode="json", exclude_defaults=True) for each in policies.totals],
+        **({"marks": marks} if marks else {}),
     }
 
 

@@ -93,8 +93,8 @@ class Replay:
     @property
     def reaches_back_to(self) -> datetime:
         """A review that had ended by then is in no window that the replay looks at."""
-        windows = (self._draft.window(total.name) for total in self._draft.totals)
-        return min((self._since - window for window in windows), default=self._since)
+        spans = self._draft.spans.values()
+        return min((span.start(self._since) for span in spans), default=self._since)
 
     def take(self, past: PastRequest) -> Difference | None:
         self._now = max(self._now, past.created_at)
@@ -145,7 +145,7 @@ class Replay:
     def _approve(self, amounts: Iterable[Amount], at: datetime) -> None:
         for each in amounts:
             self._ledger.add(each.account, each.amount, at)
-            leaves_at = at + self._draft.window(each.total)
+            leaves_at = self._draft.spans[each.total].end(at)
             self._ledger.add(each.account, each.amount.copy_negate(), leaves_at)
 
 

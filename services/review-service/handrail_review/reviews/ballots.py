@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from handrail.models import ActionItem, AuditEvent, OutcomeStatus, Resolution
-from handrail.models.reviews import Canceller
+from handrail.models.reviews import Canceller, Via
 from handrail_review.person import Person, one_person
 from handrail_review.policies.policies import Policies
 from handrail_review.policies.totals import Tally
@@ -32,6 +32,7 @@ class Ballot:
     policies: Policies
     """Today's, which an edit is held against."""
     findings: Findings | None = None
+    via: Via | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,8 +58,16 @@ class CastVote(BaseModel, frozen=True):
     voted_at: datetime
     name: str | None = None
     """For showing only."""
+    on_behalf_of: str | None = None
+    on_behalf_of_name: str | None = None
+    via: Via | None = None
 
     def is_by(self, person: Person) -> bool:
+        """A deputy's vote is their own one, and their giver's too."""
+        is_for_them = one_person(self.on_behalf_of or "") == one_person(person.user_id)
+        return is_for_them or self.was_cast_by(person)
+
+    def was_cast_by(self, person: Person) -> bool:
         return one_person(self.user_id) == one_person(person.user_id)
 
 

@@ -19,6 +19,8 @@ _NEWS: dict[AuditEvent, News] = {
     AuditEvent.MOVED: "moved",
     AuditEvent.EDITED: "voted",
     AuditEvent.VOTED: "voted",
+    AuditEvent.TOOL_CHANGED: "tool_changed",
+    AuditEvent.TOOL_RESTORED: "tool_changed",
     AuditEvent.OUTCOME: "outcome",
     AuditEvent.SETTLED: "outcome",
     AuditEvent.LATE_REPORT: "outcome",

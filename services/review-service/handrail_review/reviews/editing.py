@@ -7,6 +7,7 @@ from handrail import jsontext
 from handrail.errors import shortened
 from handrail.models import AuditEvent
 from handrail_review.audit.records import user
+from handrail_review.person import Person
 from handrail_review.policies.policies import Policies, Verdict
 from handrail_review.policies.terms import Terms
 from handrail_review.policies.totals import TotalValues
@@ -60,7 +61,9 @@ def judge_of(review: Review, data: Any, findings: Findings, policies: Policies) 
     return judge
 
 
-def apply_edit(review: Review, ballot: Ballot, findings: Findings, terms: Terms) -> None:
+def apply_edit(
+    review: Review, ballot: Ballot, findings: Findings, terms: Terms, place: Person
+) -> None:
     """Take the edit. Earlier votes were for other data, so the review starts again."""
     data, editor = ballot.item.reviewed_data, ballot.voter
     made = MadeEdit(
@@ -86,6 +89,8 @@ def apply_edit(review: Review, ballot: Ballot, findings: Findings, terms: Terms)
     if starts_again:
         review.place_under(terms)
     details |= {"quorum": terms.quorum, "reviewers": review.panel}
+    if place is not editor:
+        details["on_behalf_of"] = place.user_id
     review.record(AuditEvent.EDITED, user(editor.user_id), **details, **review.evidence)
 
 

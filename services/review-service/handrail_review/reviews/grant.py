@@ -10,7 +10,7 @@ from handrail_review.audit.records import SYSTEM, NewRecord, record, user
 RUN_GRANT_LIFETIME = timedelta(hours=24)
 LONGEST_GRANT = timedelta(days=90)
 
-State = Literal["in_force", "revoked", "used_up", "expired", "policy_changed"]
+State = Literal["in_force", "revoked", "used_up", "expired", "policy_changed", "suspended"]
 
 
 class GrantDetail(Grant):
@@ -36,7 +36,9 @@ def state_of(grant: Grant, standing: Standing) -> State:
         return "used_up"
     if grant.expires_at <= standing.now:
         return "expired"
-    return "in_force" if standing.is_in_force else "policy_changed"
+    if not standing.is_in_force:
+        return "policy_changed"
+    return "suspended" if grant.suspended else "in_force"
 
 
 def grants_for(item: ActionItem, run: str, now: datetime, **scope: Any) -> list[Grant]:

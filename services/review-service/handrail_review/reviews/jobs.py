@@ -53,10 +53,10 @@ async def sweep_stops(store: ReviewStore) -> None:
 
 
 async def trim_totals(pool: Pool) -> None:
-    """Drop what no total's window can reach any more."""
+    """Drop what no total can reach any more."""
     while True:
         closed = await totals.close_idle(pool, TRIMMED_AT_ONCE)
-        if max(closed, await totals.forget_old_marks(pool, TRIMMED_AT_ONCE)) < TRIMMED_AT_ONCE:
+        if max(closed, await totals.forget_old_readings(pool, TRIMMED_AT_ONCE)) < TRIMMED_AT_ONCE:
             await asyncio.sleep(TRIM_REST_SECONDS)
 
 

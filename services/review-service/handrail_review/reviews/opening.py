@@ -1,6 +1,6 @@
 """How a request becomes a review."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from datetime import datetime
 
 from handrail import jsontext
@@ -21,8 +21,9 @@ from handrail_service.identity.agents import (
 from handrail_service.identity.callers import Caller
 
 _AS_REQUESTED = {each.name for each in fields(Review)} & ReviewRequest.model_fields.keys()
-_AS_REQUESTED -= {"claim"}  # It counts only once there is a decision to claim.
-_SERVICE_KEY_ONLY = ("facts", "needs_person", "repeat_of", "withdrawn")
+# A claim counts only once there is a decision to claim, and `revises` only once it is checked.
+_AS_REQUESTED -= {"claim", "revises"}
+_SERVICE_KEY_ONLY = ("facts", "needs_person", "repeat_of", "withdrawn", "connection")
 _TEXT = {"type": "string"}
 
 
@@ -81,6 +82,11 @@ def open_review(review: Review, request: ReviewRequest, policies: Policies, tall
     if request.require_policy and review.is_question and is_owners:
         raise refusals.no_policy(request.node_id)  # Only `allow` policies met this question.
     missing_facts.check_new_verdict(review, policies, verdict)
+    if review.lacks_marks and verdict.action != "review":
+        # A guess may send a request to people. It is no ground for a decision, which is final.
+        unmarked = rule(replace(subject, marks=frozenset()).with_totals(tally.values))
+        if verdict.action == "allow" or unmarked != verdict:
+            raise refusals.marks_not_read()
     review.place_under(verdict.terms)
     if verdict.action == "review":
         review.expire_within(request.expires_in)
@@ -113,6 +119,8 @@ def _record_request(review: Review) -> None:
         expires_at=review.expires_at,
         **({"kind": review.kind} if review.is_question else {}),
         **({"repeat_of": review.repeat_of} if review.repeat_of else {}),
+        **({"revises": review.revises} if review.revises else {}),
+        **({"connection": review.connection.model_dump()} if review.connection else {}),
         **review.evidence,
     )
 

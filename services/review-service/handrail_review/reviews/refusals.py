@@ -26,6 +26,23 @@ def already_processed(review_id: str, status: str, by: str, other_data: bool) ->
     )
 
 
+def tool_changed(review_id: str, tool: str) -> ApiError:
+    detail = (
+        f"Review {review_id} cannot be approved: the tool {tool} has changed since it was called. "
+        "It is withdrawn within an hour, unless the tool is put back as it was"
+    )
+    return ApiError(409, "tool_changed", detail)
+
+
+def not_a_tools(review_id: str) -> ApiError:
+    return ApiError(409, "not_a_call", f"Review {review_id} is of no tool call")
+
+
+def marks_not_read() -> ApiError:
+    detail = "The marks of the run cannot be read just now, and this request depends on them"
+    return ApiError(503, "unavailable", detail, {"Retry-After": "1"})
+
+
 def not_editable(review_id: str) -> ApiError:
     return ApiError(400, "not_editable", f"Review {review_id} is not editable")
 

@@ -12,11 +12,12 @@ from handrail import jsontext
 from handrail.hook.clients import CLIENTS
 from handrail.models import AuditEvent, Grant, Resolution, ReviewStatus, Stop
 from handrail.models import OutcomeStatus as Reported
-from handrail.models.reviews import Canceller
+from handrail.models.reviews import Canceller, ConnectedAccount, Mark
 from handrail_review.audit.records import SERVICE, SYSTEM, user
 from handrail_review.person import Person, one_person
 from handrail_review.policies.condition import Subject
 from handrail_review.policies.policies import Policies, Verdict
+from handrail_review.policies.spans import Span
 from handrail_review.policies.terms import OWNER_DECIDES, Stage, Terms
 from handrail_review.policies.totals import (
     Account,
@@ -73,6 +74,11 @@ class Review:
     needs_person: bool = False
     repeat_of: str | None = None
     may_have_run: bool = False
+    revises: str | None = None
+    connection: ConnectedAccount | None = None
+    marks: tuple[Mark, ...] = ()
+    """Those of its run when it was requested. What the run reads later cannot have shaped it."""
+    tool_changed_at: datetime | None = None
     has_facts: bool = False
     """Whether its tool or its requester looks up facts, even if that failed."""
     facts: dict[str, Any] | None = None
@@ -94,6 +100,7 @@ class Review:
     status: ReviewStatus = ReviewStatus.WAITING
     resolution: Resolution | None = None
     review_message: str | None = None
+    revise: bool = False
     cancelled_by: Canceller | None = None
     outcome: ReportedOutcome | None = None
     awaits_report: bool = False
@@ -121,11 +128,15 @@ class Review:
     """The amounts that its accounts have as waiting."""
     judge: Judge | None = field(default=None, compare=False)
     """Set while a verdict rests on totals that were read without a lock."""
-    windows: Mapping[str, timedelta] = field(default_factory=dict, compare=False)
-    """The windows of those totals, kept since a reload may replace the file before it is saved."""
+    spans: Mapping[str, Span] = field(default_factory=dict, compare=False)
+    """The spans of those totals, kept since a reload may replace the file before it is saved."""
+    giving_back: tuple[Amount, ...] = ()
+    counting_again: tuple[Amount, ...] = ()
     is_changed: bool = False
     entries: list[Entry] = field(default_factory=list)
     grants_made: list[Grant] = field(default_factory=list)
+    giver_groups: list[str] = field(default_factory=list)
+    """The groups that let the giver of those grants decide; none if they need no group."""
 
     @property
     def is_waiting(self) -> bool:
@@ -222,6 +233,17 @@ class Review:
         return any(s.get("approved") or s.get("status") is ReviewStatus.APPROVED for s in said)
 
     @property
+    def lets_its_requester_act(self) -> bool:
+        """Whether this change approves it, or hands out its approval."""
+        is_news = self._has_recorded(AuditEvent.DECIDED, AuditEvent.CLAIMED)
+        return is_news and self.status is ReviewStatus.APPROVED
+
+    @property
+    def lacks_marks(self) -> bool:
+        """Whether they could not be read, so that it bears them all."""
+        return any(mark.node_id is None for mark in self.marks)
+
+    @property
     def has_new_edit(self) -> bool:
         return self._has_recorded(AuditEvent.EDITED)
 
@@ -233,7 +255,9 @@ class Review:
     @property
     def evidence(self) -> dict[str, Any]:
         """What it was judged by beside its payload, for the audit log."""
-        return {name: value for name in ("facts", "totals") if (value := getattr(self, name))}
+        marks = [mark.model_dump(mode="json") for mark in self.marks]
+        known = {"facts": self.facts, "totals": self.totals, "marks": marks}
+        return {name: value for name, value in known.items() if value}
 
     def subject(self) -> Subject:
         """The request as it was last judged. A question's answer is never judged."""
@@ -242,9 +266,8 @@ class Review:
 
     def subject_with(self, data: Any, facts: dict[str, Any] | None) -> Subject:
         schema = None if self.is_question else self.edit_schema
-        return Subject(
-            data, self.user_id, self.graph_id, self.node_id, schema, self.agent or "", facts
-        )
+        about = self.user_id, self.graph_id, self.node_id, schema, self.agent or "", facts
+        return Subject(data, *about, marks=frozenset(mark.name for mark in self.marks))
 
     def rule_in(self, policies: Policies) -> Callable[[Subject], Verdict]:
         """How a file judges a request of this kind."""
@@ -253,16 +276,39 @@ class Review:
         return policies.judge_for_a_person if self.is_for_people_only else policies.judge
 
     def is_visible_to(self, person: Person) -> bool:
-        return person.user_id == self.user_id or not person.principals.isdisjoint(self.audience)
+        is_named = not person.principals.isdisjoint(self.audience)
+        return person.user_id == self.user_id or is_named or bool(self.givers_of(person))
+
+    def givers_of(self, person: Person) -> list[Person]:
+        """Its reviewers for whom a person stands in, which they do only while it waits."""
+        terms = self.terms
+        if not (person.stands_in_for and terms.allow_delegation and self.is_waiting):
+            return []
+        if one_person(person.user_id) == one_person(self.user_id) and not terms.allow_owner:
+            return []
+        asked = tuple(self.audience)
+        return [giver for giver in person.stands_in_for if terms.admit(giver, self.user_id, asked)]
+
+    def place_for(self, person: Person, approves: bool) -> Person | None:
+        """In whose place a person may vote so: their own if they can, or else a giver's."""
+        if self._lets(person, approves):
+            return person
+        givers = [giver for giver in self.givers_of(person) if self._lets(giver, approves)]
+        others = [vote for vote in self.votes if not vote.was_cast_by(person)]
+        free = [giver for giver in givers if not any(vote.is_by(giver) for vote in others)]
+        if approves:
+            return None if self.approved_earlier(person) else next(iter(free), None)
+        return next(iter(free or givers), None)
 
     def may_decide(self, person: Person) -> bool:
         """Whether a person may approve in this stage. Nobody approves in two."""
-        is_asked = self.terms.admit(person, self.user_id, self.panel)
-        return is_asked and not self.approved_earlier(person)
+        return self.place_for(person, approves=True) is not None
 
     def may_reject(self, person: Person) -> bool:
-        asked = (*self.earlier_reviewers, *self.panel)
-        return self.terms.admit(person, self.user_id, asked) or self.approved_earlier(person)
+        return self.place_for(person, approves=False) is not None
+
+    def has_voted(self, person: Person) -> bool:
+        return any(vote.is_by(person) for vote in self.votes)
 
     def approved_earlier(self, person: Person) -> bool:
         earlier = sum(stage.quorum for stage in self.terms.stages[: self.stage - 1])
@@ -281,22 +327,29 @@ class Review:
     def begin_stage(self) -> None:
         self.escalated = False
         self.escalate_at = self._after(self._step.escalate_after)
-        self._invite(self._step.reviewers)
+        self.invite(self._step.reviewers)
+
+    def invite(self, principals: tuple[str, ...]) -> None:
+        self.audience = list(dict.fromkeys((*self.audience, *principals)))
 
     def count_in(self, tally: Tally, judge: Judge) -> None:
         """Take a payload's amounts. `judge` gives its verdict for any values of the totals."""
         self.amounts, self.totals = tally.amounts, as_json(tally.values) or None
-        self.judge, self.windows = judge if tally.amounts else None, tally.windows
+        self.judge, self.spans = judge if tally.amounts else None, tally.spans
 
     def recount(self, tally: Tally, judge: Judge) -> None:
         """Take new amounts and values for some totals, and keep those of the others."""
         replaced = {each.total for each in tally.amounts}
         kept = tuple(each for each in self.amounts if each.total not in replaced)
         values = {**from_json(self.totals), **tally.values}
-        self.count_in(Tally(kept + tally.amounts, values, tally.windows), judge)
+        self.count_in(Tally(kept + tally.amounts, values, tally.spans), judge)
 
     def moves(self) -> list[Move]:
         """What saving it does to the totals."""
+        if self.giving_back:  # These only lock the accounts.
+            return [Move(each.account, Decimal(0), Decimal(0)) for each in self.giving_back]
+        if self.counting_again:
+            return moves_between((), (), self.counting_again)
         waiting = self.amounts if self.is_waiting else ()
         is_approved = self.status is ReviewStatus.APPROVED and self._has_recorded(
             AuditEvent.DECIDED
@@ -310,7 +363,7 @@ class Review:
         if self.judge is None or self.status is ReviewStatus.REJECTED:
             return True
         read = from_json(self.totals)
-        locked = {a.total: sums[a.account] for a in self.amounts if a.total in self.windows}
+        locked = {a.total: sums[a.account] for a in self.amounts if a.total in self.spans}
         true = {**read, **locked}
         if true != read:
             if self.judge(true) != self.judge(read):
@@ -332,7 +385,7 @@ class Review:
             self.end(withdrawal("stop", user(str(stop.created_by)), stop.reason))
         if self.is_waiting and self._is_due_to_escalate:
             self.escalated, self.escalate_at = True, None
-            self._invite(self._step.escalate_to)
+            self.invite(self._step.escalate_to)
             self.record(AuditEvent.ESCALATED, SYSTEM, reviewers=self._step.escalate_to)
 
     def end(self, ruling: Ruling) -> None:
@@ -344,7 +397,13 @@ class Review:
         self.review_message, self.cancelled_by = ruling.message, ruling.cancelled_by
         self.reviewed_at = self.now
         event = _ENDINGS.get(ruling.resolution, AuditEvent.DECIDED)
-        details = {"status": self.status, "resolution": self.resolution, "message": ruling.message}
+        details: dict[str, Any] = {
+            "status": self.status,
+            "resolution": self.resolution,
+            "message": ruling.message,
+        }
+        if self.revise:
+            details["revise"] = True
         self.record(event, ruling.actor, **details)
 
     def read(self, claim: str | None, will_wait: bool, will_report: bool = False) -> None:
@@ -373,6 +432,7 @@ class Review:
         self.version += 1
         self.held, self.judge = self.amounts if self.is_waiting else (), None
         self.is_changed, self.entries, self.grants_made = False, [], []
+        self.giving_back = self.counting_again = ()
 
     @property
     def _step(self) -> Stage:
@@ -385,8 +445,12 @@ class Review:
     def _has_recorded(self, *events: AuditEvent) -> bool:
         return any(entry.event in events for entry in self.entries)
 
-    def _invite(self, principals: tuple[str, ...]) -> None:
-        self.audience = list(dict.fromkeys((*self.audience, *principals)))
+    def _lets(self, person: Person, approves: bool) -> bool:
+        """In their own right."""
+        if self.approved_earlier(person):
+            return not approves
+        asked = self.panel if approves else (*self.earlier_reviewers, *self.panel)
+        return self.terms.admit(person, self.user_id, asked)
 
     def _after(self, seconds: float | None) -> datetime | None:
         return None if seconds is None else self.now + timedelta(seconds=seconds)

@@ -7,12 +7,13 @@ from handrail.models import Resolution, ReviewStatus
 from handrail_review.person import READS_ALL, one_person, person
 from handrail_review.reviews.grant import GrantDetail, Standing, state_of
 from handrail_review.reviews.review import Review
+from handrail_review.reviews.wording import link_to
 from handrail_service.identity.agents import reaches
 from handrail_service.identity.callers import Caller, Kind
 
 AN_ADMIN = Caller(Kind.ADMIN)
 _AS_STORED = {each.name for each in fields(Review)} & models.Review.model_fields.keys()
-_NAMELESS = {"user_id": None, "name": None}
+_NAMELESS = dict.fromkeys(("user_id", "name", "on_behalf_of", "on_behalf_of_name"))
 
 
 def may_read(review: Review, caller: Caller) -> bool:
@@ -23,17 +24,17 @@ def may_read(review: Review, caller: Caller) -> bool:
 
 def show(review: Review, caller: Caller = AN_ADMIN) -> models.Review:
     who = None if caller.user_id is None else person(caller)
-    is_entitled = who is not None and review.may_decide(who)
-    # Facts and totals tell of other people's requests, so the requester never sees them.
-    sees_all = caller.kind in Kind.OVERSEER or _is_reviewer(review, caller)
+    place = review.place_for(who, approves=True) if who and caller.may_decide else None
+    sees_all = sees_evidence(review, caller)
     is_owner = one_person(caller.user_id or "") == one_person(review.user_id)
     hides_voters = (
         is_owner and not (who and review.may_reject(who)) and caller.kind not in Kind.OVERSEER
     )
     # An agent may be in the hands of its run's owner, and needs no names.
     hides_voters |= caller.key is not None
-    may_decide = is_entitled and caller.may_decide
-    terms, outcome = review.terms, review.outcome
+    terms, outcome, connection = review.terms, review.outcome, review.connection
+    if connection and caller.key:
+        connection = connection.model_copy(update={"account": None})
     return models.Review.model_validate(
         {name: getattr(review, name) for name in _AS_STORED}
         | {
@@ -54,8 +55,12 @@ def show(review: Review, caller: Caller = AN_ADMIN) -> models.Review:
             ],
             "facts": review.facts if sees_all else None,
             "totals": (review.totals or {}) if sees_all else None,
-            "may_decide": may_decide,
-            "may_grant": may_decide
+            "marks": review.marks if sees_all else None,
+            "connection": connection,
+            "may_decide": place is not None,
+            "stands_in_for": place.user_id if place and place is not who else None,
+            "may_grant": place is not None
+            and place is who
             and terms.allow_grants
             and terms.quorum == 1
             and not review.is_question,
@@ -63,11 +68,16 @@ def show(review: Review, caller: Caller = AN_ADMIN) -> models.Review:
     )
 
 
-def _is_reviewer(review: Review, caller: Caller) -> bool:
+def sees_evidence(review: Review, caller: Caller) -> bool:
+    """Facts, totals and marks tell of other people's requests, so the requester never sees them."""
+    if caller.kind in Kind.OVERSEER:
+        return True
     # A token that cannot decide may be in an agent's hands. What a policy decided had no reviewers.
     if not caller.may_decide or review.resolution is Resolution.POLICY:
         return False
-    return review.terms.admit(person(caller), review.user_id, tuple(review.audience))
+    who = person(caller)
+    is_asked = review.terms.admit(who, review.user_id, tuple(review.audience))
+    return is_asked or bool(review.givers_of(who))
 
 
 def show_grant(grant: models.Grant, caller: Caller) -> models.Grant:
@@ -91,11 +101,20 @@ def show_grant_in_detail(
     )
 
 
-def answer(review: Review, caller: Caller, claim: str | None) -> models.ReviewAnswer:
+def answer(
+    review: Review, caller: Caller, claim: str | None, public_url: str
+) -> models.ReviewAnswer:
     """What the requester is told."""
-    if review.is_waiting:
-        return models.ReviewAnswer(review=show(review, caller), decision=None, first_use=False)
-    decision = models.Decision(
+    return models.ReviewAnswer(
+        review=show(review, caller),
+        decision=None if review.is_waiting else _decision(review),
+        first_use=claim is not None and claim == review.claim,
+        review_url=link_to(public_url, review.node_exec_id),
+    )
+
+
+def _decision(review: Review) -> models.Decision:
+    return models.Decision(
         should_proceed=review.status is ReviewStatus.APPROVED,
         message=review.review_message or _explanation(review),
         review_result=models.ReviewResult(
@@ -106,8 +125,6 @@ def answer(review: Review, caller: Caller, claim: str | None) -> models.ReviewAn
             node_exec_id=review.node_exec_id,
         ),
     )
-    first_use = claim is not None and claim == review.claim
-    return models.ReviewAnswer(review=show(review, caller), decision=decision, first_use=first_use)
 
 
 def _explanation(review: Review) -> str:

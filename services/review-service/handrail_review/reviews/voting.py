@@ -26,21 +26,29 @@ def count(review: Review, ballot: Ballot) -> None:
         return
     findings = ballot.findings or Findings(facts=review.facts)
     terms = _admit(review, ballot, findings if is_edit else None)
+    place = review.place_for(voter, item.approved) or voter
+    if place is not voter:  # A deputy may go on reading what they had a hand in.
+        review.invite((f"user:{voter.user_id}",))
     if is_edit:
-        editing.apply_edit(review, ballot, findings, terms)
+        editing.apply_edit(review, ballot, findings, terms, place)
     if not item.approved:
-        _cast(review, voter, item)
+        review.revise = item.revise
+        _cast(review, ballot, place)
         review.end(Ruling(Resolution.REVIEWER, False, user(voter.user_id), item.message))
-    elif review.may_decide(voter):  # An edit can take a review out of its editor's hands.
-        _approve(review, voter, item)
+    elif still := review.place_for(voter, True):  # An edit can take it out of its editor's hands.
+        _approve(review, ballot, still)
 
 
 def check_may_vote(review: Review, voter: Person, approves: bool) -> None:
-    if not (review.may_decide(voter) if approves else review.may_reject(voter)):
+    if review.place_for(voter, approves) is None:
+        if approves and (giver := next(filter(review.has_voted, review.givers_of(voter)), None)):
+            raise refusals.not_yours(review.node_exec_id, f"decide; {giver.user_id} has a vote")
         raise refusals.not_yours(review.node_exec_id, f"decide{_rule(review)}")
     if not review.is_waiting:
         decider, other_data = _decider(review), _agrees(review, approves)
         raise refusals.already_processed(review.node_exec_id, review.status, decider, other_data)
+    if approves and review.tool_changed_at:
+        raise refusals.tool_changed(review.node_exec_id, review.node_id)
 
 
 def _admit(review: Review, ballot: Ballot, edit: Findings | None) -> Terms:
@@ -64,15 +72,20 @@ def _admit(review: Review, ballot: Ballot, edit: Findings | None) -> Terms:
     return terms
 
 
-def _cast(review: Review, voter: Person, item: ActionItem) -> None:
+def _cast(review: Review, ballot: Ballot, place: Person) -> None:
+    """`place` is the voter, or the giver for whom they stand in."""
+    voter, item = ballot.voter, ballot.item
+    giver = None if place is voter else place
     asked = (*review.earlier_reviewers, *review.panel) if not item.approved else review.panel
     details: dict[str, object] = {
         "approved": item.approved,
         "message": item.message,
-        "as": sorted(voter.principals.intersection(asked)) or ["owner"],
+        "as": sorted(place.principals.intersection(asked)) or ["owner"],
     }
     if review.terms.stages:
         details["stage"] = review.stage
+    rare = {"on_behalf_of": giver and giver.user_id, "via": ballot.via, "revise": item.revise}
+    details |= {name: value for name, value in rare.items() if value}
     cast = CastVote(
         name=voter.name,
         user_id=voter.user_id,
@@ -80,6 +93,9 @@ def _cast(review: Review, voter: Person, item: ActionItem) -> None:
         message=item.message,
         digest=review.digest,
         voted_at=review.now,
+        on_behalf_of=giver.user_id if giver else None,
+        on_behalf_of_name=giver.name if giver else None,
+        via=ballot.via,
     )
     # A stage that has been passed stays so, or a rejection would seem to have come before it.
     stands = review.approved_earlier(voter)
@@ -87,9 +103,10 @@ def _cast(review: Review, voter: Person, item: ActionItem) -> None:
     review.record(AuditEvent.VOTED, user(voter.user_id), **details)
 
 
-def _approve(review: Review, voter: Person, item: ActionItem) -> None:
+def _approve(review: Review, ballot: Ballot, place: Person) -> None:
+    voter, item = ballot.voter, ballot.item
     stage, actor = review.stage, user(voter.user_id)
-    _cast(review, voter, item)
+    _cast(review, ballot, place)
     if review.stage > stage:
         review.begin_stage()
     if review.approvals < review.terms.quorum:
@@ -106,6 +123,8 @@ def _approve(review: Review, voter: Person, item: ActionItem) -> None:
         policy=review.terms.policy,
         granted_by=voter.user_id,
     )
+    if review.grants_made:
+        review.giver_groups = _groups_needed(review, voter)
     for grant in review.grants_made:
         bounds = grant.model_dump(include={"graph_exec_id", "when", "max_uses", "expires_at"})
         review.record(AuditEvent.GRANT_CREATED, actor, grant_id=grant.id, **bounds)
@@ -115,12 +134,21 @@ def _approve(review: Review, voter: Person, item: ActionItem) -> None:
     review.end(Ruling(Resolution.REVIEWER, True, actor, message))
 
 
+def _groups_needed(review: Review, voter: Person) -> list[str]:
+    """Those that let a person decide; none if they could without any."""
+    if review.may_decide(Person(voter.user_id)):
+        return []
+    return sorted(group for group in voter.groups if f"group:{group}" in review.panel)
+
+
 def _is_repeat(review: Review, voter: Person, item: ActionItem) -> bool:
     """Whether a ballot that makes no edit asks for what is so already."""
+    if not (review.is_waiting or item.approved) and item.revise != review.revise:
+        return False  # To send back and to reject are different answers.
     sends_data = item.reviewed_data is not None
     if any(vote.is_by(voter) and vote.approved == item.approved for vote in review.votes):
         return review.is_waiting or _agrees(review, item.approved)
-    if not (review.may_decide(voter) if item.approved else review.may_reject(voter)):
+    if review.place_for(voter, item.approved) is None:
         # An edit that took the review out of its editor's hands may still be sent twice.
         return item.approved and sends_data and voter.user_id == review.edited_by
     saw_this = sends_data or (item.digest or review.original_digest) == review.digest
@@ -133,6 +161,8 @@ def _no_grant(review: Review, ballot: Ballot, terms: Terms) -> str | None:
         return f"one lasts at most {LONGEST_GRANT.days} days"
     if review.is_question:
         return "each question is answered anew"
+    if review.place_for(voter, approves=True) is not voter:
+        return "a deputy gives none"
     if terms.quorum > 1:
         return f"policy {terms.policy} needs a quorum of {terms.quorum}"
     if not terms.allow_grants:

@@ -92,7 +92,7 @@ def test_a_wrong_sample_is_refused_by_name(flags, words):
         ('per = ["agent"]', 'per = ["agent", "customer"]', "total.0.per.1"),
         ('window = "24h"', 'window = "32d"', "total.0.window"),
         ('window = "24h"', 'window = "a day"', "total.0.window"),
-        ('window = "24h"', "", "total.0.window"),
+        ('window = "24h"', "", "give either a window"),
         ('window = "24h"', "window = 24", "total.0.window"),
         ('window = "24h"', 'window = "24"', "total.0.window"),
         ("[[total]]", "[total]", "total"),

@@ -50,14 +50,15 @@ class Store:
         self.reviews = {}
         self._waiting, self._approved = defaultdict(Decimal), defaultdict(list)
 
-    def sum_of(self, account, window):
-        recent = (amount for at, amount in self._approved[account] if at > self.now - window)
+    def sum_of(self, account, spans):
+        since = spans[account.total].start(self.now) if account.total in spans else self.now
+        recent = (amount for at, amount in self._approved[account] if at > since)
         return self._waiting[account] + sum(recent)
 
     def tally(self, policies, subject, held=()):
         amounts = policies.amounts_of(subject)
         others = {
-            each.account: self.sum_of(each.account, policies.window(each.total))
+            each.account: self.sum_of(each.account, policies.spans)
             - sum(own.amount for own in held)
             for each in amounts
         }
@@ -71,10 +72,7 @@ class Store:
     def save(self, review):
         """False if the review, or what its verdict rests on, has changed since it was read."""
         stored, moves = self.reviews.get(review.node_exec_id), review.moves()
-        sums = {
-            account: self.sum_of(account, review.windows.get(account.total, timedelta())) + w + a
-            for account, w, a in moves
-        }
+        sums = {account: self.sum_of(account, review.spans) + w + a for account, w, a in moves}
         if (stored and stored.version != review.version) or not review.stands_with(sums):
             return False
         for account, waiting, approved in moves:

@@ -11,8 +11,10 @@ from handrail.models.base import Id, check_id
 from handrail.models.tools import CHAT
 from handrail_service.configuration.settings import Duration
 from handrail_service.configuration.tables.base import Section
+from handrail_service.zones import read_zone
 
 Action = Literal["review", "allow", "deny"]
+Period = Literal["day", "week", "month"]
 
 MAX_STAGES = 10
 LONGEST_WINDOW = 31 * 86400
@@ -120,13 +122,37 @@ def _check_name(variable: str, name: str) -> str:
     return name
 
 
+def check_total_value(value: Any) -> Any:
+    if type(value) not in (int, float) or not 0 <= value < math.inf:
+        raise ValueError("must be a number, 0 or more")
+    return value
+
+
+TotalValue = Annotated[Any, AfterValidator(check_total_value)]
+
+
 class TotalTable(Section):
     name: Annotated[str, AfterValidator(partial(_check_name, "totals"))]
     nodes: Annotated[list[Id], Field(min_length=1)]
     sum: str | None = None
     per: list[str] = []
-    window: Annotated[Duration, BeforeValidator(_check_has_unit), AfterValidator(_check_window)]
+    window: (
+        Annotated[Duration, BeforeValidator(_check_has_unit), AfterValidator(_check_window)] | None
+    ) = None
+    period: Period | None = None
+    tz: Annotated[str, AfterValidator(lambda name: str(read_zone(name)))] = "UTC"
+    limit: TotalValue = None
+    unit: Annotated[str, Field(min_length=1, max_length=40)] | None = None
+    count_failed: bool = True
     intended: Intended = []
+
+    @model_validator(mode="after")
+    def _has_one_span(self) -> Self:
+        if (self.window is None) == (self.period is None):
+            raise ValueError('give either a window, such as "24h", or a period, such as "day"')
+        if self.window and "tz" in self.model_fields_set:
+            raise ValueError("tz has no effect on a window, which slides; it is for a period")
+        return self
 
 
 class MarkTable(Section):
@@ -136,10 +162,11 @@ class MarkTable(Section):
     intended: Intended = []
 
 
-def check_total_value(value: Any) -> Any:
-    if type(value) not in (int, float) or not 0 <= value < math.inf:
-        raise ValueError("must be a number, 0 or more")
-    return value
+def _those_that_are_set(marks: Any) -> Any:
+    """`{read_outside = true}`, as one would write it beside `totals`, is `["read_outside"]`."""
+    if isinstance(marks, dict) and all(type(value) is bool for value in marks.values()):
+        return [name for name, is_set in marks.items() if is_set]
+    return marks
 
 
 class ExampleTable(Section):
@@ -149,6 +176,17 @@ class ExampleTable(Section):
     graph_id: Id = CHAT
     data: Any = {}
     facts: dict[str, Any] | None = None
-    totals: dict[str, Annotated[Any, AfterValidator(check_total_value)]] = {}
-    expect: str
+    totals: dict[str, TotalValue] = {}
+    marks: Annotated[list[str], BeforeValidator(_those_that_are_set)] = []
+    expect: str | None = None
     """A policy's name; or "", where none should match."""
+    action: Action | None = None
+    reviewers: list[Principal] | None = None
+    """Those of every stage, in any order. None are named where the owner decides."""
+    quorum: int | None = None
+
+    @model_validator(mode="after")
+    def _expects_something(self) -> Self:
+        if not self.model_fields_set & {"expect", "action", "reviewers", "quorum"}:
+            raise ValueError("say what should happen, with expect, action, reviewers or quorum")
+        return self

@@ -34,6 +34,7 @@ class Edits:
     @again_on_conflict
     async def check(self, caller: Caller, review_id: str, data: Any) -> EditCheck:
         """The edit as its tool would complete it, and where it would take the review."""
+        caller = await self.store.as_deputy(caller)
         (review,) = await self.store.load_for(caller, [review_id])
         check_may_vote(review, decider(caller, "Checking an edit"), approves=True)
         policies = self.in_force.policies
@@ -82,5 +83,5 @@ class Edits:
             return findings
         giving_back = moves_between(review.held, waiting=(), approved=())
         subject = review.subject_with(data, findings.facts)
-        tally = await self.store.tally(policies, subject, [*unsaved, *giving_back])
+        tally = await self.store.tally(policies, subject, review.now, [*unsaved, *giving_back])
         return replace(findings, tally=tally)

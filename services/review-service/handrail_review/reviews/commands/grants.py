@@ -18,10 +18,16 @@ from handrail_review.reviews.storage import grants, reviews
 from handrail_review.reviews.views import may_read, show_grant_in_detail
 from handrail_service.checks.checker import CannotCheck
 from handrail_service.identity.callers import Caller, Kind
-from handrail_service.storage.database import Database
-from handrail_service.storage.writer import Writer, again_on_conflict
+from handrail_service.storage.database import Database, Queries
+from handrail_service.storage.writer import Write, Writer, again_on_conflict
 
 log = structlog.get_logger()
+
+
+async def revoke_given_by(transaction: Queries, user_id: str, revoker: str | None) -> list[Write]:
+    """End all that a person gave. Returns the audit records, for the same transaction."""
+    ended = await grants.revoke_given_by(transaction, user_id)
+    return list(audit.append(revocation(grant, revoker) for grant in ended))
 
 
 @dataclass(frozen=True)
@@ -89,7 +95,6 @@ class Grants:
                     continue
                 scope = grant.user_id, grant.agent, grant.graph_id, grant.node_id
                 added[scope] += 1
-                others = await grants.covering(self.database, review)
-                if sum(other.graph_exec_id is None for other in others) + added[scope] > most:
+                if await grants.count_across_runs(self.database, review) + added[scope] > most:
                     why = f"the node has {most} (HANDRAIL_MAX_GRANTS_PER_NODE)"
                     raise refusals.grant_refused(review.node_exec_id, why)

@@ -52,7 +52,7 @@ async def _judge(store: ReviewStore, policies: Policies, review: Review) -> Verd
     if uncounted:
         counted = {total.name for total in policies.totals} - uncounted
         giving_back = moves_between(review.held, waiting=(), approved=())
-        read = await store.tally(policies.without_totals(counted), subject, giving_back)
+        read = await store.tally(policies.without_totals(counted), subject, review.now, giving_back)
         review.recount(read, lambda totals: rule(subject.with_totals(totals)))
     return await off_the_loop(weight, partial(rule, review.subject()))
 

@@ -9,6 +9,7 @@ from functools import partial
 from handrail import jsontext
 from handrail.models import Key, ReviewAnswer, ReviewRequest
 from handrail_review.agents.storage import stops
+from handrail_review.marks.commands import Marks
 from handrail_review.policies.policies import InForce
 from handrail_review.reviews import refusals, views
 from handrail_review.reviews.commands.checks import Checks
@@ -41,7 +42,9 @@ class Requests:
     in_force: InForce
     checks: Checks
     grants: Grants
+    marks: Marks
     wakeups: Wakeups
+    public_url: str
     max_waiters: int
     max_waiting_per_run: int
 
@@ -64,7 +67,7 @@ class Requests:
                     await take_facts(self.store, self.in_force.policies, review, request.facts)
             review.read(request.claim, will_wait, request.will_report)
             await self.store.save(review)
-        return views.answer(review, caller, request.claim)
+        return views.answer(review, caller, request.claim, self.public_url)
 
     async def wait(
         self,
@@ -100,13 +103,18 @@ class Requests:
                 left.cancel()
         return answer
 
-    async def screen(self, key: Key, user_id: str, node_id: str, graph_exec_id: str) -> bool:
+    async def screen(
+        self, key: Key, user_id: str, node_id: str, graph_exec_id: str, node_exec_id: str | None
+    ) -> bool:
         """Whether a policy names an action's node; or a refusal, if a stop covers it."""
         check_scope(key, user_id, node_id)
         database = self.store.database
         if stop := await stops.covering(database, key.agent, node_id, user_id, graph_exec_id):
             raise refusals.stopped(stop)
-        return self.in_force.policies.name(node_id)
+        if self.in_force.policies.name(node_id):
+            return True  # Its approval sets its marks.
+        await self.marks.set(key.agent, user_id, graph_exec_id, node_id, node_exec_id)
+        return False
 
     async def _open(self, request: ReviewRequest, unseen: Unseen) -> Review:
         if request.withdrawn:
@@ -120,7 +128,10 @@ class Requests:
         policies = self.in_force.policies
         weight = policies.weight_of(request.input_data, request.facts)
         review = await off_the_loop(weight, partial(draft_of, request, unseen.now))
-        counted = await self.store.tally(policies, review.subject())
+        review.revises = unseen.sent_back
+        run = request.agent, request.user_id, request.graph_exec_id
+        review.marks = await self.marks.borne_by(policies, *run)
+        counted = await self.store.tally(policies, review.subject(), review.now)
         await off_the_loop(weight, partial(open_review, review, request, policies, counted))
         may_be_granted = review.is_waiting and unseen.has_grants and not review.is_for_people_only
         may_be_granted = may_be_granted and not cannot_be_counted(review, policies)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from handrail.models import ActionItem
+from handrail.models.reviews import Via
 from handrail_review.person import Person, decider
 from handrail_review.policies.policies import InForce
 from handrail_review.policies.totals import Move
@@ -32,8 +33,11 @@ class Votes:
     tools: ToolLink
 
     @again_on_conflict
-    async def cast(self, caller: Caller, items: Sequence[ActionItem]) -> list[Review]:
+    async def cast(
+        self, caller: Caller, items: Sequence[ActionItem], via: Via | None = None
+    ) -> list[Review]:
         """Count all the votes, or refuse them all."""
+        caller = await self.store.as_deputy(caller)
         reviews = await self.store.load_for(caller, [item.node_exec_id for item in items])
         voter, policies = decider(caller, "Deciding"), self.in_force.policies
         pairs = list(zip(reviews, items, strict=True))
@@ -49,7 +53,7 @@ class Votes:
             if findings := examined.get(review.node_exec_id):
                 findings = await self.edits.with_totals(policies, review, data, findings, unsaved)
             weight = policies.weight_of(*(() if data is None else (data, review.payload)))
-            ballot = Ballot(voter, item, policies, findings)
+            ballot = Ballot(voter, item, policies, findings, via)
             await off_the_loop(weight, partial(voting.count, review, ballot))
             unsaved += review.moves()
         await self.grants.check_new(reviews)
@@ -69,9 +73,12 @@ class Votes:
 def _approves_as_it_stands(review: Review, voter: Person, item: ActionItem) -> bool:
     """An edit is judged as it is counted. An answer leaves the question as it was."""
     is_unchanged = review.is_question or not review.is_edit(item.reviewed_data)
-    return item.approved and review.is_waiting and is_unchanged and review.may_decide(voter)
+    is_open = review.is_waiting and not review.tool_changed_at
+    return item.approved and is_open and is_unchanged and review.may_decide(voter)
 
 
 def _needs_examining(review: Review, voter: Person, item: ActionItem) -> bool:
-    is_open = review.is_waiting and review.editable
+    is_open = (
+        review.is_waiting and review.editable and not (item.approved and review.tool_changed_at)
+    )
     return is_open and review.is_edit(item.reviewed_data) and review.may_reject(voter)

@@ -18,6 +18,7 @@ from handrail_service.identity.callers import Caller, Kind
 from handrail_service.storage.writer import Conflict, again_on_conflict
 
 WITHDRAWN_AT_ONCE = 200
+_TOOL_CHANGED = "Withdrawn, as its tool has changed"
 
 
 async def withdraw_stopped(store: ReviewStore) -> None:
@@ -67,6 +68,7 @@ async def _cancel(
     for review in reviews:
         if not is_program and caller.user_id != review.user_id:
             raise refusals.not_yours(review.node_exec_id, "cancel; only its owner may")
-        review.end(withdrawal("requester" if is_program else "owner", actor, reason))
+        why = reason or (_TOOL_CHANGED if is_program and review.tool_changed_at else None)
+        review.end(withdrawal("requester" if is_program else "owner", actor, why))
     await store.save(*reviews)
     return reviews, ended

@@ -97,6 +97,11 @@ class DecisionRoutes:
         if repeated := [review_id for review_id, count in counts.items() if count > 1]:
             raise invalid(where, f"Duplicate review IDs found: {', '.join(repeated)}")
         for number, item in enumerate(items):
+            if item.revise and item.approved:
+                raise invalid([*where, number, "revise"], "Only a rejection can send a review back")
+            if item.revise and not (item.message or "").strip():
+                problem = "Sending a review back needs a message that says what to change"
+                raise invalid([*where, number, "message"], problem, "missing")
             if len(item.message or "") > longest:
                 problem = f"A message may have at most {longest} characters"
                 raise invalid([*where, number, "message"], problem, "string_too_long")

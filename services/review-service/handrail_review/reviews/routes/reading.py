@@ -38,6 +38,7 @@ class ReadingRoutes:
     @route("GET", "/api/review/pending", allow=Kind.USER, lists=True)
     async def list_pending(self, caller: Caller, query: PendingQuery) -> list[Review] | Response:
         """The waiting reviews that the caller owns or may decide, newest first."""
+        caller = await self.store.as_deputy(caller)
         waiting = lists.pending(self.pool, person(caller), query.page, query.page_size)
         return await as_array(waiting, lambda review: show(review, caller))
 
@@ -50,14 +51,16 @@ class ReadingRoutes:
     @route("GET", "/api/review/items", allow=Kind.USER | Kind.PROGRAM, lists=True)
     async def list_reviews(self, caller: Caller, query: HistoryQuery) -> ReviewPage | Response:
         """The reviews that the caller may read, newest first."""
+        caller = await self.store.as_deputy(caller)
         page = await lists.history(self.pool, await select(self.pool, caller, query), query)
-        # SQL cannot match a key's globs.
-        shown = [show(r, caller) for r in page.items if caller.key is None or may_read(r, caller)]
+        # SQL cannot match a key's globs, nor every spelling of a barred owner's id.
+        shown = [show(each, caller) for each in page.items if may_read(each, caller)]
         return as_response(ReviewPage(items=shown, next_cursor=page.next_cursor))
 
     @route("GET", "/api/review/items/{node_exec_id}", allow=Kind.USER | Kind.PROGRAM, errors=(404,))
     async def get_review(self, caller: Caller, node_exec_id: str) -> Review:
         """One review. Reading it here does not mark it processed."""
+        caller = await self.store.as_deputy(caller)
         (review,) = await again_on_conflict(self.store.load_for)(caller, [node_exec_id])
         return show(review, caller)
 

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from functools import partial
 
+from pydantic import StrictBool
 from starlette.requests import Request
 
 from handrail.models import OutcomeReport, Review, ReviewAnswer, ReviewRequest
 from handrail.models.base import Id, RequestModel, WireModel
+from handrail_review.reviews.commands.changed_tools import note_tool
 from handrail_review.reviews.commands.outcomes import report
 from handrail_review.reviews.commands.requests import Requests
 from handrail_review.reviews.storage.store import ReviewStore
@@ -21,6 +23,12 @@ class ScreeningRequest(RequestModel):
     user_id: Id
     node_id: Id
     graph_exec_id: Id
+    node_exec_id: Id | None = None
+    """The step that the call is, for a mark that it sets."""
+
+
+class ToolState(RequestModel):
+    changed: StrictBool
 
 
 class Screening(WireModel):
@@ -53,8 +61,16 @@ class RequestRoutes:
         """Record the dispatch or the outcome of an approved action."""
         return show(await report(self.store, caller, node_exec_id, body), caller)
 
+    @route("POST", "/api/review/items/{node_exec_id}/tool", allow=Kind.SERVICE, errors=(404, 409))
+    async def report_tool(self, caller: Caller, node_exec_id: str, body: ToolState) -> Review:
+        """For tool runners: whether a waiting call's tool has changed, which bars an approval."""
+        return show(await note_tool(self.store, caller, node_exec_id, body.changed), caller)
+
     @route("POST", "/api/review/screen", allow=Kind.AGENT, errors=(409,))
     async def screen(self, caller: Caller, body: ScreeningRequest) -> Screening:
-        """Whether a policy names a node; or `stopped`, if a stop covers it. It stores nothing."""
+        """Whether a policy names a node; or `stopped`, if a stop covers it.
+
+        With no policy the call goes ahead, so any marks of the node are set.
+        """
         assert caller.key
         return Screening(has_policy=await self.requests.screen(caller.key, **dict(body)))

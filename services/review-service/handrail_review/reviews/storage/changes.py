@@ -4,7 +4,10 @@ from collections.abc import Iterator
 
 from handrail_review.agents.storage import keys, stops
 from handrail_review.audit import storage as audit
+from handrail_review.marks import storage as marks
+from handrail_review.policies.policies import Policies
 from handrail_review.reviews.change import Change
+from handrail_review.reviews.review import Review
 from handrail_review.reviews.storage import grants, lists, reviews, search
 from handrail_review.reviews.storage import waiting_counts as runs
 from handrail_review.schema import outbox
@@ -32,6 +35,7 @@ STATEMENTS = (
     lists.LIST_FOR,
     search.NOTE,
     runs.COUNT,
+    marks.SET,
     audit.APPEND,
     audit.APPEND_ONCE,
     _WITHDRAW_PAUSE,
@@ -45,7 +49,7 @@ def writes_of(change: Change) -> Iterator[Write]:
     yield reviews.write(review)
     yield from audit.append(change.records)
     yield from outbox.add(change.messages)
-    yield from (grants.add(grant, review.terms.fingerprint) for grant in review.grants_made)
+    yield from (grants.add(grant, review) for grant in review.grants_made)
     if review.grant_id and review.version == 0:
         yield grants.spend(review.grant_id)
     if change.news:
@@ -59,3 +63,10 @@ def writes_of(change: Change) -> Iterator[Write]:
         yield Write(_WITHDRAW_PAUSE, {"subject": review.node_exec_id})
         if review.watched:
             yield Write(NOTIFY, {"channel": WAKEUP_CHANNEL, "key": review.node_exec_id})
+
+
+def marks_set_by(review: Review, policies: Policies) -> Iterator[Write]:
+    """A tool's are set by its runner, which knows when the call is dispatched."""
+    if policies.marks and review.lets_its_requester_act and not review.is_a_tools:
+        call = review.agent, review.user_id, review.graph_exec_id, review.node_id
+        yield from marks.to_set(policies.marks_set_by(review.node_id), *call, review.node_exec_id)

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from sqlalchemy import Column, Index, Integer, Table, Text
+from sqlalchemy import ARRAY, Column, Index, Integer, Table, Text
 
 from handrail.models import Grant, ReviewRequest
+from handrail_review.people.storage.people import seen_without
 from handrail_review.policies.policies import Policies
 from handrail_review.reviews.grant import Standing
 from handrail_review.reviews.review import Review
+from handrail_review.reviews.storage import reviews
 from handrail_review.schema import metadata
 from handrail_service.storage.database import Queries, Row
 from handrail_service.storage.sql import Json, Time, column_names, insert_into
@@ -32,6 +34,7 @@ table = Table(
     Column("created_at", Time, nullable=False),
     Column("expires_at", Time, nullable=False),
     Column("revoked_at", Time),
+    Column("giver_groups", ARRAY(Text)),
     Index("grants_owner", "user_id", "node_id", "expires_at"),
     Index("grants_giver", "granted_by", "expires_at"),
     Index("grants_review", "node_exec_id"),
@@ -39,6 +42,8 @@ table = Table(
 
 IS_LIVE = """revoked_at IS NULL AND expires_at > statement_timestamp()
     AND (max_uses IS NULL OR uses < max_uses)"""
+_IS_SUSPENDED = seen_without("granted_by", "giver_groups", "grants.created_at")
+_SELECT = f"SELECT *, {_IS_SUSPENDED} AS suspended FROM {table}"
 _SCOPE = ("user_id", "agent", "node_id", "graph_id", "graph_exec_id")
 MAY_COVER = f"""{IS_LIVE} AND (user_id, node_id, graph_id) = (:user_id, :node_id, :graph_id)
     AND agent IS NOT DISTINCT FROM :agent
@@ -66,13 +71,16 @@ _ERASE = f"""
 """
 # A run's own grant comes first, since it has no uses to run out of.
 _COVERING = f"""
-    SELECT * FROM {table} WHERE {MAY_COVER} AND fingerprint = :fingerprint
+    SELECT grants.*, origin.* FROM {table}, LATERAL (
+        SELECT marks, connection FROM {reviews.table} WHERE node_exec_id = grants.node_exec_id
+    ) AS origin
+    WHERE {MAY_COVER} AND fingerprint = :fingerprint AND NOT {_IS_SUSPENDED}
     ORDER BY graph_exec_id IS NULL, expires_at
 """
 _HAS_ITS_POLICY = "(policy IS NULL OR fingerprint = ANY(:fingerprints))"
 _STANDING = f"""
     SELECT statement_timestamp() AS now, coalesce(bool_or(id = :id), false) AS is_in_force,
-        count(*) FILTER (WHERE id <> :id) AS others_in_force
+        count(*) FILTER (WHERE id <> :id AND NOT {_IS_SUSPENDED}) AS others_in_force
     FROM {table} WHERE {IS_LIVE} AND {_HAS_ITS_POLICY}
         AND (user_id, node_id, graph_id) = (:user_id, :node_id, :graph_id)
         AND agent IS NOT DISTINCT FROM :agent AND policy IS NOT DISTINCT FROM :policy
@@ -85,8 +93,9 @@ def scope(request: Review | ReviewRequest) -> dict[str, str]:
     return {name: getattr(request, name) for name in _SCOPE}
 
 
-def add(grant: Grant, fingerprint: str) -> Write:
-    return Write(INSERT, grant.model_dump() | {"fingerprint": fingerprint})
+def add(grant: Grant, origin: Review) -> Write:
+    terms = {"fingerprint": origin.terms.fingerprint, "giver_groups": origin.giver_groups}
+    return Write(INSERT, grant.model_dump() | terms)
 
 
 def spend(grant_id: str) -> Write:
@@ -98,6 +107,14 @@ def revoke(grant_id: str, then: Callable[[Grant], Iterable[Write]]) -> Write:
     return Write(REVOKE, {"id": grant_id}, lambda row: then(_grant_in(row)))
 
 
+async def revoke_given_by(transaction: Queries, user_id: str) -> list[Grant]:
+    revoking = f"""
+        UPDATE {table} SET revoked_at = clock_timestamp()
+        WHERE granted_by = :user_id AND {IS_LIVE} RETURNING *
+    """
+    return [_grant_in(row) for row in await transaction.fetch(revoking, user_id=user_id)]
+
+
 async def erase(transaction: Queries, review_ids: Sequence[str]) -> list[Grant]:
     """Erase the grants that these reviews made. Returns those that this revoked."""
     rows = await transaction.fetch(_ERASE, ids=review_ids)
@@ -105,13 +122,29 @@ async def erase(transaction: Queries, review_ids: Sequence[str]) -> list[Grant]:
 
 
 async def read(queries: Queries, grant_id: str) -> Grant | None:
-    row = await queries.first(f"SELECT * FROM {table} WHERE id = :id", id=grant_id)
+    row = await queries.first(f"{_SELECT} WHERE id = :id", id=grant_id)
     return _grant_in(row) if row else None
 
 
 async def covering(queries: Queries, review: Review) -> list[Grant]:
     rows = await queries.fetch(_COVERING, fingerprint=review.terms.fingerprint, **scope(review))
-    return [_grant_in(row) for row in rows]
+    return [_grant_in(row) for row in rows if _is_like_its_origin(review, row)]
+
+
+def _is_like_its_origin(review: Review, origin: Row) -> bool:
+    """A giver vouched for no mark that they were not shown, and for no other account."""
+    shown = {mark["name"] for mark in origin["marks"] or () if mark["node_id"]}
+    connection = review.connection and review.connection.model_dump()
+    return all(mark.name in shown for mark in review.marks) and connection == origin["connection"]
+
+
+async def count_across_runs(queries: Queries, review: Review) -> int:
+    """The live grants of a review's owner, node and policy that are not for one run."""
+    counting = f"""
+        SELECT count(*) FROM {table}
+        WHERE {MAY_COVER} AND fingerprint = :fingerprint AND graph_exec_id IS NULL
+    """
+    return int(await queries.value(counting, fingerprint=review.terms.fingerprint, **scope(review)))
 
 
 async def in_force(
@@ -125,7 +158,7 @@ async def in_force(
     """Those that a user gave or is covered by; with no user, everyone's."""
     theirs = "true" if user_id is None else "user_id = :user OR granted_by = :user"
     newest = f"""
-        SELECT * FROM {table}
+        {_SELECT}
         WHERE {IS_LIVE} AND {_HAS_ITS_POLICY} AND ({theirs})
             AND (:agent::text IS NULL OR agent = :agent)
         ORDER BY created_at DESC, id LIMIT :size OFFSET :skipped

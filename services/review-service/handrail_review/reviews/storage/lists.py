@@ -74,11 +74,14 @@ def list_for_audience(review: Review) -> Iterator[Write]:
         yield Write(LIST_FOR, values)
 
 
-def pending(queries: Queries, person: Person, page: int, size: int) -> AsyncIterator[Page[Review]]:
-    on_page = _concerning(IS_WAITING, f"{reviewers} WHERE waiting")
-    return _NEWEST.pages(
-        queries, [on_page], limit=size, most=page * size, size=size, **values_for(person)
-    )
+async def pending(
+    queries: Queries, person: Person, page: int, size: int
+) -> AsyncIterator[Page[Review]]:
+    on_page = _concerning(person, IS_WAITING, f"{reviewers} WHERE waiting")
+    values = {"most": page * size, "size": size, **values_for(person)}
+    async for found in _NEWEST.pages(queries, [on_page], limit=size, **values):
+        # SQL cannot match every spelling of a barred owner's id.
+        yield replace(found, items=[each for each in found.items if each.is_visible_to(person)])
 
 
 def waiting_in_run(queries: Queries, owner: str, run: str) -> AsyncIterator[Page[Review]]:
@@ -105,12 +108,12 @@ async def page_of(
     if selection.person:
         wanted = all_of([*conditions, *(["position < :cursor"] if cursor else [])])
         asked = f"{reviewers} JOIN {reviews.table} USING (position) WHERE {wanted}"
-        conditions = [_concerning(wanted, asked)]
+        conditions = [_concerning(selection.person, wanted, asked)]
         values = values | {"most": limit + 1, "size": limit + 1}
     return await listing.page(queries, conditions, limit=limit, cursor=cursor, **values)
 
 
-def _concerning(owned: str, asked: str) -> str:
+def _concerning(person: Person, owned: str, asked: str) -> str:
     """The newest reviews that a person owns or is asked about: a few from each index, merged."""
     return f"""position = ANY(ARRAY(
         (
@@ -120,5 +123,26 @@ def _concerning(owned: str, asked: str) -> str:
         SELECT position FROM unnest(:principals::text[]) AS name, LATERAL (
             SELECT position FROM {asked} AND principal = name ORDER BY position DESC LIMIT :most
         ) AS asked
+        {_as_deputy(owned) if person.stands_in_for else ""}
         ORDER BY position DESC LIMIT :size OFFSET :most::bigint - :size::bigint
     ))"""
+
+
+def _as_deputy(wanted: str) -> str:
+    """More for that union: what waits for a giver, as a reviewer or as an owner who decides."""
+    may_pass_on = f"{IS_WAITING} AND terms ->> 'allow_delegation' = 'true' AND {wanted}"
+    return f"""UNION
+        SELECT position FROM unnest(:givers::text[], :givers_principals::text[])
+        AS away (giver, name), LATERAL (
+            SELECT position FROM {reviewers} JOIN {reviews.table} USING (position)
+            WHERE waiting AND principal = name AND {may_pass_on}
+                AND (terms ->> 'allow_owner' = 'true' OR user_id NOT IN (giver, :person))
+            ORDER BY position DESC LIMIT :most
+        ) AS passed_on
+        UNION (
+            SELECT position FROM {reviews.table}
+            WHERE user_id = ANY(:givers::text[]) AND {may_pass_on}
+                AND terms ->> 'reviewers' = '[]' AND terms ->> 'stages' = '[]'
+            ORDER BY position DESC LIMIT :most
+        )
+    """

@@ -13,10 +13,19 @@ from handrail_service.storage.database import Database
 _STOP_OF_REQUEST = stops.first_that(
     stops.covers(":agent", ":node_id", ":user_id", ":graph_exec_id")
 )
+# The review that this is the next try of: the one that it names, or else the oldest.
+_SENT_BACK = f"""(
+    SELECT node_exec_id FROM {reviews.table} AS earlier
+    WHERE revise AND (graph_exec_id, user_id, node_id) = (:graph_exec_id, :user_id, :node_id)
+        AND agent IS NOT DISTINCT FROM :agent
+        AND NOT EXISTS (SELECT FROM {reviews.table} WHERE revises = earlier.node_exec_id)
+    ORDER BY node_exec_id IS DISTINCT FROM :revises, position LIMIT 1
+)"""
 _FIND = f"""
     SELECT {reviews.COLUMNS},
         EXISTS (SELECT FROM {grants.table} WHERE {grants.MAY_COVER}) AS has_grants,
         coalesce(({runs.WAITING}), 0) AS waiting_in_run,
+        CASE WHEN version IS NULL THEN {_SENT_BACK} END AS sent_back,
         CASE WHEN version IS NULL THEN {_STOP_OF_REQUEST} ELSE {reviews.STOP} END AS stop
     FROM {reviews.THIS_OR_NULLS}
 """
@@ -30,11 +39,13 @@ class Unseen:
     has_grants: bool
     waiting_in_run: int
     stop: Stop | None
+    sent_back: str | None
 
 
 async def find(database: Database, request: ReviewRequest) -> Review | Unseen:
-    row = await database.look_up(_FIND, node_exec_id=request.node_exec_id, **grants.scope(request))
+    ids = {"node_exec_id": request.node_exec_id, "revises": request.revises}
+    row = await database.look_up(_FIND, **ids, **grants.scope(request))
     if row["version"] is None:
         stop = row["stop"] and stops.stop_in(row["stop"])
-        return Unseen(row["now"], row["has_grants"], row["waiting_in_run"], stop)
+        return Unseen(row["now"], row["has_grants"], row["waiting_in_run"], stop, row["sent_back"])
     return reviews.review_in(row)

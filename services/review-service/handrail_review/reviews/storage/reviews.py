@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from decimal import Decimal
+from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, Column, Identity, Index, Integer, Table, Text
 
 from handrail.models import Resolution, ReviewStatus
+from handrail.models.reviews import ConnectedAccount, Mark
 from handrail_review.agents.storage import stops
 from handrail_review.policies.terms import Terms
 from handrail_review.policies.totals import Amount
@@ -57,6 +60,9 @@ _FIXED = (
     Column("created_at", Time, nullable=False),
     Column("erased_by", Text),
     Column("erased_edit", Boolean),
+    Column("revises", Text),
+    Column("connection", Json),
+    Column("marks", Json),
 )
 _CHANGING = (
     Column("version", Integer, nullable=False),
@@ -87,6 +93,8 @@ _CHANGING = (
     Column("updated_at", Time, nullable=False),
     Column("reviewed_at", Time),
     Column("due_at", Time),
+    Column("revise", Boolean, nullable=False, server_default="false"),
+    Column("tool_changed_at", Time),
 )
 table = Table(
     "reviews",
@@ -107,6 +115,9 @@ table = Table(
     Index("reviews_grant", "grant_id", "position", postgresql_where="grant_id IS NOT NULL"),
     Index("reviews_due", "due_at", postgresql_where="due_at IS NOT NULL"),
     Index("reviews_erasable", "reviewed_at", "position", postgresql_where=IS_ERASABLE),
+    Index("reviews_sent_back", "graph_exec_id", postgresql_where="revise"),
+    # Of two requests that race to be the next try, the second is not inserted, and reads again.
+    Index("reviews_revises", "revises", unique=True, postgresql_where="revises IS NOT NULL"),
 )
 
 _WRITTEN = column_names(table, but=["position"])
@@ -174,7 +185,9 @@ def review_in(row: Row) -> Review:
     fields["status"] = ReviewStatus(row["status"])
     fields["resolution"] = row["resolution"] and Resolution(row["resolution"])
     fields["terms"] = Terms.model_validate(row["terms"])
-    fields["amounts"] = tuple(map(Amount.model_validate, row["amounts"] or ()))
+    fields["amounts"] = tuple(map(_amount_in, row["amounts"] or ()))
+    fields["marks"] = tuple(map(Mark.model_validate, row["marks"] or ()))
+    fields["connection"] = row["connection"] and ConnectedAccount(**row["connection"])
     fields["held"] = fields["amounts"] if fields["status"] is ReviewStatus.WAITING else ()
     fields["votes"] = [CastVote.model_validate(vote) for vote in row["votes"]]
     fields["edits"] = tuple(map(MadeEdit.model_validate, row["edits"] or ()))
@@ -190,7 +203,9 @@ def write(review: Review) -> Write:
     values = {name: getattr(review, name) for name in _WRITTEN} | {
         "version": review.version + 1,
         "terms": review.terms.model_dump(),
-        "amounts": [amount.model_dump() for amount in review.amounts] or None,
+        "amounts": [_stored(amount) for amount in review.amounts] or None,
+        "marks": [mark.model_dump() for mark in review.marks] or None,
+        "connection": review.connection and review.connection.model_dump(),
         "votes": [vote.model_dump() for vote in review.votes],
         "edits": [edit.model_dump() for edit in review.edits] or None,
         "outcome": review.outcome and review.outcome.model_dump(),
@@ -201,6 +216,16 @@ def write(review: Review) -> Write:
         "yields_to_stops": review.yields_to_stops,
     }
     return Write(UPDATE if review.version else INSERT, values, _unless_stopped)
+
+
+def _amount_in(stored: dict[str, Any]) -> Amount:
+    amount = Decimal(str(stored["amount"]))
+    return Amount(stored["total"], stored["key"], amount, "is_given_back" in stored)
+
+
+def _stored(each: Amount) -> dict[str, Any]:
+    stored = {"total": each.total, "key": each.key, "amount": str(each.amount)}
+    return stored | {"is_given_back": True} if each.is_given_back else stored
 
 
 def _unless_stopped(written: Row) -> list[Write]:

@@ -88,7 +88,14 @@ class Selection:
 def values_for(person: Person) -> dict[str, Any]:
     spellings = map(in_any_case, (person.user_id, one_person(person.user_id)))
     own_ids = f"^({'|'.join(spellings)})$"
-    return {"person": person.user_id, "principals": list(person.principals), "own_ids": own_ids}
+    away = [(giver.user_id, name) for giver in person.stands_in_for for name in giver.principals]
+    return {
+        "person": person.user_id,
+        "principals": list(person.principals),
+        "own_ids": own_ids,
+        "givers": [giver for giver, _ in away],
+        "givers_principals": [name for _, name in away],
+    }
 
 
 async def select(database: Pool, caller: Caller, filters: Filters) -> Selection:

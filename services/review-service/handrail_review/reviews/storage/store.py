@@ -1,10 +1,12 @@
 """Loading reviews, and saving what has happened to them. Every command goes through here."""
 
 from collections.abc import Iterable, Sequence
-from datetime import timedelta
+from datetime import datetime
 from functools import partial
 
 from handrail import jsontext
+from handrail_review.people.storage import delegations
+from handrail_review.person import with_givers
 from handrail_review.policies.condition import Subject
 from handrail_review.policies.policies import InForce, Policies
 from handrail_review.policies.totals import Move, Tally, exact_sum
@@ -13,7 +15,7 @@ from handrail_review.reviews.announcer import Announcer
 from handrail_review.reviews.change import change_of
 from handrail_review.reviews.review import Review
 from handrail_review.reviews.storage import reviews, totals
-from handrail_review.reviews.storage.changes import writes_of
+from handrail_review.reviews.storage.changes import marks_set_by, writes_of
 from handrail_review.reviews.views import may_read
 from handrail_service.continuity.guard import Continuity
 from handrail_service.identity.callers import Caller
@@ -35,7 +37,7 @@ class ReviewStore:
         self._writer = writer
         self._continuity = continuity
         self._announcer = announcer
-        self._in_force = in_force
+        self.in_force = in_force
         self._under_totals = SharedCommits(self._commit_under_totals)
 
     async def load(self, ids: Sequence[str]) -> list[Review]:
@@ -51,6 +53,12 @@ class ReviewStore:
             raise refusals.not_found(missing)
         return [found[review_id] for review_id in ids]
 
+    async def as_deputy(self, caller: Caller) -> Caller:
+        """The caller, with those for whom they stand in. Nobody does if no policy allows it."""
+        if not (self.in_force.policies.allow_delegation and caller.may_decide and caller.user_id):
+            return caller
+        return with_givers(caller, await delegations.givers_to(self.database, caller.user_id))
+
     async def catch_up(self, *found: Review) -> None:
         # Stored by itself, so that an expiry stands even if the vote that found it is refused.
         for review in found:
@@ -58,7 +66,7 @@ class ReviewStore:
         await self.save(*found)
 
     async def tally(
-        self, policies: Policies, subject: Subject, unsaved: Iterable[Move] = ()
+        self, policies: Policies, subject: Subject, now: datetime, unsaved: Iterable[Move] = ()
     ) -> Tally:
         """What a request's totals come to. It takes no lock, so `save` checks them again.
 
@@ -70,7 +78,7 @@ class ReviewStore:
         amounts = await off_the_loop(weight, lambda: policies.amounts_of(subject))
         others = {
             each.account: await totals.read(
-                self.database, each.account, policies.window(each.total)
+                self.database, each.account, policies.spans[each.total].start(now)
             )
             for each in amounts
         }
@@ -90,7 +98,7 @@ class ReviewStore:
         if any(review.gains_approval for review in changed):
             self._continuity.refuse_if_held()
         for review in changed:
-            review.messengers = self._announcer.messengers_for(review, self._in_force.policies)
+            review.messengers = self._announcer.messengers_for(review, self.in_force.policies)
         if any(review.moves() for review in changed):
             await self._under_totals.commit(changed, sum(map(_new_bytes, changed)))
         else:
@@ -104,20 +112,19 @@ class ReviewStore:
     async def _commit_under_totals(self, changes: list[list[Review]], settings: Settings) -> None:
         """Lock and move the accounts, check each verdict against their true sums, and write."""
         moving = [(review, review.moves()) for change in changes for review in change]
-        in_windows = [
-            (move, review.windows.get(move.account.total, timedelta()))
-            for review, moves in moving
-            for move in moves
-        ]
+        entries = [totals.entry(review, move) for review, moves in moving for move in moves]
         async with self._writer.transaction(settings) as (transaction, writes):
-            sums = iter(await totals.move(transaction, in_windows))
+            sums = iter(await totals.move(transaction, entries))
             for review, moves in moving:
                 if not review.stands_with({move.account: next(sums) for move in moves}):
                     raise Conflict
+                if review.giving_back:
+                    await totals.give_back(transaction, review)
                 writes += self._writes(review)
 
     def _writes(self, review: Review) -> list[Write]:
-        return [*writes_of(change_of(review, self._announcer))]
+        change = change_of(review, self._announcer)
+        return [*writes_of(change), *marks_set_by(review, self.in_force.policies)]
 
 
 def _new_bytes(review: Review) -> int:

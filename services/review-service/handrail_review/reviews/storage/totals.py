@@ -1,20 +1,21 @@
-"""Running sums over sliding windows, each read in the same time however much its window holds.
+"""Running sums, each read in the same time however much its window or period holds.
 
-An account's `approved` only grows, and a mark notes what it was after each approval. So what was
-approved within a window is today's `approved`, less that of the last mark before the window.
+An account's `approved` is all that was ever approved in it, and a reading notes what that was after
+each approval. So what was approved since some moment is `approved`, less the last reading before.
 """
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime
 from decimal import Decimal
 
-from sqlalchemy import Column, Index, Numeric, Table, Text
+from sqlalchemy import Column, ForeignKeyConstraint, Index, Numeric, Table, Text
 
+from handrail_review.policies.spans import LONGEST_REACH
 from handrail_review.policies.totals import Account, Move
+from handrail_review.reviews.review import Review
 from handrail_review.schema import metadata
-from handrail_service.configuration.tables.policies import LONGEST_WINDOW
 from handrail_service.storage.database import Database, Queries, Row
-from handrail_service.storage.sql import Time
+from handrail_service.storage.sql import Json, Time
 
 accounts = Table(
     "accounts",
@@ -25,8 +26,9 @@ accounts = Table(
     Column("approved", Numeric, nullable=False),
     Column("changed_at", Time, nullable=False),
     Column("opened_at", Time),
+    Column("given_back", Numeric, nullable=False, server_default="0"),
 )
-marks = Table(
+readings = Table(
     "account_marks",
     metadata,
     Column("total", Text, primary_key=True),
@@ -35,19 +37,38 @@ marks = Table(
     Column("approved", Numeric, nullable=False),
     Index("account_marks_age", "at"),
 )
+marks = readings
+# Apart from the accounts, so that an erasure locks none of them.
+holders = Table(
+    "account_holders",
+    metadata,
+    Column("total", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("per", Json, nullable=False),
+    ForeignKeyConstraint(["total", "key"], [accounts.c.total, accounts.c.key], ondelete="CASCADE"),
+)
 
-# An account may be closed and opened again while this statement runs, which then still sees the
-# deleted marks of the old one. Those are older than `opened_at`, so they are left out.
-_SUM = f"""account.waiting + account.approved - coalesce((
-    SELECT approved FROM {marks} WHERE (total, key) = (account.total, account.key)
-    AND at >= coalesce(account.opened_at, '-infinity')
-    AND at <= statement_timestamp() - :window::interval ORDER BY at DESC LIMIT 1
-), 0)"""
-_READ = f"""
-    SELECT coalesce(
-        (SELECT {_SUM} FROM {accounts} AS account WHERE (total, key) = (:total, :key)), 0
-    ) AS sum
-"""
+_THIS = "(total, key) = (:total, :key)"
+
+
+def spent_since(moment: str) -> str:
+    """SQL for what was approved in an `account` from that moment on."""
+    # An account may be closed and opened again while a statement runs, which then still sees the
+    # deleted readings of the old one. Those are older than `opened_at`, so they are left out.
+    return f"""account.approved - coalesce((
+        SELECT approved FROM {readings} WHERE (total, key) = (account.total, account.key)
+        AND at >= coalesce(account.opened_at, '-infinity') AND at < {moment}
+        ORDER BY at DESC LIMIT 1
+    ), 0)"""
+
+
+_SUM = f"account.waiting + {spent_since(':since')}"
+_READ = f"SELECT coalesce((SELECT {_SUM} FROM {accounts} AS account WHERE {_THIS}), 0) AS sum"
+# A statement that waited for the lock sees the account as it is now, but the readings as they were.
+# So it leaves in the sum whatever was given back meanwhile, or it could take that off twice.
+_GIVEN_BACK_MEANWHILE = f"""greatest(
+    0, account.given_back - coalesce((SELECT given_back FROM {accounts} WHERE {_THIS}), 0)
+)"""
 # The account's row stays locked until the commit, so racing requests are judged one after another.
 _MOVE = f"""
     WITH account AS (
@@ -58,21 +79,36 @@ _MOVE = f"""
             approved = old.approved + :approved,
             changed_at = greatest(old.changed_at + '1 microsecond', clock_timestamp())
         RETURNING *
-    ), marked AS (
-        INSERT INTO {marks} (total, key, at, approved)
+    ), noted AS (
+        INSERT INTO {readings} (total, key, at, approved)
         SELECT total, key, changed_at, approved FROM account WHERE :approved > 0
+    ), named AS (
+        INSERT INTO {holders} (total, key, per) SELECT total, key, :per::json FROM account
+        WHERE :per::json IS NOT NULL AND NOT EXISTS (SELECT FROM {holders} WHERE {_THIS})
+        ON CONFLICT DO NOTHING
     )
-    SELECT {_SUM} AS sum FROM account
+    SELECT {_SUM} + {_GIVEN_BACK_MEANWHILE} AS sum FROM account
 """
-# Each account keeps its last mark from before the longest window, since sums are read from it.
+# As if it had never been approved. An account that was opened well after that never held it.
+_GIVE_BACK = f"""
+    WITH account AS (
+        UPDATE {accounts} SET approved = approved - :amount, given_back = given_back + :amount
+        WHERE {_THIS} AND approved >= :amount
+            AND coalesce(opened_at, '-infinity') < :approved_at::timestamptz + '1 minute'
+        RETURNING true
+    )
+    UPDATE {readings} SET approved = approved - :amount
+    WHERE {_THIS} AND at >= :approved_at AND EXISTS (SELECT FROM account)
+"""
+# Each account keeps its last reading from before the longest reach, since sums are read from it.
 _FORGET = f"""
     WITH forgotten AS (
-        DELETE FROM {marks} WHERE (total, key, at) IN (
-            SELECT total, key, at FROM {marks} AS mark
+        DELETE FROM {readings} WHERE (total, key, at) IN (
+            SELECT total, key, at FROM {readings} AS reading
             WHERE at < now() - :age::interval AND EXISTS (
-                SELECT FROM {marks} WHERE (total, key) = (mark.total, mark.key)
-                AND at > mark.at AND at < now() - :age::interval
-            ) LIMIT :most
+                SELECT FROM {readings} WHERE (total, key) = (reading.total, reading.key)
+                AND at > reading.at AND at < now() - :age::interval
+            ) LIMIT :most FOR UPDATE SKIP LOCKED
         ) RETURNING true
     ) SELECT count(*) FROM forgotten
 """
@@ -80,11 +116,11 @@ _FORGET = f"""
 _CLOSE = f"""
     WITH closed AS (
         DELETE FROM {accounts} WHERE (total, key) IN (
-            SELECT total, key FROM {accounts} AS account
-            WHERE (total, key) = (:total, :key) AND waiting = 0 AND {_SUM} = 0
+            SELECT total, key FROM {accounts} AS account WHERE {_THIS} AND waiting = 0
+                AND {spent_since("statement_timestamp() - :window::interval")} = 0
             FOR UPDATE SKIP LOCKED
         ) RETURNING total, key
-    ) DELETE FROM {marks} WHERE (total, key) IN (SELECT * FROM closed)
+    ) DELETE FROM {readings} WHERE (total, key) IN (SELECT * FROM closed)
 """
 _IDLE = f"""
     SELECT total, key, :age::interval AS window FROM {accounts}
@@ -92,26 +128,50 @@ _IDLE = f"""
 """
 
 
-async def read(database: Database, account: Account, window: timedelta) -> Decimal:
-    """What waits, and what was approved within the window."""
-    found: Decimal = (await database.look_up(_READ, window=window, **account._asdict()))["sum"]
+async def read(database: Database, account: Account, since: datetime) -> Decimal:
+    """What waits, and what was approved from that moment on."""
+    found: Decimal = (await database.look_up(_READ, since=since, **account._asdict()))["sum"]
     return found
 
 
-async def move(transaction: Queries, moves: Sequence[tuple[Move, timedelta]]) -> list[Decimal]:
-    """Lock each account and make its move. Returns what each then came to, within its window."""
+def entry(review: Review, move: Move) -> Row:
+    """What `move` takes for one of a review's moves."""
+    span = review.spans.get(move.account.total)
+    return {
+        **move.account._asdict(),
+        "waiting": move.waiting,
+        "approved": move.approved,
+        "since": span.start(review.now) if span else review.now,
+        "per": next((each.per for each in review.amounts if each.account == move.account), None),
+    }
+
+
+async def move(transaction: Queries, entries: Sequence[Row]) -> list[Decimal]:
+    """Lock each account and make its move. Returns what each then came to."""
     # Every transaction locks accounts in this order, so no two wait for each other.
-    order = sorted(range(len(moves)), key=lambda place: moves[place][0].account)
-    values = [
-        {**each.account._asdict(), "waiting": each.waiting, "approved": each.approved, "window": w}
-        for each, w in (moves[place] for place in order)
-    ]
-    rows = dict(zip(order, await transaction.fetch_each(_MOVE, values), strict=True))
-    return [rows[place]["sum"] for place in range(len(moves))]
+    order = sorted(range(len(entries)), key=lambda n: (entries[n]["total"], entries[n]["key"]))
+    moved = await transaction.fetch_each(_MOVE, [entries[place] for place in order])
+    rows = dict(zip(order, moved, strict=True))
+    return [rows[place]["sum"] for place in range(len(entries))]
 
 
-async def forget_old_marks(queries: Queries, most: int) -> int:
-    return int(await queries.value(_FORGET, age=timedelta(seconds=LONGEST_WINDOW), most=most))
+async def give_back(transaction: Queries, review: Review) -> None:
+    """Its accounts must be locked already, so that this sees all their readings."""
+    each = (
+        {**amount.account._asdict(), "amount": amount.amount, "approved_at": review.reviewed_at}
+        for amount in review.giving_back
+    )
+    await transaction.fetch_each(_GIVE_BACK, each)
+
+
+async def forget_holders(transaction: Queries, each: Sequence[Row]) -> None:
+    """Remove the `per` values of each `total` and `key`. Its sum stays."""
+    in_order = sorted(each, key=lambda row: (row["total"], row["key"]))
+    await transaction.fetch_each(f"DELETE FROM {holders} WHERE {_THIS}", in_order)
+
+
+async def forget_old_readings(queries: Queries, most: int) -> int:
+    return int(await queries.value(_FORGET, age=LONGEST_REACH, most=most))
 
 
 async def close_if_empty(queries: Queries, each: Sequence[Row]) -> None:
@@ -120,8 +180,8 @@ async def close_if_empty(queries: Queries, each: Sequence[Row]) -> None:
 
 
 async def close_idle(queries: Queries, most: int) -> int:
-    """Close the accounts that no window can reach any more."""
-    idle = await queries.fetch(_IDLE, age=timedelta(seconds=LONGEST_WINDOW), most=most)
+    """Close the accounts that no total can reach any more."""
+    idle = await queries.fetch(_IDLE, age=LONGEST_REACH, most=most)
     if idle:
         await close_if_empty(queries, idle)
     return len(idle)

@@ -1,0 +1,1 @@
+"""Totals as they stand against their limits, read as policies read them."""

@@ -1,0 +1,1 @@
+"""What a run has read: the marks that calls leave, and that policies then see."""

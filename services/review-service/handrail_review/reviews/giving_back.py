@@ -1,0 +1,49 @@
+"""When an approved amount leaves its totals again. An agent's own word is never enough."""
+
+from dataclasses import replace
+
+from handrail.models import AuditEvent, OutcomeStatus
+from handrail_review.audit.records import SYSTEM
+from handrail_review.policies.policies import Policies
+from handrail_review.policies.totals import Amount, as_json
+from handrail_review.reviews.review import Review
+
+_CAME_TO_NOTHING = (OutcomeStatus.FAILED, OutcomeStatus.CANCELLED)
+
+
+def square_totals(review: Review, policies: Policies, never_dispatched: bool = False) -> None:
+    """Once a report or a settlement has been taken."""
+    if not (review.amounts and review.is_changed and review.outcome):
+        return
+    if review.late_report:
+        if review.late_report.status is OutcomeStatus.SUCCEEDED:
+            _count_again(review)
+    elif review.is_a_tools and never_dispatched and review.outcome.status in _CAME_TO_NOTHING:
+        _give_back(review, policies, {total.name for total in policies.totals})
+    elif review.outcome.status is OutcomeStatus.FAILED and (review.is_a_tools or review.settled_by):
+        _give_back(review, policies, {t.name for t in policies.totals if not t.count_failed})
+
+
+def _give_back(review: Review, policies: Policies, totals: set[str]) -> None:
+    def still_counts(each: Amount) -> bool:
+        assert review.reviewed_at
+        is_in_span = policies.spans[each.total].start(review.now) <= review.reviewed_at
+        return is_in_span and each.amount > 0 and not each.is_given_back
+
+    review.giving_back = tuple(a for a in review.amounts if a.total in totals and still_counts(a))
+    _note(review, review.giving_back, AuditEvent.GIVEN_BACK)
+
+
+def _count_again(review: Review) -> None:
+    """An admin took it to have failed, and its agent now says that it did happen."""
+    review.counting_again = tuple(each for each in review.amounts if each.is_given_back)
+    _note(review, review.counting_again, AuditEvent.RECOUNTED)
+
+
+def _note(review: Review, moved: tuple[Amount, ...], event: AuditEvent) -> None:
+    if moved:
+        review.amounts = tuple(
+            replace(each, is_given_back=not each.is_given_back) if each in moved else each
+            for each in review.amounts
+        )
+        review.record(event, SYSTEM, amounts=as_json({each.total: each.amount for each in moved}))
