@@ -1,5 +1,10 @@
 """A company, with short ways to erase and to see what is left."""
 
+import os
+
+from handrail.subscriber import Subscriber
+from handrail_gateway.app import create_app
+from handrail_gateway.settings import GatewaySettings
 from tests.harness import eventually
 from tests.keys_and_stops.company import SERVICE, Company, fresh
 
@@ -35,6 +40,18 @@ class Office(Company):
     async def erase(self, **whom):
         return await self.until_done(await self.begin(**whom))
 
+    async def search(self, text):
+        mention = await self.send(self.admin, "POST", "/api/mentions", {"text": text}, 202)
+        return await self.until_searched(mention)
+
+    async def until_searched(self, mention):
+        async def is_done():
+            now = await self.get(self.admin, f"/api/mentions/{mention['id']}")
+            assert now["status"] == "done", now
+            return now
+
+        return await eventually(is_done)
+
     async def reject(self, id, **fields):
         await self.approve(id, approved=False, **fields)
 
@@ -53,6 +70,28 @@ class Office(Company):
         ids = {"user_id": user_id, "graph_id": "shop", "graph_exec_id": run, "node_exec_id": id}
         event = {"event_type": "node_execution_update", "node_id": "mail", "status": "COMPLETED"}
         await self.send(SERVICE, "POST", "/api/events", event | ids | fields, 202)
+
+    async def start_gateway(self):
+        url = await self.serve(create_app(GatewaySettings.from_environment(os.environ)))
+
+        async def is_ready():
+            return (await self.http.get(f"{url}/readyz")).is_success
+
+        await eventually(is_ready)
+        return f"{url}/ws".replace("http", "ws")
+
+    async def replay(self, gateway, run="run"):
+        """The events of one of alice's runs that a gateway still has."""
+        await self.step(fence := fresh(), run)
+        events = []
+        async with Subscriber(self.alice_acting, gateway) as subscriber:
+            await subscriber.subscribe_run(run, since="start")
+            async for push in subscriber:
+                if push.method in ("node_execution_event", "graph_execution_event"):
+                    if push.data.get("node_exec_id") == fence:
+                        break
+                    events.append(push.data)
+        return events
 
     async def until_recorded(self):
         """Wait until all the events that have been published are in the history."""

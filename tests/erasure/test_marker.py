@@ -41,6 +41,8 @@ FIELDS = """
 # outbox, which is empty unless something is down.
 WITHOUT_A_MARKER = """
     review.audit_records.hash review.erasures.progress review.erasures.reason review.keys.groups
+    review.mentions.progress review.mentions.text
+    review.keys.connections review.people.code_hash review.resumes.message
     review.latest_rules.rules review.reviews.messengers
     review.keys.hash review.keys.nodes review.keys.queues review.keys.users
     review.recorded_identities.identity review.recorder.progress review.reviews.audience

@@ -6,6 +6,7 @@ import pytest
 
 from handrail import AsyncRun, Erased
 from handrail.runs.endings import is_final
+from tests.erasure.office import kinds_left
 from tests.erasure.searching import found_in_tables, mark
 from tests.harness import eventually
 from tests.keys_and_stops.company import SERVICE
@@ -138,7 +139,7 @@ async def test_an_erased_amount_counts_until_it_leaves_its_window(office, sql):
     for id in ("approved", "rejected"):
         await office.ask(SERVICE, id, input_data={"amount": 10, "to": id})
         await office.approve(id, approved=id == "approved")
-    assert (await office.erase(node_exec_id="rejected"))["remaining"][0]["kind"] == "stream"
+    assert kinds_left(await office.erase(node_exec_id="rejected")) == ["run", "stream"]
     assert await sql.fetchval("SELECT count(*) FROM accounts") == 1
     for _ in range(2):
         left = (await office.erase(node_exec_id="approved"))["remaining"][0]

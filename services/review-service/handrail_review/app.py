@@ -20,8 +20,6 @@ from handrail_review.budgets.routes import BudgetRoutes
 from handrail_review.deliveries.addresses import AddressBook
 from handrail_review.deliveries.jobs.sender import Sender
 from handrail_review.deliveries.routes import DeliveryRoutes
-from handrail_review.erasure.commands.erase import Batch
-from handrail_review.erasure.commands.erasures import Erasures
 from handrail_review.erasure.jobs import Eraser
 from handrail_review.erasure.routes import ErasureRoutes
 from handrail_review.erasure.storage.runs import erased_among
@@ -136,17 +134,7 @@ def create_app(settings: ReviewSettings) -> Starlette:
     events = Events(settings)
     policy_changes = PolicyChanges(database, writer, store, in_force)
     file_follower = FileFollower(config, policy_changes, addresses, sender, tools, health)
-    new_batch = partial(
-        Batch,
-        pool=pool,
-        writer=writer,
-        store=store,
-        tools=tools,
-        in_force=in_force,
-        open_log=open_log,
-        settings=settings,
-    )
-    eraser = Eraser(pool, new_batch, in_force, open_log, settings)
+    eraser = Eraser(pool, writer, store, tools, in_force, open_log, settings)
     page = Page(settings)
     resumes = Resumes(database, wakeups, settings.max_waiters)
 
@@ -169,7 +157,7 @@ def create_app(settings: ReviewSettings) -> Starlette:
         AuditRoutes(audit_log),
         DeliveryRoutes(database, addresses),
         PolicyRoutes(policy_changes),
-        ErasureRoutes(Erasures(database, writer, in_force, eraser.news)),
+        ErasureRoutes(eraser.erasures, eraser.mentions),
         RestoreRoutes(database, writer, continuity),
         RunnerRoutes(Runners(database, writer, in_force, settings)),
         *reaching.routes,

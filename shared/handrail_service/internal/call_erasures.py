@@ -1,5 +1,8 @@
 """How the review service has a tool runner search and erase calls, a batch at a time."""
 
+from collections.abc import Sequence
+from typing import Annotated
+
 from pydantic import AwareDatetime, Field
 
 from handrail.models.base import Id, RequestModel, WireModel
@@ -12,9 +15,19 @@ SECONDS_TO_ERASE = 6.0
 SECONDS_TO_SURVEY = 3.0
 WITHDRAWN = "Withdrawn by an erasure"
 
+_Position = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+def as_columns(runs: Sequence[RunName]) -> dict[str, list[str]]:
+    """The values of `unnest(:run_owners::text[], :run_ids::text[])`."""
+    return {
+        "run_owners": [run.user_id for run in runs],
+        "run_ids": [run.graph_exec_id for run in runs],
+    }
+
 
 class CallsToErase(RequestModel):
-    """A user's calls, some runs', or one call. With none of these, all that ended in a known way."""
+    """A user's calls, some runs', or one call. With none, all that ended in a known way."""
 
     batch: Id
     """Its name. Asking again with it gives the same calls, so a lost answer loses none."""
@@ -25,7 +38,7 @@ class CallsToErase(RequestModel):
     """Erase nothing while one of `runs` has a call that runs, or whose outcome is unknown."""
     before: AwareDatetime
     """When a user's or a run's calls were made by, or when anyone's ended by."""
-    after: int = Field(0, ge=0, lt=2**63)
+    after: _Position = 0
     """From the last answer."""
 
     @property
@@ -43,7 +56,7 @@ class ErasedCalls(WireModel):
     waiting_for: str | None = None
     unsettled: list[RunName] = []
     run: RunName | None = None
-    """That of the one call."""
+    """That of the call, where only one was asked for."""
 
 
 class RunsToSurvey(RequestModel):
@@ -57,7 +70,7 @@ class Survey(WireModel):
 
 
 class CallsToSearch(MentionRequest):
-    after: int = Field(0, ge=0, lt=2**63)
+    bookmark: tuple[tuple[_Position], Annotated[int, Field(ge=1, le=1000)]] | None = None
     """From the last answer."""
 
 
@@ -75,5 +88,5 @@ class SearchedCalls(WireModel):
     searched: int = 0
     stored: int = 0
     """About how many calls there are."""
-    after: int | None = None
+    bookmark: tuple[list[int], int] | None = None
     """None once no call is left."""

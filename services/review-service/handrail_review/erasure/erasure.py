@@ -1,24 +1,44 @@
-"""An erasure: how far it has come, what retention spares, and what it must admit is left."""
+"""An erasure: how far it has come, and what retention spares."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from handrail import models
-from handrail.models import ErasedCounts, OutcomeStatus, Remainder, ReviewStatus
+from handrail.errors import Unavailable
+from handrail.models import ErasedCounts, OutcomeStatus, ReviewStatus
+from handrail.models.erasures import RunName
 from handrail_review.audit.records import SYSTEM, user
 
 RETENTION = "retention"
 """The id of the one erasure that goes by age. It is never done, but starts again."""
 
-Stage = Literal["withdraw", "halt", "reviews", "history", "calls", "recorder", "notice", "gateways"]
+RUNS_AT_ONCE = 100
+"""An erasure of many runs takes each such group through its stages, up to `notice`."""
+
+Stage = Literal[
+    "spare", "withdraw", "halt", "reviews", "history", "calls", "recorder", "notice", "gateways"
+]
 # `halt` is `calls` without the waiting, so that a runner that is down holds up nothing else.
-_OF_A_PERSON: list[Stage] = list(get_args(Stage))
+_OF_A_PERSON_OR_RUN: list[Stage] = [
+    *("withdraw", "halt", "reviews", "history", "calls"),
+    *("recorder", "notice", "gateways"),
+]
+# Only the runner knows what to spare, so nothing can be done without it.
+_OF_A_MENTION: list[Stage] = [
+    *("spare", "withdraw", "calls", "reviews", "history"),
+    *("recorder", "notice", "gateways"),
+]
 _OF_A_REVIEW: list[Stage] = ["withdraw", "halt", "reviews", "calls", "notice", "gateways"]
 _BY_AGE: list[Stage] = ["reviews", "halt"]
+
+THE_RECORDER = "run history to catch up with RabbitMQ's event stream"
+
+
+def the_runner(outage: Unavailable) -> str:
+    """In words that follow "waiting for"."""
+    return f"the tool runner at HANDRAIL_TOOLS_INTERNAL_URL ({str(outage).partition(': ')[2]})"
 
 
 class Progress(BaseModel):
@@ -36,13 +56,19 @@ class Progress(BaseModel):
     permanent_records: int = 0
     has_tool_reviews: bool = False
     found_no_runner: bool = False
+    run_count: int | None = None
+    after_run: int = 0
+    run: RunName | None = None
+    """Where one review, call or step is erased, its run."""
 
 
 @dataclass(kw_only=True)
 class Erasure:
     id: str
     user_id: str | None
+    graph_exec_id: str | None
     node_exec_id: str | None
+    mention_id: str | None
     reason: str
     created_by: str
     created_at: datetime
@@ -58,6 +84,20 @@ class Erasure:
         return self.id == RETENTION
 
     @property
+    def is_by_runs(self) -> bool:
+        return bool(self.graph_exec_id or self.mention_id)
+
+    @property
+    def person(self) -> str | None:
+        """The user, if all of theirs is erased."""
+        return None if self.graph_exec_id else self.user_id
+
+    @property
+    def spares_unsettled(self) -> bool:
+        """An agent could plant a name in a run whose outcome it wants nobody to look into."""
+        return self.mention_id is not None
+
+    @property
     def stage(self) -> Stage:
         return self.progress.stage or self._stages[0]
 
@@ -67,9 +107,20 @@ class Erasure:
 
     @property
     def for_the_record(self) -> dict[str, Any]:
-        whom = {"user_id": self.user_id, "review_id": self.node_exec_id}
+        whom = {
+            "user_id": self.user_id,
+            "graph_exec_id": self.graph_exec_id,
+            "review_id": self.node_exec_id,
+            "mention_id": self.mention_id,
+            "run_count": self.mention_id and self.progress.run_count,
+        }
         named = {name: value for name, value in whom.items() if value}
         return {"erasure_id": self.id, "reason": self.reason, **named}
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """Its fields and its progress's, for a statement to name."""
+        return vars(self) | dict(self.progress)
 
     @property
     def next_call_batch(self) -> str:
@@ -90,14 +141,20 @@ class Erasure:
 
     def finish_stage(self) -> bool:
         """Whether that was the last."""
+        progress = self.progress
         later = self._stages[self._stages.index(self.stage) + 1 :]
-        self.progress.stage = later[0] if later else None
-        self.progress.after_review, self.progress.after_ending = 0, None
+        if self.stage == "notice" and progress.after_run + RUNS_AT_ONCE < (progress.run_count or 0):
+            later, progress.after_call = self._stages, 0
+            progress.after_run += RUNS_AT_ONCE
+        progress.stage = later[0] if later else None
+        progress.after_review, progress.after_ending = 0, None
         return not later
 
     @property
     def _stages(self) -> list[Stage]:
-        return _BY_AGE if self.is_by_age else _OF_A_PERSON if self.user_id else _OF_A_REVIEW
+        if self.mention_id:
+            return _OF_A_MENTION
+        return _BY_AGE if self.is_by_age else _OF_A_PERSON_OR_RUN if self.user_id else _OF_A_REVIEW
 
 
 class Ended(NamedTuple):
@@ -121,51 +178,3 @@ class Ended(NamedTuple):
         if self.is_a_tools:
             return self.outcome in (None, OutcomeStatus.DISPATCHED)
         return not self.is_claimed and self.outcome is None
-
-
-class KeptAmounts(NamedTuple):
-    how_many: int = 0
-    until: datetime | None = None
-
-
-def show(erasure: Erasure, amounts: KeptAmounts) -> models.Erasure:
-    is_done = erasure.finished_at is not None
-    return models.Erasure.model_validate(
-        vars(erasure)
-        | {
-            "status": "done" if is_done else "running",
-            "waiting_for": erasure.progress.waiting_for,
-            "erased": erasure.progress.erased,
-            "remaining": list(_remaining(erasure, amounts)) if is_done else [],
-        }
-    )
-
-
-def _remaining(erasure: Erasure, amounts: KeptAmounts) -> Iterator[Remainder]:
-    """The details are shown to admins as they are, so they use no names from the code."""
-    if count := erasure.progress.permanent_records:
-        detail = (
-            f"Some older audit records keep their content for good ({count:,} of them). They were "
-            "written before records could be erased, and changing one would make the audit log "
-            "fail its check."
-        )
-        yield Remainder(kind="audit_format_1", count=count, detail=detail)
-    if amounts.how_many:
-        detail = (
-            f"Recent amounts still count towards spending limits ({amounts.how_many:,} of them), "
-            "until their period has passed. They are kept with no name, but someone with access "
-            "to the database could confirm a guess at whose they are."
-        )
-        yield Remainder(kind="totals", count=amounts.how_many, until=amounts.until, detail=detail)
-    if erasure.in_stream:
-        detail = (
-            "The message broker, RabbitMQ, keeps any earlier activity until it drops it, normally "
-            "within two days. Handrail does not show or record it again."
-        )
-        yield Remainder(kind="stream", detail=detail)
-    if erasure.progress.found_no_runner:
-        detail = (
-            "No tool runner answered, and none has ever been in touch. If you do run one, its "
-            "calls are not erased: make sure that the review service can reach it, and erase again."
-        )
-        yield Remainder(kind="tool_runner", detail=detail)

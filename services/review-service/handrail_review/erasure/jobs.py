@@ -1,42 +1,60 @@
-"""Working through erasures on any replica, and seeing to what they had to leave for later."""
+"""Working through erasures and searches on any replica, and seeing to what they leave behind."""
 
 import asyncio
 import math
 import time
-from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from handrail_review.erasure.commands.erase import WHILE_WAITING, Batch
-from handrail_review.erasure.erasure import Erasure
+from handrail_review.erasure.commands.erasures import Erasures
+from handrail_review.erasure.commands.mentions import Mentions
 from handrail_review.erasure.storage import amounts as erased_amounts
-from handrail_review.erasure.storage import erasures
+from handrail_review.erasure.storage import erasures, mentions
 from handrail_review.policies.policies import InForce
+from handrail_review.reviews.storage.store import ReviewStore
 from handrail_review.settings import ReviewSettings
+from handrail_review.tool_link import ToolLink
 from handrail_service.process.background import Alarm
 from handrail_service.storage.database import Pool
-from handrail_service.storage.writer import Conflict
+from handrail_service.storage.writer import Conflict, Writer
 from handrail_service.stream import OpenLog
 
 TIDY_SECONDS = 60.0
 AMOUNTS_AT_ONCE = 1000
+# A search that its replica dropped is rare, and its lease must end first anyway.
+SECONDS_BETWEEN_LOOKS = 5.0
 
 
 class Eraser:
     def __init__(
         self,
         pool: Pool,
-        new_batch: Callable[[Erasure], Batch],
+        writer: Writer,
+        store: ReviewStore,
+        tools: ToolLink,
         in_force: InForce,
         open_log: OpenLog,
         settings: ReviewSettings,
     ) -> None:
         self._pool = pool
-        self._new_batch = new_batch
+        self._new_batch = partial(
+            Batch,
+            pool=pool,
+            writer=writer,
+            store=store,
+            tools=tools,
+            in_force=in_force,
+            open_log=open_log,
+            settings=settings,
+        )
         self._in_force = in_force
         self._open_log = open_log
         self._settings = settings
-        self.news = Alarm()
-        self.jobs = [self.run, self.forget_amounts, self.watch_stream]
+        self._new_erasure, self._new_search = Alarm(), Alarm()
+        self.erasures = Erasures(pool, writer, tools, in_force, self._new_erasure)
+        self.mentions = Mentions(pool, writer, tools, settings.run_retention > 0, self._new_search)
+        self.jobs = [self.run, self.search, self.forget_amounts, self.watch_stream]
 
     async def run(self) -> None:
         by_age_too = self._settings.content_retention is not None
@@ -48,7 +66,22 @@ class Eraser:
                 # Half of the time is left to decisions, and to the recorder, whose lock it takes.
                 await asyncio.sleep(time.monotonic() - started)
             else:
-                await self.news.wait(WHILE_WAITING.total_seconds())
+                await self._new_erasure.wait(WHILE_WAITING.total_seconds())
+
+    async def search(self) -> None:
+        is_waiting = False
+        while True:
+            started = time.monotonic()
+            if mention := await mentions.take(self._pool):
+                with suppress(Conflict):
+                    await self.mentions.advance(mention)
+                is_waiting |= mention.progress.waiting_for is not None
+                # Half of the time is left to decisions.
+                await asyncio.sleep(time.monotonic() - started)
+            elif not await mentions.drop_old(self._pool):
+                rest = WHILE_WAITING.total_seconds() if is_waiting else SECONDS_BETWEEN_LOOKS
+                is_waiting = False
+                await self._new_search.wait(rest)
 
     async def forget_amounts(self) -> None:
         while True:

@@ -1,21 +1,39 @@
-"""The routes of erasures."""
+"""The routes of erasures, and of the searches for a mention that lead to some."""
 
 from dataclasses import dataclass
 
 from handrail.models import Erasure, ErasurePage, ErasureRequest
+from handrail.models.base import RequestModel
+from handrail.models.erasures import Mention, MentionRequest
 from handrail_review.erasure.commands.erasures import Erasures
+from handrail_review.erasure.commands.mentions import Mentions
 from handrail_service.identity.callers import Caller, Kind
-from handrail_service.web.queries import PageQuery
+from handrail_service.web.queries import Cursor, PageQuery
 from handrail_service.web.routes import route
+
+
+class MentionQuery(RequestModel):
+    cursor: Cursor | None = None
 
 
 @dataclass(frozen=True)
 class ErasureRoutes:
     erasures: Erasures
+    mentions: Mentions
 
-    @route("POST", "/api/erasures", allow=Kind.ADMIN, status=202)
+    @route("POST", "/api/mentions", allow=Kind.ADMIN, status=202, errors=(409,))
+    async def create_mention(self, caller: Caller, body: MentionRequest) -> Mention:
+        """Begin to search for the runs in which some text is stored. It erases nothing."""
+        return await self.mentions.begin(caller, body)
+
+    @route("GET", "/api/mentions/{id}", allow=Kind.ADMIN, errors=(404,))
+    async def get_mention(self, id: str, query: MentionQuery) -> Mention:
+        """How far a search has come, and the runs that it has found."""
+        return await self.mentions.get(id, query.cursor)
+
+    @route("POST", "/api/erasures", allow=Kind.ADMIN, status=202, errors=(404, 409))
     async def create_erasure(self, caller: Caller, body: ErasureRequest) -> Erasure:
-        """Begin to erase what is stored of a person, or of one review or call, for good."""
+        """Begin to erase what is stored of a person, of some runs, or of one review, for good."""
         return await self.erasures.begin(caller, body)
 
     @route("GET", "/api/erasures", allow=Kind.OVERSEER)

@@ -1,13 +1,39 @@
-"""Erasing a batch of calls, for the review service, which keeps track of the erasure."""
+"""Searching and erasing a batch of calls, for the review service, which keeps track of both."""
 
-from handrail_service.internal.call_erasures import WITHDRAWN, CallsToErase, ErasedCalls
-from handrail_service.storage.database import Row
+from handrail.models.erasures import RunName
+from handrail_service.internal.call_erasures import (
+    WITHDRAWN,
+    CallsToErase,
+    CallsToSearch,
+    ErasedCalls,
+    SearchedCalls,
+    Sighting,
+)
+from handrail_service.mentions.phrase import Phrase
+from handrail_service.mentions.scan import Bookmark
+from handrail_service.storage.database import Pool, Row
 from handrail_service.storage.writer import again_on_conflict
 from handrail_tools.erasure import storage
 from handrail_tools.operations.storage.store import OperationStore
 
 CANCELLED_AT_ONCE = 50
 ERASED_AT_ONCE = 250
+
+
+async def search(pool: Pool, calls: CallsToSearch) -> SearchedCalls:
+    bookmark = Bookmark([*calls.bookmark[0]], calls.bookmark[1]) if calls.bookmark else None
+    scanned = await storage.CALLS.scan(pool, Phrase(calls.text), bookmark)
+    return SearchedCalls(
+        sightings=[_sighting(row, places) for row, places in scanned.hits],
+        searched=scanned.read,
+        stored=await storage.CALLS.estimate(pool),
+        bookmark=scanned.bookmark,
+    )
+
+
+def _sighting(row: Row, places: list[str]) -> Sighting:
+    run = RunName(user_id=row["user_id"], graph_exec_id=row["session_id"])
+    return Sighting(run=run, agent=row["agent"], node_exec_id=row["id"], places=places)
 
 
 @again_on_conflict
@@ -19,6 +45,10 @@ async def erase(store: OperationStore, calls: CallsToErase) -> ErasedCalls:
         # A repeated request gets the same answer. One for a user gets it by its `after`.
         if calls.is_by_age and (already := await storage.erased_in(transaction, calls.batch)):
             return _answer(already, len(already))
+        if calls.spares_unsettled and (
+            unsettled := (await storage.survey(transaction, calls.runs)).unsettled
+        ):
+            return ErasedCalls(unsettled=unsettled)
         if not calls.is_by_age and (count := await storage.count_unfinished(transaction, calls)):
             running = "a call that is running" if count == 1 else f"{count} calls that are running"
             return ErasedCalls(waiting_for=running)
@@ -32,7 +62,10 @@ async def erase(store: OperationStore, calls: CallsToErase) -> ErasedCalls:
         if unsent["events"]:
             return ErasedCalls(waiting_for="the tool runner to send its events to RabbitMQ")
         await storage.erase(transaction, ids, calls.batch)
-        return _answer(found, len(await storage.erased_in(transaction, calls.batch)))
+        answer = _answer(found, len(await storage.erased_in(transaction, calls.batch)))
+        if calls.operation_id:
+            answer.run = await storage.run_of(transaction, calls.operation_id)
+        return answer
 
 
 async def _cancel_some(store: OperationStore, calls: CallsToErase) -> int:

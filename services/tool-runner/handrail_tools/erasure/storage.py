@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
-from handrail_service.internal.call_erasures import CallsToErase
+from handrail.models.erasures import RunName
+from handrail_service.internal.call_erasures import CallsToErase, Survey, as_columns
+from handrail_service.mentions.scan import Place, Source
 from handrail_service.outbox.messages import EVENTS_LANE
 from handrail_service.storage.database import Queries, Row
 from handrail_tools.operations.auditing import AUDIT_LANE
@@ -20,7 +23,30 @@ from handrail_tools.operations.storage.table import (
 )
 from handrail_tools.schema import outbox
 
-_CONTENT = ("arguments", "review_terms", "facts", "review_message", "progress", "output")
+# Each column that holds content, with the place that a search for a mention names for it.
+_CONTENT = {
+    "arguments": "call",
+    "review_terms": "context",
+    "facts": "facts",
+    "review_message": "note",
+    "progress": "result",
+    "output": "result",
+}
+CALLS = Source(
+    table,
+    key=["position"],
+    about=["id", "user_id", "session_id", "agent"],
+    places=[Place(place, f"{column}::text") for column, place in _CONTENT.items()],
+)
+
+_RUNS = "unnest(:run_owners::text[], :run_ids::text[]) AS run (owner, run_id)"
+_OF_THE_RUN = f"SELECT FROM {table} WHERE (user_id, session_id) = (owner, run_id)"
+_SURVEY = f"""
+    SELECT owner AS user_id, run_id AS graph_exec_id,
+        EXISTS ({_OF_THE_RUN} AND status IN ('running', 'unknown')) AS is_unsettled,
+        EXISTS ({_OF_THE_RUN} AND (arguments IS NOT NULL OR output IS NOT NULL)) AS has_content
+    FROM {_RUNS}
+"""
 _DROP_CONTENT = ", ".join(f"{column} = NULL" for column in _CONTENT)
 # An event's `event_id` comes second in it, and starts with its operation's id.
 _OPERATION_OF_EVENT = r"""
@@ -63,14 +89,34 @@ _FORGET = f"""
 def _covered_by(calls: CallsToErase) -> str:
     if calls.is_by_age:
         return f"{IS_ERASABLE} AND finished_at < :before"
+    if calls.runs:
+        return f"(user_id, session_id) IN (SELECT * FROM {_RUNS}) AND created_at <= :before"
     return "user_id = :user_id AND created_at <= :before" if calls.user_id else "id = :operation_id"
+
+
+def _values(calls: CallsToErase) -> dict[str, Any]:
+    return dict(calls) | as_columns(calls.runs)
+
+
+async def survey(queries: Queries, runs: Sequence[RunName]) -> Survey:
+    rows = await queries.fetch(_SURVEY, **as_columns(runs))
+    return Survey(
+        unsettled=[RunName(**row) for row in rows if row["is_unsettled"]],
+        with_content=[RunName(**row) for row in rows if row["has_content"]],
+    )
+
+
+async def run_of(queries: Queries, id: str) -> RunName | None:
+    naming = f"SELECT user_id, session_id AS graph_exec_id FROM {table} WHERE id = :id"
+    row = await queries.first(naming, id=id)
+    return RunName(**row) if row else None
 
 
 async def lock_waiting(transaction: Queries, calls: CallsToErase, most: int) -> list[Operation]:
     waiting = f"""
         {SELECT} WHERE {IS_WAITING} AND {_covered_by(calls)} LIMIT :most FOR UPDATE SKIP LOCKED
     """
-    return await select(transaction, waiting, most=most, **dict(calls))
+    return await select(transaction, waiting, most=most, **_values(calls))
 
 
 async def count_unfinished(queries: Queries, calls: CallsToErase) -> int:
@@ -78,7 +124,7 @@ async def count_unfinished(queries: Queries, calls: CallsToErase) -> int:
         SELECT count(*) FROM {table}
         WHERE {IS_OPEN} AND status <> 'unknown' AND {_covered_by(calls)}
     """
-    return int(await queries.value(unfinished, **dict(calls)))
+    return int(await queries.value(unfinished, **_values(calls)))
 
 
 async def erased_in(queries: Queries, batch: str) -> list[Row]:
@@ -96,7 +142,7 @@ async def lock_next(transaction: Queries, calls: CallsToErase, most: int) -> lis
         WHERE finished_at IS NOT NULL AND {_covered_by(calls)} {onward}
         LIMIT :most FOR UPDATE
     """
-    return await transaction.fetch(following, most=most, **dict(calls))
+    return await transaction.fetch(following, most=most, **_values(calls))
 
 
 async def unsent(queries: Queries, ids: Sequence[str]) -> Row:

@@ -8,15 +8,17 @@ from datetime import datetime, timedelta
 import structlog
 
 from handrail.errors import Unavailable
+from handrail.models.erasures import RunName
 from handrail_review.audit import storage as audit
 from handrail_review.deliveries import storage as deliveries
-from handrail_review.erasure.erasure import Erasure
+from handrail_review.erasure.erasure import THE_RECORDER, Erasure, the_runner
 from handrail_review.erasure.storage import amounts as erased_amounts
 from handrail_review.erasure.storage import audit as audit_erasing
-from handrail_review.erasure.storage import erasures
+from handrail_review.erasure.storage import chosen_runs, erasures
 from handrail_review.erasure.storage import reviews as erasing
 from handrail_review.erasure.storage import runs as history
 from handrail_review.policies.policies import InForce
+from handrail_review.resumes import storage as resumes
 from handrail_review.reviews.ballots import withdrawal
 from handrail_review.reviews.grant import revocation
 from handrail_review.reviews.storage import grants, reviews, search
@@ -25,8 +27,8 @@ from handrail_review.runners import storage as runners
 from handrail_review.runs.storage import pruning
 from handrail_review.settings import ReviewSettings
 from handrail_review.tool_link import ToolLink
-from handrail_service.internal.call_erasures import WITHDRAWN, CallsToErase, ErasedCalls
-from handrail_service.storage.database import Pool, Queries
+from handrail_service.internal.call_erasures import WITHDRAWN, CallsToErase, ErasedCalls, Survey
+from handrail_service.storage.database import Pool, Queries, Row
 from handrail_service.storage.writer import Conflict, Write, Writer
 from handrail_service.stream import OpenLog
 from handrail_service.stream.markers import Marker
@@ -75,6 +77,7 @@ class Batch:
     async def run(self) -> None:
         self._progress.waiting_for = None
         await {
+            "spare": self._spare_unsettled,
             "withdraw": self._withdraw_waiting,
             "halt": self._erase_calls,
             "reviews": self._erase_reviews,
@@ -85,6 +88,21 @@ class Batch:
             "gateways": self._finish,
         }[self._erasure.stage]()
 
+    async def _spare_unsettled(self) -> None:
+        """First, so that such a run is left whole. Later stages look again, in case of a race."""
+        survey, outage = Survey(), None
+        try:
+            survey = await self._tools.survey(await chosen_runs.in_hand(self._pool, self._erasure))
+        except Unavailable as error:
+            outage = await self._outage(error)
+        async with self._committing() as transaction:
+            if outage:
+                self._wait_for(outage)
+                return
+            unsettled = await erasing.unsettled_runs(transaction, self._erasure)
+            await chosen_runs.spare(transaction, self._erasure, unsettled + survey.unsettled)
+            self._finish_stage()
+
     async def _withdraw_waiting(self) -> None:
         ids = await erasing.waiting(self._pool, self._erasure, WITHDRAWN_AT_ONCE)
         with suppress(Conflict):  # The next batch finds whichever of them still wait.
@@ -94,29 +112,36 @@ class Batch:
                 self._finish_stage()
 
     async def _erase_reviews(self) -> None:
-        ids, has_more = await self._next_reviews()
+        erasure = self._erasure
+        found, ids = await self._next_reviews()
         # A request that was on its way at first may have opened a review since.
         await self._withdraw(await reviews.waiting_among(self._pool, ids))
         async with self._committing() as transaction:
+            if erasure.spares_unsettled:
+                await pruning.lock_history(transaction)
+                if unsettled := await erasing.unsettled_runs(transaction, erasure, locking=ids):
+                    await chosen_runs.spare(transaction, erasure, unsettled)
+                    return
             await self._erase(transaction, ids)
-            if not has_more:
+            if len(found) < ERASED_AT_ONCE:
                 self._finish_stage()
+            else:
+                self._progress.after_review = found[-1]["position"]
+                self._progress.after_ending = found[-1].get("reviewed_at")
 
-    async def _next_reviews(self) -> tuple[list[str], bool]:
+    async def _next_reviews(self) -> tuple[list[Row], list[str]]:
+        """Those that come next, and the ids of the ones among them to erase."""
         erasure = self._erasure
         if erasure.node_exec_id:
-            return [erasure.node_exec_id], False
-        if erasure.user_id:
-            due = found = await erasing.next_of_user(self._pool, erasure, ERASED_AT_ONCE)
-        else:
+            return [], [erasure.node_exec_id]
+        if erasure.is_by_age:
             before = await self._before()
             found = await erasing.next_old(self._pool, erasure, before, ERASED_AT_ONCE)
             quiet = (row for row in found if row["updated_at"] < before)
             due = [row for row in quiet if not erasing.ended_in(row).is_still_needed]
-        if found:
-            self._progress.after_review = found[-1]["position"]
-            self._progress.after_ending = found[-1].get("reviewed_at")
-        return [row["node_exec_id"] for row in due], len(found) == ERASED_AT_ONCE
+        else:
+            due = found = await erasing.next_covered(self._pool, erasure, ERASED_AT_ONCE)
+        return found, [row["node_exec_id"] for row in due]
 
     async def _erase_calls(self) -> None:
         erasure, progress = self._erasure, self._progress
@@ -125,7 +150,10 @@ class Batch:
         await self._withdraw(await reviews.waiting_among(self._pool, ids))
         async with self._committing() as transaction:
             await self._erase(transaction, ids)
-            if calls.ids:
+            progress.run = progress.run or calls.run
+            if calls.unsettled:
+                await chosen_runs.spare(transaction, erasure, calls.unsettled)
+            elif calls.ids:
                 erasure.count(calls=calls.newly_erased)
                 progress.after_call = calls.after
                 progress.call_batches += 1
@@ -138,9 +166,14 @@ class Batch:
         erasure, progress = self._erasure, self._progress
         if erasure.node_exec_id and await erasing.is_of_no_call(self._pool, erasure.node_exec_id):
             return ErasedCalls()
+        runs = await self._runs()
+        if erasure.is_by_runs and not runs:
+            return ErasedCalls()
         calls = CallsToErase(
             batch=erasure.next_call_batch,
-            user_id=erasure.user_id,
+            user_id=erasure.person,
+            runs=runs,
+            spares_unsettled=erasure.spares_unsettled,
             operation_id=erasure.node_exec_id,
             before=await self._before(),
             after=progress.after_call,
@@ -148,16 +181,21 @@ class Batch:
         progress.found_no_runner = False
         try:
             return await self._tools.erase(calls)
-        except Unavailable as outage:
-            if not (progress.has_tool_reviews or await runners.has_had_contact(self._pool)):
-                progress.found_no_runner = True
-                return ErasedCalls()
-            if erasure.is_by_age:
-                log.warning("old_calls_not_erased", cause=str(outage))
-            cause = str(outage).partition(": ")[2]
-            return ErasedCalls(
-                waiting_for=f"the tool runner at HANDRAIL_TOOLS_INTERNAL_URL ({cause})"
-            )
+        except Unavailable as error:
+            return ErasedCalls(waiting_for=await self._outage(error))
+
+    async def _outage(self, error: Unavailable) -> str | None:
+        """What to wait for, unless this deployment seems to have no runner."""
+        if not (self._progress.has_tool_reviews or await runners.has_had_contact(self._pool)):
+            self._progress.found_no_runner = True
+            return None
+        if self._erasure.is_by_age:
+            log.warning("old_calls_not_erased", cause=str(error))
+        return the_runner(error)
+
+    async def _runs(self) -> list[RunName]:
+        erasure = self._erasure
+        return await chosen_runs.in_hand(self._pool, erasure) if erasure.is_by_runs else []
 
     async def _also_held_here(self, call_ids: list[str]) -> list[str]:
         """The erased calls whose reviews, steps and records no other stage comes to."""
@@ -168,43 +206,48 @@ class Batch:
 
     async def _erase_history(self) -> None:
         erasure = self._erasure
-        assert erasure.user_id
         async with self._committing() as transaction:
             await pruning.lock_history(transaction)
-            steps, more = await history.drop_some_of(
-                transaction, erasure.user_id, erasure.created_at
-            )
+            await chosen_runs.note_erased(transaction, erasure)
+            steps, more = await history.drop_some(transaction, erasure)
             erasure.count(steps=steps)
             if not more:
                 self._finish_stage()
 
     async def _wait_for_recorder(self) -> None:
         """A recorder that is behind takes the person's new events for old ones, and drops them."""
-        user_id, began_at = self._erasure.user_id, self._erasure.created_at
-        assert user_id
+        began_at = self._erasure.created_at
         async with self._committing() as transaction:
             if self._is_recording and not await history.has_passed(transaction, began_at):
-                self._wait_for("run history to catch up with RabbitMQ's event stream")
+                self._wait_for(THE_RECORDER)
                 return
             await pruning.lock_history(transaction)
-            await history.doubt_runs_of(transaction, user_id)
+            await history.doubt_runs(transaction, self._erasure)
             self._finish_stage()
 
     async def _tell_gateways(self) -> None:
         """Last of all, so that the notice follows the events that the erasure itself caused."""
-        erasure = self._erasure
-        owner = erasure.user_id or await erasing.owner_of(self._pool, erasure.node_exec_id)
-        notice = Notice.of(owner, erasure.node_exec_id, erasure.created_at.timestamp())
+        notice = await self._notice()
         try:
-            async with asyncio.timeout(TELLING_SECONDS), self._open_log() as stream:
-                await stream.write(Marker.carrying(notice))
+            if notice:
+                async with asyncio.timeout(TELLING_SECONDS), self._open_log() as stream:
+                    await stream.write(Marker.carrying(notice))
         except (Unavailable, TimeoutError):
             self._wait_for("RabbitMQ, to tell the gateways")
         else:
             self._finish_stage()
-            self._rest = timedelta(seconds=FRESH_SECONDS)
+            if self._erasure.stage == "gateways":
+                self._rest = timedelta(seconds=FRESH_SECONDS)
         async with self._committing():
             pass
+
+    async def _notice(self) -> Notice | None:
+        erasure, asked_at = self._erasure, self._erasure.created_at.timestamp()
+        if erasure.is_by_runs:
+            runs = [(run.user_id, run.graph_exec_id) for run in await self._runs()]
+            return Notice.of_runs(runs, asked_at) if runs else None
+        run = erasure.node_exec_id and await erasing.run_of(self._pool, erasure.node_exec_id)
+        return Notice.of(run.user_id if run else erasure.user_id, erasure.node_exec_id, asked_at)
 
     async def _finish(self) -> None:
         async with self._committing():
@@ -222,8 +265,12 @@ class Batch:
             return
         erasure = self._erasure
         await pruning.lock_history(transaction)
+        if erasure.node_exec_id and not self._progress.run:
+            run = await erasing.run_of(transaction, erasure.node_exec_id)
+            self._progress.run = run or await history.run_of(transaction, erasure.node_exec_id)
         erased = await erasing.erase(transaction, ids, erasure.id)
         await search.forget(transaction, ids)
+        await resumes.erase(transaction, ids)
         await erased_amounts.note(transaction, erased)
         erasure.count_permanent(await audit_erasing.count_permanent(transaction, ids))
         self._writes += await audit_erasing.erase(

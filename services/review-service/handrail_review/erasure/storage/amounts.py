@@ -11,8 +11,10 @@ from typing import Any
 from sqlalchemy import Column, Index, Table, Text
 
 from handrail.models import ReviewStatus
-from handrail_review.erasure.erasure import Erasure, KeptAmounts
-from handrail_review.reviews.storage import totals
+from handrail_review.erasure.erasure import Erasure
+from handrail_review.erasure.remaining import KeptAmounts
+from handrail_review.erasure.storage import chosen_runs
+from handrail_review.reviews.storage import reviews, totals
 from handrail_review.schema import metadata
 from handrail_service.configuration.tables.policies import LONGEST_WINDOW
 from handrail_service.storage.database import Queries, Row
@@ -69,6 +71,10 @@ async def forget_past(transaction: Queries, windows: Mapping[str, timedelta], mo
 
 async def kept(queries: Queries, erasure: Erasure, windows: Mapping[str, timedelta]) -> KeptAmounts:
     covered = "user_id = :user_id" if erasure.user_id else "node_exec_id = :node_exec_id"
+    if erasure.is_by_runs:
+        covered = f"""
+            node_exec_id IN (SELECT node_exec_id FROM {reviews.table} WHERE {chosen_runs.IS_ERASED})
+        """
     counting = f"SELECT count(*), max(counted_at + {_WINDOW}) FROM {table} WHERE {covered}"
     (row,) = await queries.fetch(counting, **vars(erasure), **_named(windows))
     return KeptAmounts(*row.values())

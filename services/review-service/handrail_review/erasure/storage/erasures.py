@@ -20,7 +20,9 @@ table = Table(
     Column("id", Text, primary_key=True),
     Column("position", BigInteger, Identity(), nullable=False),
     Column("user_id", Text),
+    Column("graph_exec_id", Text),
     Column("node_exec_id", Text),
+    Column("mention_id", Text),
     Column("reason", Json, nullable=False),
     Column("created_by", Text, nullable=False),
     Column("created_at", Time, nullable=False),
@@ -60,7 +62,8 @@ _NEWEST = Listing(f"SELECT * FROM {table}", "position", _erasure_in)
 
 
 async def add(queries: Queries, erasure: Erasure) -> None:
-    values = vars(erasure) | {"progress": {}, "due_at": erasure.created_at}
+    progress = erasure.progress.model_dump(mode="json")
+    values = vars(erasure) | {"progress": progress, "due_at": erasure.created_at}
     await queries.fetch(insert_into(table, column_names(table, but=["position"])), **values)
 
 

@@ -5,7 +5,9 @@ from datetime import datetime
 from typing import Any
 
 from handrail.models import OutcomeStatus, ReviewStatus
+from handrail.models.erasures import RunName
 from handrail_review.erasure.erasure import Ended, Erasure
+from handrail_review.erasure.storage import chosen_runs
 from handrail_review.reviews.storage import grants
 from handrail_review.reviews.storage.reviews import (
     IS_ERASABLE,
@@ -33,14 +35,10 @@ _ERASE = f"""
         facts = NULL, amounts = NULL, totals = NULL, late_report = :late_report
     WHERE node_exec_id = :node_exec_id
 """
-_NEXT_OF_USER = f"""
-    SELECT node_exec_id, position FROM {table}
-    WHERE user_id = :user_id AND created_at <= :created_at AND position > :after
-    ORDER BY position LIMIT :most
-"""
+_IS_OPEN = f"(awaits_report OR {IS_UNKNOWN})"
 _NEXT_OLD = f"""
     SELECT node_exec_id, position, reviewed_at, updated_at, status, claim, outcome,
-        awaits_report OR {IS_UNKNOWN} AS is_open, {_IS_A_TOOLS} AS is_a_tools, EXISTS (
+        {_IS_OPEN} AS is_open, {_IS_A_TOOLS} AS is_a_tools, EXISTS (
             SELECT FROM {grants.table} WHERE node_exec_id = review.node_exec_id AND {grants.IS_LIVE}
         ) AS has_live_grant
     FROM {table} AS review WHERE {IS_ERASABLE} AND reviewed_at < :before
@@ -49,19 +47,55 @@ _NEXT_OLD = f"""
 """
 
 
+def _covered_by(erasure: Erasure) -> str:
+    if erasure.is_by_runs:
+        return f"{chosen_runs.IS_IN_HAND} AND created_at <= :created_at"
+    whose = "user_id = :user_id" if erasure.user_id else "node_exec_id = :node_exec_id"
+    return f"{whose} AND created_at <= :created_at"
+
+
 async def waiting(queries: Queries, erasure: Erasure, most: int) -> list[str]:
-    covered = "user_id = :user_id" if erasure.user_id else "node_exec_id = :node_exec_id"
     found = f"""
-        SELECT node_exec_id FROM {table}
-        WHERE {IS_WAITING} AND {covered} AND created_at <= :created_at LIMIT :most
+        SELECT node_exec_id FROM {table} WHERE {IS_WAITING} AND {_covered_by(erasure)} LIMIT :most
     """
-    return [row["node_exec_id"] for row in await queries.fetch(found, most=most, **vars(erasure))]
+    rows = await queries.fetch(found, most=most, **erasure.values)
+    return [row["node_exec_id"] for row in rows]
 
 
-async def next_of_user(queries: Queries, erasure: Erasure, most: int) -> list[Row]:
+async def next_covered(queries: Queries, erasure: Erasure, most: int) -> list[Row]:
     """The `node_exec_id` and `position` of each, erased before or not."""
-    after = erasure.progress.after_review
-    return await queries.fetch(_NEXT_OF_USER, after=after, most=most, **vars(erasure))
+    following = f"""
+        SELECT node_exec_id, position FROM {table}
+        WHERE {_covered_by(erasure)} AND position > :after_review ORDER BY position LIMIT :most
+    """
+    return await queries.fetch(following, most=most, **erasure.values)
+
+
+async def unsettled_runs(
+    transaction: Queries, erasure: Erasure, locking: Sequence[str] = ()
+) -> list[RunName]:
+    """Those in hand with an outcome that is open. The reviews in `locking` then stay as seen."""
+    lock = f"SELECT FROM {table} WHERE node_exec_id = ANY(:ids) ORDER BY node_exec_id FOR UPDATE"
+    await transaction.fetch(lock, ids=locking)
+    found = f"""
+        SELECT DISTINCT user_id, graph_exec_id FROM {table}
+        WHERE {chosen_runs.IS_IN_HAND} AND {_IS_OPEN}
+    """
+    return [RunName(**row) for row in await transaction.fetch(found, **erasure.values)]
+
+
+async def run_of(queries: Queries, id: str) -> RunName | None:
+    naming = f"SELECT user_id, graph_exec_id FROM {table} WHERE node_exec_id = :id"
+    row = await queries.first(naming, id=id)
+    return RunName(**row) if row else None
+
+
+async def has_content(queries: Queries, run: RunName) -> bool:
+    asking = f"""
+        SELECT true FROM {table}
+        WHERE (user_id, graph_exec_id) = (:user_id, :graph_exec_id) AND erased_by IS NULL LIMIT 1
+    """
+    return bool(await queries.value(asking, **dict(run)))
 
 
 async def next_old(queries: Queries, erasure: Erasure, before: datetime, most: int) -> list[Row]:
@@ -85,12 +119,6 @@ async def of_calls(queries: Queries, ids: Sequence[str]) -> dict[str, datetime]:
         WHERE node_exec_id = ANY(:ids) AND {_IS_A_TOOLS}
     """
     return {row["node_exec_id"]: row["created_at"] for row in await queries.fetch(found, ids=ids)}
-
-
-async def owner_of(queries: Queries, id: str | None) -> str | None:
-    """None if no review has this id."""
-    row = await queries.first(f"SELECT user_id FROM {table} WHERE node_exec_id = :id", id=id)
-    return row["user_id"] if row else None
 
 
 async def is_of_no_call(queries: Queries, id: str) -> bool:

@@ -1,0 +1,1 @@
+"""Finding some text in what a service stores."""
