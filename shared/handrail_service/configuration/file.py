@@ -21,7 +21,7 @@ from handrail_service.configuration.tables.policies import (
     PolicyTable,
     TotalTable,
 )
-from handrail_service.configuration.tables.tools import McpTable
+from handrail_service.configuration.tables.tools import McpTable, OpenApiTable
 
 TABLES: dict[str, type[Section]] = {
     "policy": PolicyTable,
@@ -32,13 +32,14 @@ TABLES: dict[str, type[Section]] = {
     "messages": MessagesTable,
     "slack": SlackTable,
     "mcp": McpTable,
+    "openapi": OpenApiTable,
     "connection": ConnectionTable,
 }
 _SINGLE = ("messages", "slack")
 DEFAULT_PATH = Path("handrail.toml")
 TOP_KEYS = ("tools", "public_tools", "mcp_json")
 SECTIONS = (*TOP_KEYS, *TABLES)
-READ_ONCE = ("tools", "mcp_json", "mcp", "connection", *_SINGLE)
+READ_ONCE = ("tools", "mcp_json", "mcp", "openapi", "connection", *_SINGLE)
 MAX_BYTES = 1024**2
 _ADVICE_FOR_JSON = '. Put JSON in a file of its own, and name it here: mcp_json = "mcp.json"'
 _ADVICE_FOR_TOP_KEY = "To apply to the whole file, this key must stand above the first table"
