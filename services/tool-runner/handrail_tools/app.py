@@ -39,21 +39,26 @@ from handrail_tools.metrics import Metrics
 from handrail_tools.operations.storage import table
 from handrail_tools.operations.storage.store import QUEUE_GREW, WAKEUP_CHANNEL, OperationStore
 from handrail_tools.origins import Origins
+from handrail_tools.policies.commands.past_calls import PastCalls
 from handrail_tools.policies.jobs import RulesInForce
-from handrail_tools.policies.routes import PolicyRoutes
+from handrail_tools.policies.routes import PolicyRoutes, ReplayRoutes
 from handrail_tools.python_tools.loading import load_tools
 from handrail_tools.restrictions.commands import KnownStops
 from handrail_tools.restrictions.jobs import RestrictionFollower
 from handrail_tools.review_link import ReviewLink
+from handrail_tools.reviews.commands.check_edit import EditChecks
 from handrail_tools.reviews.commands.facts import FactFinder
 from handrail_tools.reviews.commands.gate import Gate
+from handrail_tools.reviews.commands.marks import Marker
 from handrail_tools.reviews.jobs.rechecks import recheck_reviews
 from handrail_tools.reviews.jobs.reporter import Reporter
 from handrail_tools.reviews.jobs.resumes import hear_resumes
 from handrail_tools.reviews.routes import EditRoutes
 from handrail_tools.running.commands.backlog import Backlog
 from handrail_tools.running.commands.leases import Leases
+from handrail_tools.running.commands.prepare import Preparer
 from handrail_tools.running.commands.run import Runner
+from handrail_tools.running.jobs.changed_tools import ToolWatch
 from handrail_tools.running.jobs.leases import renew_leases, save_progress
 from handrail_tools.running.jobs.sweeper import Sweeper
 from handrail_tools.running.jobs.worker import Worker
@@ -84,6 +89,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
     reviews = ReviewLink(settings.review_url, settings.service_key[0], retry_for=0)
     authenticator = Authenticator(settings, KeyCache(reviews.recognise_key))
     health.needs("identity", authenticator.check)
+    marker = Marker(reviews)
 
     # The tools.
     wake_worker = partial(wakeups.wake, QUEUE_GREW)
@@ -91,16 +97,16 @@ def create_app(settings: ToolsSettings) -> Starlette:
     in_flight = InFlight(settings, health)
     registry = Registry()
     registry.on_change(wake_worker)
-    registry.put(BUILT_IN, builtin_tools(store, watcher, reviews, settings))
+    registry.put(BUILT_IN, builtin_tools(store, watcher, reviews, marker, settings))
     for entry, tools in load_tools(config).items():
         registry.put(entry, tools)
     upstreams = UpstreamServers(config, settings, registry, health.registry)
-    rules = RulesInForce(config, registry, database, health)
+    rules = RulesInForce(config, registry, marker, database, health)
 
     # What a call must get past.
     stops = KnownStops()
     restrictions = RestrictionFollower(
-        store, reviews, stops, registry, authenticator, continuity, health
+        store, reviews, stops, registry, authenticator, continuity, health, marker.follow_heard
     )
     facts = FactFinder(slots, in_flight, settings)
     gate = Gate(store, reviews, registry, facts, in_flight, settings)
@@ -108,9 +114,10 @@ def create_app(settings: ToolsSettings) -> Starlette:
     # Running stored calls.
     backlog = Backlog(database, metrics, settings)
     leases = Leases(store, settings.tool_lease)
+    preparer = Preparer(marker, settings)
     runner = Runner(store, stops, leases, in_flight, settings)
     worker = Worker(
-        store, wakeups, continuity, stops, registry, slots, in_flight, gate, runner, settings
+        store, wakeups, continuity, stops, registry, slots, in_flight, gate, preparer, runner
     )
 
     # Taking calls.
@@ -118,11 +125,11 @@ def create_app(settings: ToolsSettings) -> Starlette:
     refusals = Refusals(store, registry, stops, metrics, settings)
     intake = Intake(store, backlog, settings.tool_join_window)
     stored = StoredCalls(
-        store, intake, watcher, refusals, facts, gate, slots, in_flight, runner, settings
+        store, intake, watcher, refusals, facts, gate, slots, in_flight, preparer, runner, settings
     )
-    unstored = UnstoredCalls(slots, in_flight, refusals, metrics, settings)
+    unstored = UnstoredCalls(slots, in_flight, refusals, preparer, metrics)
     calls = Calls(rate, health, continuity, registry, gate, refusals, stored, unstored, settings)
-    follower = Follower(calls, store, watcher, settings)
+    follower = Follower(calls, store, watcher, marker, settings)
 
     origins = Origins(settings)
     mcp = McpEndpoint(registry, follower, authenticator, origins, settings)
@@ -130,10 +137,11 @@ def create_app(settings: ToolsSettings) -> Starlette:
         "Handrail tool runner",
         settings,
         authenticator,
-        ToolRoutes(registry, calls, follower, store, settings),
-        EditRoutes(store, registry, facts, health),
+        ToolRoutes(registry, calls, follower, store, in_flight, settings),
+        EditRoutes(EditChecks(store, registry, facts), health),
         ErasureRoutes(store),
-        OperationRoutes(store, watcher, reviews),
+        OperationRoutes(store, watcher, reviews, marker),
+        ReplayRoutes(PastCalls(database, registry)),
         PolicyRoutes(rules.gaps),
         guard=origins.check,
     )
@@ -155,6 +163,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
         partial(renew_leases, leases, wakeups),
         partial(save_progress, leases),
         Sweeper(store, backlog, leases, registry, continuity, settings).run,
+        ToolWatch(store, registry, continuity, settings.tool_lease).run,
         CallRecorder(database, reviews, settings.tool_result_retention).run,
         partial(forget_old_calls, database, settings.tool_result_retention),
     ]

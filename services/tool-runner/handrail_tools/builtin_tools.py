@@ -19,6 +19,7 @@ from handrail_tools.calls.commands import read
 from handrail_tools.operations.operation import Operation
 from handrail_tools.operations.storage.store import OperationStore
 from handrail_tools.review_link import ReviewLink
+from handrail_tools.reviews.commands.marks import Marker
 from handrail_tools.settings import ToolsSettings
 
 MAX_WAIT_SECONDS = 45
@@ -41,13 +42,19 @@ _SHOWN = {
     "expires_at",
     "outcome",
     "erased",
+    "revise",
+    "tool_changed_at",
 }
 
 
 def builtin_tools(
-    store: OperationStore, watcher: read.Watcher, reviews: ReviewLink, settings: ToolsSettings
+    store: OperationStore,
+    watcher: read.Watcher,
+    reviews: ReviewLink,
+    marker: Marker,
+    settings: ToolsSettings,
 ) -> list[BaseTool]:
-    tools = _BuiltIn(store, watcher, reviews, settings)
+    tools = _BuiltIn(store, watcher, reviews, marker, settings)
     return [tools.list_pending_reviews, tools.get_review, tools.get_operation]
 
 
@@ -56,6 +63,7 @@ class _BuiltIn:
     store: OperationStore
     watcher: read.Watcher
     reviews: ReviewLink
+    marker: Marker
     settings: ToolsSettings
 
     @tool(requires_auth=True, read_only=True)
@@ -80,6 +88,9 @@ class _BuiltIn:
             review = await self.reviews.get(node_exec_id)
             if not _is_own(review, context):
                 raise ApiError(404, "not_found", "It is another's")
+            if review.outcome and review.outcome.message:  # It is the start of the result.
+                reader = context.user_id, context.agent, context.session.session_id
+                await self.marker.mark(review.node_id, node_exec_id, *reader)
         return _shown(review)
 
     @tool(requires_auth=True, read_only=True, timeout=MAX_WAIT_SECONDS + 15)
@@ -97,6 +108,7 @@ class _BuiltIn:
                 raise ApiError(404, "not_found", "It is another's")
             operation = (await self.watcher.wait_for_end(stored, wait)).shown()
             result = result_so_far(self.settings, operation)
+            await self.marker.mark_collector(operation, context.agent, context.session.session_id)
         context._collected.append(operation)
         output = jsontext.loads_trusted(result.output)
         if operation.progress and not operation.status.is_final:

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 
 from handrail.errors import ApiError, Unavailable
 from handrail.models import Key
-from handrail.rest import REQUEST_TIMEOUT
+from handrail.rest import REQUEST_TIMEOUT, path_segment
 from handrail.review import ReviewClient
 from handrail_service.identity.agents import matches
 from handrail_service.identity.callers import Refusal, Unauthenticated
-from handrail_service.internal import call_records, restrictions, waiting
+from handrail_service.internal import call_records, marks, restrictions, waiting
+from handrail_service.internal.marks import MarksToSet
 from handrail_service.internal.restrictions import Restrictions
 
 SECONDS_TO_RECOGNISE = 5.0
+SECONDS_TO_MARK = 5.0
 
 
 class ReviewLink(ReviewClient):
@@ -39,6 +41,17 @@ class ReviewLink(ReviewClient):
     async def still_waiting(self, ids: list[str]) -> set[str]:
         try:
             return set(await self._request("POST", waiting.PATH, {"ids": ids}))
+        except ApiError as refusal:
+            raise Unavailable(self._service, f"{refusal.status} {refusal}") from None
+
+    async def tell_of_tool(self, operation_id: str, changed: bool) -> None:
+        path = f"/api/review/items/{path_segment(operation_id)}/tool"
+        await self._request("POST", path, {"changed": changed})
+
+    async def set_marks(self, call: MarksToSet) -> None:
+        """Returns once they are stored."""
+        try:
+            await self._request("POST", marks.PATH, call, None, SECONDS_TO_MARK)
         except ApiError as refusal:
             raise Unavailable(self._service, f"{refusal.status} {refusal}") from None
 

@@ -5,8 +5,10 @@ from typing import Annotated, Literal, Self
 from pydantic import ByteSize, Field, PositiveFloat, PositiveInt, model_validator
 
 from handrail_service.configuration.settings import (
+    CommaSeparated,
     Duration,
     HttpUrl,
+    Key,
     RestServiceSettings,
     Settings,
     Size,
@@ -46,6 +48,11 @@ class ToolsSettings(RestServiceSettings, McpSettings):
     above."""
     expose_tool_errors: bool = False
     """Whether a result includes the text of a tool's exception."""
+    watch_tools: bool = False
+    """Whether a worker is replaced when a file of its tools is saved. `handrail dev` sets it."""
+    connections_key: Annotated[list[Key], CommaSeparated] = []
+    """Encrypts users' tokens, and has at least 32 characters. To rotate it, list the new one
+    first."""
 
     tool_timeout: Duration = 60
     """How long an ordinary tool may take."""
@@ -63,7 +70,11 @@ class ToolsSettings(RestServiceSettings, McpSettings):
     max_long_running_tools: PositiveInt = 32
     """The same for long-running tools."""
     max_tool_threads: PositiveInt = 64
-    """The same for sync tools. A thread that outlives its time-out still counts."""
+    """The same for sync tools, in each worker. A thread that outlives its time-out counts until its
+    worker is replaced."""
+    max_worker_memory: Size | None = None
+    """A worker that holds more is ended and replaced. By default it is three quarters of the
+    container's memory, or the machine's."""
     max_tool_waiters: PositiveInt = 4096
     """Requests that may wait for an operation, and as many for a slot. Beyond that, `wait` returns
     at once, and a call that is not stored gets 503."""
@@ -79,7 +90,8 @@ class ToolsSettings(RestServiceSettings, McpSettings):
     stream_wait: Duration = 600
     """How long a streamed call waits for a review or a long-running tool."""
     stream_keep_alive: Duration = 10
-    """How often a waiting stream sends a comment, or an MCP call a progress notice."""
+    """How often a waiting stream sends a comment, a slow read-only call a space, or an MCP call a
+    progress notice."""
 
     tool_lease: Duration = 15
     """How long a replica may be silent before its running calls count as crashed."""

@@ -111,6 +111,9 @@ class Operation(WireModel):
     """Whether its arguments, progress and result have been removed."""
     opening: str | None = None
     """That of the request that made it."""
+    tool_digest: str | None = None
+    """Opaque; of the description and schema that its tool had when it was made."""
+    tool_version: str | None = None
 
 
 class OperationPage(WireModel):

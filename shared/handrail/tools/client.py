@@ -144,10 +144,15 @@ class ToolsClient(RestClient):
         answer = await self._request("GET", f"{_API}/operations", None, filters)
         return OperationPage.model_validate(answer)
 
-    async def cancel(self, operation_id: str, *, session_id: str | None = None) -> Operation:
-        """Stop a call and withdraw its review. One that has ended is returned as it is."""
-        path, query = f"{_operation(operation_id)}/cancel", {"session_id": session_id}
-        answer = await self._request("POST", path, None, query)
+    async def cancel(
+        self, operation_id: str, *, session_id: str | None = None, unless_started: bool = False
+    ) -> Operation:
+        """Stop a call and withdraw its review.
+
+        One that has ended is returned as it is; and, with `unless_started`, one that has started.
+        """
+        query = {"session_id": session_id, "unless_started": unless_started or None}
+        answer = await self._request("POST", f"{_operation(operation_id)}/cancel", None, query)
         return Operation.model_validate(answer)
 
     async def settle(

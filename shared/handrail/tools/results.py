@@ -1,8 +1,11 @@
 """Turning what a tool returned or raised into what the model is told."""
 
+import inspect
 import logging
 import math
 import secrets
+import traceback
+from collections.abc import Iterator
 from typing import Any
 
 import pydantic_core
@@ -19,7 +22,7 @@ from handrail.models import (
 Output = dict[str, Any]
 """Checked JSON data with `type` and `message`."""
 
-_FAILURES = ("error", "need_login", "outcome_unknown")
+_FAILURES = ("error", "need_login", "need_connection", "outcome_unknown")
 
 log = logging.getLogger("handrail.tools")
 
@@ -55,6 +58,24 @@ def need_login(name: str) -> Output:
     return {"type": "need_login", "message": f"Please sign in to use {name}"}
 
 
+def need_connection(name: str, connection: str, connect_url: str) -> Output:
+    message = (
+        f"{name} did not run, because the user has not connected their {connection} account. "
+        f"Ask them to do so at {connect_url} and then call it again."
+    )
+    return {
+        "type": "need_connection",
+        "message": message,
+        "connection": connection,
+        "connect_url": connect_url,
+    }
+
+
+def sent_back(name: str, note: str) -> Output:
+    message = f"{name} did not run. Try again with the change that its reviewer asks for: {note}"
+    return {"type": "rejected", "message": message, "resolution": "reviewer", "revise": True}
+
+
 def unavailable(name: str, cause: BaseException) -> Output:
     return error("unavailable", f"{name} did not run; try again later. {cause}")
 
@@ -67,12 +88,19 @@ def outcome_unknown(name: str, cause: str) -> Output:
 
 
 def returned(name: str, value: object) -> Output:
-    """The output of a tool that ran to its end, even if its answer cannot be sent."""
+    """The output of a tool that ran to its end, even if its answer cannot be sent.
+
+    A tool that returns a generator is still running, so this raises what that generator does.
+    """
+    if isinstance(value, Iterator):
+        value = list(value)
     try:
         if isinstance(value, ToolResponseBase):
             return dict(_as_json(value, jsontext.MAX_DEPTH + 1))
         return {"type": "result", "message": f"{name} succeeded", "data": _as_json(value)}
     except Exception as cause:
+        if _came_from_a_generator(cause):
+            raise
         incident = log_incident(name, cause)
         if is_failure(value):
             return _incident_error(name, incident)
@@ -135,6 +163,15 @@ def log_incident(name: str, cause: BaseException) -> str:
     incident = secrets.token_hex(8)
     log.error("Tool %s failed; incident %s", name, incident, exc_info=cause)
     return incident
+
+
+def _came_from_a_generator(cause: Exception) -> bool:
+    """One of the tool's, which lay inside its answer and ran as that was converted."""
+    return any(
+        frame.f_code.co_flags & inspect.CO_GENERATOR
+        and not frame.f_globals.get("__name__", "").startswith("handrail.")
+        for frame, _ in traceback.walk_tb(cause.__traceback__)
+    )
 
 
 def _as_json(value: object, max_depth: int = jsontext.MAX_DEPTH) -> Any:

@@ -21,7 +21,8 @@ STATEMENTS = """
     CREATE INDEX resumes_about ON handrail_review.resumes (node_exec_id);
     CREATE INDEX resumes_receipt ON handrail_review.resumes (receipt) WHERE receipt IS NOT NULL;
 
-    ALTER TABLE handrail_review.keys ADD COLUMN connections json NOT NULL DEFAULT '[]'
+    ALTER TABLE handrail_review.keys ADD COLUMN connections json NOT NULL DEFAULT '[]';
+    ALTER TABLE handrail_review.keys ALTER COLUMN connections DROP DEFAULT
 """
 
 

@@ -61,7 +61,7 @@ class Collector:
 
     async def _follow(self, connection: AbstractConnection, name: str, demand: Demand) -> None:
         """Until the queue is no longer asked for, or is lost. Its trouble is no other queue's."""
-        over = asyncio.Event()
+        over, backlog = asyncio.Event(), 0
 
         async def move(message: AbstractIncomingMessage) -> None:
             nonlocal backlog

@@ -32,7 +32,8 @@ class Runners:
         policies, who_decides = self.in_force.policies, self.settings.who_decides
         now, ids = await stops.ids_in_force(self.database)
         confirmed_at = (await schema.continuity.last_restore(self.database)).confirmed_at
-        the_rest = [policies.outlines_digest, who_decides, str(confirmed_at)]
+        scopes = [mark.scope for mark in policies.marks]
+        the_rest = [policies.outlines_digest, scopes, who_decides, str(confirmed_at)]
         if jsontext.digest([ids, the_rest]) == unless:
             return None
         current = await stops.in_force(self.database)
@@ -43,6 +44,7 @@ class Runners:
             stops=current,
             nodes=sorted({glob for policy in policies.all for glob in policy.nodes}),
             outlines=policies.outlines,
+            marks=list(policies.marks),
             who_decides=who_decides,
         )
 

@@ -5,15 +5,17 @@ from difflib import get_close_matches
 from typing import Any
 
 from handrail import jsontext
-from handrail.errors import InvalidData
+from handrail.errors import ApiError, InvalidData, Unavailable
 from handrail.models import ToolCall
 from handrail.tools import results
 from handrail.tools.arguments import Arguments, InvalidArguments
 from handrail.tools.results import Output
+from handrail_service.process.fairness import off_the_loop
 from handrail_tools.calls.access import Principal, offered_to
 from handrail_tools.providers.nulls import without_placeholder_nulls
 from handrail_tools.settings import ToolsSettings
-from handrail_tools.toolbox.registry import Offer, Registry
+from handrail_tools.toolbox.checks import check_arguments
+from handrail_tools.toolbox.registry import Offer, Registry, weight_of
 
 MAX_QUOTED_NAME = 100
 
@@ -27,7 +29,7 @@ class Accepted:
     arguments: Arguments
 
 
-def accept(
+async def accept(
     call: ToolCall, who: Principal, registry: Registry, settings: ToolsSettings
 ) -> Accepted | Output:
     """The accepted call, or what to tell the model instead."""
@@ -41,11 +43,16 @@ def accept(
         message = f"{tool.name} is only for members of {', '.join(missing)}"
         return results.error("missing_group", message, {"missing_groups": missing})
     try:
-        given = without_placeholder_nulls(_parse(call, offer, settings), tool.parameters)
-        arguments = tool._validate_arguments(given)
-        if offer.reviewed:
-            tool._check_reviewable(arguments)
+        given = await off_the_loop(
+            weight_of(call.arguments, None),
+            lambda: without_placeholder_nulls(_parse(call, offer, settings), tool.parameters),
+        )
+        arguments = await check_arguments(tool, given, for_review=offer.reviewed)
         return Accepted(call, who, offer, given, arguments)
+    except Unavailable as cause:
+        return results.unavailable(tool.name, cause)
+    except ApiError:
+        raise
     except Exception as error:
         return results.raised(tool.name, error, settings.expose_tool_errors)
 

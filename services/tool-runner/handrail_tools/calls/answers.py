@@ -32,6 +32,16 @@ def unstored(call: ToolCall, output: Output, success: bool = False) -> Answer:
     return Answer(results.result(output, call.name, call.session_id, call.tool_call_id, success))
 
 
+def in_doubt(call: ToolCall, operation_id: str) -> Answer:
+    message = (
+        f"{call.name} may have run, or may yet: the database did not answer. Do not call it again. "
+        "get_operation tells what became of it; if that does not find it, it never ran."
+    )
+    return unstored(
+        call, {"type": "outcome_unknown", "message": message, "operation_id": operation_id}
+    )
+
+
 def first(settings: ToolsSettings, stored: Operation) -> Answer:
     operation = stored.shown()
     _refuse_if_erased(operation)

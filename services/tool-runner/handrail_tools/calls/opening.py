@@ -3,13 +3,13 @@
 import uuid
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
 
 from handrail import jsontext
 from handrail.models import OperationStatus as Status
 from handrail_tools.calls.acceptance import Accepted
 from handrail_tools.operations.operation import Operation
-from handrail_tools.reviews.requests import for_review
+from handrail_tools.operations.versions import identity_of
+from handrail_tools.reviews.requests import terms_for
 
 # For this long after a call's end, an equal one is taken to ask for the result that it never got.
 RESULT_WAITS_FOR = timedelta(hours=1)
@@ -28,16 +28,14 @@ class Join:
 
     def passes_over(self, earlier: Operation, new: Operation) -> bool:
         """Whoever is told that a tool has changed must be able to call it again."""
-        has_changed = earlier.tool_digest not in (None, new.tool_digest)
+        has_changed = not earlier.tool_identity.runs_on(new.tool_identity)
         return not self.key and earlier.status is Status.FAILED and has_changed
 
 
 def open_operation(accepted: Accepted, fingerprint: str, join: Join | None) -> Operation:
     call, offer = accepted.call, accepted.offer
     assert accepted.who.user_id, "anonymous calls are not stored"
-    fields: dict[str, Any] = {"arguments": accepted.given}
-    if offer.reviewed:
-        fields = for_review(offer, accepted.arguments, call.context)
+    identity = identity_of(offer.tool)
     return Operation(
         id=uuid.uuid4().hex,
         user_id=accepted.who.user_id,
@@ -53,5 +51,8 @@ def open_operation(accepted: Accepted, fingerprint: str, join: Join | None) -> O
         read_only=bool(offer.tool.read_only),
         idempotent=bool(offer.tool.idempotent),
         status=Status.AWAITING_REVIEW if offer.reviewed else Status.QUEUED,
-        **fields,
+        arguments=accepted.arguments.data if offer.reviewed else accepted.given,
+        review_terms=terms_for(offer, call.context) if offer.reviewed else None,
+        tool_digest=identity.digest,
+        tool_version=identity.version,
     )

@@ -21,13 +21,16 @@ from handrail_service.internal.resumes import AttributedResume
 from handrail_service.outbox.messages import EVENTS_LANE, Outgoing
 from handrail_tools.operations.auditing import AUDIT_LANE, brief, call_record
 from handrail_tools.operations.operation import Operation
+from handrail_tools.operations.versions import TOOL_CHANGED
 from handrail_tools.settings import ToolsSettings
 
 REVIEW_LANE = "review"
 WITHDRAW = b"withdraw"
+TELL_OF_TOOL = b"tool"
 # How soon a review is asked for again, if asking failed.
 REVIEW_RETRY_SECONDS = 3.0
 
+_NOT_DONE = (Status.FAILED, Status.CANCELLED)
 _NODE_STATUS = {
     Status.AWAITING_REVIEW: ExecutionStatus.REVIEW,
     Status.QUEUED: ExecutionStatus.QUEUED,
@@ -122,7 +125,7 @@ def _event(operation: Operation) -> dict[str, Any]:
 
 def _report(operation: Operation) -> bytes | None:
     if operation.approved_digest is None:
-        return WITHDRAW if operation.reviewed and operation.status is Status.CANCELLED else None
+        return WITHDRAW if operation.reviewed and _leaves_its_review_waiting(operation) else None
     if operation.status is Status.RUNNING:
         status, message = OutcomeStatus.DISPATCHED, f"Attempt {operation.attempts}"
     elif operation.output:
@@ -135,5 +138,12 @@ def _report(operation: Operation) -> bytes | None:
         message=message if operation.settled_by else brief(message),
         digest=operation.approved_digest if operation.attempts else None,
         settled_by=operation.settled_by,
+        never_dispatched=not operation.attempts and operation.status in _NOT_DONE,
     )
     return report.model_dump_json().encode()
+
+
+def _leaves_its_review_waiting(operation: Operation) -> bool:
+    if operation.status is Status.FAILED and operation.output:
+        return bool(jsontext.loads_trusted(operation.output).get("error") == TOOL_CHANGED)
+    return operation.status is Status.CANCELLED

@@ -11,6 +11,7 @@ from handrail.models import ChatSession, Progress, Review, StreamToolOutputAvail
 from handrail.models import OperationStatus as Status
 from handrail.tools import ToolContext, results
 from handrail.tools.results import Output
+from handrail_tools.operations.versions import Identity
 from handrail_tools.toolbox.ending import Ending
 from handrail_tools.toolbox.output_limit import within_limit
 
@@ -56,7 +57,10 @@ class Operation(Struct, frozen=True, kw_only=True):
     facts: dict[str, Any] | None = None
     """What its tool looked up; None if that failed. They are never shown to the caller."""
     tool_digest: str | None = None
-    """Of a reviewed call's tool, as the caller was shown it. Old rows have none."""
+    """Of its tool's description and schema. An old row has none, until a runner gives it one."""
+    tool_version: str | None = None
+    account_id: str | None = None
+    """The user's connection as it was when the call was made, if its tool has one."""
     approved_digest: str | None = None
     edited: bool = False
     review_message: str | None = None
@@ -85,13 +89,17 @@ class Operation(Struct, frozen=True, kw_only=True):
     def claim(self) -> Claim:
         return Claim(self.id, self.version)
 
+    @property
+    def tool_identity(self) -> Identity:
+        return Identity(self.tool_digest, self.tool_version)
+
     def await_review(self, **changes: Any) -> Self:
         """Ask on other terms, as a call may until its review exists."""
         return self._become(Status.AWAITING_REVIEW, reviewed=True, **changes)
 
     def skip_review(self, given: dict[str, Any]) -> Self:
         """For a call whose tool ceased to be reviewed just as it was made."""
-        return self._become(Status.QUEUED, reviewed=False, arguments=given, tool_digest=None)
+        return self._become(Status.QUEUED, reviewed=False, arguments=given)
 
     def approve(self, review: Review) -> Self:
         return self._become(
@@ -123,6 +131,12 @@ class Operation(Struct, frozen=True, kw_only=True):
             return self.give_up(cause)
         words = "did not finish" if self.attempts else "did not run"
         return self.end(Status.FAILED, results.error(code, f"{self.tool_name} {words}: {cause}"))
+
+    def refuse(self, output: Output) -> Self:
+        """As `fail`, with the answer that a new call would get."""
+        if self._may_have_had_effect:
+            return self.give_up("it was interrupted, and could not be tried again")
+        return self.end(Status.FAILED, output)
 
     def cancel(self, message: str = "The call was cancelled", **more: Any) -> Self:
         if self._may_have_had_effect:
@@ -165,13 +179,6 @@ class Operation(Struct, frozen=True, kw_only=True):
         if self._may_run_again:
             return self._become(Status.QUEUED, started_at=None)
         return self.fail("interrupted", cause)
-
-    def is_suspect(self, runner_has_other_calls: bool) -> bool:
-        """Whether this queued call, which was running in a crash, should run in its own process.
-
-        After one crash, a runner that has had no other call has nothing to lose by running it.
-        """
-        return self.started_at is not None and (self.attempts > 1 or runner_has_other_calls)
 
     def is_settled_so(self, status: Status, message: str | None, admin: str) -> bool:
         if (self.settled_by, self.status) != (admin, status):
@@ -237,6 +244,8 @@ class Operation(Struct, frozen=True, kw_only=True):
             settled_by=self.settled_by,
             erased=self.erased_by is not None,
             opening=self.opening,
+            tool_digest=self.tool_digest,
+            tool_version=self.tool_version,
         )
 
     @property

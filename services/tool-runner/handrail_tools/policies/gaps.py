@@ -12,9 +12,9 @@ from handrail_service.cel.reads import Read, reads_of, spelt
 from handrail_service.policy_checks.globs import is_plain
 from handrail_service.policy_checks.mistakes import Mistake
 from handrail_service.policy_checks.outlines import Outline
-from handrail_tools.mcp_servers.config import SEPARATOR
 from handrail_tools.policies.fields import lack_of
 from handrail_tools.policies.spelling import closest, meant_by, tool_meant_by
+from handrail_tools.toolbox.outside import SEPARATOR
 from handrail_tools.toolbox.registry import NEVER_REVIEWED
 
 MAX_NAMES_SHOWN = 8

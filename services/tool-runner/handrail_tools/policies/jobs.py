@@ -11,10 +11,11 @@ from handrail_service.process.health import Health
 from handrail_service.process.reloading import Reloader
 from handrail_service.storage.database import Database
 from handrail_tools.mcp_servers.config import read_servers
-from handrail_tools.policies.commands import GapWatch
+from handrail_tools.policies.commands.gap_watch import GapWatch
 from handrail_tools.policies.gaps import gaps_in
 from handrail_tools.policies.rules import Rules
 from handrail_tools.restrictions.storage import knows_policies
+from handrail_tools.reviews.commands.marks import Marker
 from handrail_tools.toolbox.registry import Registry
 
 log = structlog.get_logger()
@@ -22,10 +23,16 @@ log = structlog.get_logger()
 
 class RulesInForce:
     def __init__(
-        self, config: ConfigFile, registry: Registry, database: Database, health: Health
+        self,
+        config: ConfigFile,
+        registry: Registry,
+        marker: Marker,
+        database: Database,
+        health: Health,
     ) -> None:
         """Make it once the Python tools are on offer. Raises `ConfigurationError`."""
         self._registry = registry
+        self._marker = marker
         self._first = config
         self._missing = MissingFile(config, database, knows_policies)
         rules, servers = Rules.read(config), list(read_servers(config))
@@ -47,4 +54,5 @@ class RulesInForce:
 
     def _put_in_force(self, rules: Rules) -> None:
         self._registry.name_own(rules.nodes, rules.public_tools)
+        self._marker.follow_own(rules.marks)
         self.gaps.follow(rules.outlines)

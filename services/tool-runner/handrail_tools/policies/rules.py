@@ -4,7 +4,12 @@ from dataclasses import dataclass
 
 from handrail.errors import ConfigurationError
 from handrail_service.configuration.file import ConfigFile
-from handrail_service.configuration.tables.policies import ExampleTable, PolicyTable, TotalTable
+from handrail_service.configuration.tables.policies import (
+    ExampleTable,
+    MarkTable,
+    PolicyTable,
+    TotalTable,
+)
 from handrail_service.policy_checks.mistakes import refuse
 from handrail_service.policy_checks.outlines import Outline, outlines_of
 from handrail_service.policy_checks.unmet import mistaken_in
@@ -14,12 +19,14 @@ from handrail_service.policy_checks.unmet import mistaken_in
 class Rules:
     outlines: list[Outline]
     public_tools: list[str]
+    marks: list[MarkTable]
 
     @classmethod
     def read(cls, config: ConfigFile) -> "Rules":
         """Refuses all that can be seen to be wrong without the tools, and without judging."""
         policies = config.section("policy", list[PolicyTable], [])
         totals = config.section("total", list[TotalTable], [])
+        marks = config.section("mark", list[MarkTable], [])
         config.section("example", list[ExampleTable], [])
         sources = {f"policy.{number}.when": each.when for number, each in enumerate(policies)}
         for number, total in enumerate(totals):
@@ -29,7 +36,8 @@ class Rules:
             if source is not None:
                 _check_syntax(source, f"{config.path}: {key}")
         refuse(config.path, mistaken_in(policies))
-        return cls(outlines_of(policies, totals), config.section("public_tools", list[str], []))
+        public_tools = config.section("public_tools", list[str], [])
+        return cls(outlines_of(policies, totals, marks), public_tools, marks)
 
     @property
     def nodes(self) -> list[str]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import takewhile
 
-from handrail_tools.mcp_servers.config import SEPARATOR
+from handrail_tools.toolbox.outside import SEPARATOR
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_]+")
 

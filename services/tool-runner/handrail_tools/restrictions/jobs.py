@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import structlog
@@ -9,6 +10,7 @@ from prometheus_client import Gauge
 
 from handrail.errors import HandrailError, Unavailable, describe
 from handrail.models import Stop
+from handrail_service.configuration.tables.policies import MarkTable
 from handrail_service.continuity.guard import Continuity
 from handrail_service.identity.callers import Authenticator
 from handrail_service.internal.restrictions import Restrictions
@@ -43,7 +45,9 @@ class RestrictionFollower:
         authenticator: Authenticator,
         continuity: Continuity,
         health: Health,
+        on_marks: Callable[[list[MarkTable]], None],
     ) -> None:
+        self._on_marks = on_marks
         self._store = store
         self._reviews = reviews
         self._known_stops = known_stops
@@ -131,6 +135,7 @@ class RestrictionFollower:
         now = time.monotonic()
         self._first_seen = {stop.id: self._first_seen.get(stop.id, now) for stop in news.stops}
         self._registry.name_also(news.nodes, news.outlines)
+        self._on_marks(news.marks)
         self._authenticator.compare_with(news.who_decides)
         self._news.ring()
 

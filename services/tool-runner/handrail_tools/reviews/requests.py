@@ -6,29 +6,23 @@ from handrail.errors import ApiError, Erased, Stopped
 from handrail.models import OperationStatus as Status
 from handrail.models import Resolution, ReviewAnswer, ReviewRequest, ReviewStatus
 from handrail.models.tools import CHAT
-from handrail.tools.arguments import Arguments
+from handrail.tools import results
 from handrail_service.identity.agents import TOOL_RUNNER_QUEUE
 from handrail_service.internal.call_erasures import WITHDRAWN
 from handrail_tools.operations.operation import Operation
-from handrail_tools.toolbox.identity import tool_digest
 from handrail_tools.toolbox.registry import Offer
 
 NO_POLICY = "no_policy"
 NO_FACTS = "facts_unavailable"
 
 
-def for_review(offer: Offer, arguments: Arguments, context: Any) -> dict[str, Any]:
-    """The fields of a reviewed operation, by which any replica can ask, with the tool or not."""
-    terms = {
+def terms_for(offer: Offer, context: Any) -> dict[str, Any]:
+    """What any replica can ask for a call's review with, whether it has the tool or not."""
+    return {
         "edit_schema": offer.tool.parameters,
         "context": context,
         "require_policy": offer.named_by_policy,
         "needs_person": offer.needs_person,
-    }
-    return {
-        "arguments": arguments.data,
-        "review_terms": terms,
-        "tool_digest": tool_digest(offer.tool) if offer.is_foreign else None,
     }
 
 
@@ -66,6 +60,9 @@ def as_decided(operation: Operation, answer: ReviewAnswer) -> Operation | None:
         return operation.halt(decision.message)
     if review.resolution is Resolution.CANCELLED:
         return operation.cancel(decision.message)
+    if review.revise:
+        output = results.sent_back(operation.tool_name, review.review_message or "")
+        return operation.end(Status.REJECTED, output)
     if review.status is not ReviewStatus.APPROVED or not decision.should_proceed:
         output = {"type": "rejected", "message": decision.message, "resolution": review.resolution}
         return operation.end(Status.REJECTED, output)

@@ -23,9 +23,18 @@ _DUE_FOR_REVIEW = f"""
     )
     UPDATE {table} SET due_at = {DUE} FROM due WHERE id = due_id RETURNING id, version, created_at
 """
+_HAS_TOOL_CHANGED = f"""
+    SELECT tool_changed_at IS NOT NULL FROM {table} WHERE id = :id AND status = 'awaiting_review'
+"""
 
 
 async def take_due_for_review(queries: Queries, most: int) -> dict[Claim, datetime]:
     """Each with the time at which it was made."""
     rows = await queries.fetch(_DUE_FOR_REVIEW, most=most, due_in=REVIEW_RETRY_SECONDS)
     return {Claim(row["id"], row["version"]): row["created_at"] for row in rows}
+
+
+async def has_tool_changed(queries: Queries, id: str) -> bool | None:
+    """None if the call no longer awaits review."""
+    changed: bool | None = await queries.value(_HAS_TOOL_CHANGED, id=id)
+    return changed

@@ -37,7 +37,9 @@ async def test_a_claim_that_was_given_up_before_its_dispatch_is_not_dispatched(s
     claimed = await store.add(queued_call("send").start())
     assert await is_saved(store, claimed.recover("it fell silent", max_attempts=3))
     attempt = Attempt(tool, tool._validate_arguments({}), Slot(give_back=lambda: None))
-    latest = await runner.run(attempt, claimed, claimed_at=time.monotonic() - leases.seconds)
+    latest = await runner.run(
+        (attempt, claimed.tool_context()), claimed, time.monotonic() - leases.seconds
+    )
     assert (latest.status, "did not run" in latest.output) == ("failed", True)
     assert shop.effects() == []
 

@@ -10,7 +10,7 @@ from structlog.testing import capture_logs
 from handrail.tools import tool
 from handrail_service.configuration.tables.policies import PolicyTable, TotalTable
 from handrail_service.policy_checks.outlines import outlines_of
-from handrail_tools.policies.commands import GapWatch
+from handrail_tools.policies.commands.gap_watch import GapWatch
 from handrail_tools.policies.gaps import gaps_in
 from handrail_tools.toolbox.registry import Registry
 

@@ -30,7 +30,7 @@ table = Table(
     Column("expires_at", Time),
     Column("revoked_at", Time),
     Column("last_used_at", Time),
-    Column("connections", Json, nullable=False, server_default="[]"),
+    Column("connections", Json, nullable=False),
     Index("keys_hash", "hash", unique=True),
     Index("keys_position", "position", unique=True),
     Index("keys_maker", "created_by", "position"),

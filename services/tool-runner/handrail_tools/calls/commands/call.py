@@ -6,7 +6,7 @@ from handrail.models import ToolCall
 from handrail.tools import results
 from handrail_service.continuity.guard import Continuity
 from handrail_service.identity.callers import Caller
-from handrail_service.process.fairness import off_the_loop, on_behalf_of
+from handrail_service.process.fairness import on_behalf_of
 from handrail_service.process.health import Health
 from handrail_tools.calls.acceptance import MAX_QUOTED_NAME, Accepted, accept
 from handrail_tools.calls.access import Principal, RateLimit, principal_of
@@ -18,7 +18,7 @@ from handrail_tools.calls.opening import Join
 from handrail_tools.reviews.commands.gate import Gate
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.dispatch import ProgressListener
-from handrail_tools.toolbox.registry import Registry, weight_of
+from handrail_tools.toolbox.registry import Registry
 
 
 @dataclass
@@ -68,17 +68,16 @@ class Calls:
     ) -> Answer:
         stopped = await self.refusals.by_stop(call, who)
         unjudged = not stopped and who.signed_in and await self.gate.lack_of_policy(call.name)
-        weight = weight_of(call.arguments, self.registry.get(call.name))
-        accepted = await off_the_loop(
-            weight, lambda: accept(call, who, self.registry, self.settings)
-        )
+        accepted = await accept(call, who, self.registry, self.settings)
         if not isinstance(accepted, Accepted):
             return await self.refusals.refuse(call, who, stopped or accepted)
-        join = join if accepted.offer.reviewed else None
+        # An MCP client never learns its call's id, and only a reviewed call can be joined.
+        retry_is_new = join is not None and not accepted.offer.reviewed
+        join = None if retry_is_new else join
         if refusal := stopped or unjudged:
             if join:
                 return await self.stored.refuse_unless_retry(accepted, join, refusal)
             return await self.refusals.refuse(call, who, refusal)
         if who.signed_in and accepted.offer.is_stored:
-            return await self.stored.call(accepted, join, on_progress)
+            return await self.stored.call(accepted, join, on_progress, retry_is_new)
         return await self.unstored.call(accepted, on_progress)

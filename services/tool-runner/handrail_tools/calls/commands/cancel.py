@@ -18,13 +18,17 @@ SECONDS_TO_WITHDRAW_AT_ONCE = 2.0
 
 @again_on_conflict
 async def cancel(
-    store: OperationStore, reviews: ReviewLink, caller: Caller, operation_id: str
+    store: OperationStore,
+    reviews: ReviewLink,
+    caller: Caller,
+    operation_id: str,
+    unless_started: bool = False,
 ) -> Operation:
     """One that has ended is returned as it is."""
     operation = await get(store, caller, operation_id)
     if caller.is_user and caller.user_id != operation.user_id:
         raise ApiError(403, "forbidden", "Only its user or a service may cancel a call")
-    if operation.status.is_final:
+    if operation.status.is_final or (unless_started and operation.attempts):
         return operation
     cancelled = operation.cancel()
     await store.save(cancelled, stops_a_run=operation.status is Status.RUNNING)

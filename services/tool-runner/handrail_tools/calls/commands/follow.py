@@ -17,6 +17,7 @@ from handrail_tools.calls.commands.deliver import HasLeft, deliver
 from handrail_tools.calls.commands.read import Watcher, get
 from handrail_tools.calls.opening import Join
 from handrail_tools.operations.storage.store import OperationStore
+from handrail_tools.reviews.commands.marks import Marker
 from handrail_tools.settings import ToolsSettings
 
 # A reader that falls behind loses the oldest updates, never the result.
@@ -31,6 +32,7 @@ class Follower:
     calls: Calls
     store: OperationStore
     watcher: Watcher
+    marker: Marker
     settings: ToolsSettings
 
     async def follow(
@@ -58,6 +60,10 @@ class Follower:
                         async for operation in versions:
                             answer = self._brought_up_to(operation, answer, first)
                             on_update(operation)
+        if answer.joined and answer.operation:
+            await self.marker.mark_collector(
+                answer.operation, answer.operation.agent, call.session_id
+            )
         await deliver(self.store, answer.tells_of, has_left)
         return answer
 

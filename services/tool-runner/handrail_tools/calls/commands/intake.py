@@ -1,10 +1,13 @@
 """Storing a call that must wait, unless it repeats an earlier one or there is no room for it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
+from handrail.errors import Unavailable
 from handrail_service.storage.database import Queries
 from handrail_service.storage.writer import Conflict
 from handrail_tools.calls import storage
@@ -13,6 +16,18 @@ from handrail_tools.operations.operation import Operation, now
 from handrail_tools.operations.storage.store import OperationStore
 from handrail_tools.reviews.requests import terms_with
 from handrail_tools.running.commands.backlog import Backlog
+
+
+class InDoubt(Unavailable):
+    """An outage that came once a call may have been stored, so that it may yet run."""
+
+
+@contextmanager
+def in_doubt() -> Iterator[None]:
+    try:
+        yield
+    except Unavailable as outage:
+        raise InDoubt(outage.dependency, "the call may have been stored") from outage
 
 
 @dataclass
@@ -25,7 +40,8 @@ class Intake:
         """`new` once it is stored; or the operation that it repeats or joins."""
         refusal = await self.backlog.lack_of_room(new.user_id)
         if refusal is None:
-            return await (self._add_or_join(new, join) if join else self.store.add(new))
+            with in_doubt():
+                return await (self._add_or_join(new, join) if join else self.store.add(new))
         # A repeat takes no room.
         if earlier := await self.earlier_call(new, join):
             return earlier

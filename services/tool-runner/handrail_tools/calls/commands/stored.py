@@ -15,15 +15,16 @@ from handrail_tools.calls import answers
 from handrail_tools.calls.acceptance import Accepted
 from handrail_tools.calls.access import Principal
 from handrail_tools.calls.answers import Answer
-from handrail_tools.calls.commands.intake import Intake
+from handrail_tools.calls.commands.intake import InDoubt, Intake, in_doubt
 from handrail_tools.calls.commands.read import Watcher
 from handrail_tools.calls.commands.refuse import Refusals, fingerprint_of
 from handrail_tools.calls.opening import Join, open_operation
-from handrail_tools.mcp_servers.tool import made_ready
 from handrail_tools.operations.operation import Operation
 from handrail_tools.operations.storage.store import OperationStore
 from handrail_tools.reviews.commands.facts import FactFinder
 from handrail_tools.reviews.commands.gate import Gate
+from handrail_tools.reviews.commands.marks import MarkNotStored
+from handrail_tools.running.commands.prepare import Preparer
 from handrail_tools.running.commands.run import Runner
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.dispatch import Attempt, ProgressListener, time_limit
@@ -44,12 +45,18 @@ class StoredCalls:
     gate: Gate
     slots: Slots
     in_flight: InFlight
+    preparer: Preparer
     runner: Runner
     settings: ToolsSettings
 
     async def call(
-        self, accepted: Accepted, join: Join | None, on_progress: ProgressListener | None
+        self,
+        accepted: Accepted,
+        join: Join | None,
+        on_progress: ProgressListener | None,
+        retry_is_new: bool,
     ) -> Answer:
+        """With `retry_is_new`, it asks for a retry only if this call is sure never to run."""
         tool = accepted.offer.tool
         new = open_operation(accepted, await fingerprint_of(accepted.call, self.settings), join)
         if new.reviewed and tool._has_facts:
@@ -57,12 +64,17 @@ class StoredCalls:
             if isinstance(informed, Answer):
                 return informed
             new = informed
-        task = self.in_flight.detach(self._take(accepted, new, join, on_progress))
+        task = self.in_flight.detach(self._take(accepted, new, join, on_progress, retry_is_new))
         seconds = time_limit(tool, self.settings) + self.settings.tool_turn_timeout
         await asyncio.wait([task], timeout=seconds + SECONDS_TO_STORE)
-        if not task.done() or task.cancelled():
-            raise Unavailable("PostgreSQL", "a call's result has not been stored yet")
-        return task.result()
+        try:
+            if not task.done() or task.cancelled():
+                raise InDoubt("PostgreSQL", "a call's result has not been stored yet")
+            return task.result()
+        except InDoubt:
+            if not retry_is_new:
+                raise
+            return answers.in_doubt(accepted.call, new.id)
 
     async def refuse_unless_retry(self, accepted: Accepted, join: Join, refusal: Output) -> Answer:
         """A retry must not be told that its call did not run, when it did or yet may."""
@@ -107,39 +119,50 @@ class StoredCalls:
         new: Operation,
         join: Join | None,
         on_progress: ProgressListener | None,
+        retry_is_new: bool,
     ) -> Answer:
         offer, tool, settings = accepted.offer, accepted.offer.tool, self.settings
         is_short = not tool.is_long_running
         runs_at_once = is_short and offer.available and not offer.reviewed
         if runs_at_once and (slot := self.slots.take(Want(tool, new.user_id, new.agent))):
             attempt = Attempt(tool, accepted.arguments, slot, on_progress)
-            return await self._run_here(accepted, attempt, new)
+            if answer := await self._run_here(accepted, attempt, new, retry_is_new):
+                return answer
         operation = await self.intake.add_waiting(new, join)
         if operation.id != new.id:
             return answers.repeated(settings, operation, accepted.who, new.fingerprint, bool(join))
         if operation.reviewed:
             operation = await self.gate.open_review(operation, accepted.given)
         if is_short and operation.status is not Status.AWAITING_REVIEW:
-            operation = await self.watcher.wait_for_end(operation, settings.tool_turn_timeout)
-            if operation.status is Status.RUNNING:
-                operation = await self.watcher.wait_for_end(
-                    operation, time_limit(tool, settings) + 1
-                )
+            with in_doubt():
+                operation = await self.watcher.wait_for_end(operation, settings.tool_turn_timeout)
+                if operation.status is Status.RUNNING:
+                    seconds = time_limit(tool, settings) + 1
+                    operation = await self.watcher.wait_for_end(operation, seconds)
         return answers.first(settings, operation)
 
-    async def _run_here(self, accepted: Accepted, attempt: Attempt, new: Operation) -> Answer:
-        """It takes two commits: one stores it as already claimed, and one stores its result."""
+    async def _run_here(
+        self, accepted: Accepted, attempt: Attempt, new: Operation, retry_is_new: bool
+    ) -> Answer | None:
+        """It takes two commits: one stores it as already claimed, and one stores its result.
+
+        None if it must be queued after all, as its tool cannot begin now.
+        """
         call, who = accepted.call, accepted.who
         with ExitStack() as unless_it_runs:
             unless_it_runs.callback(attempt.slot.release)
             try:
-                attempt = attempt._replace(tool=await made_ready(attempt.tool, self.settings))
-            except Unavailable as cause:
-                return await self.refusals.refuse(call, who, results.unavailable(call.name, cause))
+                ready = await self.preparer.prepare(attempt, new.tool_context(), new)
+            except MarkNotStored as cause:
+                ready = results.unavailable(call.name, cause)
+            except Unavailable:
+                return None
+            if isinstance(ready, dict):
+                return await self.refusals.refuse(call, who, ready)
             running, claimed_at = new.start(), time.monotonic()
-            with self.runner.claiming([running]):
+            with self.runner.claiming(running, may_run_later=not retry_is_new):
                 stored = await self.store.add(running)
             if stored is not running:
                 return answers.repeated(self.settings, stored, who, new.fingerprint)
             unless_it_runs.pop_all()
-        return answers.first(self.settings, await self.runner.run(attempt, running, claimed_at))
+        return answers.first(self.settings, await self.runner.run(ready, running, claimed_at))

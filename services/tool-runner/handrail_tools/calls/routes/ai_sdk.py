@@ -75,13 +75,15 @@ def _input(call: ToolCall) -> Any:
 
 def _status(call: ToolCall, operation: Operation) -> Part:
     # The protocol's denial has no key for the reviewer's message, so it travels here.
-    denial = operation.result if _was_denied(operation) else None
+    result = operation.result if _was_denied(operation) else None
+    denial = jsontext.loads_trusted(result.output) if result else {}
     return _data(
         call,
         operation_id=operation.operation_id,
         status=operation.status,
         progress=operation.progress and operation.progress.model_dump(),
-        message=denial and jsontext.loads_trusted(denial.output)["message"],
+        message=denial.get("message"),
+        **({"revise": True} if denial.get("revise") else {}),
     )
 
 

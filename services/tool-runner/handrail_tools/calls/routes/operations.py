@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.requests import Request
 
 from handrail.models import Operation, OperationPage, OperationStatus, Settlement
@@ -17,6 +17,7 @@ from handrail_tools.calls.commands.deliver import deliver
 from handrail_tools.calls.commands.settle import settle
 from handrail_tools.operations.storage.store import OperationStore
 from handrail_tools.review_link import ReviewLink
+from handrail_tools.reviews.commands.marks import Marker
 
 _ALL = "/api/tools/operations"
 _ONE = _ALL + "/{operation_id}"
@@ -34,11 +35,26 @@ class OperationQuery(BaseModel):
     cursor: Cursor | None = None
 
 
+class ReaderQuery(BaseModel):
+    session_id: Id | None = Field(
+        None, description="The run that reads the result, which gets the call's marks."
+    )
+
+
+class CancelQuery(ReaderQuery):
+    unless_started: bool = Field(False, description="Leave a call that has started as it is.")
+
+
+class ReadQuery(ReaderQuery, WaitQuery):
+    pass
+
+
 @dataclass
 class OperationRoutes:
     store: OperationStore
     watcher: read.Watcher
     reviews: ReviewLink
+    marker: Marker
 
     @route("GET", _ALL, allow=_KNOWN, lists=True)
     async def list_operations(self, caller: Caller, query: OperationQuery) -> OperationPage:
@@ -51,12 +67,14 @@ class OperationRoutes:
 
     @route("POST", _ONE + "/cancel", allow=_KNOWN, errors=(404,))
     async def cancel_operation(
-        self, caller: Caller, request: Request, operation_id: str
+        self, caller: Caller, request: Request, operation_id: str, query: CancelQuery
     ) -> Operation:
         """Cancel a call and withdraw its review. One that has started becomes `unknown`."""
         refuse_review_audience(caller)
-        operation = await cancel(self.store, self.reviews, caller, operation_id)
-        return await self._tell(caller, request, operation.shown())
+        operation = await cancel(
+            self.store, self.reviews, caller, operation_id, query.unless_started
+        )
+        return await self._tell(caller, request, query, operation.shown())
 
     @route("POST", _ONE + "/settle", allow=Kind.ADMIN, errors=(404, 409))
     async def settle_operation(
@@ -67,15 +85,22 @@ class OperationRoutes:
 
     @route("GET", _ONE, allow=_KNOWN, errors=(404,))
     async def get_operation(
-        self, caller: Caller, request: Request, operation_id: str, query: WaitQuery
+        self, caller: Caller, request: Request, operation_id: str, query: ReadQuery
     ) -> Operation:
         """One stored call; `wait` holds the answer up to that many seconds for a final status."""
         _admit_reader(caller)
         operation = await read.get(self.store, caller, operation_id)
         operation = await self.watcher.wait_for_end(operation, query.wait)
-        return await self._tell(caller, request, operation.shown())
+        return await self._tell(caller, request, query, operation.shown())
 
-    async def _tell(self, caller: Caller, request: Request, operation: Operation) -> Operation:
+    async def _tell(
+        self, caller: Caller, request: Request, reader: ReaderQuery, operation: Operation
+    ) -> Operation:
+        is_program = caller.kind in Kind.PROGRAM
+        if reader.session_id and (is_program or caller.user_id == operation.user_id):
+            # A user's own token is no agent, and the service key stands for the call's.
+            agent = operation.agent if is_program else None
+            await self.marker.mark_collector(operation, agent, reader.session_id)
         # An admin or the service key may only be looking on.
         if caller.key or (caller.user_id == operation.user_id and not caller.has_review_audience):
             await deliver(self.store, operation, request.is_disconnected)

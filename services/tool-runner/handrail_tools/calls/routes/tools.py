@@ -16,9 +16,12 @@ from handrail_tools.calls.commands.call import Calls
 from handrail_tools.calls.commands.deliver import deliver
 from handrail_tools.calls.commands.follow import FollowedCall, Follower
 from handrail_tools.calls.routes.ai_sdk import stream_call
+from handrail_tools.calls.routes.slow_answers import SILENT_SECONDS, kept_open
 from handrail_tools.operations.storage.store import OperationStore
 from handrail_tools.providers.definitions import Format, Strictness, chosen, definitions
 from handrail_tools.settings import ToolsSettings
+from handrail_tools.toolbox.dispatch import time_limit
+from handrail_tools.toolbox.in_flight import InFlight
 from handrail_tools.toolbox.registry import Registry
 
 
@@ -35,6 +38,7 @@ class ToolRoutes:
     calls: Calls
     follower: Follower
     store: OperationStore
+    in_flight: InFlight
     settings: ToolsSettings
 
     @route("GET", "/api/tools", allow=Kind.ANYONE, errors=(403,))
@@ -58,6 +62,17 @@ class ToolRoutes:
         if "text/event-stream" in request.headers.get("accept", ""):
             follow = partial(self.follower.follow, caller, body, address, settings.stream_wait)
             return await stream_call(FollowedCall(follow), body, settings.stream_keep_alive)
+        offer = self.registry.get(body.name)
+        if offer and not offer.is_stored and time_limit(offer.tool, settings) > SILENT_SECONDS:
+            slow = self.in_flight.detach(self._slow_call(caller, body, address))
+            return await kept_open(slow, settings.stream_keep_alive)
         answer = await self.calls.call(caller, body, address)
         await deliver(self.store, answer.tells_of, request.is_disconnected)
         return answer.result
+
+    async def _slow_call(
+        self, caller: Caller, call: ToolCall, address: str
+    ) -> StreamToolOutputAvailable:
+        """It outlives the route, and goes on if its caller leaves, so that a retry can join it."""
+        async with caller.while_valid():
+            return (await self.calls.call(caller, call, address)).result

@@ -36,11 +36,13 @@ _FIXED: tuple[Column[Any], ...] = (
     Column("trace", Text),
     Column("created_at", Time, nullable=False),
     Column("erased_by", Text),
+    Column("tool_digest", Text),
+    Column("tool_version", Text),
+    Column("account_id", Text),
 )
 _CHANGING = (
     Column("reviewed", Boolean, nullable=False),
     Column("has_facts", Boolean, nullable=False, server_default="false"),
-    Column("tool_digest", Text),
     Column("version", Integer, nullable=False),
     Column("status", Text, nullable=False),
     Column("approved_digest", Text),
@@ -62,7 +64,8 @@ table = Table(
     Column("progress", Json),
     Column("review_message", Json),
     Column("position", BigInteger, Identity(), nullable=False),
-    # By the database's clock: when a lease ends, or when a review that waits is next read.
+    # By the database's clock: when a lease ends, when a review that waits is next read, or when
+    # another replica may take up a queued call that one is getting ready.
     Column("due_at", Time),
     # NOTIFY makes commits queue, so a call that runs within its request skips it unless watched.
     Column("watched", Boolean, nullable=False),
@@ -70,6 +73,8 @@ table = Table(
     Column("resume_queue", Text),
     # When a reviewed call's result was first written to its caller's open connection.
     Column("delivered_at", Time),
+    # Since when no replica has had the tool of a call that awaits review.
+    Column("tool_changed_at", Time),
     Index("operations_key", "user_id", "session_id", "tool_call_id", unique=True),
     Index("operations_order", "position"),
     Index("operations_of_user", "user_id", "position"),
@@ -94,7 +99,9 @@ table = Table(
     ),
 )
 
-_FIELDS = column_names(table, but=["position", "due_at", "watched", "resume_queue", "delivered_at"])
+_FIELDS = column_names(
+    table, but=["position", "due_at", "watched", "resume_queue", "delivered_at", "tool_changed_at"]
+)
 _KEY = ("user_id", "session_id", "tool_call_id")
 COLUMNS = listed(_FIELDS)
 SELECT = f"SELECT {COLUMNS} FROM {table}"

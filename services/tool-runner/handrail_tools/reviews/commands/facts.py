@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import structlog
@@ -12,14 +11,14 @@ from handrail.models import OperationStatus
 from handrail.tools import BaseTool
 from handrail.tools.arguments import Arguments
 from handrail.tools.results import Output
-from handrail_service.process.fairness import off_the_loop
 from handrail_tools.operations.operation import Operation
-from handrail_tools.reviews.readiness import ready_to_run
+from handrail_tools.operations.versions import identity_of
+from handrail_tools.reviews.commands.readiness import ready_to_run
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.dispatch import Attempt
 from handrail_tools.toolbox.facts import Lookup
 from handrail_tools.toolbox.in_flight import InFlight
-from handrail_tools.toolbox.registry import Offer, weight_of
+from handrail_tools.toolbox.registry import Offer
 from handrail_tools.toolbox.slots import Slots, Want
 
 log = structlog.get_logger()
@@ -64,8 +63,9 @@ class FactFinder:
         """A stored call's next version, with its facts or refused by them; None if that failed."""
         if offer is None or not offer.tool._has_facts:
             return None
-        weight = weight_of(waiting.arguments, offer)
-        arguments = await off_the_loop(weight, partial(ready_to_run, waiting, offer))
+        if not waiting.tool_identity.runs_on(identity_of(offer.tool)):
+            return None
+        arguments = await ready_to_run(waiting, offer)
         if isinstance(arguments, Operation):
             return arguments
         found = await self.look_up(offer.tool, arguments, waiting)

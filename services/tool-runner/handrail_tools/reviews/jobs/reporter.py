@@ -12,12 +12,12 @@ from handrail.models import OutcomeReport, OutcomeStatus, ReviewStatus
 from handrail_service.outbox.consumer import Consumer, Failure, all_at_once, leasing
 from handrail_service.storage.database import Row
 from handrail_tools.operations.auditing import brief
-from handrail_tools.operations.change import REVIEW_LANE, WITHDRAW
+from handrail_tools.operations.change import REVIEW_LANE, TELL_OF_TOOL, WITHDRAW
 from handrail_tools.operations.storage.store import OperationStore
 from handrail_tools.review_link import ReviewLink
 from handrail_tools.reviews.commands.withdraw import withdraw_review
 from handrail_tools.reviews.requests import is_for_good
-from handrail_tools.reviews.storage import LEASE_REPORTS
+from handrail_tools.reviews.storage import LEASE_REPORTS, has_tool_changed
 from handrail_tools.schema import outbox
 
 BATCH = 16
@@ -57,13 +57,31 @@ class Reporter:
         return None
 
     async def _send(self, operation_id: str, body: bytes) -> None:
-        if body != WITHDRAW:
+        if body == WITHDRAW:
+            await self._withdraw(operation_id)
+        elif body == TELL_OF_TOOL:
+            await self._tell_of_tool(operation_id)
+        else:
             await self._report(operation_id, OutcomeReport.model_validate_json(body))
+
+    async def _tell_of_tool(self, operation_id: str) -> None:
+        """It says how things stand now, so the last of several messages leaves the truth."""
+        if (changed := await has_tool_changed(self._store.database, operation_id)) is None:
             return
+        try:
+            await self._reviews.tell_of_tool(operation_id, changed)
+        except ApiError as refusal:
+            if refusal.status != 404:
+                raise
+            raise Unavailable("The review", "it is yet to be requested") from None
+
+    async def _withdraw(self, operation_id: str) -> None:
         review = await withdraw_review(self._store, self._reviews, operation_id)
         if review and review.status is ReviewStatus.APPROVED:
             message = "The call was cancelled before it ran"
-            report = OutcomeReport(status=OutcomeStatus.CANCELLED, message=message)
+            report = OutcomeReport(
+                status=OutcomeStatus.CANCELLED, message=message, never_dispatched=True
+            )
             await self._reviews.report_outcome(operation_id, report)
 
     async def _report(self, operation_id: str, report: OutcomeReport) -> None:

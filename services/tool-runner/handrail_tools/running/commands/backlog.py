@@ -4,7 +4,7 @@ from handrail.errors import ApiError
 from handrail.models import OperationStatus as Status
 from handrail_service.storage.database import Database
 from handrail_tools.metrics import Census, Metrics
-from handrail_tools.running import storage
+from handrail_tools.running.storage import queue
 from handrail_tools.settings import ToolsSettings
 
 
@@ -17,7 +17,7 @@ class Backlog:
         """On all replicas, as of the last census."""
 
     async def take_census(self) -> Census:
-        census = await storage.census(self._database)
+        census = await queue.census(self._database)
         self._metrics.show(census)
         waiting = (Status.AWAITING_REVIEW, Status.QUEUED)
         self._waiting = sum(count for status, _, count in census if status in waiting)
@@ -29,7 +29,7 @@ class Backlog:
             detail = "Too many calls are waiting; this one was not taken"
             return ApiError(503, "busy", detail, later)
         limit = self._settings.max_waiting_calls_per_user
-        if await storage.count_waiting(self._database, user_id) >= limit:
+        if await queue.count_waiting(self._database, user_id) >= limit:
             detail = f"{limit} of this user's calls already await review or are queued"
             return ApiError(429, "too_many_waiting", detail, later)
         return None

@@ -9,7 +9,7 @@ from handrail.backoff import retrying
 from handrail_service.process.background import Alarm
 from handrail_tools.operations.operation import Claim
 from handrail_tools.operations.storage.store import OperationStore
-from handrail_tools.running import storage
+from handrail_tools.running.storage import queue
 from handrail_tools.toolbox.dispatch import Dispatch
 
 
@@ -54,4 +54,4 @@ class Leases:
         for claim in claims:
             if (dispatch := self.held.get(claim)) and dispatch.progress:
                 progress = dispatch.progress.model_dump()
-                await storage.set_progress(self._store.database, claim, progress)
+                await queue.set_progress(self._store.database, claim, progress)

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -19,8 +19,8 @@ from handrail_tools.operations.operation import Operation
 from handrail_tools.operations.storage.store import OperationStore
 from handrail_tools.restrictions.commands import KnownStops
 from handrail_tools.running.commands.leases import Leases
+from handrail_tools.running.commands.prepare import Ready
 from handrail_tools.settings import ToolsSettings
-from handrail_tools.toolbox.dispatch import Attempt
 from handrail_tools.toolbox.ending import SHUTDOWN
 from handrail_tools.toolbox.in_flight import InFlight
 
@@ -40,17 +40,18 @@ class Runner:
     """By id: when this replica first failed to get a call to its tool."""
 
     @contextmanager
-    def claiming(self, claimed: Sequence[Operation]) -> Iterator[None]:
-        """Around the commit of claims. If its answer is lost they are undone, not left unknown."""
+    def claiming(self, claimed: Operation, may_run_later: bool = True) -> Iterator[None]:
+        """Around the commit of a claim. If its answer is lost it is undone, not left unknown."""
         try:
             yield
         except Unavailable:
-            for operation in claimed:
-                self.in_flight.detach(self._take_back(operation))
+            failure = None if may_run_later else "its caller was told to try again"
+            self.in_flight.detach(self._take_back(claimed, failure))
             raise
 
-    async def run(self, attempt: Attempt, operation: Operation, claimed_at: float) -> Operation:
+    async def run(self, ready: Ready, operation: Operation, claimed_at: float) -> Operation:
         """Run an operation whose claim was sent at `claimed_at`. Returns it as it then stands."""
+        attempt, context = ready
 
         def on_progress(progress: Progress) -> None:
             self.leases.note_progress(operation.claim)
@@ -64,7 +65,7 @@ class Runner:
             return await self._take_back(operation)
         with tracing.span(f"run {operation.tool_name}", operation.trace):
             watched = attempt._replace(on_progress=on_progress)
-            dispatch = self.in_flight.dispatch(watched, operation.tool_context())
+            dispatch = self.in_flight.dispatch(watched, context)
             with self.leases.holding(operation.claim, dispatch):
                 ending = await asyncio.shield(dispatch.ended)
                 if not ending.was_sent:
@@ -72,6 +73,8 @@ class Runner:
                 self._unsent_since.pop(operation.id, None)
                 if ending.by_shutdown:
                     ended = operation.requeue(SHUTDOWN)
+                elif ending.crash:
+                    ended = operation.recover(ending.crash, self.settings.max_tool_attempts)
                 else:
                     limit = self.settings.max_tool_output_bytes
                     ended = operation.finish(ending, dispatch.progress, limit)
@@ -81,17 +84,23 @@ class Runner:
             log.warning("result_not_stored", operation_id=operation.id, status=ended.status)
         return latest
 
-    async def _requeue_unsent(self, claimed: Operation, cause: str) -> Operation:
-        """It is tried again for as long as it would wait for a tool that is not on offer."""
-        log.warning("call_not_sent", operation_id=claimed.id, cause=cause)
+    def note_unsent(self, operation_id: str, cause: str) -> str | None:
+        """Why to give up, once it has waited as long as it would for a tool that is absent."""
         patience = self.settings.tool_away_timeout
-        since = self._unsent_since.pop(claimed.id, time.monotonic())
+        if operation_id not in self._unsent_since:
+            log.warning("call_not_sent", operation_id=operation_id, cause=cause)
+        since = self._unsent_since.pop(operation_id, time.monotonic())
         if time.monotonic() - since > patience:
-            return await self._take_back(claimed, f"it could not be started for {patience:g} s")
-        self._unsent_since[claimed.id] = since
+            return f"it could not be started for {patience:g} s"
+        self._unsent_since[operation_id] = since
         # A call that is cancelled, or that another replica runs, leaves its entry behind.
         if len(self._unsent_since) > self.settings.max_waiting_calls:
             del self._unsent_since[next(iter(self._unsent_since))]
+        return None
+
+    async def _requeue_unsent(self, claimed: Operation, cause: str) -> Operation:
+        if failure := self.note_unsent(claimed.id, cause):
+            return await self._take_back(claimed, failure)
         await asyncio.sleep(SECONDS_BEFORE_ANOTHER_TRY)
         return await self._take_back(claimed)
 

@@ -10,9 +10,9 @@ from handrail.models import OperationStatus as Status
 from handrail_service.continuity.guard import Continuity
 from handrail_tools.metrics import Census
 from handrail_tools.operations.storage.store import OperationStore
-from handrail_tools.running import storage
 from handrail_tools.running.commands.backlog import Backlog
 from handrail_tools.running.commands.leases import Leases
+from handrail_tools.running.storage import queue
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.registry import Registry
 
@@ -47,7 +47,7 @@ class Sweeper:
         cause = "the server that ran it crashed or lost its connection"
         ours = [claim.id for claim in self.leases.held]
         async with self.store.locking() as (transaction, changed):
-            for lapsed in await storage.lock_lapsed(transaction, ours, BATCH):
+            for lapsed in await queue.lock_lapsed(transaction, ours, BATCH):
                 changed.append(lapsed.recover(cause, self.settings.max_tool_attempts))
         for operation in changed:
             log.warning("lease_lapsed", operation_id=operation.id, status=operation.status)
@@ -63,5 +63,5 @@ class Sweeper:
         if names := [name for name, since in self._away_since.items() if moment - since > patience]:
             cause = f"the tool has been unavailable for over {patience:g} s"
             async with self.store.locking() as (transaction, changed):
-                for stranded in await storage.lock_queued(transaction, names, BATCH):
+                for stranded in await queue.lock_queued(transaction, names, BATCH):
                     changed.append(stranded.fail("unavailable", cause))

@@ -1,42 +1,40 @@
-"""Claiming queued calls, beside any number of other replicas."""
+"""Taking up queued calls, beside any number of other replicas."""
 
 import asyncio
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-from functools import partial
 
 from handrail.errors import Unavailable
 from handrail.models import OperationStatus as Status
-from handrail.tools.arguments import Arguments
 from handrail_service.continuity.guard import Continuity
-from handrail_service.process.fairness import off_the_loop
 from handrail_service.storage.wakeups import Wakeups
 from handrail_service.storage.writer import Conflict
-from handrail_tools.mcp_servers.tool import made_ready
 from handrail_tools.operations.operation import Operation
 from handrail_tools.operations.storage.store import QUEUE_GREW, OperationStore
-from handrail_tools.python_tools.apart import ToolApart
+from handrail_tools.operations.versions import TOOL_CHANGED, identity_of
 from handrail_tools.restrictions.commands import KnownStops
-from handrail_tools.restrictions.stops import Stops
 from handrail_tools.reviews.commands.gate import Gate
-from handrail_tools.reviews.readiness import ready_to_run
-from handrail_tools.running import storage
+from handrail_tools.reviews.commands.marks import MarkNotStored
+from handrail_tools.reviews.commands.readiness import ready_to_run
+from handrail_tools.running.commands.prepare import Preparer, Ready
 from handrail_tools.running.commands.run import SECONDS_BEFORE_ANOTHER_TRY, Runner
-from handrail_tools.settings import ToolsSettings
+from handrail_tools.running.storage import queue
 from handrail_tools.toolbox.dispatch import Attempt
 from handrail_tools.toolbox.identity import CHANGED, ToolChanged
 from handrail_tools.toolbox.in_flight import InFlight
-from handrail_tools.toolbox.registry import Offer, Registry, weight_of
-from handrail_tools.toolbox.slots import Slots, Want
+from handrail_tools.toolbox.registry import Offer, Registry
+from handrail_tools.toolbox.slots import Slot, Slots, Want
 
-BATCH = 8
-# A worker is woken; this finds the rows that a replica had locked when it died.
+BATCH = 16
+# A worker is woken; this finds the calls whose reservations have ended.
 POLL_SECONDS = 2.0
 
 
 @dataclass
 class Worker:
+    """Each call is got ready in a task of its own, so a tool that is slow holds up no other."""
+
     store: OperationStore
     wakeups: Wakeups
     continuity: Continuity
@@ -45,108 +43,109 @@ class Worker:
     slots: Slots
     in_flight: InFlight
     gate: Gate
+    preparer: Preparer
     runner: Runner
-    settings: ToolsSettings
     _preparing: set[str] = field(default_factory=set, init=False)
-    """The ids of calls that have a slot here, and stay queued until their server answers."""
+    """The ids of calls that have a slot here, and are still queued."""
+    _resting: set[str] = field(default_factory=set, init=False)
+    """The callers of whom a call has just failed to get ready, as their others would."""
 
     async def run(self) -> None:
         with self.wakeups.watch(QUEUE_GREW) as alarm:
             while True:
                 passed_over: set[str] = set()
-                while not (self.wakeups.is_draining or self.continuity.is_held):
-                    # Detached, so that a drain waits for a claim that is under way.
-                    taking = self.in_flight.detach(self._take_some(passed_over))
-                    if await asyncio.shield(taking) < BATCH:
-                        break
+                while self._may_begin and await self._take_some(passed_over) == BATCH:
+                    pass
                 await alarm.wait(POLL_SECONDS)
 
+    @property
+    def _may_begin(self) -> bool:
+        return not (self.wakeups.is_draining or self.continuity.is_held)
+
     async def _take_some(self, passed_over: set[str]) -> int:
-        """`passed_over` gains each caller who gets no slot, so that those behind are reached."""
-        stops = await self.stops.current()
+        """`passed_over` gains each call that cannot run here now, so those behind are reached."""
+        database = self.store.database
         offers = {
             offer.tool.name: offer
             for offer in self.registry.offers()
             if offer.available and self.slots.has_room(offer.tool)
         }
-        attempts: list[tuple[Operation, Attempt]] = []
-        claimed: list[Operation] = []
-        claimed_at = time.monotonic()
-        with ExitStack() as unless_they_run, self.runner.claiming(claimed):
-            async with self.store.locking() as (transaction, changed):
-                # Getting this connection may be how we learn of a restore.
-                if self.continuity.is_held:
-                    return 0
-                queued = await storage.lock_queued(
-                    transaction, list(offers), BATCH, passed_over, but=self._preparing
-                )
-                checked = await transaction.keep_open_during(_check(queued, offers, stops))
-                for operation, arguments in zip(queued, checked, strict=True):
-                    offer = offers[operation.tool_name]
-                    if isinstance(arguments, Operation):
-                        changed.append(arguments)
-                    elif attempt := self._attempt_at(operation, offer, arguments):
-                        unless_they_run.callback(attempt.slot.release)
-                        if not offer.is_foreign:
-                            claimed.append(operation := operation.start())
-                        attempts.append((operation, attempt))
-                    else:
-                        passed_over.add(storage.caller_of(operation))
-                changed += claimed
-            unless_they_run.pop_all()
-        for operation, attempt in attempts:
-            if operation.status is Status.RUNNING:
-                self.in_flight.detach(self.runner.run(attempt, operation, claimed_at))
-            else:
-                self._preparing.add(operation.id)
-                self.in_flight.detach(self._run_once_ready(operation, attempt))
-        for operation in changed:
-            if operation.status is Status.AWAITING_REVIEW:
-                self.in_flight.detach(self.gate.ask_with_facts(operation))
+        queued = await queue.next_queued(
+            database, list(offers), BATCH, passed_over | self._resting, but=self._preparing
+        )
+        slots: dict[str, Slot] = {}
+        try:
+            for operation in queued:
+                tool = offers[operation.tool_name].tool
+                if not operation.tool_identity.runs_on(identity_of(tool)):
+                    passed_over.add(queue.cohort_of(operation))
+                elif slot := self.slots.take(Want(tool, operation.user_id, operation.agent)):
+                    slots[operation.id] = slot
+                else:
+                    passed_over.add(queue.caller_of(operation))
+            ours = await queue.reserve(database, list(slots), POLL_SECONDS) if slots else ()
+            for operation in queued:
+                if operation.id in ours:
+                    self._preparing.add(operation.id)
+                    offer, slot = offers[operation.tool_name], slots.pop(operation.id)
+                    self.in_flight.detach(self._take(operation, offer, slot))
+                elif operation.id in slots:
+                    passed_over.add(queue.caller_of(operation))
+        finally:
+            for slot in slots.values():
+                slot.release()
         return len(queued)
 
-    def _attempt_at(self, queued: Operation, offer: Offer, arguments: Arguments) -> Attempt | None:
-        """None if there is no slot for it."""
-        tool = offer.tool
-        apart = offer.is_from_file and queued.is_suspect(self.slots.have_been_used)
-        if not (slot := self.slots.take(Want(tool, queued.user_id, queued.agent, apart))):
-            return None
-        if apart:
-            tool = ToolApart(tool, self.settings, is_stopped=partial(self.stops.cover, queued))
-        return Attempt(tool, arguments, slot)
-
-    async def _run_once_ready(self, queued: Operation, attempt: Attempt) -> None:
-        """It is claimed only once its MCP server answers, so until then it is surely unsent."""
-        with ExitStack() as unless_it_runs:
-            unless_it_runs.callback(attempt.slot.release)
+    async def _take(self, queued: Operation, offer: Offer, slot: Slot) -> None:
+        # A conflict means that it was cancelled, or that another replica was ready first.
+        with ExitStack() as unless_it_runs, suppress(Conflict):
+            unless_it_runs.callback(slot.release)
             try:
-                tool = await made_ready(attempt.tool, self.settings, queued.reviewed)
-                if self.wakeups.is_draining or self.continuity.is_held:
+                ready = await self._get_ready(queued, offer, slot)
+                # Getting a connection for that may be how we learn of a restore.
+                if ready is None or not self._may_begin:
+                    return
+                if isinstance(ready, Operation):
+                    await self.store.save(ready)
+                    if ready.status is Status.AWAITING_REVIEW:
+                        self.in_flight.detach(self.gate.ask_with_facts(ready))
                     return
                 running, claimed_at = queued.start(), time.monotonic()
-                with self.runner.claiming([running]):
+                with self.runner.claiming(running):
                     await self.store.save(running)
-            except ToolChanged:
-                await self.store.save_or_reread(queued.fail("tool_changed", CHANGED))
-                return
-            except Unavailable:
-                await asyncio.sleep(SECONDS_BEFORE_ANOTHER_TRY)
-                return
-            except Conflict:  # It was cancelled, or another replica was ready first.
-                return
             finally:
                 self._preparing.remove(queued.id)
             unless_it_runs.pop_all()
-        await self.runner.run(attempt._replace(tool=tool), running, claimed_at)
+            await self.runner.run(ready, running, claimed_at)
 
+    async def _get_ready(
+        self, queued: Operation, offer: Offer, slot: Slot
+    ) -> Ready | Operation | None:
+        """What to dispatch; or its next version, if it may not run; or None, to try later."""
+        if halted := (await self.stops.current()).halt(queued):
+            return halted
+        try:
+            arguments = await ready_to_run(queued, offer)
+            if isinstance(arguments, Operation):
+                return arguments
+            attempt = Attempt(offer.tool, arguments, slot)
+            ready = await self.preparer.prepare(attempt, queued.tool_context(), queued)
+        except ToolChanged:
+            return queued.fail(TOOL_CHANGED, CHANGED)
+        except Unavailable as cause:
+            # An outage of our own review service ends no call, however long it lasts.
+            is_ours = isinstance(cause, MarkNotStored)
+            if not is_ours and (failure := self.runner.note_unsent(queued.id, str(cause))):
+                return queued.fail("unavailable", failure)
+            self._rest(queue.caller_of(queued))
+            return None
+        return queued.refuse(ready) if isinstance(ready, dict) else ready
 
-async def _check(
-    queued: list[Operation], offers: dict[str, Offer], stops: Stops
-) -> list[Arguments | Operation]:
-    """Each one's arguments; or its next version, if it may not run."""
+    def _rest(self, caller: str) -> None:
+        def wake() -> None:
+            self._resting.discard(caller)
+            self.wakeups.wake(QUEUE_GREW)
 
-    async def check(operation: Operation, offer: Offer) -> Arguments | Operation:
-        weight = weight_of(operation.arguments, offer)
-        return await off_the_loop(weight, partial(ready_to_run, operation, offer))
-
-    return [stops.halt(each) or await check(each, offers[each.tool_name]) for each in queued]
+        if caller not in self._resting:
+            self._resting.add(caller)
+            asyncio.get_running_loop().call_later(SECONDS_BEFORE_ANOTHER_TRY, wake)

@@ -9,6 +9,7 @@ from handrail_tools.metrics import Census
 from handrail_tools.operations.operation import Claim, Operation
 from handrail_tools.operations.storage.store import WAKEUP_CHANNEL
 from handrail_tools.operations.storage.table import (
+    DUE,
     IS_OPEN,
     IS_WAITING,
     SELECT,
@@ -16,10 +17,19 @@ from handrail_tools.operations.storage.table import (
     table,
 )
 
-_QUEUED = f"""
-    {SELECT} WHERE status = 'queued' AND tool_name = ANY(:names) AND id <> ALL(:but)
+_QUEUED = f"{SELECT} WHERE status = 'queued' AND tool_name = ANY(:names)"
+_IS_FREE = "coalesce(due_at <= now(), true)"
+_NEXT = f"""
+    {_QUEUED} AND {_IS_FREE} AND id <> ALL(:but)
     AND concat_ws(E'\\n', tool_name, user_id, agent) <> ALL(:passed_over)
-    ORDER BY position LIMIT :most FOR UPDATE SKIP LOCKED
+    AND concat_ws(E'\\t', tool_name, tool_digest, tool_version) <> ALL(:passed_over)
+    ORDER BY position LIMIT :most
+"""
+_RESERVE = f"""
+    UPDATE {table} SET due_at = {DUE} WHERE id IN (
+        SELECT id FROM {table} WHERE id = ANY(:ids) AND status = 'queued' AND {_IS_FREE}
+        FOR UPDATE SKIP LOCKED
+    ) RETURNING id
 """
 _LAPSED = f"""
     {SELECT} WHERE status = 'running' AND due_at < now() AND id <> ALL(:spared)
@@ -32,21 +42,36 @@ _SET_PROGRESS = f"""
 _CENSUS = f"SELECT status, tool_name, count(*) FROM {table} WHERE {IS_OPEN} GROUP BY 1, 2"
 
 
-async def lock_queued(
-    transaction: Queries,
+async def next_queued(
+    queries: Queries,
     tools: Sequence[str],
     most: int,
-    passed_over: Collection[str] = (),
-    but: Collection[str] = (),
+    passed_over: Collection[str],
+    but: Collection[str],
 ) -> list[Operation]:
-    """The oldest, apart from those of the callers `passed_over`, and those with the ids `but`."""
+    """The oldest that are not reserved, apart from those `passed_over`, and the ids `but`."""
     skipped = {"passed_over": [*passed_over], "but": [*but]}
-    return await select(transaction, _QUEUED, names=tools, most=most, **skipped)
+    return await select(queries, _NEXT, names=tools, most=most, **skipped)
+
+
+async def reserve(queries: Queries, ids: Sequence[str], seconds: float) -> set[str]:
+    """Those that no other replica was getting ready. It only saves work: the claim decides."""
+    return {row["id"] for row in await queries.fetch(_RESERVE, ids=ids, due_in=seconds)}
 
 
 def caller_of(operation: Operation) -> str:
-    """What `lock_queued` passes over: one caller's calls of one tool."""
+    """To pass over one caller's calls of one tool."""
     return "\n".join(filter(None, (operation.tool_name, operation.user_id, operation.agent)))
+
+
+def cohort_of(operation: Operation) -> str:
+    """To pass over the calls that were made for one version of a tool."""
+    return "\t".join(filter(None, (operation.tool_name, *operation.tool_identity)))
+
+
+async def lock_queued(transaction: Queries, tools: Sequence[str], most: int) -> list[Operation]:
+    oldest = f"{_QUEUED} ORDER BY position LIMIT :most FOR UPDATE SKIP LOCKED"
+    return await select(transaction, oldest, names=tools, most=most)
 
 
 async def lock_lapsed(transaction: Queries, spared: Sequence[str], most: int) -> list[Operation]:

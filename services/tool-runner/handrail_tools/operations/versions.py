@@ -1,0 +1,31 @@
+"""Which versions of a tool a stored call may run on."""
+
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from handrail.tools import BaseTool
+from handrail_tools.toolbox.identity import tool_digest
+
+TOOL_CHANGED = "tool_changed"
+
+
+class Identity(NamedTuple):
+    digest: str | None
+    """Of the description and the schema. None for a call that is yet to be given a tool."""
+    version: str | None
+
+    def runs_on(self, tool: "Identity") -> bool:
+        """Where both have a version, the author's word counts, either way."""
+        if self.version is not None and tool.version is not None:
+            return self.version == tool.version
+        return self.digest in (None, tool.digest)
+
+
+# A tool on offer never changes: its source offers another object in its place.
+_known: WeakKeyDictionary[BaseTool, Identity] = WeakKeyDictionary()
+
+
+def identity_of(tool: BaseTool) -> Identity:
+    if (identity := _known.get(tool)) is None:
+        identity = _known[tool] = Identity(tool_digest(tool), tool.version)
+    return identity

@@ -1,0 +1,42 @@
+"""All the waiting that a call needs, before it is claimed. Until then it is surely unsent."""
+
+from dataclasses import dataclass
+
+from handrail.tools import ToolContext, ToolError, results
+from handrail.tools.results import Output
+from handrail_tools.mcp_servers.tool import made_ready
+from handrail_tools.operations.operation import Operation
+from handrail_tools.reviews.commands.marks import Marker
+from handrail_tools.settings import ToolsSettings
+from handrail_tools.toolbox.dispatch import Attempt
+
+Ready = tuple[Attempt, ToolContext]
+
+
+@dataclass
+class Preparer:
+    marker: Marker
+    settings: ToolsSettings
+
+    async def prepare(
+        self,
+        attempt: Attempt,
+        context: ToolContext,
+        stored: Operation | None = None,
+        is_anonymous: bool = False,
+    ) -> Ready | Output:
+        """What can be dispatched at once, or why nothing can.
+
+        Raises `Unavailable`; or, for a reviewed call, `ToolChanged`.
+        """
+        tool = attempt.tool
+        try:
+            is_reviewed = bool(stored and stored.reviewed)
+            tool = await made_ready(tool, self.settings, is_reviewed, user_id=context.user_id)
+        except ToolError as refusal:
+            return results.raised(tool.name, refusal)
+        # No policy ever judges a stranger's call, and a stranger could store marks without end.
+        if not is_anonymous:
+            call_id, run = stored.id if stored else context.tool_call_id, context.session.session_id
+            await self.marker.mark(tool.name, call_id, context.user_id, context.agent, run)
+        return attempt._replace(tool=tool), context
