@@ -55,7 +55,7 @@ async def command(after_restore: bool, moved: bool) -> None:
     with closing(Database(url, pool_size=1)) as database:
         if after_restore:
             # Only the default limits on an event are read, so no service's secret is needed.
-            settings = ToolsSettings.model_construct()
+            settings = ToolsSettings.model_construct()  # type: ignore[call-arg]
             counts = await reviews.recover(database, settings)
             click.echo(_RECOVERED.format(calls=await calls.recover(database, settings), **counts))
         elif moved:
