@@ -232,6 +232,7 @@ export interface paths {
       parameters: {
         query?: {
           wait?: number;
+          session_id?: string;
         };
         header?: never;
         path: {
@@ -298,6 +299,128 @@ export interface paths {
           };
           content: {
             "application/json": components["schemas"]["EventsAccepted"];
+          };
+        };
+      };
+    };
+    delete?: never;
+    options?: never;
+    head?: never;
+    patch?: never;
+    trace?: never;
+  };
+  "/api/resumes/{queue}/done": {
+    parameters: {
+      query?: never;
+      header?: never;
+      path?: never;
+      cookie?: never;
+    };
+    get?: never;
+    put?: never;
+    post: {
+      parameters: {
+        query?: never;
+        header?: never;
+        path: {
+          queue: string;
+        };
+        cookie?: never;
+      };
+      requestBody: {
+        content: {
+          "application/json": components["schemas"]["Receipts"];
+        };
+      };
+      responses: {
+        /** @description OK */
+        200: {
+          headers: {
+            [name: string]: unknown;
+          };
+          content: {
+            "application/json": components["schemas"]["HeldReceipts"];
+          };
+        };
+      };
+    };
+    delete?: never;
+    options?: never;
+    head?: never;
+    patch?: never;
+    trace?: never;
+  };
+  "/api/resumes/{queue}/renew": {
+    parameters: {
+      query?: never;
+      header?: never;
+      path?: never;
+      cookie?: never;
+    };
+    get?: never;
+    put?: never;
+    post: {
+      parameters: {
+        query?: never;
+        header?: never;
+        path: {
+          queue: string;
+        };
+        cookie?: never;
+      };
+      requestBody: {
+        content: {
+          "application/json": components["schemas"]["Receipts"];
+        };
+      };
+      responses: {
+        /** @description OK */
+        200: {
+          headers: {
+            [name: string]: unknown;
+          };
+          content: {
+            "application/json": components["schemas"]["HeldReceipts"];
+          };
+        };
+      };
+    };
+    delete?: never;
+    options?: never;
+    head?: never;
+    patch?: never;
+    trace?: never;
+  };
+  "/api/resumes/{queue}/take": {
+    parameters: {
+      query?: never;
+      header?: never;
+      path?: never;
+      cookie?: never;
+    };
+    get?: never;
+    put?: never;
+    post: {
+      parameters: {
+        query?: {
+          wait?: number;
+          limit?: number;
+        };
+        header?: never;
+        path: {
+          queue: string;
+        };
+        cookie?: never;
+      };
+      requestBody?: never;
+      responses: {
+        /** @description OK */
+        200: {
+          headers: {
+            [name: string]: unknown;
+          };
+          content: {
+            "application/json": components["schemas"]["TakenResumes"];
           };
         };
       };
@@ -481,7 +604,10 @@ export interface paths {
     put?: never;
     post: {
       parameters: {
-        query?: never;
+        query?: {
+          session_id?: string;
+          unless_started?: boolean;
+        };
         header?: never;
         path: {
           operation_id: string;
@@ -728,6 +854,14 @@ export interface components {
     } & {
       [key: string]: unknown;
     };
+    /** HeldReceipts */
+    HeldReceipts: {
+      /**
+       * Receipts
+       * @description Those that still counted. The message of any other is done, or has been taken again.
+       */
+      receipts: string[];
+    };
     /**
      * Key
      * @description What an agent's key may do. The key itself is never stored.
@@ -776,36 +910,6 @@ export interface components {
        * @default null
        */
       last_used_at?: string | null;
-    };
-    /**
-     * Mark
-     * @description A mark that a request bore, and the call that set it.
-     */
-    Mark: {
-      /** Name */
-      name: string;
-      /**
-       * Node Id
-       * @description Null if the marks could not be read, so that every one counted as set.
-       * @default null
-       */
-      node_id?: string | null;
-      /**
-       * Node Exec Id
-       * @default null
-       */
-      node_exec_id?: string | null;
-      /**
-       * Graph Exec Id
-       * @description The run of that call, which may be another one. Null for an MCP call with no session.
-       * @default null
-       */
-      graph_exec_id?: string | null;
-      /**
-       * Set At
-       * @default null
-       */
-      set_at?: string | null;
     };
     /**
      * NodeExecutionEvent
@@ -985,6 +1089,17 @@ export interface components {
        * @default null
        */
       opening?: string | null;
+      /**
+       * Tool Digest
+       * @description Opaque; of the description and schema that its tool had when it was made.
+       * @default null
+       */
+      tool_digest?: string | null;
+      /**
+       * Tool Version
+       * @default null
+       */
+      tool_version?: string | null;
     };
     /** OperationPage */
     OperationPage: {
@@ -1082,12 +1197,39 @@ export interface components {
        */
       total?: number | null;
     };
+    /** Receipts */
+    Receipts: {
+      /** Receipts */
+      receipts: string[];
+    };
     /**
      * Resolution
      * @description What ended a review.
      * @enum {string}
      */
     Resolution: "reviewer" | "grant" | "policy" | "expired" | "cancelled";
+    /**
+     * ResumeMessage
+     * @description Put on a resume queue, at least once, when a wait ends.
+     */
+    ResumeMessage: {
+      /** User Id */
+      user_id: string;
+      /** Graph Id */
+      graph_id: string;
+      /** Graph Version */
+      graph_version: number;
+      /** Graph Exec Id */
+      graph_exec_id: string;
+      /** Node Exec Id */
+      node_exec_id: string;
+      status: components["schemas"]["ReviewStatus"];
+      /**
+       * Waiting
+       * @description How many reviews still wait in the run. Always 0 at the end of a tool call.
+       */
+      waiting: number;
+    };
     /** Review */
     Review: {
       /** Node Exec Id */
@@ -1276,7 +1418,7 @@ export interface components {
        * @description Those that it was judged by. Like `facts`, for its reviewers and admins only.
        * @default null
        */
-      marks?: components["schemas"]["Mark"][] | null;
+      marks?: components["schemas"]["handrail__models__reviews__Mark"][] | null;
       /** @default null */
       connection?: components["schemas"]["ConnectedAccount"] | null;
       /**
@@ -1497,6 +1639,20 @@ export interface components {
        */
       success?: boolean;
     };
+    /** TakenResume */
+    TakenResume: {
+      /**
+       * Receipt
+       * @description Renews or ends the message, until someone else takes it.
+       */
+      receipt: string;
+      message: components["schemas"]["ResumeMessage"];
+    };
+    /** TakenResumes */
+    TakenResumes: {
+      /** Items */
+      items: components["schemas"]["TakenResume"][];
+    };
     /**
      * TextDeltaEvent
      * @description A piece of the text that a step is writing.
@@ -1633,6 +1789,36 @@ export interface components {
        * @default null
        */
       via?: "slack" | null;
+    };
+    /**
+     * Mark
+     * @description A mark that a request bore, and the call that set it.
+     */
+    handrail__models__reviews__Mark: {
+      /** Name */
+      name: string;
+      /**
+       * Node Id
+       * @description Null if the marks could not be read, so that every one counted as set.
+       * @default null
+       */
+      node_id?: string | null;
+      /**
+       * Node Exec Id
+       * @default null
+       */
+      node_exec_id?: string | null;
+      /**
+       * Graph Exec Id
+       * @description The run of that call, which may be another one. Null for an MCP call with no session.
+       * @default null
+       */
+      graph_exec_id?: string | null;
+      /**
+       * Set At
+       * @default null
+       */
+      set_at?: string | null;
     };
   };
   responses: never;
