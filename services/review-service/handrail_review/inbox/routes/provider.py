@@ -16,6 +16,7 @@ from handrail import proxies
 from handrail.errors import HandrailError, Unavailable, describe
 from handrail_review.inbox.commands import Tokens
 from handrail_review.settings import InboxSettings
+from handrail_service.identity.claims import spellings_of
 
 # Renewing holds a row lock, and the database ends a transaction that idles for 15 s.
 TIMEOUT = 8.0
@@ -43,7 +44,8 @@ class Provider:
         self._home = f"{(settings.public_url or '').rstrip('/')}/"
         self._callback = f"{self._home}auth/callback"
         self._parameters = dict(parse_qsl(settings.oidc_parameters))
-        well_known = f"{(settings.jwt_issuer or '').rstrip('/')}/.well-known/openid-configuration"
+        issuer = spellings_of(settings.jwt_issuer or "")[0]
+        well_known = f"{issuer.rstrip('/')}/.well-known/openid-configuration"
         proxies.exempt_loopback()
         self._client = OAuth().register(
             "provider",
@@ -70,7 +72,9 @@ class Provider:
             answer = await self._client.fetch_access_token(
                 self._callback, code=code, code_verifier=attempt.code_verifier
             )
-            if await self._client.parse_id_token(answer, attempt.nonce) is None:
+            issuer = (await self._client.load_server_metadata())["issuer"]
+            wanted = {"iss": {"values": spellings_of(issuer)}}
+            if not await self._client.parse_id_token(answer, attempt.nonce, claims_options=wanted):
                 raise Refused("The provider sent no ID token")
             return Tokens.model_validate(answer)
 
