@@ -28,7 +28,7 @@ class Recipient:
 
 
 class Notice(BaseModel, frozen=True):
-    """All that is stored of a message. Its words are made as it is sent, so they are never stale."""
+    """All that is stored of a message. Its words are made only as it is sent."""
 
     user_id: str
     reason: Reason

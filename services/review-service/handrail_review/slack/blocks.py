@@ -47,7 +47,7 @@ def shown_of(review: models.Review) -> Shown:
 def message_about(
     review: Review, viewer: Person | None, public_url: str, reason: Reason = "requested"
 ) -> Content:
-    """A review that has ended shows none of its content, so Slack keeps it no longer than needed."""
+    """Content is shown only while the viewer must act, so Slack keeps it no longer than needed."""
     shown, is_asked = show(review), viewer is not None and must_act(review, viewer)
     as_deputy = viewer is not None and is_asked and wording.is_asked_as_deputy(review, viewer)
     title = wording.call_to_act(shown, reason) if is_asked else _standing(review, shown, viewer)
@@ -112,7 +112,7 @@ def _details(review: Review, shown: models.Review) -> tuple[list[Block], str | N
         ),
         "Acts with the account": (shown.connection and dict(shown.connection), GROUNDS_LENGTH),
     }
-    blocks, obstacle = [], None
+    blocks, obstacle = list[Block](), None
     for name, (value, most) in parts.items():
         if value or not blocks:
             listing = listing_of(value, most)

@@ -10,7 +10,8 @@ from handrail_service.storage.database import Queries, Row
 CODE_LIFETIME = timedelta(minutes=10)
 
 _VOTER = f"""
-    SELECT user_id, name, groups, coalesce(groups_seen_at > now() - :fresh::interval, false) AS is_fresh
+    SELECT user_id, name, groups,
+        coalesce(groups_seen_at > now() - :fresh::interval, false) AS is_fresh
     FROM {table} WHERE slack_user = :slack_user
 """
 _UNLINK = f"""

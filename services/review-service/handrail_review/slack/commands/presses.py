@@ -61,7 +61,8 @@ class Presses:
             message=note,
         )
         try:
-            (review,) = await self.votes.store.load_for(caller, [shown.id])
+            store = self.votes.store
+            (review,) = await store.load_for(await store.as_deputy(caller), [shown.id])
             if not review.terms.decide_in_slack:
                 raise NotCounted(NOT_HERE)
             if item.approved and review.is_waiting and shown_of(show(review)) != shown:

@@ -53,11 +53,12 @@ class Socket:
 
     async def _connect(self) -> ClientConnection:
         url = await self._bot.api.socket_url()
-        tls: dict[str, Any] = {"ssl": proxies.tls_context()} if url.startswith("wss:") else {}
+        options: dict[str, Any] = {"proxy": None if is_loopback(url) else True}
+        if url.startswith("wss:"):
+            options["ssl"] = proxies.tls_context()
         try:
             # Slack leaves the TCP connection open after a close, so that is not waited for.
-            proxy = None if is_loopback(url) else True
-            return await connect(url, proxy=proxy, close_timeout=1, **tls)
+            return await connect(url, close_timeout=1, **options)
         except (OSError, WebSocketException) as error:
             raise Undelivered(f"Slack's socket did not open: {cause_of(error)}") from None
 
