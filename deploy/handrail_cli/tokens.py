@@ -30,14 +30,16 @@ def mint_token(
     auditor: bool = False,
     ttl: float = 3600,
     for_reviews: bool = False,
+    name: str | None = None,
+    email: str | None = None,
 ) -> str:
     """A token that services with these settings accept; `for_reviews` lets it decide."""
     if settings.jwt_secret is None:
         raise ConfigurationError(
             "Tokens come from your identity provider where HANDRAIL_JWT_SECRET is not set"
         )
-    for name in (user_id, *groups):
-        checked_id(repr(name), name)
+    for each in (user_id, *groups):
+        checked_id(repr(each), each)
     claims: dict[str, Any] = {
         "sub": user_id,
         "aud": (for_reviews and settings.review_audience) or settings.jwt_audience,
@@ -47,6 +49,10 @@ def mint_token(
         claims["iss"] = settings.jwt_issuer
     if clients := (for_reviews and settings.review_clients) or settings.jwt_clients:
         claims["azp"] = clients[0]
+    if name:
+        claims["name"] = name
+    if email:
+        claims |= {"email": email, "email_verified": True}
     _put(claims, settings.jwt_user_claim, user_id)
     if groups:
         _put(claims, settings.jwt_groups_claim, list(groups))

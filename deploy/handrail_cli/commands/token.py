@@ -22,8 +22,17 @@ from handrail_service.configuration.settings import IdentitySettings
 @click.option(
     "--for-reviews", is_flag=True, help="A token that decides, in place of one that calls tools."
 )
+@click.option("--name", help="The user's name, which the inbox shows.")
+@click.option("--email", metavar="ADDRESS", help="Where the user gets mail, once signed in.")
 def command(
-    user: str, groups: tuple[str, ...], admin: bool, auditor: bool, ttl: float, for_reviews: bool
+    user: str,
+    groups: tuple[str, ...],
+    admin: bool,
+    auditor: bool,
+    ttl: float,
+    for_reviews: bool,
+    name: str | None,
+    email: str | None,
 ) -> None:
     """Print a token for USER, signed with HANDRAIL_JWT_SECRET."""
     if "HANDRAIL_JWKS_URL" not in environment.read():
@@ -38,5 +47,7 @@ def command(
             auditor=auditor,
             ttl=ttl,
             for_reviews=for_reviews,
+            name=name,
+            email=email,
         )
     )

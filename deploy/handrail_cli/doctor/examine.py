@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from handrail import environment
 from handrail.broker import EVENTS_STREAM, address_of
-from handrail_cli.doctor import agents, identity, policies, servers, settings
+from handrail_cli.doctor import agents, identity, messages, policies, servers, settings
 from handrail_cli.doctor.abilities import check_alarm, check_streams
 from handrail_cli.doctor.finding import Finding
 from handrail_cli.doctor.notifications import check_notifications
@@ -65,6 +65,8 @@ def _over_the_network(
     if url := values.get("HANDRAIL_JWKS_URL"):
         yield settings.check_jwks(url)
     yield policies.check(names, values)
+    if "review" in names:
+        yield messages.check()
     if packages and (url := values.get("HANDRAIL_DATABASE_URL")):
         yield servers.check_postgres(url, packages)
         yield check_notifications(url, values.get("HANDRAIL_DATABASE_DIRECT_URL"))
