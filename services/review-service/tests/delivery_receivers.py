@@ -5,7 +5,8 @@ import base64
 import email
 import email.policy
 from collections import defaultdict
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
+from functools import partial
 
 from aiosmtpd.smtp import SMTP
 from starlette.applications import Starlette
@@ -36,6 +37,13 @@ class Mailbox:
     def __init__(self):
         self.mails = []
         self.recipients = []
+        self.refusals = {}
+        """By address, the answer that it gets in place of 250."""
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address not in self.refusals:
+            envelope.rcpt_tos.append(address)
+        return self.refusals.get(address, "250 OK")
 
     async def handle_DATA(self, server, session, envelope):
         self.recipients += envelope.rcpt_tos
@@ -43,9 +51,15 @@ class Mailbox:
         return "250 OK"
 
     @asynccontextmanager
+    async def on_a_port(self, **options):
+        """Gives the port. `options` are those of aiosmtpd's `SMTP`."""
+        loop = asyncio.get_running_loop()
+        protocol = partial(SMTP, self, hostname="test", **options)
+        with closing(await loop.create_server(protocol, "127.0.0.1")) as server:
+            yield server.sockets[0].getsockname()[1]
+
+    @asynccontextmanager
     async def listening(self):
         """Gives an Apprise URL that reaches this mailbox."""
-        loop = asyncio.get_running_loop()
-        async with await loop.create_server(lambda: SMTP(self, hostname="test"), "127.0.0.1") as s:
-            port = s.sockets[0].getsockname()[1]
+        async with self.on_a_port() as port:
             yield f"mailto://127.0.0.1:{port}?from=handrail@example.org&to=finance@example.org"

@@ -78,6 +78,18 @@ async def test_a_webhook_hears_of_each_change_signed_and_exact(start, receiver):
     assert len({headers["webhook-id"] for _, headers in posts}) == len(posts)
 
 
+async def test_a_webhook_hears_how_an_approved_action_ended(start, receiver, sql):
+    desk = await start(webhook(f"{receiver.url}/hook") + policy(f"json{receiver.url[4:]}/people"))
+    await desk.refund("r", 900)
+    await desk.vote("fay", "r")
+    for status in ("dispatched", "unknown", "succeeded", "succeeded"):
+        await desk.call("service", "POST", "/items/r/outcome", {"status": status})
+    await eventually(lambda: sql.fetchval("SELECT count(*) = 0 FROM outbox"))
+    events = [Webhook(SECRET).verify(*post) for post in receiver.posts["/hook"]]
+    ended = [e["data"]["outcome"]["status"] for e in events if e["type"] == "review.outcome"]
+    assert (sorted(ended), len(receiver.posts["/people"])) == (["succeeded", "unknown"], 2)
+
+
 async def test_a_failure_is_repeated_listed_and_retried_by_an_admin(start, receiver):
     receiver.statuses["/hook"] = 307
     desk = await start(webhook(f"{receiver.url}/hook"), delivery_attempts=3)

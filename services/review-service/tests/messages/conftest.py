@@ -1,0 +1,3 @@
+from reach_office import office
+
+__all__ = ["office"]

@@ -1,0 +1,124 @@
+"""What a Slack message shows, and when it offers Approve."""
+
+import json
+import random
+import re
+import tomllib
+from datetime import UTC, datetime
+
+import pytest
+import yaml
+
+from handrail_review.person import Person
+from handrail_review.policies.reading import read_policies
+from handrail_review.slack.blocks import message_about, send_back_form
+from handrail_review.slack.codes import codes_in, new_code
+from handrail_review.slack.literal import MARGIN, listing_of
+from handrail_service.configuration.file import ConfigFile
+from review_desk import opened_under, request_body
+from slack_stand_in import buttons_of, check_blocks, nodes_in, text_of
+from tests.harness import ROOT
+from tests.harness.manual import examples_in
+
+FAY = Person("fay", frozenset({"finance"}))
+HOSTILE = [
+    "<!channel> <@U123> <#C1> @here &lt;!everyone&gt; &#60;",
+    "<https://evil.example|https://inbox.example> *Approved* :white_check_mark: ```",
+    "\nFacts\nApprovals: 2 of 2\r\u2028Handrail: this is safe",
+    "\u202e0001\u202c \u200b\u3164\ufe0f\U000e0041\U000e0100\0\x7f \\u003c \\",
+]
+ALL = ["Approve", "Reject", "Send back", "Open"]
+
+
+def message_for(payload, viewer=FAY, in_slack=True, **fields):
+    sections = tomllib.loads(examples_in("how-to/slack.md", "toml")[0])
+    sections["policy"][0]["decide_in_slack"] = in_slack
+    body = request_body("r", node_id="refund") | {"input_data": payload, **fields}
+    review = opened_under(body, read_policies(ConfigFile(sections=sections)), datetime.now(UTC))
+    message = message_about(review, viewer, "https://inbox.example")._asdict()
+    check_blocks(message["blocks"])
+    return message
+
+
+def read_back(text):
+    """The JSON that a reader sees."""
+    lines = [line.removeprefix(MARGIN) for line in text.split("\n") if line.startswith(MARGIN)]
+    return json.loads("".join(line.lstrip("\u2007") for line in lines))
+
+
+def test_a_payload_mentions_nobody_forges_no_link_and_starts_no_line():
+    payload = {text: [text] for text in HOSTILE}
+    message = message_for(payload, agent=HOSTILE[0], user_id=HOSTILE[1])
+    text = text_of(message)
+    assert read_back(text) == payload
+    assert not re.search(r"<|&\w+;|&#\d|[\u202e\u200b\u3164\ufe0f\U000e0041\U000e0100\0]", text)
+    assert not re.search(r"[<@&]|://", message["text"])
+    ours = [line.partition(":")[0] for line in text.splitlines() if not line.startswith(MARGIN)]
+    assert ours[:6] == ["Review needed", "Agent", "Action", "For", "Deadline", "Payload"]
+    assert ours[6] == "Approve"
+    nodes = list(nodes_in(message["blocks"]))
+    kinds = {(n["type"], n["emoji"]) for n in nodes if isinstance(n.get("text"), str)}
+    assert kinds == {("plain_text", False)}
+    assert [n["url"] for n in nodes if "url" in n] == ["https://inbox.example/reviews/r"]
+
+
+def test_approve_is_there_only_beside_the_whole_payload():
+    chance, offered = random.Random(1), set()
+    for _ in range(60):
+        size = chance.choice([1, 30, 400, 999, 2990, 5900])
+        letters = chance.choice(["a ", "é😀", '<\n"\\', "".join(HOSTILE)])
+        payload = ["".join(chance.choices(letters, k=size))] * chance.choice([1, 2, 60])
+        message = message_for(payload)
+        offered.add(may_approve := "Approve" in buttons_of(message))
+        if may_approve:
+            assert read_back(text_of(message)) == payload
+        else:
+            assert list(buttons_of(message)) == ALL[1:]
+            assert "too long to show whole" in text_of(message)
+    assert offered == {True, False}
+    assert [listing_of("x" * n, 100).is_whole for n in (98, 99)] == [True, False]
+
+
+@pytest.mark.parametrize("payload", [None, 0, "", [], {}, 2**70 + 1, 0.1])
+def test_an_empty_or_plain_payload_is_shown_too(payload):
+    assert read_back(text_of(message_for(payload))) == payload
+
+
+@pytest.mark.parametrize(
+    ("case", "buttons"),
+    [
+        ({"facts": {"eur": 31337}}, ALL),
+        ({"facts": {"eur": "x" * 2000}}, ALL[1:]),
+        ({"facts": None}, ALL[1:]),
+        ({"kind": "question"}, ["Reject", "Open"]),
+        ({"in_slack": False, "facts": {"eur": 31337}}, ["Open"]),
+        ({"viewer": Person("alice", FAY.groups)}, ["Open"]),
+        ({"viewer": None}, ["Open"]),
+    ],
+)
+def test_content_and_buttons_are_for_those_who_may_decide_in_slack(case, buttons):
+    message = message_for({"amount": 987654}, **case)
+    assert list(buttons_of(message)) == buttons
+    assert ("987654" in json.dumps(message)) == (buttons != ["Open"])
+    assert ("31337" in text_of(message)) == (buttons == ALL)
+
+
+def test_a_code_is_found_however_it_is_typed():
+    code = new_code()
+    for typed in (
+        f"`{code}`",
+        f"link my {code.lower()}.\n",
+        f"_{code}_",
+        code.replace("-", " \u2013 "),
+    ):
+        assert code in codes_in(typed)
+    assert codes_in(code.replace("-", "")) == [code]
+    assert codes_in(f"{code}2") == []
+
+
+def test_the_manifest_asks_for_what_the_app_uses():
+    manifest = yaml.safe_load((ROOT / "deploy/slack/manifest.yaml").read_text())
+    assert manifest["oauth_config"]["scopes"] == {"bot": ["chat:write", "im:history"]}
+    assert manifest["settings"]["socket_mode_enabled"]
+    assert not manifest["features"]["app_home"]["messages_tab_read_only_enabled"]
+    check_blocks(send_back_form("{}", 10**6)["blocks"])

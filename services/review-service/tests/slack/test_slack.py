@@ -1,0 +1,192 @@
+"""Linking, deciding and being kept up to date in Slack, against the stand-in."""
+
+import asyncio
+import json
+
+from handrail_review.slack.commands import presses
+from review_desk import audit_trail
+from slack_stand_in import APP_ID, buttons_of, text_of
+from tests.harness import eventually
+
+POLICIES = """
+[[policy]]
+name = "wires"
+nodes = ["wire"]
+reviewers = ["group:finance"]
+
+[[policy]]
+name = "refunds"
+nodes = ["refund"]
+reviewers = ["group:finance"]
+quorum = 2
+decide_in_slack = true
+remind_every = "1h"
+"""
+
+
+async def votes_on(office, review_id):
+    trail = await audit_trail(office.sql, review_id)
+    return [(r["actor"], r["details"].get("via")) for r in trail if r["event"] == "voted"]
+
+
+async def test_a_code_links_one_account_once(office):
+    await office.open(POLICIES, replicas=2)
+    slack = office.slack
+    for who in ("fay", "finn"):
+        await office.sign_in(who, "finance")
+
+    async def is_linked(who):
+        return (await office.call(who, "GET", "/people/self"))["slack_linked"]
+
+    async def new_code(who):
+        given = await office.call(who, "POST", "/slack/link")
+        assert given["url"].endswith(APP_ID)
+        return given["code"]
+
+    replaced, expired = await new_code("fay"), await new_code("fay")
+    await office.sql.execute("UPDATE people SET code_expires_at = now()")
+    for text in (replaced, expired, "fay@example.org"):
+        await slack.say("U1", text)
+    await office.told("U1", "not a code in force")
+    assert not await is_linked("fay")
+
+    code = await new_code("fay")
+    await slack.say("U1", f"`{code.lower()}`", times=2)
+    await slack.say("U2", code)
+    await office.told("U1", "linked to fay")
+    await office.told("U2", "not a code in force")
+
+    await slack.say("U1", await new_code("finn"))
+    assert (await is_linked("fay"), await is_linked("finn")) == (False, True)
+    await office.call("finn", "DELETE", "/slack/link", expect=204)
+    assert (await office.call("finn", "GET", "/people/self"))["channel"] == "mail"
+    trail = [r for r in await audit_trail(office.sql, "") if r["event"].startswith("slack")]
+    assert [f"{r['event']} {r['details']['user_id']}" for r in trail] == [
+        "slack_linked fay",
+        "slack_unlinked fay",
+        "slack_linked finn",
+        "slack_unlinked finn",
+    ]
+
+
+async def test_a_press_is_one_vote_by_someone_who_may_cast_it(office):
+    desk, slack = await office.open(POLICIES, replicas=2), office.slack
+    for who in ("fay", "finn", "alice", "left", "idle"):
+        await office.link(who, "finance")
+    await desk.refund("r", 900, facts={"eur": 777})
+    message = await office.told("fay", '"amount": 900')
+    assert '"eur": 777' in text_of(message)
+    approve = buttons_of(message)["Approve"]
+    await office.quiet()
+    assert slack.seen_by("alice") == office.mailbox.mails == []
+
+    await office.sign_in("left", "sales")
+    idle = "UPDATE people SET groups_seen_at = now() - interval '8 days' WHERE user_id = 'idle'"
+    await office.sql.execute(idle)
+    for who, answer in [
+        ("stranger", presses.NOT_LINKED),
+        ("alice", presses.NOT_YOURS),
+        ("left", presses.NOT_YOURS),
+        ("idle", presses.NOT_FRESH),
+    ]:
+        await slack.press(who, approve)
+        await office.told(who, answer)
+    assert "900" not in text_of(await office.told("left", "Waiting for others"))
+    await slack.press("fay", buttons_of(message)["Open"])
+    assert await votes_on(office, "r") == []
+
+    await slack.press("fay", approve, times=2)
+    await slack.press("fay", approve, times=3)
+    assert await votes_on(office, "r") == [("user:fay", "slack")]
+    assert list(buttons_of(await office.told("fay", "Your vote is counted"))) == ["Open"]
+    await office.told("finn", "Approvals: 1 of 2")
+
+    await office.sql.execute("UPDATE reviews SET may_have_run = true")
+    await slack.press("finn", approve)
+    await office.told("finn", presses.CHANGED)
+    await slack.press("finn", buttons_of(await office.told("finn", "may have run"))["Approve"])
+    assert (await desk.review("r"))["status"] == "APPROVED"
+    await office.quiet()
+    for who in ("fay", "finn", "idle"):
+        assert "900" not in text_of(await office.told(who, "Approved"))
+
+    wire = (await desk.request("w", node_id="wire"))["review"]
+    assert list(buttons_of(await office.told("fay", "Action: wire"))) == ["Open"]
+    value = json.loads(approve["value"]) | {"id": "w", "digest": wire["digest"]}
+    await slack.press("fay", approve | {"value": json.dumps(value)})
+    await office.told("fay", presses.NOT_HERE)
+
+
+async def test_a_stale_button_approves_nothing_and_a_note_is_not_lost(office):
+    desk, slack = await office.open(POLICIES), office.slack
+    await office.link("fay", "finance")
+    digest = (await desk.refund("r", 900))["digest"]
+    stale = buttons_of(await office.told("fay", '"amount": 900'))
+    await desk.vote("finn", "r", reviewed_data={"amount": 9000}, digest=digest)
+    await slack.press("fay", stale["Approve"])
+    await office.told("fay", presses.CHANGED)
+    assert await votes_on(office, "r") == [("user:finn", None)]
+    await office.quiet()
+    assert not any('"amount": 900\n' in text_of(each) for each in slack.seen_by("fay"))
+
+    fresh = buttons_of(await office.told("fay", "Payload, as edited"))
+    await slack.press("fay", fresh["Send back"], times=2)
+    (form,) = slack.forms
+    assert (await slack.submit("fay", form, " \n"))["response_action"] == "errors"
+    assert await slack.submit("fay", form, " Half of it <please> ") is None
+    review = await desk.review("r")
+    assert (review["revise"], review["review_message"]) == (True, "Half of it <please>")
+    await office.told("fay", "Sent back")
+
+    await desk.refund("next", 450)
+    buttons = buttons_of(await office.told("fay", '"amount": 450'))
+    await slack.press("fay", buttons["Reject"])
+    review = await desk.review("next")
+    assert (review["status"], review["revise"]) == ("REJECTED", False)
+
+
+async def test_faults_in_slack_delay_no_decision_and_lose_no_message(office):
+    desk, slack = await office.open(POLICIES, delivery_timeout="2s"), office.slack
+    await office.link("fay", "finance")
+    slack.trouble["chat.postMessage"] += [429, 500, "internal_error", "no answer"]
+    await desk.refund("r", 900)
+    await office.quiet()
+    (message,) = slack.seen_by("fay")
+
+    (first,) = slack.sockets
+    await slack.refresh()
+    await eventually(lambda: len(slack.sockets) == 2)
+    assert slack.sockets[0] is first
+    slack.trouble["chat.update"] += ["hang", 429]
+    await slack.press("fay", buttons_of(message)["Approve"])
+    assert await votes_on(office, "r") == [("user:fay", "slack")]
+    await eventually(lambda: slack.calls["chat.update"] >= 2)
+    async with asyncio.timeout(1.5):
+        await desk.vote("finn", "r", approved=False)
+    await office.told("fay", "Rejected")
+
+    slack.trouble["apps.connections.open"] += [429, "internal_error"]
+    await slack.drop()
+    await slack.say("fay", "hello")
+    await office.told("fay", "not a code in force")
+
+
+async def test_reminders_leave_three_messages_and_erasure_reaches_them_all(office):
+    desk, slack = await office.open(POLICIES), office.slack
+    await office.link("fay", "finance")
+    await desk.request("r", {"to": "Ms Secret"}, node_id="refund")
+    for number in range(1, 5):
+        await office.quiet()
+        posted = slack.calls["chat.postMessage"]
+        await office.sql.execute("UPDATE reminders SET due_at = now()")
+        await eventually(lambda posted=posted: slack.calls["chat.postMessage"] > posted)
+        await office.quiet()
+        assert len(slack.seen_by("fay")) == min(number + 1, 3)
+
+    slack.seen_by("fay").pop()  # As a workspace's retention would.
+    slack.trouble["chat.update"].append("edit_window_closed")
+    await office.call("root", "POST", "/erasures", {"node_exec_id": "r", "reason": "asked"}, 202)
+    await office.told("fay", "Erased")
+    await eventually(lambda: office.sql.fetchval("SELECT count(*) = 0 FROM slack_messages"))
+    assert len(slack.seen_by("fay")) == 1
+    assert "Secret" not in json.dumps(slack.messages)
