@@ -96,6 +96,13 @@ async def test_a_model_cannot_ask_again_for_a_call_whose_result_was_lost(desk, s
     assert [operation.arguments["amount"] for operation in stored] == [1]
 
 
+async def test_an_erasure_met_while_following_withdraws_nothing_if_the_run_may_pause(desk, start):
+    agent = await start("erasedWhileFollowed", pauseAfterMs=60_000)
+
+    assert (await agent.error())["name"] == "Erased"
+    assert (await desk.waiting()).payload["amount"] == 100
+
+
 async def test_a_wayward_model_runs_each_of_its_calls_once_under_pythons_ids(desk, start):
     agent = await start("wayward")
     await agent.result()
@@ -122,6 +129,7 @@ async def test_a_model_is_shown_an_image_and_then_told_of_a_stop(admin, start):
     await agent.result()
     [(text, image)] = [output["value"] for output in agent.said("told")]
     assert PNG in str(image)
+    assert "deprecated" not in agent.log()
     assert PNG not in text["text"]
     assert "Cannot be shown to a model" in text["text"]
     assert 'no tool named "refnud"' in (await (await start("unknown")).error())["message"]

@@ -66,8 +66,8 @@ async def test_what_the_package_exports_stays(project, run):
     assert (await run("node", "--input-type=module", input=script, cwd=project)).stdout.split() == [
         *("constructor", "step", "review", "ask", "callTool", "withdraw"),
         *("AlreadyDone", "AlreadyUsed", "ApiError", "ConfigurationError", "Erased"),
-        *("HandrailError", "InvalidData", "Paused", "Rejected", "Stopped", "Unavailable"),
-        *("handrailModel", "handrailTools", "withResults"),
+        *("HandrailError", "InvalidData", "Paused", "Rejected", "ResumeWorker", "Stopped"),
+        *("Unavailable", "handrailModel", "handrailTools", "withResults"),
     ]
 
 

@@ -57,7 +57,8 @@ const PENDING = ["operation_started", "operation_in_progress"];
 const UNSTARTED = ["awaiting_review", "queued"] as const;
 
 export const isUnstarted = ({ status }: Operation) => UNSTARTED.some((each) => each === status);
-export const isFinal = (operation: Operation) => !isUnstarted(operation) && operation.status !== "running";
+export const isFinal = (operation: Operation) =>
+  !isUnstarted(operation) && operation.status !== "running";
 
 export const outputOf = (answer: Answer) => parse(answer.output) as Output;
 
@@ -168,7 +169,11 @@ export class Calls {
       resume_queue: options.resumeQueue,
       opening: timeline.opening,
     };
-    return this.runner.call("post", "/api/tools/call", { body, signal, timeoutMs: CALL_TIMEOUT_MS });
+    return this.runner.call("post", "/api/tools/call", {
+      body,
+      signal,
+      timeoutMs: CALL_TIMEOUT_MS,
+    });
   }
 
   /** Posts a call that the run then answers for: it shows it, and may withdraw it. */
@@ -209,7 +214,8 @@ export class Calls {
       do {
         const page = await this.operations({ status, cursor }, signal);
         for (const { operation_id } of page.items.filter(isChosen)) {
-          if (isUnstarted(await this.operation(operation_id, signal))) await this.cancel(operation_id, signal);
+          if (isUnstarted(await this.operation(operation_id, signal)))
+            await this.cancel(operation_id, signal);
         }
         cursor = page.next_cursor ?? undefined;
       } while (cursor);
@@ -225,7 +231,11 @@ export class Calls {
     return this.runner.call("get", "/api/tools/operations", { query, signal });
   }
 
-  private async follow(id: string, reviewUrl: string | undefined, pauseAfterMs: number): Promise<Operation> {
+  private async follow(
+    id: string,
+    reviewUrl: string | undefined,
+    pauseAfterMs: number,
+  ): Promise<Operation> {
     const { attempt } = this;
     const signal = attempt.waitSignal;
     const pauseAt = performance.now() + pauseAfterMs;

@@ -98,7 +98,8 @@ export function withOutputs(
     if (message.role !== "tool") changed.push(message);
     // The AI SDK looks for your own approvals in the last message alone.
     const content = messages[at + 1]?.role === "tool" ? own : [...own, ...due];
-    if (content.length) changed.push({ ...(message.role === "tool" && message), role: "tool", content });
+    if (content.length)
+      changed.push({ ...(message.role === "tool" && message), role: "tool", content });
     if (content !== own) due = [];
   }
   return changed;

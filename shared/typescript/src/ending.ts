@@ -28,7 +28,8 @@ export async function endEarly(
 
   const cause = gravest(error);
   // The run also aborts its own signal, when a service refuses to go on with a model's call.
-  const isAborted = options.signal?.aborted || (attempt.signal.aborted && !(cause instanceof ApiError));
+  const isAborted =
+    options.signal?.aborted || (attempt.signal.aborted && !(cause instanceof ApiError));
   const isEnded = state.status === "TERMINATED" && !isSentBack(cause);
   const isOnPurpose = isEnded && (cause instanceof Rejected || isAborted);
   const hasFailed = isEnded || state.status === "FAILED";

@@ -54,7 +54,10 @@ async function send(calls: Calls, call: Call, isNew: boolean): Promise<Sent> {
 }
 
 /** The call under its own id, and under the one for when another call has that. */
-async function underItsIds({ attempt }: Run, { id, name, input }: ModelCall): Promise<[Call, Call]> {
+async function underItsIds(
+  { attempt }: Run,
+  { id, name, input }: ModelCall,
+): Promise<[Call, Call]> {
   const { turn } = attempt.options;
   const key = turn === undefined ? id : [id, turn];
   const call = { name, arguments: checkedArguments(input) };

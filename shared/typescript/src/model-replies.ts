@@ -70,7 +70,10 @@ export function isUnscreened(toolName: string, toolCallId: string): boolean {
   return IS_VERSION_7 && !wholeCalls.has(keyOf({ toolName, toolCallId }));
 }
 
-async function executeLanguageModelCall(call: { execute(): PromiseLike<Reply>; tools?: Offered[] }) {
+async function executeLanguageModelCall(call: {
+  execute(): PromiseLike<Reply>;
+  tools?: Offered[];
+}) {
   return watched(await call.execute(), call.tools);
 }
 

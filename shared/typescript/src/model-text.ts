@@ -12,7 +12,10 @@ interface Part {
 }
 
 /** The same stream. Its step starts with its first text, so a reply of calls alone has none. */
-export function showingText<P extends Part>(run: Run, stream: ReadableStream<P>): ReadableStream<P> {
+export function showingText<P extends Part>(
+  run: Run,
+  stream: ReadableStream<P>,
+): ReadableStream<P> {
   const { timeline, options } = run.attempt;
   const reader = stream.getReader();
   let step: Step | undefined;

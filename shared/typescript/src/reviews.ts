@@ -103,7 +103,8 @@ export class Reviews {
       return { request, answer: await this.attempt.create((s) => this.send(request, s)) };
     } catch (error) {
       if (!(error instanceof ApiError && error.code === "request_changed")) throw error;
-      if (!(await this.attempt.findReview(prefix + id))?.revise) throw explained(error, first.node_id);
+      if (!(await this.attempt.findReview(prefix + id))?.revise)
+        throw explained(error, first.node_id);
       this.revisions.sentBack.add(id);
       return this.open(first);
     }
@@ -137,7 +138,8 @@ export class Reviews {
     const answer = await withGrace(settings.cleanupMs / 2, signal, (s) => this.send(claimed, s));
     const { review, decision } = answer;
     if (decision?.should_proceed) return answer;
-    if (review.revise) this.revisions.sentBack.add(request.node_exec_id.slice(this.idPrefix?.length));
+    if (review.revise)
+      this.revisions.sentBack.add(request.node_exec_id.slice(this.idPrefix?.length));
     const rejected = new Rejected(decision?.message ?? "The review is not decided", review);
     const step = newStep(review.node_exec_id, review.node_id, review.payload);
     timeline.showStep(step, stateAfter(rejected));

@@ -160,7 +160,9 @@ export class Timeline {
     const { user_id, graph_id, agent } = this.whose;
     const ids = { graph_exec_id: this.runId, node_exec_id: step.id, node_id: step.name };
     const piece = { event_type: "text_delta", user_id, graph_id, agent, ...ids } as const;
-    step.text ??= new StepText((offset, text) => this.publisher.enqueue({ ...piece, offset, text }));
+    step.text ??= new StepText((offset, text) =>
+      this.publisher.enqueue({ ...piece, offset, text }),
+    );
     return step.text;
   }
 

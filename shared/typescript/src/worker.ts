@@ -169,6 +169,7 @@ export class ResumeWorker {
 
 /** Whether trying again could not change the ending. */
 function isFinal(error: unknown): boolean {
-  if (error instanceof AggregateError) return error.errors.length > 0 && error.errors.every(isFinal);
+  if (error instanceof AggregateError)
+    return error.errors.length > 0 && error.errors.every(isFinal);
   return [Paused, Rejected, AlreadyUsed, Erased].some((kind) => error instanceof kind);
 }

@@ -13,6 +13,12 @@ const usage = {
   outputTokens: { total: 0, text: 0, reasoning: 0 },
 };
 
+const STREAMED_DONE = [
+  { type: "text-start", id: "t" },
+  ...["Do", "ne"].map((delta) => ({ type: "text-delta", id: "t", delta })),
+  { type: "text-end", id: "t" },
+];
+
 type Model = Parameters<typeof wrapLanguageModel>[0]["model"];
 type Turn = ReturnType<typeof call>[];
 export type Ending = "stop" | "tool-calls" | "length" | "content-filter" | "error" | "other";
@@ -49,7 +55,7 @@ export function endingFirstWith(ending: Ending | undefined, ...turns: Turn[]): M
       const { calls, finish, breaksOff } = answer(prompt);
       const stream = new ReadableStream({
         start(controller) {
-          for (const part of calls) controller.enqueue(part);
+          for (const part of calls.length ? calls : STREAMED_DONE) controller.enqueue(part);
           if (!breaksOff) controller.enqueue({ type: "finish", ...finish });
           controller.close();
         },

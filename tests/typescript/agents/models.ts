@@ -102,6 +102,17 @@ await play({
     return generate(scripted([refund("1", 1)], [refund("2", 2)]));
   },
 
+  /** An erasure first cancels a call, so only a poll that misses that moment meets it. */
+  erasedWhileFollowed() {
+    const realFetch = fetch;
+    const erased = { code: "erased", detail: "This call was erased" };
+    globalThis.fetch = async (url, init) =>
+      /operations\/.*wait=[1-9]/.test(String(url))
+        ? Response.json(erased, { status: 410 })
+        : realFetch(url, init);
+    return generate(scripted([refund("1", 100)]));
+  },
+
   wayward: () =>
     generate(
       scripted(

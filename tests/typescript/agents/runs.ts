@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
-import { AlreadyDone, type Run, type RunOptions } from "handrail-sdk";
-import { interrupted, onAnswer, open, play, REFUND, say } from "./scenario.js";
+import { AlreadyDone, Rejected, ResumeWorker, type Run, type RunOptions } from "handrail-sdk";
+import { given, interrupted, onAnswer, open, play, REFUND, say } from "./scenario.js";
 
 const act = (approved: unknown) => say("acted", approved);
 const review = () => open((run) => run.review("offer", REFUND, { editable: true }, act));
+const LESS = { ...REFUND, amount: 40 };
 const isClaim = (body: string) => body.includes('"claim"');
 
 await play({
@@ -39,6 +40,49 @@ await play({
       };
       await run.review("offer", REFUND, options, act);
     }),
+
+  /** Returns how many pieces it sent. */
+  async write() {
+    let pieces = 0;
+    onAnswer((_, body) => (pieces += body.split('"text_delta"').length - 1));
+    await open((run) =>
+      run.step("answer", async (step) => {
+        for (const piece of ["Hi \ud83d", "\ude00", "", ...".".repeat(500)]) step.write(piece);
+        step.write(await run.ask("name", "Who is it?"));
+        step.write("😀".repeat(70_000));
+        throw new Error("broke off");
+      }),
+    ).catch(() => {});
+    return pieces;
+  },
+
+  revise: () =>
+    open(async (run) => {
+      await run.review("offer", REFUND, act).catch((error) => {
+        if (!(error instanceof Rejected && error.revise)) throw error;
+        return run.review("offer", LESS, act);
+      });
+      const results = [await run.callTool("refund", REFUND), await run.callTool("refund", LESS)];
+      return results.map(({ revise }) => revise);
+    }),
+
+  revised: () =>
+    open(async (run) => [
+      await run.review("offer", LESS, act).catch(({ name }) => name),
+      (await run.callTool("refund", LESS)).data,
+    ]),
+
+  twoAtOnce: () => open((run) => Promise.all(["a", "b"].map((n) => run.review(n, REFUND, act)))),
+
+  /** Its handler fails once. Returns how often that was called. */
+  async work() {
+    let tries = 0;
+    onAnswer((url, body) => url.endsWith("/done") && say("done", JSON.parse(body)));
+    const handler = () => (tries++ ? review() : Promise.reject(new Error("not yet")));
+    const worker = new ResumeWorker("desk", handler, { apiKey: given.apiKey });
+    await worker.serve({ signal: interrupted.signal });
+    return tries;
+  },
 
   tooManyCalls: () =>
     open(async (run) => {

@@ -6,6 +6,7 @@ import { HandrailError, type Rejected, Run, type RunOptions } from "handrail-sdk
 export const REFUND = { order_id: "A-1042", amount: 100 };
 
 const [name = "", options = "{}"] = process.argv.slice(2);
+export const given: Partial<RunOptions> = JSON.parse(options);
 export const interrupted = new AbortController();
 process.once("SIGINT", () => interrupted.abort());
 
@@ -21,7 +22,7 @@ export function open<T>(body: (run: Run) => T | Promise<T>, more?: Partial<RunOp
     signal: interrupted.signal,
     onWait: (review) => say("waits", review.node_exec_id),
   };
-  return Run.open("desk", { ...usual, ...JSON.parse(options), ...more }, body);
+  return Run.open("desk", { ...usual, ...given, ...more }, body);
 }
 
 function described(error: unknown) {
