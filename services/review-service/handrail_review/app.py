@@ -123,7 +123,7 @@ def create_app(settings: ReviewSettings) -> Starlette:
     votes = Votes(store, in_force, edits, grants, tools)
     marks = Marks(database, writer, in_force)
     limits = settings.max_waiters, settings.max_waiting_per_run
-    requests = Requests(store, in_force, checks, grants, marks, wakeups, public_url, *limits)
+    requests = Requests(store, in_force, checks, grants, marks, wakeups, *limits)
     review_jobs.add_metrics(health, database, wakeups)
 
     # The other features.
@@ -142,7 +142,7 @@ def create_app(settings: ReviewSettings) -> Starlette:
         "Handrail review service",
         settings,
         authenticator,
-        RequestRoutes(requests, store, authenticator),
+        RequestRoutes(requests, store, authenticator, public_url),
         EventRoutes(settings, events),
         DecisionRoutes(votes, edits, store, settings.max_action_items, settings.max_message_length),
         ReadingRoutes(store, pool),

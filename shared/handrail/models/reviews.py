@@ -195,6 +195,15 @@ class Review(WireModel):
     """The giver in whose place the caller would vote, as their deputy."""
 
 
+class ReportedReview(Review):
+    waiting_in_run: int | None = None
+    """How many reviews waited in its run as the report came, those of other agents included."""
+
+
+class ReviewState(WireModel):
+    status: ReviewStatus
+
+
 class ReviewRequest(RequestModel):
     user_id: Id
     node_id: Id
@@ -229,8 +238,12 @@ class ReviewRequest(RequestModel):
     """For the service key: no grant or `allow` policy approves it."""
     withdrawn: StrictBool = False
     """For the service key: a review that does not exist yet is made already cancelled."""
+    will_wait: StrictBool = False
+    """A held request will follow, which then has nothing to write."""
     will_report: StrictBool = False
     """With `claim`: an outcome will follow, so the lack of one is listed as unknown."""
+    dispatches: StrictBool = False
+    """With `claim`: the action starts at once, so the claim also reports it as `dispatched`."""
     revises: Id | None = None
     """Which review this tries again, where several of its node were sent back in the run."""
     connection: ConnectedAccount | None = None

@@ -9,6 +9,7 @@ from handrail.models import (
     Stage,
 )
 from handrail.tools import BaseTool
+from handrail_cli.terminal.budgets import as_duration
 from handrail_cli.terminal.output import (
     print_json,
     print_table,
@@ -23,8 +24,6 @@ from handrail_review.policies.totals import Total, TotalValues, as_json
 from handrail_service.configuration.file import ConfigFile
 from handrail_service.configuration.tables.policies import ExampleTable
 from handrail_service.identity.agents import matches
-
-_UNITS = {"d": 86400, "h": 3600, "m": 60}
 
 
 def describe_file(file: ConfigFile, policies: Policies, wants_json: bool) -> None:
@@ -121,11 +120,6 @@ def _meaning(total: Total) -> str:
     )
     limit = f", limited to {total.limit} {total.unit or ''}" if total.limit is not None else ""
     return f"{what}{per} {span}{limit}".rstrip()
-
-
-def as_duration(seconds: float) -> str:
-    whole = (f"{seconds / n:g}{unit}" for unit, n in _UNITS.items() if seconds % n == 0)
-    return next(whole, f"{seconds:g}s")
 
 
 def _conclusion(verdict: Verdict, node_id: str) -> str:

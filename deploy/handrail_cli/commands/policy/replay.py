@@ -1,8 +1,8 @@
 import json
 import sys
 from collections import Counter
-from collections.abc import AsyncIterator
-from contextlib import closing
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, closing
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,9 @@ from tempfile import TemporaryFile
 
 import click
 
-from handrail_cli.client import Client, pages
+from handrail.errors import HandrailError
+from handrail.tools import ToolsClient
+from handrail_cli.client import REPORT_TIMEOUT, Client, pages
 from handrail_cli.commands.policy.explaining import deciders
 from handrail_cli.commands.policy.ledger import DiskLedger
 from handrail_cli.terminal import options
@@ -19,14 +21,20 @@ from handrail_cli.terminal.options import run_async
 from handrail_cli.terminal.output import (
     print_table,
     printable,
+    say,
 )
 from handrail_cli.terminal.words import counted, local_time
 from handrail_review.policies.reading import read_policies
-from handrail_review.policy_changes.replaying import Difference, Handling, PastPage, Replay
+from handrail_review.policy_changes.past import Handling, PastPage
+from handrail_review.policy_changes.replaying import Difference, Replay
 from handrail_service.configuration.file import ConfigFile
+from handrail_service.internal import past_calls
+from handrail_service.internal.past_calls import PastCall, PastCallPage
 from handrail_service.web.moments import read_moment
 
 _BEFORE_ANY_REVIEW = datetime(1970, 1, 1, tzinfo=UTC)
+_UNSTORED = "calls that are never stored, such as unreviewed ones of read-only tools"
+_UNSTORED_MARKS = f"{_UNSTORED}. A mark that one would have set counts only where it really was set"
 
 
 def _past_moment(text: str) -> datetime:
@@ -54,21 +62,24 @@ def _past_moment(text: str) -> datetime:
 @options.as_json
 @run_async
 async def replay(token: str, config: Path, since: datetime, as_json: bool) -> None:
-    """Judge stored reviews by a draft, and print what would have gone differently."""
+    """Judge stored reviews and calls by a draft, and print what would have gone differently."""
     draft = read_policies(ConfigFile.read(config))
     kinds: Counter[tuple[str, str]] = Counter()
+    gaps = [_UNSTORED_MARKS if draft.marks else _UNSTORED]
     # Lines wait in a file, so that they break neither the progress bar nor, on a failure, the JSON.
     with closing(DiskLedger()) as ledger, TemporaryFile("w+", encoding="utf-8") as lines:
         judge = Replay(draft, since, ledger)
-        async for found in _differences(token, judge):
+        async for found in _differences(token, judge, gaps):
             if as_json:
                 lines.write(f"{',' if kinds else ''}\n{printable(found.model_dump_json())}")
             else:
                 lines.write(f"{printable(_line(found))}\n")
             kinds[_in_words(found.was), _in_words(found.would_be)] += 1
         lines.seek(0)
+        gaps += [f"{cause}: {count:,}" for cause, count in judge.left_out.items()]
         if as_json:
             head = {"since": since.isoformat(), "judged": judge.judged, "different": kinds.total()}
+            head["not_replayed"] = gaps
             click.echo(f'{json.dumps(head).removesuffix("}")}, "items": [', nl=False)
         for line in lines:
             click.echo(line, nl=False)
@@ -76,22 +87,53 @@ async def replay(token: str, config: Path, since: datetime, as_json: bool) -> No
         click.echo("]}")
     else:
         _summarise(kinds, judge.judged, since)
+        for gap in gaps:
+            say(f"Not replayed: {gap}")
 
 
-async def _differences(token: str, judge: Replay) -> AsyncIterator[Difference]:
+async def _differences(token: str, judge: Replay, gaps: list[str]) -> AsyncIterator[Difference]:
+    """Reviews and calls each come oldest first, and are judged in the order of both."""
     since = judge.reaches_back_to.isoformat()
-    async with Client(token=token) as client:
+    async with Client(token=token) as client, aclosing(_calls(token, since, gaps)) as calls:
         past = pages(partial(client.page, PastPage, "/api/policies/replay", since=since))
-        page = await anext(past, None)
-        total = page.count if page else 0
+        page, call = await anext(past, None), await anext(calls, None)
+        assert page
+        if page.erased:
+            judge.left_out["reviews that are erased"] = page.erased
         with click.progressbar(
-            length=total or 0, label="Replaying", show_pos=True, file=sys.stderr
+            length=page.count or 0, label="Replaying", show_pos=True, file=sys.stderr
         ) as bar:
             while page:
-                for difference in filter(None, map(judge.take, page.items)):
-                    yield difference
+                for review in page.items:
+                    while call and call.created_at <= review.created_at:
+                        if found := judge.take_call(call):
+                            yield found
+                        call = await anext(calls, None)
+                    if found := judge.take(review):
+                        yield found
                 bar.update(len(page.items))
                 page = await anext(past, None)
+        while call:
+            if found := judge.take_call(call):
+                yield found
+            call = await anext(calls, None)
+
+
+class _Runner(ToolsClient):
+    async def past_calls(self, **query: str | None) -> PastCallPage:
+        found = await self._request("GET", past_calls.PATH, None, query, REPORT_TIMEOUT)
+        return PastCallPage.model_validate(found)
+
+
+async def _calls(token: str, since: str, gaps: list[str]) -> AsyncGenerator[PastCall]:
+    """Those that had no review. A deployment need not have a tool runner."""
+    try:
+        async with _Runner(token=token, retry_for=0) as runner:
+            async for page in pages(partial(runner.past_calls, since=since)):
+                for call in page.items:
+                    yield call
+    except HandrailError as error:
+        gaps.append(f"calls that had no review: {error}")
 
 
 def _line(found: Difference) -> str:
@@ -113,8 +155,8 @@ def _summarise(kinds: Counter[tuple[str, str]], judged: int, since: datetime) ->
     if kinds:
         click.echo()
         rows = ((f"{count:,}", *kind) for kind, count in kinds.most_common())
-        print_table(["reviews", "was", "would be"], rows)
+        print_table(["requests", "was", "would be"], rows)
     click.echo(
-        f"Of {counted(judged, 'review', 'reviews')} since {local_time(since)}, "
+        f"Of {counted(judged, 'request', 'requests')} since {local_time(since)}, "
         f"{f'{kinds.total():,}' if kinds else 'none'} would have gone differently."
     )

@@ -8,8 +8,14 @@ import click
 from handrail.models import ActionItem, Resolution, Review, ReviewStatus
 from handrail.models.base import check_id
 from handrail.review import ReviewClient
+from handrail_cli.client import Client
 from handrail_cli.commands.reviews.answers import read_answer
-from handrail_cli.commands.reviews.describing import describe, print_section, status_of
+from handrail_cli.commands.reviews.describing import (
+    describe,
+    describe_in_full,
+    print_section,
+    status_of,
+)
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
 from handrail_cli.terminal.json_argument import JSON
@@ -41,14 +47,14 @@ async def approve(
     as_json: bool,
 ) -> None:
     """Approve a review. Without --digest, it shows what you vote for, and asks at a terminal."""
-    async with ReviewClient(token=token) as client:
+    async with Client(token=token) as client:
         if digest is None:
             review = await client.get(review_id)
             digest = review.digest
             if review.kind == "question" and data is None:
                 raise click.UsageError("This is a question: use `handrail reviews answer`.")
             if not as_json:
-                describe(review)
+                await describe_in_full(client, review)
                 print_section("Your edit", data)
                 if review.status is ReviewStatus.WAITING and sys.stdin.isatty() and not yes:
                     click.confirm("Approve?", abort=True)
@@ -96,12 +102,17 @@ async def answer_question(
 @click.command()
 @_id_argument
 @_message_option
+@click.option("--revise", is_flag=True, help="Send it back: the agent is told to try again.")
 @acting_as("reviewer")
 @options.as_json
 @run_async
-async def reject(token: str, review_id: str, message: str | None, as_json: bool) -> None:
-    """Reject a review."""
-    item = ActionItem(node_exec_id=review_id, approved=False, message=message)
+async def reject(
+    token: str, review_id: str, message: str | None, revise: bool, as_json: bool
+) -> None:
+    """Reject a review, or send it back for a change."""
+    if revise and not (message or "").strip():
+        raise click.UsageError("--revise needs a --message that says what to change")
+    item = ActionItem(node_exec_id=review_id, approved=False, message=message, revise=revise)
     async with ReviewClient(token=token) as client:
         _report((await client.decide(item)).reviews[0], as_json)
 
@@ -119,4 +130,5 @@ def _report(review: Review, as_json: bool) -> None:
     else:
         is_answered = review.kind == "question" and review.status is ReviewStatus.APPROVED
         ending = "Answered" if is_answered else review.status.capitalize()
+        ending = "Sent back" if review.revise else ending
         say(f"{ending} {review.node_exec_id}")

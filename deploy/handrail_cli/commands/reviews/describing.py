@@ -1,27 +1,45 @@
 """One review in full, as a person reads it before deciding."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
+from urllib.parse import quote
 
 import click
 
+from handrail.errors import ApiError
 from handrail.models import (
     Review,
     ReviewStatus,
 )
+from handrail.models.reviews import Budget, BudgetPage, ConnectedAccount, Mark, Vote
+from handrail_cli.client import Client
+from handrail_cli.terminal.budgets import budget_row
 from handrail_cli.terminal.output import (
     print_facts,
     print_json,
+    print_table,
 )
 from handrail_cli.terminal.words import local_time
 
 
-def describe(review: Review) -> None:
+async def describe_in_full(client: Client, review: Review) -> None:
+    """With its budgets as they stand, and the try that was sent back before it."""
+    budgets, earlier = [], None
+    if review.totals:
+        path = f"/api/review/budgets/{quote(review.node_exec_id, safe='')}"
+        budgets = (await client.page(BudgetPage, path)).items
+    if review.revises:
+        try:
+            earlier = await client.get(review.revises)
+        except ApiError as refusal:
+            if refusal.status != 404:  # It may have had other reviewers.
+                raise
+    describe(review, budgets, earlier)
+
+
+def describe(review: Review, budgets: Sequence[Budget] = (), earlier: Review | None = None) -> None:
     is_question = review.kind == "question"
-    votes = [
-        f"{vote.user_id or 'a reviewer'} {'approved' if vote.approved else 'rejected'}"
-        for vote in review.votes
-    ]
     facts = {
         "Review": review.node_exec_id,
         "Status": status_of(review),
@@ -31,7 +49,15 @@ def describe(review: Review) -> None:
         "Run": f"{review.graph_exec_id} of {review.graph_id}",
         "Policy": review.policy,
         "Stage": len(review.stages) > 1 and f"{review.stage} of {len(review.stages)}",
-        "Votes": ", ".join(votes),
+        "Votes": ", ".join(map(_vote, review.votes)),
+        "Deputy": review.stands_in_for and f"you would vote for {review.stands_in_for}",
+        "Account": review.connection and _account(review.connection, review.user_id),
+        "Marks": "; ".join(map(_mark, review.marks or ())),
+        "Revises": review.revises,
+        "Asked for": earlier and earlier.review_message,
+        "Tool changed": review.tool_changed_at
+        and review.resolution is None
+        and f"{local_time(review.tool_changed_at)}, so it cannot be approved",
         "Message": review.review_message,
         "Outcome": _outcome(review),
         "Late report": review.late_report and f"{review.late_report.status}, after it was settled",
@@ -50,10 +76,16 @@ def describe(review: Review) -> None:
         return
     print_section("Facts, as looked up and not as claimed", review.facts)
     print_section("Totals, with this request", review.totals or None)
+    if budgets:
+        click.echo("Totals now:")
+        rows = [budget_row(budget) for budget in budgets]
+        print_table(list(rows[0]), (row.values() for row in rows))
     print_section("Context, in the requester's words", review.context)
     if is_question:
         _describe_question(review)
         return
+    if earlier and not earlier.erased:
+        print_section("Payload that was sent back", earlier.payload)
     if json.dumps(review.original_payload) != json.dumps(review.payload):
         print_section("Payload as requested", review.original_payload)
     click.echo("Payload:")
@@ -75,6 +107,25 @@ def print_section(title: str, value: Any) -> None:
         print_json(value)
 
 
+def _vote(vote: Vote) -> str:
+    said = f"{vote.user_id or 'a reviewer'} {'approved' if vote.approved else 'rejected'}"
+    giver = f" for {vote.on_behalf_of}" if vote.on_behalf_of else ""
+    return said + giver + (" in Slack" if vote.via == "slack" else "")
+
+
+def _account(connection: ConnectedAccount, owner: str) -> str:
+    return f"{owner}'s {connection.name}" + (
+        f", {connection.account}" if connection.account else ""
+    )
+
+
+def _mark(mark: Mark) -> str:
+    if mark.node_id is None:
+        return f"{mark.name}, as marks could not be read"
+    call = f" ({mark.node_exec_id})" if mark.node_exec_id else ""
+    return f"{mark.name}, set by {mark.node_id}{call}"
+
+
 def _outcome(review: Review) -> str | None:
     reported = review.outcome.status if review.outcome else None
     if review.outcome_unknown and reported != "unknown":
@@ -83,6 +134,8 @@ def _outcome(review: Review) -> str | None:
 
 
 def status_of(review: Review) -> str:
+    if review.revise:
+        return f"{review.status} (sent back)"
     if review.cancelled_by:
         return f"{review.status} (cancelled by {review.cancelled_by})"
     if review.resolution:

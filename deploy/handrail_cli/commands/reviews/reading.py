@@ -12,8 +12,8 @@ from handrail.models import (
 from handrail.models.agents import KEY_PREFIX
 from handrail.models.base import check_id
 from handrail.review import ReviewClient
-from handrail_cli.client import PAGE_SIZE, collect
-from handrail_cli.commands.reviews.describing import describe, status_of
+from handrail_cli.client import PAGE_SIZE, Client, collect
+from handrail_cli.commands.reviews.describing import describe_in_full, status_of
 from handrail_cli.commands.reviews.filters import filter_options
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
@@ -79,6 +79,9 @@ def _row(review: Review) -> dict[str, object]:
 @run_async
 async def show(token: str, review_id: str, as_json: bool) -> None:
     """Show one review in full."""
-    async with ReviewClient(token=token) as client:
+    async with Client(token=token) as client:
         review = await client.get(review_id)
-    (print_json if as_json else describe)(review)
+        if as_json:
+            print_json(review)
+        else:
+            await describe_in_full(client, review)

@@ -29,7 +29,7 @@ class BudgetRoutes:
         """Each total of the file in force, for each combination of its `per` values in use."""
         return await self.budgets.page(query.name, query.cursor, query.limit)
 
-    @route("GET", "/api/review/items/{node_exec_id}/budgets", allow=Kind.USER, errors=(404,))
+    @route("GET", "/api/review/budgets/{node_exec_id}", allow=Kind.USER, errors=(404,))
     async def list_budgets_of_review(self, caller: Caller, node_exec_id: str) -> BudgetPage:
         """Those that a review counts in, as they stand now, for whoever may see its `totals`."""
         return await self.budgets.of_review(caller, node_exec_id)

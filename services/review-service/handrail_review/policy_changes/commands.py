@@ -18,8 +18,8 @@ from handrail_review.policy_changes.applying import (
     apply_file,
     is_outdated,
 )
+from handrail_review.policy_changes.past import PastPage
 from handrail_review.policy_changes.records import change, rules_of
-from handrail_review.policy_changes.replaying import PastPage
 from handrail_review.policy_changes.storage import in_force as latest_rules
 from handrail_review.policy_changes.storage import judged
 from handrail_review.reviews.storage import reviews
@@ -74,9 +74,9 @@ class PolicyChanges:
     async def past_requests(self, since: datetime, cursor: str | None) -> PastPage:
         """The caller judges them, so replaying a draft costs the service nothing."""
         pool = self.database.unhurried
-        count = None if cursor else await judged.count_open_since(pool, since)
+        count, erased = (None, None) if cursor else await judged.count_open_since(pool, since)
         page = await judged.open_since(pool, since, cursor, PAGE_SIZE)
-        return PastPage(count=count, items=page.items, next_cursor=page.next_cursor)
+        return PastPage(count=count, erased=erased, items=page.items, next_cursor=page.next_cursor)
 
     async def _outdated_places(self, policies: Policies) -> list[Row]:
         places = await judged.waiting_elsewhere(self.database.unhurried, policies.rankings)

@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, BaseModel, Field, StrictBool, StrictInt
 from handrail.models.base import RequestModel
 from handrail_review.policy_changes.applying import AppliedPage
 from handrail_review.policy_changes.commands import PolicyChanges
-from handrail_review.policy_changes.replaying import PastPage
+from handrail_review.policy_changes.past import PastPage
 from handrail_service.identity.callers import Caller, Kind
 from handrail_service.web.queries import Cursor
 from handrail_service.web.routes import route

@@ -6,12 +6,14 @@ from typing import Annotated
 
 from pydantic import Field
 
+from handrail_review.policies.terms import Terms
 from handrail_review.reports.spreadsheet import Separator, Sheet
 from handrail_review.reports.statistics import Grouping, Statistics
 from handrail_review.reports.storage import reviews as reports
 from handrail_review.reviews.storage.selection import Filters, Selection, select
+from handrail_review.reviews.views import oversees_or_reviews
 from handrail_service.identity.callers import Caller
-from handrail_service.storage.database import Pool
+from handrail_service.storage.database import Pool, Row
 from handrail_service.web.lists import pay_for
 from handrail_service.web.queries import Cursor
 
@@ -41,10 +43,12 @@ async def export(
     """How many reviews are selected now, and the file."""
     selection = await _select(pool, caller, query)
     count = await reports.count(pool, selection)
-    return count, _file(pool, selection, Sheet(query.tz, query.separator))
+    return count, _file(pool, caller, selection, Sheet(query.tz, query.separator))
 
 
-async def _file(pool: Pool, selection: Selection, sheet: Sheet) -> AsyncIterator[bytes]:
+async def _file(
+    pool: Pool, caller: Caller, selection: Selection, sheet: Sheet
+) -> AsyncIterator[bytes]:
     """No transaction or connection waits for a slow reader."""
     yield sheet.head()
     cursor, limit = None, ROWS_AT_ONCE
@@ -56,12 +60,19 @@ async def _file(pool: Pool, selection: Selection, sheet: Sheet) -> AsyncIterator
             yield sheet.broken_off()
             raise
         began = time.thread_time()
-        lines = sheet.lines(page.items)
+        lines = sheet.lines(_as_shown(row, caller) for row in page.items)
         await pay_for(time.thread_time() - began)
         yield lines
         if (cursor := page.next_cursor) is None:
             return
         limit = min(ROWS_AT_ONCE, 2 * len(page.items))
+
+
+def _as_shown(row: Row, caller: Caller) -> Row:
+    if row["terms"] is None:  # It has neither facts nor totals.
+        return row
+    about = Terms.model_validate(row["terms"]), row["user_id"], row["audience"], row["resolution"]
+    return row if oversees_or_reviews(caller, *about) else {**row, "facts": None, "totals": None}
 
 
 async def _select(pool: Pool, caller: Caller, filters: Filters) -> Selection:

@@ -17,6 +17,7 @@ HEADINGS = (
     *("user_id", "policy", "approved_by", "rejected_by", "voter_names", "review_message"),
     *("created_at", "reviewed_at", "time_zone", "wait_seconds", "was_edited", "outcome"),
     *("erased", "graph_id", "graph_exec_id", "payload", "original_payload", "context"),
+    *("facts", "totals"),
 )
 
 Separator = Literal["comma", "semicolon"]

@@ -36,6 +36,13 @@ def take_report(review: Review, report: OutcomeReport) -> None:
         raise refusals.outcome_conflict(review.node_exec_id, known.status)
 
 
+def dispatch_with_claim(review: Review, claim: str | None) -> None:
+    """Whoever holds the approval of their own action starts it at once."""
+    holds_it = claim is not None and claim == review.claim and review.is_an_own_action
+    if holds_it and review.status is ReviewStatus.APPROVED and review.outcome is None:
+        take_report(review, OutcomeReport(status=OutcomeStatus.DISPATCHED, digest=review.digest))
+
+
 def settle(review: Review, finding: Settlement, admin: str) -> None:
     if review.is_a_tools:
         advice = "settle its operation, with `handrail tools settle`"

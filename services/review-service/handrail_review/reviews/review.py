@@ -124,6 +124,8 @@ class Review:
 
     stop: Stop | None = None
     """One that covered it when it was read."""
+    waiting_in_run: int | None = None
+    """How many reviews waited in its run, if it was read alone."""
     held: tuple[Amount, ...] = ()
     """The amounts that its accounts have as waiting."""
     judge: Judge | None = field(default=None, compare=False)
@@ -406,11 +408,13 @@ class Review:
             details["revise"] = True
         self.record(event, ruling.actor, **details)
 
-    def read(self, claim: str | None, will_wait: bool, will_report: bool = False) -> None:
+    def watch(self) -> None:
+        if self.is_waiting and not self.watched:
+            self.watched = self.is_changed = True
+
+    def read(self, claim: str | None, will_report: bool = False) -> None:
         """Note that the requester has asked for the decision."""
         if self.is_waiting:
-            if will_wait and not self.watched:
-                self.watched = self.is_changed = True
             return
         if self.stop and self.status is ReviewStatus.APPROVED and self.claim is None:
             raise refusals.stopped(self.stop)

@@ -1,10 +1,12 @@
 """Reviews and grants as a caller may see them."""
 
 from dataclasses import fields
+from typing import Any
 
 from handrail import models
 from handrail.models import Resolution, ReviewStatus
 from handrail_review.person import READS_ALL, one_person, person
+from handrail_review.policies.terms import Terms
 from handrail_review.reviews.grant import GrantDetail, Standing, state_of
 from handrail_review.reviews.review import Review
 from handrail_review.reviews.wording import link_to
@@ -23,6 +25,11 @@ def may_read(review: Review, caller: Caller) -> bool:
 
 
 def show(review: Review, caller: Caller = AN_ADMIN) -> models.Review:
+    return models.Review.model_validate(shown(review, caller))
+
+
+def shown(review: Review, caller: Caller) -> dict[str, Any]:
+    """The fields of `models.Review`."""
     who = None if caller.user_id is None else person(caller)
     place = review.place_for(who, approves=True) if who and caller.may_decide else None
     sees_all = sees_evidence(review, caller)
@@ -35,49 +42,54 @@ def show(review: Review, caller: Caller = AN_ADMIN) -> models.Review:
     terms, outcome, connection = review.terms, review.outcome, review.connection
     if connection and caller.key:
         connection = connection.model_copy(update={"account": None})
-    return models.Review.model_validate(
-        {name: getattr(review, name) for name in _AS_STORED}
-        | {
-            "payload": review.payload,
-            "was_edited": None if review.is_waiting else review.was_edited,
-            "erased": review.is_erased,
-            "policy": terms.policy,
-            "quorum": terms.quorum,
-            "votes": [vars(vote) | (_NAMELESS if hides_voters else {}) for vote in review.votes],
-            "edits": [vars(edit) | (_NAMELESS if hides_voters else {}) for edit in review.edits],
-            "outcome": outcome and vars(outcome),
-            "outcome_unknown": review.outcome_unknown,
-            "late_report": review.late_report and vars(review.late_report),
-            "stage": review.stage,
-            "stages": [
-                {"reviewers": step.reviewers if sees_all else (), "quorum": step.quorum}
-                for step in terms.steps
-            ],
-            "facts": review.facts if sees_all else None,
-            "totals": (review.totals or {}) if sees_all else None,
-            "marks": review.marks if sees_all else None,
-            "connection": connection,
-            "may_decide": place is not None,
-            "stands_in_for": place.user_id if place and place is not who else None,
-            "may_grant": place is not None
-            and place is who
-            and terms.allow_grants
-            and terms.quorum == 1
-            and not review.is_question,
-        }
-    )
+    return {name: getattr(review, name) for name in _AS_STORED} | {
+        "payload": review.payload,
+        "was_edited": None if review.is_waiting else review.was_edited,
+        "erased": review.is_erased,
+        "policy": terms.policy,
+        "quorum": terms.quorum,
+        "votes": [vars(vote) | (_NAMELESS if hides_voters else {}) for vote in review.votes],
+        "edits": [vars(edit) | (_NAMELESS if hides_voters else {}) for edit in review.edits],
+        "outcome": outcome and vars(outcome),
+        "outcome_unknown": review.outcome_unknown,
+        "late_report": review.late_report and vars(review.late_report),
+        "stage": review.stage,
+        "stages": [
+            {"reviewers": step.reviewers if sees_all else (), "quorum": step.quorum}
+            for step in terms.steps
+        ],
+        "facts": review.facts if sees_all else None,
+        "totals": (review.totals or {}) if sees_all else None,
+        "marks": review.marks if sees_all else None,
+        "connection": connection,
+        "may_decide": place is not None,
+        "stands_in_for": place.user_id if place and place is not who else None,
+        "may_grant": place is not None
+        and place is who
+        and terms.allow_grants
+        and terms.quorum == 1
+        and not review.is_question,
+    }
 
 
 def sees_evidence(review: Review, caller: Caller) -> bool:
     """Facts, totals and marks tell of other people's requests, so the requester never sees them."""
+    if caller.may_decide and review.givers_of(person(caller)):
+        return True
+    return oversees_or_reviews(
+        caller, review.terms, review.user_id, review.audience, review.resolution
+    )
+
+
+def oversees_or_reviews(
+    caller: Caller, terms: Terms, owner: str, audience: list[str], resolution: str | None
+) -> bool:
     if caller.kind in Kind.OVERSEER:
         return True
     # A token that cannot decide may be in an agent's hands. What a policy decided had no reviewers.
-    if not caller.may_decide or review.resolution is Resolution.POLICY:
+    if not caller.may_decide or resolution == Resolution.POLICY:
         return False
-    who = person(caller)
-    is_asked = review.terms.admit(who, review.user_id, tuple(review.audience))
-    return is_asked or bool(review.givers_of(who))
+    return terms.admit(person(caller), owner, tuple(audience))
 
 
 def show_grant(grant: models.Grant, caller: Caller) -> models.Grant:
@@ -92,9 +104,9 @@ def show_grant_in_detail(
 ) -> GrantDetail:
     """Whoever is told who approved the review that made it is told who gave it."""
     names = {vote.user_id: vote.name for vote in show(origin, caller).votes if vote.user_id}
-    shown = grant if grant.granted_by in names else show_grant(grant, caller)
+    seen = grant if grant.granted_by in names else show_grant(grant, caller)
     return GrantDetail(
-        **dict(shown),
+        **dict(seen),
         granted_by_name=names.get(grant.granted_by or ""),
         state=state_of(grant, standing),
         others_in_force=standing.others_in_force,

@@ -44,7 +44,8 @@ def compose(change: str, review: Review, link: str, excerpt_length: int) -> dict
 
 
 def deadline(review: Review) -> str | None:
-    return review.expires_at and f"{review.expires_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    at = review.expires_at
+    return f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if at else None
 
 
 def caution(review: Review) -> str | None:

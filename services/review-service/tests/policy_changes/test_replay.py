@@ -11,8 +11,10 @@ from changing_files import File
 from handrail_cli.commands.policy.ledger import DiskLedger
 from handrail_review.policies.reading import read_policies
 from handrail_review.policy_changes import commands as served
-from handrail_review.policy_changes.replaying import PastRequest, Replay
+from handrail_review.policy_changes.past import PastRequest
+from handrail_review.policy_changes.replaying import Replay
 from handrail_service.configuration.file import ConfigFile
+from handrail_service.internal.past_calls import PastCall
 from tests.harness.commands import invoke
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
@@ -98,7 +100,8 @@ async def test_it_prints_what_a_draft_would_change(open_desk, handrail, sql, mon
     ]
     printed = (await replay(File(budget=200))).stdout
     assert "b  refund  allow (small) -> review by 1 of group:leads, then 2 of" in printed
-    assert "Of 5 reviews since" in printed and "3 would have gone differently" in printed
+    assert "Of 5 requests since" in printed and "3 would have gone differently" in printed
+    assert "Not replayed: calls that had no review" in printed
     await desk.get("fay", f"{desk.url}/api/policies/replay", expect=403, since=START.isoformat())
 
 
@@ -107,3 +110,54 @@ def test_a_since_that_is_unclear_is_refused_by_name(since):
     Path("draft.toml").write_text("")
     refused = invoke("policy", "replay", "--config", "draft.toml", "--since", since, fails=True)
     assert f"Invalid value for '--since': {since!r}" in refused.output
+
+
+MARKED = """
+[[mark]]
+name = "outside"
+nodes = ["fetch"]
+
+[[policy]]
+name = "after-reading"
+nodes = ["refund"]
+when = "marks.outside"
+
+[[policy]]
+name = "paid-for"
+nodes = ["pay"]
+when = "data.amount > facts.paid"
+
+[[policy]]
+name = "others"
+nodes = ["refund"]
+action = "allow"
+"""
+
+
+def call(hour, tool, run="run", **fields):
+    usual = {"arguments": {"amount": 1}, "has_facts": False, "parameters": None}
+    return PastCall(
+        **usual | fields,
+        operation_id=f"{tool}-{hour}",
+        tool_name=tool,
+        user_id="x",
+        agent="desk",
+        session_id=run,
+        status="succeeded",
+        was_dispatched=True,
+        created_at=START + timedelta(hours=hour),
+    )
+
+
+def test_calls_that_had_no_review_are_judged_and_set_the_drafts_marks():
+    no_run = f"mcp-{'0' * 32}"
+    calls = [
+        *(call(1, "refund"), call(2, "fetch"), call(3, "refund"), call(4, "refund", "other")),
+        *(call(5, "refund", no_run), call(27, "refund", no_run), call(28, "refund")),
+        *(call(29, "refund", arguments=None), call(30, "pay", has_facts=True)),
+    ]
+    with closing(DiskLedger()) as ledger:
+        replay = Replay(read_policies(ConfigFile(sections=tomllib.loads(MARKED))), START, ledger)
+        found = [each.would_be.action for each in map(replay.take_call, calls) if each]
+    assert found == ["allow", "review", "allow", "review", "allow", "review"]
+    assert (replay.judged, [*replay.left_out.values()]) == (7, [1, 1])

@@ -5,8 +5,9 @@ from datetime import datetime
 
 from handrail.models import Resolution, ReviewStatus
 from handrail_review.policies.terms import Terms
-from handrail_review.policy_changes.replaying import Handling, PastRequest, action_taken
-from handrail_review.reviews.storage.reviews import IS_WAITING, table
+from handrail_review.policy_changes.past import Handling, PastRequest, action_taken
+from handrail_review.reviews.storage.reviews import IS_WAITING, OUTCOME, table
+from handrail_service.identity.agents import TOOL_RUNNER_QUEUE
 from handrail_service.storage.database import Queries, Row
 from handrail_service.storage.pages import Listing, Page
 
@@ -26,20 +27,23 @@ _IDS = Listing(
     lambda row: str(row["node_exec_id"]),
     newest_first=False,
 )
-_WAS_OPEN_SINCE = "coalesce(reviewed_at, 'infinity') >= :since AND erased_by IS NULL"
+_WAS_OPEN_SINCE = "coalesce(reviewed_at, 'infinity') >= :since"
 
 
 def _past_request_in(row: Row) -> PastRequest:
     status = ReviewStatus(row["status"])
     action = action_taken(status, row["resolution"] and Resolution(row["resolution"]))
     terms = Terms.model_validate(row["terms"])
-    return PastRequest(**row, handling=Handling.of(action, terms))
+    marks = [mark["name"] for mark in row["borne"] or ()]
+    return PastRequest(**row, marks=marks, handling=Handling.of(action, terms))
 
 
 _PAST = Listing(
     f"""
-    SELECT position, node_exec_id, node_id, user_id, graph_id, agent, kind,
-        original_payload, edited_payload, edit_schema, facts, terms,
+    SELECT position, node_exec_id, node_id, user_id, graph_id, graph_exec_id, agent, kind,
+        original_payload, edited_payload, edit_schema, facts, terms, marks AS borne,
+        CASE WHEN resume_queue = '{TOOL_RUNNER_QUEUE}' OR settled_by IS NOT NULL
+            THEN {OUTCOME} END AS outcome,
         status, resolution, created_at, reviewed_at,
         needs_person OR may_have_run OR repeat_of IS NOT NULL AS is_for_people_only
     FROM {table}
@@ -71,11 +75,14 @@ async def open_since(
     queries: Queries, since: datetime, cursor: str | None, limit: int
 ) -> Page[PastRequest]:
     """The reviews that had not ended by `since`, and are not erased, oldest first."""
+    wanted = [_WAS_OPEN_SINCE, "erased_by IS NULL"]
     return await _PAST.page(
-        queries, [_WAS_OPEN_SINCE], limit=limit, cursor=cursor, max_bytes=PAGE_BYTES, since=since
+        queries, wanted, limit=limit, cursor=cursor, max_bytes=PAGE_BYTES, since=since
     )
 
 
-async def count_open_since(queries: Queries, since: datetime) -> int:
-    statement = f"SELECT count(*) FROM {table} WHERE {_WAS_OPEN_SINCE}"
-    return int(await queries.value(statement, since=since))
+async def count_open_since(queries: Queries, since: datetime) -> tuple[int, int]:
+    """Those that are whole, and those that are erased."""
+    counting = f"SELECT count(*), count(erased_by) AS erased FROM {table} WHERE {_WAS_OPEN_SINCE}"
+    (row,) = await queries.fetch(counting, since=since)
+    return row["count"] - row["erased"], row["erased"]

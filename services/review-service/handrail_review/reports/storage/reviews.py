@@ -152,6 +152,8 @@ async def rows(queries: Queries, selection: Selection, cursor: str | None, limit
                 AS payload,
             {start_of(f"CASE WHEN {WAS_EDITED} THEN original_payload END")} AS original_payload,
             {start_of("context")} AS context,
+            {start_of("facts")} AS facts, {start_of("totals")} AS totals, audience,
+            CASE WHEN facts IS NOT NULL OR totals IS NOT NULL THEN terms END AS terms,
             (
                 SELECT json_agg(
                     json_build_array(vote -> 'user_id', vote -> 'name', vote -> 'approved')
@@ -161,6 +163,6 @@ async def rows(queries: Queries, selection: Selection, cursor: str | None, limit
         """,
         "position",
         lambda row: row,
-        size=bytes_in("instructions", "payload", "original_payload", "context"),
+        size=bytes_in("instructions", "payload", "original_payload", "context", "facts"),
     )
     return await lists.page_of(queries, listing, selection, cursor, limit)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from handrail import jsontext
-from handrail.models import Key, ReviewAnswer, ReviewRequest
+from handrail.models import Key, ReviewRequest
 from handrail_review.agents.storage import stops
 from handrail_review.marks.commands import Marks
 from handrail_review.policies.policies import InForce
-from handrail_review.reviews import refusals, views
+from handrail_review.reviews import outcomes, refusals
 from handrail_review.reviews.commands.checks import Checks
 from handrail_review.reviews.commands.grants import Grants
 from handrail_review.reviews.commands.recheck import take_facts
@@ -44,14 +44,11 @@ class Requests:
     grants: Grants
     marks: Marks
     wakeups: Wakeups
-    public_url: str
     max_waiters: int
     max_waiting_per_run: int
 
     @again_on_conflict
-    async def ask(
-        self, caller: Caller, request: ReviewRequest, will_wait: bool = False
-    ) -> ReviewAnswer:
+    async def ask(self, caller: Caller, request: ReviewRequest, will_wait: bool = False) -> Review:
         request = as_asked_by(caller, request)
         with on_behalf_of(caller.party_for(request.user_id)):
             review = await requests.find(self.store.database, request)
@@ -65,43 +62,53 @@ class Requests:
                 can_use_facts = review.is_waiting and review.lacks_facts and not review.was_edited
                 if can_use_facts and request.facts is not None:
                     await take_facts(self.store, self.in_force.policies, review, request.facts)
-            review.read(request.claim, will_wait, request.will_report)
+            if will_wait or request.will_wait:
+                review.watch()
+            review.read(request.claim, request.will_report)
+            if request.dispatches:
+                outcomes.dispatch_with_claim(review, request.claim)
             await self.store.save(review)
-        return views.answer(review, caller, request.claim, self.public_url)
+        return review
 
-    async def wait(
+    @again_on_conflict
+    async def look(self, caller: Caller, review_id: str, will_wait: bool = False) -> Review:
+        """Read a review, and claim nothing."""
+        (review,) = await self.store.load_for(caller, [review_id])
+        if will_wait:
+            review.watch()
+            await self.store.save(review)
+        return review
+
+    async def hold(
         self,
-        identify: Callable[[], Awaitable[Caller]],
-        request: ReviewRequest,
+        review_id: str,
+        read: Callable[[], Awaitable[Review]],
         seconds: float,
         caller_leaves: Callable[[], Awaitable[None]],
-    ) -> ReviewAnswer:
-        """Ask until there is a decision, with no database connection held meanwhile.
-
-        The caller is identified for each read, so a key that has been revoked claims nothing.
-        """
+    ) -> Review:
+        """Read until there is a decision, with no database connection held meanwhile."""
         wakeups, ends_at = self.wakeups, time.monotonic() + seconds
-        with wakeups.watch(request.node_exec_id) as alarm:
-            answer = await self.ask(await identify(), request, will_wait=True)
-            if answer.decision:
-                return answer
+        with wakeups.watch(review_id) as alarm:
+            review = await read()
+            if not review.is_waiting:
+                return review
             if wakeups.held_requests >= self.max_waiters:
                 raise refusals.too_many_waiters(self.max_waiters)
             left = asyncio.ensure_future(caller_leaves())
             left.add_done_callback(lambda _: alarm.ring())
             try:
                 with wakeups.holding_a_request():
-                    while not (answer.decision or wakeups.is_draining):
+                    while review.is_waiting and not wakeups.is_draining:
                         rang = await alarm.wait(max(0, ends_at - time.monotonic()))
                         # A read on behalf of a caller who has gone would spend `first_use`.
                         if left.done() or wakeups.is_draining:
                             break
-                        answer = await self.ask(await identify(), request, will_wait=True)
+                        review = await read()
                         if not rang:
                             break
             finally:
                 left.cancel()
-        return answer
+        return review
 
     async def screen(
         self, key: Key, user_id: str, node_id: str, graph_exec_id: str, node_exec_id: str | None

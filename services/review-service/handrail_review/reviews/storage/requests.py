@@ -24,7 +24,7 @@ _SENT_BACK = f"""(
 _FIND = f"""
     SELECT {reviews.COLUMNS},
         EXISTS (SELECT FROM {grants.table} WHERE {grants.MAY_COVER}) AS has_grants,
-        coalesce(({runs.WAITING}), 0) AS waiting_in_run,
+        {runs.of(":user_id", ":graph_exec_id")},
         CASE WHEN version IS NULL THEN {_SENT_BACK} END AS sent_back,
         CASE WHEN version IS NULL THEN {_STOP_OF_REQUEST} ELSE {reviews.STOP} END AS stop
     FROM {reviews.THIS_OR_NULLS}

@@ -14,6 +14,7 @@ from handrail_review.policies.terms import Terms
 from handrail_review.policies.totals import Amount
 from handrail_review.reviews.ballots import CastVote, MadeEdit, ReportedOutcome
 from handrail_review.reviews.review import REPORT_DUE_WITHIN, Review
+from handrail_review.reviews.storage import waiting_counts
 from handrail_review.schema import metadata
 from handrail_service.storage.database import Database, Queries, Row
 from handrail_service.storage.sql import Json, Time, column_names, equal, insert_into
@@ -162,7 +163,8 @@ UPDATE = Statement(
 )
 
 THIS_OR_NULLS = f"(SELECT) AS always LEFT JOIN {table} ON node_exec_id = :node_exec_id"
-_ONE = f"SELECT {COLUMNS}, {STOP} AS stop FROM {THIS_OR_NULLS}"
+_WAITING_IN_RUN = waiting_counts.of("reviews.user_id", "reviews.graph_exec_id")
+_ONE = f"SELECT {COLUMNS}, {STOP} AS stop, {_WAITING_IN_RUN} FROM {THIS_OR_NULLS}"
 _SEVERAL = f"SELECT {COLUMNS}, {STOP} AS stop FROM {table} WHERE node_exec_id = ANY(:ids)"
 _WAITING_UNDER_NEW_STOPS = f"""
     SELECT DISTINCT node_exec_id FROM {stops.table} AS stop, LATERAL (
@@ -193,6 +195,7 @@ def review_in(row: Row) -> Review:
     fields["edits"] = tuple(map(MadeEdit.model_validate, row["edits"] or ()))
     for name in ("outcome", "late_report"):
         fields[name] = row[name] and ReportedOutcome.model_validate(row[name])
+    fields["waiting_in_run"] = row.get("waiting_in_run")
     if stop := row.get("stop"):
         fields["stop"] = stops.stop_in(stop)
     return Review(**fields)

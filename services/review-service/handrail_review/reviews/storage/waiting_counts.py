@@ -16,7 +16,6 @@ table = Table(
     Column("waiting", Integer, nullable=False),
 )
 
-WAITING = f"SELECT waiting FROM {table} WHERE (user_id, graph_exec_id) = (:user_id, :graph_exec_id)"
 COUNT = Statement(
     f"""
     INSERT INTO {table} AS run (user_id, graph_exec_id, waiting)
@@ -27,6 +26,12 @@ COUNT = Statement(
     fenced=True,
     lock_order=("user_id", "graph_exec_id"),
 )
+
+
+def of(user_id: str, graph_exec_id: str) -> str:
+    """SQL for the column `waiting_in_run`, from SQL for the run's two ids."""
+    its = f"(run.user_id, run.graph_exec_id) = ({user_id}, {graph_exec_id})"
+    return f"coalesce((SELECT waiting FROM {table} AS run WHERE {its}), 0) AS waiting_in_run"
 
 
 def count(review: Review, more: int, then: Callable[[int], Iterable[Write]] | None = None) -> Write:

@@ -1,0 +1,26 @@
+"""A budget as a row of a table."""
+
+from decimal import Decimal
+
+from handrail.models.reviews import Budget
+from handrail_cli.terminal.words import local_time
+
+_UNITS = {"d": 86400, "h": 3600, "m": 60}
+
+
+def budget_row(budget: Budget) -> dict[str, object]:
+    amounts = {name: getattr(budget, name) for name in ("limit", "spent", "reserved", "left")}
+    whose = "(erased, or not kept)" if budget.per is None else ", ".join(budget.per) or "everyone"
+    return {
+        "total": budget.name,
+        "for": whose,
+        **{name: amount and f"{Decimal(amount):,f}" for name, amount in amounts.items()},
+        "unit": budget.unit,
+        "over": as_duration(budget.window) if budget.window else f"a {budget.period}",
+        "resets": budget.resets_at and local_time(budget.resets_at),
+    }
+
+
+def as_duration(seconds: float) -> str:
+    whole = (f"{seconds / n:g}{unit}" for unit, n in _UNITS.items() if seconds % n == 0)
+    return next(whole, f"{seconds:g}s")

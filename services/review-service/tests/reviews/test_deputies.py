@@ -1,0 +1,166 @@
+"""Voting in the place of someone who is away, and grants whose giver has left their group."""
+
+import tomllib
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from handrail.errors import ApiError
+from handrail.models import ActionItem
+from handrail_review.person import Person
+from handrail_review.policies.reading import read_policies
+from handrail_review.reviews import voting
+from handrail_review.reviews.ballots import Ballot
+from handrail_service.configuration.file import ConfigFile
+from review_desk import audit_trail, ids, opened_under, request_body
+
+FILE = """
+[[policy]]
+name = "staged"
+nodes = ["refund"]
+stages = [{reviewers = ["group:support"]}, {reviewers = ["group:finance"], quorum = 2}]
+allow_delegation = true
+
+[[policy]]
+name = "single"
+nodes = ["send"]
+reviewers = ["group:finance"]
+allow_grants = true
+allow_delegation = true
+
+[[policy]]
+name = "own"
+nodes = ["post"]
+allow_delegation = true
+
+[[policy]]
+name = "in-person"
+nodes = ["wire"]
+reviewers = ["group:finance"]
+"""
+POLICIES = read_policies(ConfigFile(sections=tomllib.loads(FILE)))
+SAM = Person("sam", frozenset({"support"}))
+FAY, FINN, OWNER = (Person(name, frozenset({"finance"})) for name in ("fay", "finn", "Alice"))
+
+
+def deputy(*givers, name="dan"):
+    return Person(name, stands_in_for=givers)
+
+
+def opened(node):
+    return opened_under(request_body("r1", node_id=node), POLICIES, datetime.now(UTC))
+
+
+def vote(review, voter, approved=True, **fields):
+    item = ActionItem(node_exec_id="r1", approved=approved, digest=review.digest, **fields)
+    voting.count(review, Ballot(voter, item, POLICIES))
+    return [(each.user_id, each.on_behalf_of) for each in review.votes]
+
+
+@pytest.mark.parametrize(
+    ("node", "voter"),
+    [
+        ("wire", deputy(FAY)),
+        ("send", deputy(SAM)),
+        ("send", deputy(OWNER)),
+        ("send", deputy(FAY, name="ALICE")),
+        ("send", deputy(deputy(FAY, name="eve"))),
+        ("refund", deputy(FAY)),
+        ("post", deputy(FAY)),
+    ],
+)
+def test_a_deputy_has_no_vote_that_their_giver_or_they_may_not_have(node, voter):
+    review = opened(node)
+    for approved in (True, False):
+        with pytest.raises(ApiError, match="not yours"):
+            vote(review, voter, approved)
+    assert not review.is_visible_to(voter)
+
+
+def test_one_human_casts_one_vote_and_one_giver_has_one():
+    review, dan = opened("refund"), deputy(SAM, FAY, FINN)
+    assert vote(review, dan) == [("dan", "sam")]
+    assert vote(review, dan) == vote(review, SAM) == [("dan", "sam")]
+    assert not review.may_decide(dan)
+
+    eve = deputy(FAY, FINN, name="eve")
+    assert vote(review, eve)[1:] == vote(review, eve)[1:] == [("eve", "fay")]
+    assert vote(review, FAY)[1:] == [("eve", "fay")]
+    with pytest.raises(ApiError, match="fay has a vote"):
+        vote(review, deputy(FAY, name="gus"))
+    assert review.is_waiting
+    assert vote(review, deputy(FAY, FINN, name="gus"))[2:] == [("gus", "finn")]
+    assert review.status == "APPROVED"
+
+
+def test_a_deputy_votes_in_their_own_right_first_and_gives_no_standing_approval():
+    assert vote(opened("send"), Person("finn", FINN.groups, None, (FAY,))) == [("finn", None)]
+    assert vote(opened("post"), deputy(Person("alice"))) == [("dan", "alice")]
+    with pytest.raises(ApiError, match="a deputy gives none"):
+        vote(opened("send"), deputy(FAY), auto_approve_future=True)
+
+    review = opened("refund")
+    vote(review, SAM)
+    vote(review, deputy(FAY))
+    vote(review, FAY, approved=False)
+    assert review.status == "REJECTED"
+
+
+async def seen(desk, who):
+    await desk.call(who, "PUT", f"{desk.url}/api/people/self")
+
+
+async def away(desk, giver, to="dan"):
+    await seen(desk, giver)
+    await seen(desk, to)
+    body = {"to": to, "until": (datetime.now(UTC) + timedelta(days=1)).isoformat()}
+    return await desk.call(giver, "POST", f"{desk.url}/api/delegations", body, 201)
+
+
+async def test_a_deputy_finds_and_decides_what_waits_for_their_giver(open_desk, sql):
+    desk = await open_desk(FILE)
+    await desk.request("decided")
+    await desk.vote("finn", "decided")
+    for node in ("send", "wire", "post"):
+        await desk.request(node, node_id=node, facts={"paid": 1})
+    await desk.request("fay's own", user_id="fay")
+    await desk.request("fay's post", user_id="fay", node_id="post")
+    await desk.request("later")
+    delegation = await away(desk, "fay")
+
+    waiting = ["later", "fay's post", "send"]
+    assert await desk.pending("dan") == ids((await desk.get("dan", "/items"))["items"]) == waiting
+    for hidden in ("decided", "wire", "fay's own"):
+        await desk.get("dan", f"/items/{hidden}", expect=404)
+    shown = await desk.review("send", "dan")
+    assert (shown["stands_in_for"], shown["may_decide"], shown["may_grant"]) == ("fay", True, False)
+    assert shown["facts"] == {"paid": 1}
+
+    (cast,) = (await desk.vote("dan", "send"))["votes"]
+    assert (cast["user_id"], cast["on_behalf_of"]) == ("dan", "fay")
+    voted = (await audit_trail(sql, "send"))[1]
+    assert (voted["actor"], voted["details"]["on_behalf_of"]) == ("user:dan", "fay")
+    assert (await desk.review("send", "alice"))["votes"][0]["on_behalf_of"] is None
+
+    await desk.call("fay", "DELETE", f"{desk.url}/api/delegations/{delegation['id']}", expect=None)
+    await desk.vote("dan", "later", expect=404)
+    assert ids((await desk.get("dan", "/items"))["items"]) == ["send"]
+
+
+async def test_a_standing_approval_is_suspended_and_ended_with_its_giver(open_desk):
+    desk = await open_desk(FILE)
+    await desk.request("origin")
+    await desk.vote("fay", "origin", auto_approve_future=True)
+    (grant,) = await desk.get("fay", "/grants")
+
+    async def state_and_effect(review_id):
+        state = (await desk.get("root", f"/grants/{grant['id']}"))["state"]
+        return state, (await desk.request(review_id))["review"]["resolution"]
+
+    await seen(desk, desk.token("fay", ["support"]))
+    assert await state_and_effect("moved on") == ("suspended", None)
+    assert [each["suspended"] for each in await desk.get("fay", "/grants")] == [True]
+    await seen(desk, "fay")
+    assert await state_and_effect("back") == ("in_force", "grant")
+    await desk.call("root", "DELETE", f"{desk.url}/api/people/fay", expect=None)
+    assert await state_and_effect("gone") == ("revoked", None)
