@@ -502,7 +502,7 @@ export interface paths {
             [name: string]: unknown;
           };
           content: {
-            "application/json": components["schemas"]["Review"];
+            "application/json": components["schemas"]["ReportedReview"];
           };
         };
       };
@@ -1202,6 +1202,216 @@ export interface components {
       /** Receipts */
       receipts: string[];
     };
+    /** ReportedReview */
+    ReportedReview: {
+      /** Node Exec Id */
+      node_exec_id: string;
+      /** Node Id */
+      node_id: string;
+      /** User Id */
+      user_id: string;
+      /** Graph Exec Id */
+      graph_exec_id: string;
+      /** Graph Id */
+      graph_id: string;
+      /** Graph Version */
+      graph_version: number;
+      /**
+       * Agent
+       * @description The program that asked. Null for a tool call that no agent put its name to.
+       * @default null
+       */
+      agent?: string | null;
+      /**
+       * Payload
+       * @description As edited.
+       */
+      payload: unknown;
+      /** Instructions */
+      instructions: string | null;
+      /** Editable */
+      editable: boolean;
+      status: components["schemas"]["ReviewStatus"];
+      /** Review Message */
+      review_message: string | null;
+      /**
+       * Was Edited
+       * @description Null until decided.
+       */
+      was_edited: boolean | null;
+      /** Processed */
+      processed: boolean;
+      /**
+       * Created At
+       * Format: date-time
+       */
+      created_at: string;
+      /**
+       * Updated At
+       * Format: date-time
+       */
+      updated_at: string;
+      /** Reviewed At */
+      reviewed_at: string | null;
+      /** Original Payload */
+      original_payload: unknown;
+      /**
+       * Digest
+       * @description Opaque; changes with the payload.
+       */
+      digest: string;
+      /** Edit Schema */
+      edit_schema: {
+        [key: string]: unknown;
+      } | null;
+      /**
+       * Context
+       * @description The requester's own words; never run.
+       */
+      context: unknown;
+      /** Policy */
+      policy: string | null;
+      /** Quorum */
+      quorum: number;
+      /**
+       * Votes
+       * @description The votes that count: those on the current payload.
+       */
+      votes: components["schemas"]["Vote"][];
+      /**
+       * Edits
+       * @description The latest 20, oldest first.
+       * @default []
+       */
+      edits?: components["schemas"]["Edit"][];
+      /** Expires At */
+      expires_at: string | null;
+      resolution: components["schemas"]["Resolution"] | null;
+      outcome: components["schemas"]["Outcome"] | null;
+      /**
+       * Kind
+       * @default approval
+       * @enum {string}
+       */
+      kind?: "approval" | "question";
+      /**
+       * Stage
+       * @description The one that it has reached, from 1.
+       * @default 1
+       */
+      stage?: number;
+      /**
+       * Stages
+       * @default []
+       */
+      stages?: components["schemas"]["Stage"][];
+      /**
+       * Facts
+       * @description What its tool looked up. Like `totals`, it is for its reviewers and admins only.
+       * @default null
+       */
+      facts?: {
+        [key: string]: unknown;
+      } | null;
+      /**
+       * Totals
+       * @description The values that it was judged by: text where a double is not exact, and null if unknown.
+       * @default null
+       */
+      totals?: {
+        [key: string]: number | string | null;
+      } | null;
+      /**
+       * May Decide
+       * @description Whether the policy lets the caller vote.
+       * @default false
+       */
+      may_decide?: boolean;
+      /**
+       * May Grant
+       * @description Whether the caller's approval may make a standing approval.
+       * @default false
+       */
+      may_grant?: boolean;
+      /**
+       * Repeat Of
+       * @description The id of an equal call that had just run, so this one may be a retry.
+       * @default null
+       */
+      repeat_of?: string | null;
+      /**
+       * May Have Run
+       * @description It waited when the database was restored, so it may have been approved and run since.
+       * @default false
+       */
+      may_have_run?: boolean;
+      /**
+       * Cancelled By
+       * @default null
+       */
+      cancelled_by?: ("requester" | "owner" | "stop" | "erasure") | null;
+      /**
+       * Grant Id
+       * @description The standing approval that approved it.
+       * @default null
+       */
+      grant_id?: string | null;
+      /**
+       * Outcome Unknown
+       * @description Whether its outcome is `unknown`, or its agent's report is 15 minutes overdue.
+       * @default false
+       */
+      outcome_unknown?: boolean;
+      /**
+       * @description A report that came after an admin had settled the outcome, and disagrees with them.
+       * @default null
+       */
+      late_report?: components["schemas"]["Outcome"] | null;
+      /**
+       * Erased
+       * @description Whether its payload, and all else that people or programs wrote in it, has been removed.
+       * @default false
+       */
+      erased?: boolean;
+      /**
+       * Revise
+       * @description Whether it was sent back: rejected, with a message that asks for another try.
+       * @default false
+       */
+      revise?: boolean;
+      /**
+       * Revises
+       * @description The review that was sent back, of which this is the next try.
+       * @default null
+       */
+      revises?: string | null;
+      /**
+       * Marks
+       * @description Those that it was judged by. Like `facts`, for its reviewers and admins only.
+       * @default null
+       */
+      marks?: components["schemas"]["handrail__models__reviews__Mark"][] | null;
+      /** @default null */
+      connection?: components["schemas"]["ConnectedAccount"] | null;
+      /**
+       * Tool Changed At
+       * @description Since when no runner has had its tool as it was. Meanwhile it cannot be approved.
+       * @default null
+       */
+      tool_changed_at?: string | null;
+      /**
+       * Stands In For
+       * @description The giver in whose place the caller would vote, as their deputy.
+       * @default null
+       */
+      stands_in_for?: string | null;
+      /**
+       * Waiting In Run
+       * @description How many reviews waited in its run as the report came, those of other agents included.
+       * @default null
+       */
+      waiting_in_run?: number | null;
+    };
     /**
      * Resolution
      * @description What ended a review.
@@ -1566,11 +1776,23 @@ export interface components {
        */
       withdrawn?: boolean;
       /**
+       * Will Wait
+       * @description A held request will follow, which then has nothing to write.
+       * @default false
+       */
+      will_wait?: boolean;
+      /**
        * Will Report
        * @description With `claim`: an outcome will follow, so the lack of one is listed as unknown.
        * @default false
        */
       will_report?: boolean;
+      /**
+       * Dispatches
+       * @description With `claim`: the action starts at once, so the claim also reports it as `dispatched`.
+       * @default false
+       */
+      dispatches?: boolean;
       /**
        * Revises
        * @description Which review this tries again, where several of its node were sent back in the run.
