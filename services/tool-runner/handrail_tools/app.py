@@ -42,7 +42,7 @@ from handrail_tools.origins import Origins
 from handrail_tools.policies.commands.past_calls import PastCalls
 from handrail_tools.policies.jobs import RulesInForce
 from handrail_tools.policies.routes import PolicyRoutes, ReplayRoutes
-from handrail_tools.python_tools.loading import load_tools
+from handrail_tools.python_tools.workers import Workers
 from handrail_tools.restrictions.commands import KnownStops
 from handrail_tools.restrictions.jobs import RestrictionFollower
 from handrail_tools.review_link import ReviewLink
@@ -98,8 +98,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
     registry = Registry()
     registry.on_change(wake_worker)
     registry.put(BUILT_IN, builtin_tools(store, watcher, reviews, marker, settings))
-    for entry, tools in load_tools(config).items():
-        registry.put(entry, tools)
+    workers = Workers(config, settings, registry, health.registry)
     upstreams = UpstreamServers(config, settings, registry, health.registry)
     rules = RulesInForce(config, registry, marker, database, health)
 
@@ -173,6 +172,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
         with closing(database):
             async with (
                 reviews,
+                workers.running(),
                 upstreams.running(),
                 mcp.running(),
                 in_flight.running(),

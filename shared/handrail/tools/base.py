@@ -132,12 +132,12 @@ class BaseTool:
         """Do the work. Returns its output, and whether it succeeded."""
         try:
             value = await self._dispatch_call(arguments, context)
+            return results.returned(self.name, value), not results.is_failure(value)
         except results.NotSent:
             raise
         except Exception as error:
             is_risky = not (self.read_only or self.idempotent)
             return results.raised(self.name, error, expose, may_have_acted=is_risky), False
-        return results.returned(self.name, value), not results.is_failure(value)
 
     def _check_definition(self) -> None:
         """Raise `ConfigurationError` unless the tool can be offered."""

@@ -49,7 +49,7 @@ def concealed(value: T) -> T:
     else:
         text = jsontext.dumps(value)
         found = [token for token in tokens if jsontext.dumps(token)[1:-1] in text]
-    return _without(sorted(found, key=len, reverse=True), value) if found else value  # type: ignore[no-any-return]
+    return _without(sorted(found, key=len, reverse=True), value) if found else value
 
 
 def _without(tokens: list[str], value: Any) -> Any:

@@ -9,6 +9,8 @@ from typing import Any
 import structlog
 from structlog.typing import Processor
 
+from handrail_service.process.concealment import concealed
+
 # uvicorn logs a WebSocket's query string, and libraries quote the URLs that they fail to reach.
 _CREDENTIAL = re.compile(
     r"(?<=token=)[^&\s\"\\]+|(?<=Bearer )[\w.~+/=-]{16,}|eyJ[\w-]+\.[\w-]+\.[\w-]*"
@@ -24,6 +26,7 @@ _SILENT_LIBRARIES = ("aiormq", "rstream", "sqlalchemy.pool")
 
 
 def redact(text: str) -> str:
+    text = concealed(text)
     # Each request logs a line, and these searches are far quicker than the pattern's.
     return _CREDENTIAL.sub("[redacted]", text) if any(map(text.__contains__, _SIGNS)) else text
 

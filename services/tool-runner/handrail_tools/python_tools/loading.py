@@ -7,29 +7,51 @@ import sys
 import traceback
 from pathlib import Path
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from handrail.errors import ConfigurationError
 from handrail.tools import BaseTool
 from handrail.tools.function import FunctionTool
-from handrail_service.configuration.file import ConfigFile
+
+if TYPE_CHECKING:  # A worker has no use for it.
+    from handrail_service.configuration.file import ConfigFile
 
 
-def load_tools(config: ConfigFile) -> dict[str, list[BaseTool]]:
-    """The tools of each entry of `tools`. One that several entries import is offered once."""
-    folder = config.path.resolve().parent
-    entries = config.section("tools", list[str], [])
-    # Last, so that tool files can import their neighbours but hide no library.
-    if entries and str(folder) not in sys.path:
-        sys.path.append(str(folder))
+def load_tools(config: "ConfigFile") -> dict[str, list[BaseTool]]:
+    """Each entry's tools, in this process, for a command. One that several import is given once."""
     loaded: dict[str, list[BaseTool]] = {}
-    for entry in dict.fromkeys(entries):
+    for entry in entries_of(config):
         try:
-            found = _tools_in(_import(entry, folder))
-        except (Exception, SystemExit) as error:
-            raise ConfigurationError(f"{config.path}: tools: {entry}: {_explain(error)}") from error
+            found = load_entry(entry, folder_of(config))
+        except ConfigurationError as error:
+            raise mistake_in(config, entry, error) from error
         known = [tool for tools in loaded.values() for tool in tools]
         loaded[entry] = [tool for tool in found if tool not in known]
     return loaded
+
+
+def entries_of(config: "ConfigFile") -> list[str]:
+    return list(dict.fromkeys(config.section("tools", list[str], [])))
+
+
+def folder_of(config: "ConfigFile") -> Path:
+    return config.path.resolve().parent
+
+
+def mistake_in(config: "ConfigFile", entry: str, cause: object) -> ConfigurationError:
+    return ConfigurationError(f"{config.path}: tools: {entry}: {cause}")
+
+
+def load_entry(entry: str, folder: Path) -> list[BaseTool]:
+    # Last, so that tool files can import their neighbours but hide no library.
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    try:
+        return _tools_in(_import(entry, folder))
+    except ConfigurationError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise ConfigurationError(_explain(error)) from error
 
 
 def _import(entry: str, folder: Path) -> ModuleType:
@@ -96,9 +118,9 @@ def _may_name_itself(kind: type[BaseTool]) -> bool:
 
 
 def _explain(error: BaseException) -> str:
-    if isinstance(error, ConfigurationError):
-        return str(error)
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if frame.name == "<module>"]
     place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
-    return f"{type(error).__name__}: {error}{place}"
+    told = traceback.TracebackException.from_exception(error)
+    told.stack[:] = frames[frames.index(own[0]) :] if own else frames[-1:]
+    return f"{type(error).__name__}: {error}{place}\n{''.join(told.format())}".rstrip()

@@ -16,6 +16,8 @@ from handrail_tools.toolbox.edits import Edit, completed
 class RemoteTool(BaseTool, ABC):
     """Stands in for a tool whose code is in another process."""
 
+    place: str
+    """The name of that process. Each has its own threads."""
     facts_need_thread = False
 
     @abstractmethod

@@ -1,12 +1,9 @@
 """One dispatch of a tool, which ends exactly once however the tool behaves."""
 
 import asyncio
-import contextvars
-import threading
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import structlog
 
@@ -14,6 +11,7 @@ from handrail.models import Progress
 from handrail.tools import BaseTool, ToolContext, results
 from handrail.tools.arguments import Arguments
 from handrail.tools.results import NotSent, Output
+from handrail_service.process.concealment import concealed, concealing
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.ending import SHUTDOWN, Ending
 from handrail_tools.toolbox.slots import Slot
@@ -29,7 +27,11 @@ def time_limit(tool: BaseTool, settings: ToolsSettings) -> float:
 
 
 class Crashed(Exception):
-    """A tool's own process ended before the tool did."""
+    """A tool's worker ended before the tool did."""
+
+
+class Interrupted(Exception):
+    """A tool exited or was cancelled, and its worker goes on."""
 
 
 class Attempt(NamedTuple):
@@ -46,11 +48,10 @@ class Dispatch:
 
     def __init__(self, attempt: Attempt, context: ToolContext, settings: ToolsSettings) -> None:
         self._tool = attempt.tool
-        self._slot = attempt.slot
         self._expose_errors = settings.expose_tool_errors
         self._on_progress = attempt.on_progress
         self._loop = asyncio.get_running_loop()
-        self._context = replace(context, _on_progress=self._report, _in_thread=self._in_thread)
+        self._context = replace(context, _on_progress=self._report)
         self._progress_is_on_its_way = False
         self.progress: Progress | None = None
         self.ended: asyncio.Future[Ending] = self._loop.create_future()
@@ -67,25 +68,33 @@ class Dispatch:
             self._task.cancel()
 
     async def _dispatch(self, arguments: Arguments) -> None:
-        name, success = self._tool.name, False
+        with concealing(self._context.access_token):
+            if ending := await self._ending_of(arguments):
+                self._end(ending)
+
+    async def _ending_of(self, arguments: Arguments) -> Ending | None:
+        """None if the call had ended already."""
+        name = self._tool.name
         try:
             output, success = await self._tool._outcome_of(
                 arguments, self._context, self._expose_errors
             )
         except NotSent as fault:
-            self._end(Ending(results.unavailable(name, fault), was_sent=False))
-            return
+            return Ending(concealed(results.unavailable(name, fault)), was_sent=False)
         except Crashed as crash:
-            output = self._cut_short("interrupted", str(crash))
+            return Ending(self._cut_short("interrupted", str(crash)), crash=str(crash))
+        except Interrupted as cause:
+            return Ending(self._cut_short("interrupted", str(cause)))
         except BaseException as error:
-            # Unless we cancelled it, this is the tool's own exit, which must not stop the service.
+            # Unless we cancelled it, this is a fault, which must not leave the call running.
             if self.ended.done():
-                return
+                return None
             incident = results.log_incident(name, error)
-            cause = f"it was interrupted by {type(error).__name__} (incident {incident})"
-            output = self._cut_short("interrupted", cause)
-        if not self._end(Ending(output, success)):
+            words = f"it was interrupted by {type(error).__name__} (incident {incident})"
+            return Ending(self._cut_short("interrupted", words))
+        if self.ended.done():
             self._log_late(success)
+        return Ending(concealed(output), success)
 
     def _end(self, ending: Ending) -> bool:
         if self.ended.done():
@@ -99,50 +108,17 @@ class Dispatch:
             return results.error(code, f"{self._tool.name} was stopped: {cause}")
         return results.outcome_unknown(self._tool.name, cause)
 
-    async def _in_thread(self, call: Callable[[], Any]) -> Any:
-        finished: asyncio.Future[tuple[Any, BaseException | None]] = self._loop.create_future()
-
-        def finish(value: Any, error: BaseException | None) -> None:
-            self._slot.release()
-            if finished.cancelled():
-                self._log_late(error is None)
-            else:
-                finished.set_result((value, error))
-
-        def work() -> None:
-            try:
-                self._on_loop(finish, call(), None)
-            except BaseException as error:
-                self._on_loop(finish, None, error)
-
-        # A daemon, unlike a pool's thread, cannot keep a stopping process alive.
-        thread = threading.Thread(target=contextvars.copy_context().run, args=[work], daemon=True)
-        try:
-            thread.start()
-        except RuntimeError:
-            raise NotSent("No thread could be started for it") from None
-        self._slot.hold()
-        value, error = await finished
-        if error is not None:
-            raise error
-        return value
-
     def _report(self, progress: Progress) -> None:
-        self.progress = progress
+        self.progress = progress.model_copy(update={"message": concealed(progress.message)})
         # A tool may report in a tight loop, and only its latest word matters.
         if self._on_progress and not self._progress_is_on_its_way:
             self._progress_is_on_its_way = True
-            self._on_loop(self._pass_progress_on)
+            self._loop.call_soon(self._pass_progress_on)
 
     def _pass_progress_on(self) -> None:
         self._progress_is_on_its_way = False
         if self._on_progress and self.progress and not self.ended.done():
             self._on_progress(self.progress)
-
-    def _on_loop(self, step: Callable[..., None], *arguments: Any) -> None:
-        # The loop is closed if the service has stopped meanwhile.
-        with suppress(RuntimeError):
-            self._loop.call_soon_threadsafe(step, *arguments)
 
     def _log_late(self, succeeded: bool) -> None:
         """Evidence for whoever settles the call."""

@@ -44,10 +44,6 @@ class Offer:
         return self.source.startswith(MCP_SOURCE)
 
     @property
-    def is_from_file(self) -> bool:
-        return not self.is_foreign and self.source != BUILT_IN
-
-    @property
     def is_stored(self) -> bool:
         """Whether a signed-in user's call is kept as an operation."""
         return self.reviewed or self.tool.is_long_running or not self.tool.read_only
@@ -57,6 +53,7 @@ class Registry:
     def __init__(self) -> None:
         self.heard_outlines: Sequence[Outline] = ()
         """Those of the review service's file."""
+        self._heard_globs: Sequence[str] = ()
         self._own = self._heard = self._public = self._for_people = Globs()
         self._offers: dict[str, Offer] = {}
         self._absences: dict[str, str | None] = {}
@@ -97,8 +94,9 @@ class Registry:
 
     def name_also(self, globs: Sequence[str], outlines: Sequence[Outline] = ()) -> None:
         """Take the nodes that the review service's policies name, as our own file may be older."""
-        if (heard := Globs(globs)) != self._heard or outlines != self.heard_outlines:
-            self._heard, self.heard_outlines = heard, outlines
+        # Every stop brings these again.
+        if (globs, outlines) != (self._heard_globs, self.heard_outlines):
+            self._heard, self._heard_globs, self.heard_outlines = Globs(globs), globs, outlines
             self._name_again()
 
     def name_own(self, globs: Sequence[str], public: Sequence[str] = ()) -> None:
@@ -129,12 +127,9 @@ class Registry:
 
     def mark_away(self, source: str) -> None:
         """Keep `source`'s tools listed, but dispatch none until its next `put`."""
-        self._become(
-            {
-                name: replace(each, available=False) if each.source == source else each
-                for name, each in self._offers.items()
-            }
-        )
+        own = [(n, each) for n, each in self._offers.items() if each.source == source]
+        if away := {name: replace(each, available=False) for name, each in own if each.available}:
+            self._become(self._offers | away)
 
     def explain_absence(self, prefix: str, why: str | None) -> None:
         """Say why tools whose names start with `prefix` are not listed; None once they are."""

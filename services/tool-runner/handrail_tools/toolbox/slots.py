@@ -13,9 +13,11 @@ from handrail_tools.metrics import Metrics
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.registry import NEVER_REVIEWED
 
-MAX_PROCESSES = 8
 # A user who holds many slots gets none of a cap's last quarter, or an agent of its last eighth.
 _KEPT_FROM = {"user": 4, "agent": 8}
+
+Kind = tuple[str, str]
+"""A cap, and the worker that it is for, if each has its own."""
 
 
 class Want(NamedTuple):
@@ -24,10 +26,9 @@ class Want(NamedTuple):
     tool: BaseTool
     user: str | None = None
     agent: str | None = None
-    runs_apart: bool = False
 
     @property
-    def kinds(self) -> list[str]:
+    def kinds(self) -> list[Kind]:
         # It only waits for another call, whose slot it must not take.
         if self.tool.name == NEVER_REVIEWED:
             return []
@@ -35,9 +36,10 @@ class Want(NamedTuple):
             "all": True,
             "long_running": self.tool.is_long_running,
             "thread": self.tool._needs_thread,
-            "process": self.runs_apart,
         }
-        return [kind for kind, used in uses.items() if used]
+        # Each worker has threads of its own, so one file's stuck calls hold up no other's.
+        place = getattr(self.tool, "place", "")
+        return [(kind, place if kind == "thread" else "") for kind, used in uses.items() if used]
 
     @property
     def holders(self) -> list[tuple[str, str]]:
@@ -66,25 +68,23 @@ class Slots:
         self, settings: ToolsSettings, metrics: Metrics, on_room: Callable[[], None]
     ) -> None:
         """`on_room` is called when a call that was turned away may now find a slot."""
-        self.have_been_used = False
         self._settings = settings
         self._limits = {
             "all": settings.max_running_tools,
             "long_running": settings.max_long_running_tools,
             "thread": settings.max_tool_threads,
-            "process": MAX_PROCESSES,
         }
-        self._used: Counter[str] = Counter()
-        self._held: Counter[tuple[str, str, str]] = Counter()
+        self._used: Counter[Kind] = Counter()
+        self._held: Counter[tuple[Kind, str, str]] = Counter()
         self._line: dict[asyncio.Future[Slot], Want] = {}
         self._has_turned_away = False
         self._on_room = on_room
         for kind in self._limits:
-            metrics.slots.labels(kind).set_function(partial(self._used.__getitem__, kind))
+            metrics.slots.labels(kind).set_function(partial(self._count, kind))
 
     def has_room(self, tool: BaseTool) -> bool:
         """For a caller who holds no slot."""
-        has_room = all(self._used[kind] < self._limits[kind] for kind in Want(tool).kinds)
+        has_room = all(self._used[kind] < self._limits[kind[0]] for kind in Want(tool).kinds)
         self._has_turned_away |= not has_room
         return has_room
 
@@ -94,7 +94,6 @@ class Slots:
         if not all(self._fits(*share) for share in shares):
             self._has_turned_away = True
             return None
-        self.have_been_used = True
         self._used.update(kinds)
         self._held.update(shares)
         return Slot(partial(self._give_back, kinds, shares))
@@ -122,11 +121,15 @@ class Slots:
         finally:
             del self._line[place]
 
-    def _fits(self, kind: str, role: str, holder: str) -> bool:
-        free, kept = self._limits[kind] - self._used[kind], self._limits[kind] // _KEPT_FROM[role]
+    def _count(self, cap: str) -> int:
+        return sum(used for kind, used in self._used.items() if kind[0] == cap)
+
+    def _fits(self, kind: Kind, role: str, holder: str) -> bool:
+        limit = self._limits[kind[0]]
+        free, kept = limit - self._used[kind], limit // _KEPT_FROM[role]
         return free > kept or (free > 0 and self._held[kind, role, holder] <= kept // 4)
 
-    def _give_back(self, kinds: list[str], shares: list[tuple[str, str, str]]) -> None:
+    def _give_back(self, kinds: list[Kind], shares: list[tuple[Kind, str, str]]) -> None:
         self._used.subtract(kinds)
         for share in shares:
             self._held[share] -= 1

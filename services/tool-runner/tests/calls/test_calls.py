@@ -122,7 +122,7 @@ async def test_a_repeat_runs_nothing_and_a_changed_one_is_refused(shop, token):
     assert await shop.call("send", {"text": 1}, id="c1") == first
 
 
-async def test_whatever_a_tool_does_after_its_effect_is_reported_truly(shop, caplog):
+async def test_whatever_a_tool_does_after_its_effect_is_reported_truly(shop, capfd):
     await shop.start(PUBLIC + TOOLS)
     endings = {
         "unknown": ("outcome_unknown", ["exit", "interrupt", "cancel", "unsure", "stop", "bug"]),
@@ -137,7 +137,8 @@ async def test_whatever_a_tool_does_after_its_effect_is_reported_truly(shop, cap
                 assert (await shop.operations(limit=1))[0]["status"] == status
         output = await shop.call(name, {"how": "bug"})
         assert "Do not retry" in output["message"] and "hunter2" not in str(output)
-        assert output["details"]["incident_id"] in caplog.text
+        incident = output["details"]["incident_id"]
+        await eventually(lambda: incident in capfd.readouterr().err)  # noqa: B023
     for name in ("misbehave_reading", "misbehave_repeatably"):
         output = await shop.call(name, {"how": "bug"})
         assert (output["type"], output["error"]) == ("error", "internal_error")

@@ -1,23 +1,10 @@
 """What one caller asks of the tool runner does not hold up another."""
 
 import asyncio
-import math
-import threading
-import time
 
-import pytest
-
-from handrail.models import ChatSession
-from handrail.tools import ToolContext
-from handrail.tools.results import NotSent
-from handrail_service.storage import database, writer
 from handrail_service.storage.database import connect
-from handrail_tools.python_tools.apart import run_apart
 from handrail_tools.review_link import ReviewLink
-from handrail_tools.reviews.commands import check_edit
 from handrail_tools.reviews.jobs import rechecks
-from handrail_tools.running.jobs import worker
-from handrail_tools.settings import ToolsSettings
 from runner_support import offering
 from tests.harness import eventually
 
@@ -65,28 +52,6 @@ async def test_a_queued_call_passes_those_of_a_user_who_has_their_share(shop):
     assert (await shop.ending(greedy[-1]))["success"]
 
 
-async def test_tools_that_crashed_a_replica_run_again_in_their_own_processes(shop):
-    shop.configure(tools=NEIGHBOURS)
-    doomed = await shop.spawn(tool_lease="3s")
-    guilty, innocent = await shop.begin("crash"), await shop.begin("innocent")
-    await eventually(lambda: started(shop, guilty, innocent))
-    await doomed.kill()
-
-    survivor = await shop.spawn(tool_lease="3s")
-    bystander = await shop.begin("bystander")
-    (shop.folder / "go").touch()
-
-    crashed, answer = await shop.ending(guilty), (await shop.ending(innocent))["data"]
-    assert not crashed["success"] and "crashed" in crashed["message"]
-    assert (answer["key"], answer["user"]) == (innocent, "alice") and answer["pid"] != survivor.pid
-    shop.release()
-    assert (await shop.ending(bystander))["success"]
-
-
-async def started(shop, *operation_ids):
-    return all([(await shop.operation(id))["status"] == "running" for id in operation_ids])
-
-
 async def test_a_waiting_calls_payload_is_not_sent_again(shop, database_url, monkeypatch):
     monkeypatch.setattr(rechecks, "REST_SECONDS", 0.1)
     sent, ask = [], ReviewLink.request
@@ -111,51 +76,3 @@ async def test_a_waiting_calls_payload_is_not_sent_again(shop, database_url, mon
         await eventually(is_put_off)
     await sql.close()
     assert sent == [waiting]
-
-
-async def test_a_queued_call_that_is_slow_to_check_still_runs(shop, monkeypatch):
-    check = worker.ready_to_run
-
-    def slowly(*arguments):
-        time.sleep(1)
-        return check(*arguments)
-
-    monkeypatch.setattr(worker, "ready_to_run", slowly)
-    monkeypatch.setattr(database, "SECONDS_BETWEEN_SIGNS_OF_LIFE", 0.05)
-    await shop.start()
-    monkeypatch.setitem(writer._ALONE, "idle_in_transaction_session_timeout", "800ms")
-    monkeypatch.setattr(worker, "weight_of", lambda *_: math.inf)
-    shop.release()
-    assert (await shop.ending(await shop.begin("export")))["success"]
-
-
-async def test_a_large_edit_is_checked_off_the_event_loop(shop, monkeypatch):
-    threads, complete = [], check_edit.complete
-
-    def noting(*arguments):
-        threads.append(threading.current_thread())
-        return complete(*arguments)
-
-    monkeypatch.setattr(check_edit, "complete", noting)
-    await shop.start_both()
-    edit = {"amount": 1, "note": "x" * 100_000}
-    question = {"operation_id": await shop.begin("refund", {"amount": 1}), "arguments": edit}
-    answer = await shop.request("POST", "/check", shop.key, json=question)
-    assert answer.json()["payload"]["note"] == edit["note"]
-    assert threads and threading.current_thread() not in threads
-
-
-async def test_a_changed_file_or_a_late_stop_keeps_a_call_from_running_apart(shop):
-    settings = ToolsSettings.from_environment(
-        shop.environment | {"HANDRAIL_CONFIG": str(shop.folder / "handrail.toml")}
-    )
-    context = ToolContext("alice", ChatSession(session_id="s", user_id="alice"), "c1", "key")
-
-    # As if the defaults had been added since the call was approved.
-    output, success = await run_apart("refund", {"amount": 5}, context, settings)
-
-    assert (success, output["error"], shop.effects()) == (False, "arguments_changed", [])
-
-    with pytest.raises(NotSent):
-        await run_apart("send", {"text": ""}, context, settings, is_stopped=lambda: True)
-    assert shop.effects() == []

@@ -17,7 +17,7 @@ async def test_after_a_crash_only_an_idempotent_tool_runs_again(shop):
 
     shop.release()
     await shop.start(tool_lease="2s")
-    assert (await shop.ending(reindex))["data"] == os.getpid()
+    assert (await shop.ending(reindex))["status"] == "succeeded"
     assert [each["key"] for each in shop.effects("reindex")] == [reindex, reindex]
     (sent,) = await shop.operations(tool_name="slow_send")
     assert (await shop.ending(sent["operation_id"]))["status"] == "unknown"

@@ -1,0 +1,84 @@
+"""A worker's variables: ours, less our secrets, and less those that only `handrail.toml` uses."""
+
+import importlib.util
+import re
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from importlib.machinery import PathFinder
+from pathlib import Path
+from urllib.parse import unquote
+
+from handrail import environment
+from handrail_service.configuration.file import ConfigFile
+from handrail_tools.python_tools.loading import folder_of
+
+# `HANDRAIL_KEY` is an agent's, and is there for a tool that uses the SDK.
+_SECRET = re.compile(r"HANDRAIL_\w*(SECRET|PASSWORD|TOKEN|_KEY|DATABASE\w*_URL|(AMQP|STREAM)_URL)")
+_PASSWORD = re.compile(r"://[^/@:]*:([^/@]+)@")
+# A shorter secret, such as the password `handrail`, turns up in other values by chance.
+_TELLING_LENGTH = 16
+_REFERENCE = re.compile(r"(?:\$\{(?:env:)?|\$|\{env:)(\w+)")
+_EVERYONES = re.compile(
+    r"(?i)PATH|HOME|USER|LOGNAME|SHELL|PWD|TMPDIR|TERM|TZ|LANG|LC_\w+|XDG_\w+|PYTHON\w+"
+    r"|LD_LIBRARY_PATH|VIRTUAL_ENV|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)"
+)
+
+
+def environment_for(entry: str, config: ConfigFile, ours: Mapping[str, str]) -> dict[str, str]:
+    """A variable that the entry's own source names is not only the file's, so it stays."""
+    settings = environment.read(ours)
+    secrets = _secrets_in(settings)
+    withheld = {name for name in _named_by(config) if not _EVERYONES.fullmatch(name)}
+    if withheld:
+        withheld -= set(re.findall(r"\w+", _source_of(entry, folder_of(config))))
+    if not _PASSWORD.search(settings.get("HANDRAIL_DATABASE_URL", "")):
+        withheld.add("PGPASSWORD")
+    return {
+        name: value
+        for name, value in ours.items()
+        if (
+            not (_SECRET.match(name) or withheld & {name, name.removesuffix("_FILE")})
+            and not any(secret in value for secret in secrets)
+        )
+        # An empty one keeps the SDK from borrowing a value from ./.handrail/env.
+        or not value
+    }
+
+
+def _secrets_in(settings: Mapping[str, str]) -> Collection[str]:
+    """By which a copy under another name is known, such as `POSTGRES_PASSWORD`."""
+    found = []
+    for name, value in settings.items():
+        if _SECRET.match(name):
+            passwords = _PASSWORD.findall(value)
+            if passwords or not name.endswith("_URL"):
+                found += [*environment.split_list(value), *passwords, *map(unquote, passwords)]
+    return [secret for secret in found if len(secret) >= _TELLING_LENGTH]
+
+
+def _named_by(config: ConfigFile) -> set[str]:
+    names = set(re.findall(r"\$\{(\w+)\}", repr(config.sections)))
+    files = config.sections.get("mcp_json", [])
+    for file in files if isinstance(files, list) else [files]:
+        names.update(_REFERENCE.findall(_text_of(folder_of(config) / Path(str(file)).expanduser())))
+    return names
+
+
+def _source_of(entry: str, folder: Path) -> str:
+    """Of its file, or of its whole package. Nothing is imported."""
+    if entry.endswith(".py"):
+        return _text_of(folder / entry)
+    top = entry.partition(".")[0]
+    with suppress(ImportError, ValueError):
+        if spec := importlib.util.find_spec(top) or PathFinder.find_spec(top, [str(folder)]):
+            places = spec.submodule_search_locations or []
+            files = [file for place in places for file in Path(place).rglob("*.py")]
+            return "\n".join(map(_text_of, files or [Path(spec.origin or "")]))
+    return ""
+
+
+def _text_of(file: Path) -> str:
+    """Whoever needs a file that cannot be read will say so."""
+    with suppress(OSError):
+        return file.read_text(errors="replace")
+    return ""

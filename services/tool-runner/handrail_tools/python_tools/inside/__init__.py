@@ -1,0 +1,1 @@
+"""What runs in a worker. It imports little, so that a worker starts quickly and stays small."""

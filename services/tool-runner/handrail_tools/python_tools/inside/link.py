@@ -1,0 +1,58 @@
+"""A worker's end of the socket to its runner."""
+
+import asyncio
+import os
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from handrail_tools.python_tools.messages import Message, Reader, encode
+
+_BYTES_AT_ONCE = 64 * 1024
+
+T = TypeVar("T")
+
+
+class Link:
+    def __init__(self, to_runner: socket.socket) -> None:
+        self.is_open = True
+        self._socket = to_runner
+        self._one_speaker = threading.Lock()
+        to_runner.set_inheritable(False)
+        os.register_at_fork(after_in_child=self._leave_to_parent)
+
+    def say(self, message: Message) -> None:
+        """From any thread. Once this returns, the runner will hear it even if we crash."""
+        encoded = encode(message)
+        with self._one_speaker, suppress(OSError):  # The runner has gone, and so will we.
+            self._socket.sendall(encoded)
+
+    def read_one(self, reader: Reader[T]) -> T:
+        while received := self._socket.recv(_BYTES_AT_ONCE):
+            for message in reader.read(received):
+                return message
+        raise SystemExit
+
+    def listen(
+        self, loop: asyncio.AbstractEventLoop, reader: Reader[T], hear: Callable[[T], None]
+    ) -> None:
+        """Stops the loop when the runner hangs up."""
+
+        def read() -> None:
+            received = b""
+            with suppress(ConnectionError):
+                received = self._socket.recv(_BYTES_AT_ONCE)
+            for message in reader.read(received):
+                hear(message)
+            if not received:
+                self.is_open = False
+                loop.stop()
+
+        loop.add_reader(self._socket.fileno(), read)
+        self._socket.setblocking(True)  # uvloop has just changed that.
+
+    def _leave_to_parent(self) -> None:
+        self._one_speaker = threading.Lock()
+        self._socket.close()
