@@ -10,6 +10,7 @@ from handrail.models.people import Channel
 from handrail_review.deliveries.addresses import MAIL, SLACK, SLACK_UPDATES, Address, AddressBook
 from handrail_review.deliveries.jobs.sender import Sender
 from handrail_review.deliveries.jobs.transports import Transport
+from handrail_review.messages.commands import forget
 from handrail_review.messages.jobs import teller
 from handrail_review.messages.jobs.mail import Mailer
 from handrail_review.messages.mail_server import MailServer
@@ -18,7 +19,6 @@ from handrail_review.messages.storage.queue import tell_deputy
 from handrail_review.people import jobs as people_jobs
 from handrail_review.people.commands import Delegations, People
 from handrail_review.people.routes import DelegationRoutes, PeopleRoutes
-from handrail_review.reviews.commands.grants import revoke_given_by
 from handrail_review.reviews.commands.votes import Votes
 from handrail_review.settings import ReviewSettings
 from handrail_review.slack.commands.api import SlackApi
@@ -95,7 +95,7 @@ class Reaching:
         self.jobs += [partial(teller.keep_telling, pool, ways), partial(teller.tidy, pool)]
 
         self.routes = [
-            PeopleRoutes(People(database, writer, votes.in_force, offered, revoke_given_by)),
+            PeopleRoutes(People(database, writer, votes.in_force, offered, forget)),
             DelegationRoutes(Delegations(database, writer, tell_deputy)),
             ReachRoutes(pool, ways),
             SlackRoutes(links),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 News = Literal["requested", "voted", "escalated", "moved", "decided", "outcome", "tool_changed"]
-Reason = Literal[News, "reminder", "delegated", "summary", "erased", "pressed"]
+Reason = Literal[News, "reminder", "delegated", "summary", "erased", "pressed", "unlinked"]
 """Why a person is sent something."""
 
 WEBHOOK_LANE = "webhook"

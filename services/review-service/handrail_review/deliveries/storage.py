@@ -143,6 +143,12 @@ async def rewrite_in_slack(
     await queries.fetch(queueing, **SLACK_UPDATES._asdict(), **about)
 
 
+async def retract_in_slack(queries: Queries, user_ids: Sequence[str]) -> None:
+    """After these people are unlinked, when an update deletes a message that may show content."""
+    for user_id, review_ids in await slack_messages.keep_only_open(queries, user_ids):
+        await rewrite_in_slack(queries, review_ids, "unlinked", user_id)
+
+
 async def count_given_up(queries: Queries) -> int:
     given_up = f"SELECT count(*) FROM {table} WHERE {_IS_DELIVERY} AND due_at IS NULL"
     return int(await queries.value(given_up))

@@ -11,12 +11,15 @@ from handrail_review.messages import wording
 from handrail_review.messages.notice import Notice, Roster, must_act, principals_asked
 from handrail_review.messages.storage import asked, paces, queue, reminders
 from handrail_review.messages.storage.queue import Happening, Parcel
+from handrail_review.people import commands as people
 from handrail_review.person import Person
 from handrail_review.reviews import refusals
 from handrail_review.reviews.announcer import notifications, turn_of
+from handrail_review.reviews.commands.grants import revoke_given_by
 from handrail_review.reviews.review import Review
 from handrail_service.process.fairness import off_the_loop
 from handrail_service.storage.database import Pool, Queries
+from handrail_service.storage.writer import Write
 
 AT_ONCE = 200
 COUNTED_IN_A_SUMMARY = 50
@@ -61,6 +64,16 @@ async def summary_for(queries: Queries, person: Person) -> wording.Words | None:
     found = await asked.waiting_for(queries, person, COUNTED_IN_A_SUMMARY)
     theirs = [review for review in found if must_act(review, person)]
     return wording.summary(theirs, len(found) >= COUNTED_IN_A_SUMMARY) if theirs else None
+
+
+async def forget(transaction: Queries, user_id: str, admin: str | None) -> list[Write]:
+    """Delete a person, their messages, and all that acts in their name. Gives the audit records."""
+    revoked = await revoke_given_by(transaction, user_id, admin)
+    removed = await people.remove(transaction, user_id, admin)
+    await paces.remove(transaction, user_id)
+    await queue.drop_for(transaction, user_id)
+    await deliveries.retract_in_slack(transaction, [user_id])
+    return revoked + removed
 
 
 async def _refresh_deputies_pages(transaction: Queries, happened: Sequence[Happening]) -> None:

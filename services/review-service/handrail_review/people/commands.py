@@ -23,8 +23,8 @@ from handrail_service.storage.database import Database, Queries
 from handrail_service.storage.pages import Page
 from handrail_service.storage.writer import Write, Writer
 
-RevokeGrants = Callable[[Queries, str, str | None], Awaitable[list[Write]]]
-"""Ends the standing approvals that a user gave, in someone's name, and gives the records."""
+Forget = Callable[[Queries, str, str | None], Awaitable[list[Write]]]
+"""Deletes a person in someone's name, with all that acts in theirs. Gives the audit records."""
 
 
 async def remember(queries: Queries, caller: Caller, token: str, id_token: str | None) -> None:
@@ -34,17 +34,19 @@ async def remember(queries: Queries, caller: Caller, token: str, id_token: str |
         await people.remember(queries, sighting_of(caller, *claims))
 
 
-async def forget(
-    transaction: Queries, user_id: str, admin: str | None, revoke_grants: RevokeGrants
-) -> list[Write]:
-    """Delete a person, with all that acts in their name. Returns the audit records, if any."""
-    now = await transaction.now()
-    writes = await revoke_grants(transaction, user_id, admin)
-    ended = await delegations.end_all_of(transaction, user_id)
-    records = [delegation_record(AuditEvent.DELEGATION_ENDED, each, admin, now) for each in ended]
+async def remove(transaction: Queries, user_id: str, admin: str | None) -> list[Write]:
+    """This feature's part of forgetting a person."""
+    writes = await end_delegations(transaction, user_id, admin)
     if await people.remove(transaction, user_id):
-        records.append(person_record(AuditEvent.PERSON_DELETED, user_id, admin, now))
-    return [*writes, *audit.append(records)]
+        now = await transaction.now()
+        writes += audit.append([person_record(AuditEvent.PERSON_DELETED, user_id, admin, now)])
+    return writes
+
+
+async def end_delegations(transaction: Queries, party: str | None, by: str | None) -> list[Write]:
+    """Those that `party` gave or holds, or else everyone's. Gives an audit record for each."""
+    now, ended = await transaction.now(), await delegations.end_all_of(transaction, party)
+    return audit.append(delegation_record(AuditEvent.DELEGATION_ENDED, x, by, now) for x in ended)
 
 
 def unknown_person() -> ApiError:
@@ -58,7 +60,7 @@ class People:
     writer: Writer
     in_force: InForce
     offered: Sequence[Channel]
-    revoke_grants: RevokeGrants
+    forget: Forget
 
     async def introduce(self, caller: Caller, token: str) -> Profile:
         await remember(self.database, caller, token, None)
@@ -91,7 +93,7 @@ class People:
 
     async def delete(self, caller: Caller, user_id: str) -> None:
         async with self.writer.transaction() as (transaction, writes):
-            writes += await forget(transaction, user_id, caller.user_id, self.revoke_grants)
+            writes += await self.forget(transaction, user_id, caller.user_id)
         if not writes:
             raise ApiError(404, "not_found", f"Person not found: {user_id}")
 

@@ -4,6 +4,7 @@ from handrail.models import AuditEvent
 from handrail_review.audit import storage as audit
 from handrail_review.audit.records import SYSTEM, record, user
 from handrail_review.deliveries.addresses import AddressBook
+from handrail_review.people.commands import end_delegations
 from handrail_review.person import decider
 from handrail_review.restores import storage
 from handrail_review.restores.restoring import use_up
@@ -12,6 +13,7 @@ from handrail_review.reviews.change import change_of
 from handrail_review.reviews.grant import revocation
 from handrail_review.reviews.storage.changes import STATEMENTS, writes_of
 from handrail_review.schema import continuity
+from handrail_review.slack.commands.links import end_all_links
 from handrail_service.configuration.settings import RestServiceSettings
 from handrail_service.identity.callers import Caller
 from handrail_service.storage.database import Database
@@ -37,7 +39,12 @@ async def recover(database: Database, settings: RestServiceSettings) -> dict[str
     async with writer.transaction() as (transaction, writes):
         grants = await storage.revoke_grants(transaction)
         waiting = await storage.flag_waiting(transaction)
+        # People end these themselves, so no admin could know which to end again.
+        delegations = await end_delegations(transaction, None, None)
+        links = await end_all_links(transaction)
+        writes += [*delegations, *links]
         counts = {"approvals": approvals, "grants": len(grants), "waiting": waiting}
+        counts |= {"delegations": len(delegations), "slack_links": len(links)}
         restored = record(
             AuditEvent.RESTORED, actor=SYSTEM, at=await transaction.now(), details=counts
         )

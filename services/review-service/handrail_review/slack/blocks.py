@@ -45,11 +45,11 @@ def shown_of(review: models.Review) -> Shown:
 
 
 def message_about(
-    review: Review, viewer: Person | None, public_url: str, reason: Reason = "requested"
+    review: Review, viewer: Person, public_url: str, reason: Reason = "requested"
 ) -> Content:
     """Content is shown only while the viewer must act, so Slack keeps it no longer than needed."""
-    shown, is_asked = show(review), viewer is not None and must_act(review, viewer)
-    as_deputy = viewer is not None and is_asked and wording.is_asked_as_deputy(review, viewer)
+    shown, is_asked = show(review), must_act(review, viewer)
+    as_deputy = is_asked and wording.is_asked_as_deputy(review, viewer)
     title = wording.call_to_act(shown, reason) if is_asked else _standing(review, shown, viewer)
     blocks = [_header(title), _section("\n".join(wording.particulars(shown, as_deputy)))]
     buttons = []
@@ -91,12 +91,12 @@ def send_back_form(metadata: str, note_length: int) -> Block:
     }
 
 
-def _standing(review: Review, shown: models.Review, viewer: Person | None) -> str:
+def _standing(review: Review, shown: models.Review, viewer: Person) -> str:
     if review.is_erased:
         return "Erased"
     if not review.is_waiting:
         return headline("decided", shown)
-    return "Your vote is counted" if viewer and review.has_voted(viewer) else "Waiting for others"
+    return "Your vote is counted" if review.has_voted(viewer) else "Waiting for others"
 
 
 def _details(review: Review, shown: models.Review) -> tuple[list[Block], str | None]:

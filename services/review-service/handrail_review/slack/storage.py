@@ -53,16 +53,25 @@ async def link(
     )
 
 
-async def unlink(queries: Queries, user_id: str) -> bool:
-    unlinking = f"{_UNLINK} WHERE user_id = :id AND slack_user IS NOT NULL RETURNING true"
-    return bool(await queries.value(unlinking, id=user_id))
+async def unlink(queries: Queries, user_id: str) -> list[str]:
+    return await _unlink(queries, "user_id = :id", id=user_id)
 
 
-async def unlink_other(queries: Queries, slack_user: str, user_id: str) -> str | None:
-    """Whoever else had this Slack account."""
-    unlinking = f"{_UNLINK} WHERE slack_user = :user AND user_id <> :id RETURNING user_id"
-    other: str | None = await queries.value(unlinking, user=slack_user, id=user_id)
-    return other
+async def unlink_rivals(queries: Queries, user_id: str, slack_user: str) -> list[str]:
+    """Whoever else has this Slack account, and this user if they have another."""
+    rivals = "(slack_user = :user) <> (user_id = :id)"
+    return await _unlink(queries, rivals, id=user_id, user=slack_user)
+
+
+async def unlink_all(queries: Queries) -> list[str]:
+    await queries.fetch(f"UPDATE {table} SET code_hash = NULL WHERE code_hash IS NOT NULL")
+    return await _unlink(queries, "true")
+
+
+async def _unlink(queries: Queries, which: str, **values: str) -> list[str]:
+    """Gives those who had been linked."""
+    unlinking = f"{_UNLINK} WHERE slack_user IS NOT NULL AND {which} RETURNING user_id"
+    return [row["user_id"] for row in await queries.fetch(unlinking, **values)]
 
 
 async def voter(queries: Queries, slack_user: str, fresh: timedelta) -> tuple[Person, bool] | None:

@@ -93,7 +93,7 @@ def test_an_empty_or_plain_payload_is_shown_too(payload):
         ({"kind": "question"}, ["Reject", "Open"]),
         ({"in_slack": False, "facts": {"eur": 31337}}, ["Open"]),
         ({"viewer": Person("alice", FAY.groups)}, ["Open"]),
-        ({"viewer": None}, ["Open"]),
+        ({"viewer": Person("sam")}, ["Open"]),
     ],
 )
 def test_content_and_buttons_are_for_those_who_may_decide_in_slack(case, buttons):

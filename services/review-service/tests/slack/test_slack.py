@@ -2,8 +2,12 @@
 
 import asyncio
 import json
+from contextlib import closing
 
+from handrail_review.restores.commands import recover
+from handrail_review.settings import ReviewSettings
 from handrail_review.slack.commands import presses
+from handrail_service.storage.database import Database
 from review_desk import audit_trail
 from slack_stand_in import APP_ID, buttons_of, text_of
 from tests.harness import eventually
@@ -21,6 +25,7 @@ reviewers = ["group:finance"]
 quorum = 2
 decide_in_slack = true
 remind_every = "1h"
+allow_delegation = true
 """
 
 
@@ -190,3 +195,47 @@ async def test_reminders_leave_three_messages_and_erasure_reaches_them_all(offic
     await eventually(lambda: office.sql.fetchval("SELECT count(*) = 0 FROM slack_messages"))
     assert len(slack.seen_by("fay")) == 1
     assert "Secret" not in json.dumps(slack.messages)
+
+
+async def test_an_account_that_is_no_longer_theirs_loses_its_messages(office, database_url):
+    desk, slack, sql = await office.open(POLICIES), office.slack, office.sql
+    everyone = ("unlinks", "moves", "erased", "stays")
+    for who in everyone:
+        await office.link(who, "finance")
+    await office.delegate("stays", "dan")
+    await desk.refund("ended", 111)
+    await office.quiet()
+    await desk.vote("finn", "ended", approved=False)
+    await office.quiet()
+    await desk.refund("open", 900)
+    approve = buttons_of(await office.told("stays", '"amount": 900'))["Approve"]
+    await office.quiet()
+    slack.trouble["chat.postMessage"] += ["is_archived"] * len(everyone)
+    await desk.refund("failed", 222)
+
+    async def kept():
+        await office.quiet()
+        return [len(slack.seen_by(who)) for who in everyone]
+
+    assert await kept() == [2, 2, 2, 2]
+    await office.call("unlinks", "DELETE", "/slack/link", expect=204)
+    await slack.say("U2", (await office.call("moves", "POST", "/slack/link"))["code"])
+    await office.call("root", "DELETE", "/people/erased", expect=204)
+    await eventually(lambda: sql.fetchval("SELECT count(*) = 3 FROM people"))
+    assert await kept() == [1, 1, 1, 2]
+    for table in ("people", "paces", "slack_messages"):
+        assert not await sql.fetch(f"SELECT FROM {table} WHERE user_id = 'erased'")
+    assert len((await desk.get("root", "/deliveries"))["items"]) == 3
+
+    # Any of them may have ended theirs after the backup.
+    code = (await office.call("unlinks", "POST", "/slack/link"))["code"]
+    with closing(Database(database_url, 1)) as database:
+        counts = await recover(database, ReviewSettings.model_construct())
+    assert (counts["delegations"], counts["slack_links"]) == (1, 2)
+    assert await kept() == [1, 1, 1, 1]
+    await slack.press("stays", approve)
+    await office.told("stays", presses.NOT_LINKED)
+    await slack.say("unlinks", code)
+    await office.told("unlinks", "not a code in force")
+    assert (await office.call("stays", "GET", "/people/self"))["channel"] == "mail"
+    assert (await office.call("stays", "GET", "/delegations"))["items"] == []

@@ -36,6 +36,10 @@ async def save(queries: Queries, paces: Iterable[Pace]) -> None:
     await queries.fetch_each(_SAVE, map(vars, paces))
 
 
+async def remove(queries: Queries, user_id: str) -> None:
+    await queries.fetch(f"DELETE FROM {table} WHERE user_id = :id", id=user_id)
+
+
 async def drop_idle(queries: Queries) -> None:
     idle = f"DELETE FROM {table} WHERE greatest(since, summary_at) < now() - :window::interval"
     await queries.fetch(idle, window=WINDOW)

@@ -7,8 +7,10 @@ from typing import NamedTuple
 from handrail import jsontext
 from handrail.models.people import Delegation
 from handrail_review.deliveries.addresses import (
+    MAIL,
     NOTIFY_LANE,
     PEOPLE_LANE,
+    SLACK,
     SUBJECT_SEPARATOR,
     Address,
     Reason,
@@ -85,6 +87,18 @@ async def take(transaction: Queries, most: int) -> list[Happening]:
 
 async def publish(transaction: Queries, events: Sequence[Outgoing]) -> None:
     await transaction.fetch_each(outbox.insert.sql, [each.values for each in outbox.add(events)])
+
+
+async def drop_for(transaction: Queries, user_id: str) -> None:
+    """A person's messages that wait, or that failed."""
+    # Other rows' bodies may not be JSON, and only CASE fixes the order of two conditions.
+    dropping = f"""
+        DELETE FROM {outbox.table} WHERE :id = CASE
+            WHEN lane = '{NOTIFY_LANE}' AND address = ANY(:addresses)
+            THEN convert_from(body, 'UTF8')::json ->> 'user_id'
+        END
+    """
+    await transaction.fetch(dropping, addresses=[MAIL.name, SLACK.name], id=user_id)
 
 
 async def add(transaction: Queries, parcels: Sequence[Parcel]) -> None:

@@ -75,7 +75,7 @@ async def end_between(queries: Queries, giver: str, deputy: str) -> list[Delegat
     return await _remove(queries, 'user_id = :giver AND "to" = :to', giver=giver, to=deputy)
 
 
-async def end_all_of(queries: Queries, party: str) -> list[Delegation]:
+async def end_all_of(queries: Queries, party: str | None) -> list[Delegation]:
     return await _remove(queries, _CONCERNS, party=party)
 
 

@@ -1,5 +1,6 @@
 """The table of the messages that people have in Slack, so that each can be rewritten."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -72,6 +73,16 @@ async def note_ended(queries: Queries, id: str) -> None:
 
 async def remove(queries: Queries, id: str) -> None:
     await queries.fetch(f"DELETE FROM {table} WHERE id = :id", id=id)
+
+
+async def keep_only_open(queries: Queries, user_ids: Sequence[str]) -> list[tuple[str, list[str]]]:
+    """Drop these people's ended messages. Gives each who has others, with those reviews' ids."""
+    keeping = f"""
+        WITH ended AS (DELETE FROM {table} WHERE user_id = ANY(:ids) AND ended_at IS NOT NULL)
+        SELECT user_id, array_agg(DISTINCT node_exec_id) AS ids FROM {table}
+        WHERE user_id = ANY(:ids) AND ended_at IS NULL GROUP BY user_id
+    """
+    return [(row["user_id"], row["ids"]) for row in await queries.fetch(keeping, ids=user_ids)]
 
 
 async def drop_old(queries: Queries) -> None:

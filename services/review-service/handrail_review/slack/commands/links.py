@@ -7,13 +7,14 @@ from handrail.errors import ApiError
 from handrail.models import AuditEvent
 from handrail.models.people import SlackCode
 from handrail_review.audit import storage as audit
+from handrail_review.deliveries.storage import retract_in_slack
 from handrail_review.people.commands import unknown_person
 from handrail_review.people.delegation import person_record
 from handrail_review.person import decider
 from handrail_review.slack import codes, storage
 from handrail_service.identity.callers import Caller
-from handrail_service.storage.database import Database
-from handrail_service.storage.writer import Writer
+from handrail_service.storage.database import Database, Queries
+from handrail_service.storage.writer import Write, Writer
 
 
 @dataclass
@@ -41,18 +42,28 @@ class Links:
             holder = await storage.holder_of(transaction, [*used, *used.values()])
             if holder and holder["code_hash"] in used:
                 user_id, now = holder["user_id"], await transaction.now()
-                records = [person_record(AuditEvent.SLACK_LINKED, user_id, user_id, now)]
-                if other := await storage.unlink_other(transaction, slack_user, user_id):
-                    records.insert(0, person_record(AuditEvent.SLACK_UNLINKED, other, None, now))
+                rivals = await storage.unlink_rivals(transaction, user_id, slack_user)
+                writes += await _after_unlinking(transaction, rivals, None)
                 used_code = used[holder["code_hash"]]
                 await storage.link(transaction, user_id, slack_user, channel, used_code)
-                writes += audit.append(records)
+                linked = person_record(AuditEvent.SLACK_LINKED, user_id, user_id, now)
+                writes += audit.append([linked])
         return holder["user_id"] if holder else None
 
     async def end(self, caller: Caller) -> None:
         """Unlinking twice is harmless."""
         user_id = decider(caller, "Unlinking Slack").user_id
         async with self.writer.transaction() as (transaction, writes):
-            if await storage.unlink(transaction, user_id):
-                event, now = AuditEvent.SLACK_UNLINKED, await transaction.now()
-                writes += audit.append([person_record(event, user_id, user_id, now)])
+            unlinked = await storage.unlink(transaction, user_id)
+            writes += await _after_unlinking(transaction, unlinked, user_id)
+
+
+async def end_all_links(transaction: Queries) -> list[Write]:
+    """Gives an audit record for each."""
+    return await _after_unlinking(transaction, await storage.unlink_all(transaction), None)
+
+
+async def _after_unlinking(transaction: Queries, ids: list[str], by: str | None) -> list[Write]:
+    await retract_in_slack(transaction, ids)
+    now = await transaction.now()
+    return audit.append(person_record(AuditEvent.SLACK_UNLINKED, each, by, now) for each in ids)

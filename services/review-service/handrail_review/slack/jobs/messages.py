@@ -11,7 +11,6 @@ from handrail_review.messages.notice import Notice, Recipient
 from handrail_review.messages.storage import asked
 from handrail_review.people.storage import slack_messages as stored
 from handrail_review.people.storage.slack_messages import Message
-from handrail_review.reviews.review import Review
 from handrail_review.reviews.storage import reviews
 from handrail_review.slack import blocks
 from handrail_review.slack.blocks import Content
@@ -61,7 +60,10 @@ class Updater:
         while True:
             (review,) = await reviews.read(self.database, [message.node_exec_id])
             to = await asked.recipient(self.database, message.user_id)
-            content = self.content(review, to, message.channel, reason)
+            if not (to and to.slack_channel == message.channel):
+                await self.delete(message)  # That account is no longer theirs.
+                return
+            content = blocks.message_about(review, to.person, self.public_url, reason)
             if content == showing:
                 break
             try:
@@ -82,13 +84,6 @@ class Updater:
                 if refusal.code not in _GONE:
                     raise
         await stored.remove(self.database, message.id)
-
-    def content(
-        self, review: Review, to: Recipient | None, channel: str, reason: Reason
-    ) -> Content:
-        """An account that has been unlinked is shown no more than a stranger would be."""
-        viewer = to.person if to and to.slack_channel == channel else None
-        return blocks.message_about(review, viewer, self.public_url, reason)
 
 
 @dataclass(frozen=True)
@@ -119,7 +114,7 @@ class Poster:
         if not notice.still_holds(review, to.person):
             await stored.remove(database, id)
             return
-        content = updater.content(review, to, channel, notice.reason)
+        content = blocks.message_about(review, to.person, updater.public_url, notice.reason)
         marked = [content.blocks[0] | {"block_id": id}, *content.blocks[1:]]
         try:
             ts = await updater.api.post(channel, content._replace(blocks=marked))
