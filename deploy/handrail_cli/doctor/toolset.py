@@ -17,6 +17,7 @@ from handrail_tools.mcp_servers.config import SEPARATOR, read_servers
 from handrail_tools.policies.gaps import Gap, gaps_in, server_of
 from handrail_tools.policies.rules import Rules
 from handrail_tools.python_tools.loading import load_tools
+from handrail_tools.rest_services.services import load_services
 
 SECONDS_TO_LIST = 10
 
@@ -39,6 +40,8 @@ class Toolset:
         self.tools: dict[str, BaseTool] = {}
         self.failures: list[str] = []
         """Why some tools are missing."""
+        self.left_out: list[str] = []
+        """The operations of REST services that cannot be offered, each with its cause."""
         self._outlines = Rules.read(file).outlines
         self._servers: Mapping[str, McpTable] = {}
         # A file of tools may print as it loads, and --json owns standard output.
@@ -46,6 +49,13 @@ class Toolset:
             for tool in chain.from_iterable(load_tools(file).values()):
                 tool._check_definition()
                 self.tools[tool.name] = tool
+        with self._noting_failure():
+            for service in load_services(file):
+                self.tools |= {tool.name: tool for tool in service.tools}
+                self.left_out += [
+                    f"openapi.{service.service.name}: {name} is left out, since {cause}"
+                    for name, cause in service.left_out
+                ]
         with self._noting_failure():
             self._servers = read_servers(file)
 

@@ -43,6 +43,7 @@ from handrail_tools.policies.commands.past_calls import PastCalls
 from handrail_tools.policies.jobs import RulesInForce
 from handrail_tools.policies.routes import PolicyRoutes, ReplayRoutes
 from handrail_tools.python_tools.workers import Workers
+from handrail_tools.rest_services.services import RestServices
 from handrail_tools.restrictions.commands import KnownStops
 from handrail_tools.restrictions.jobs import RestrictionFollower
 from handrail_tools.review_link import ReviewLink
@@ -100,6 +101,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
     registry.put(BUILT_IN, builtin_tools(store, watcher, reviews, marker, settings))
     workers = Workers(config, settings, registry, health.registry)
     upstreams = UpstreamServers(config, settings, registry, health.registry)
+    rest_services = RestServices(config, settings, registry)
     rules = RulesInForce(config, registry, marker, database, health)
 
     # What a call must get past.
@@ -174,6 +176,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
                 reviews,
                 workers.running(),
                 upstreams.running(),
+                rest_services.running(),
                 mcp.running(),
                 in_flight.running(),
                 in_background(*jobs),

@@ -112,6 +112,8 @@ def _checked_tools(file: ConfigFile) -> dict[str, BaseTool]:
     asyncio.run(toolset.list_servers())
     for failure in toolset.failures:
         warn(f"not every tool was checked: {failure}")
+    for operation in toolset.left_out:
+        warn(operation)
     for server in toolset.unlisted_servers():
         needed = (
             "HANDRAIL_SERVICE_KEY, and a tool runner at HANDRAIL_TOOLS_URL that lists its tools"

@@ -1,0 +1,1 @@
+"""The operations of REST services, as tools made from their OpenAPI documents."""
