@@ -10,9 +10,14 @@ from tests.hook.laptop import POLICIES, Laptop
 
 
 @pytest.fixture
-async def laptop(environment, serve, token, monkeypatch):
+def policies():
+    return POLICIES
+
+
+@pytest.fixture
+async def laptop(environment, serve, token, policies, monkeypatch):
     """The review service with the starting policies, and a key of Alice's in the environment."""
-    monkeypatch.setenv("HANDRAIL_CONFIG", str(POLICIES))
+    monkeypatch.setenv("HANDRAIL_CONFIG", str(policies))
     monkeypatch.setenv("HANDRAIL_PERSONAL_KEY_NODES", CODING_AGENTS_NODES)
     app = create_app(ReviewSettings.from_environment())
     url = await serve(app, at=environment["HANDRAIL_REVIEW_URL"])

@@ -69,6 +69,16 @@ async def test_one_command_is_approved_edited_and_rejected_and_notes_are_passed_
     assert [step["input_data"] for step in steps] == [REMOVAL, REMOVAL, EDIT, REMOVAL] * 3
 
 
+async def test_a_call_that_is_sent_back_is_asked_for_again(laptop):
+    running = hook("codex")
+    first = await laptop.decide(False, revise=True, message="Only build/tëmp")
+    told = "Try again with the change that its reviewer asks for: Only build/tëmp"
+    assert told in reason_of(await running)
+    running = hook("codex", None, EDIT)
+    assert (await laptop.decide())["revises"] == first["node_exec_id"]
+    assert answer_of(await running) is None
+
+
 async def test_only_a_person_can_waive_the_clients_own_permissions(laptop):
     read = {"file_path": "/home/alice/shop/app.py"}
     unnamed = {"claude-code": "Read", "codex": "update_plan", "gemini": "read_file"}

@@ -68,8 +68,8 @@ class Gate:
         self._show("TERMINATED", "error", reason)
 
     def _has_policy(self) -> bool:
-        """Whether a policy names the tool. A stop refuses even this."""
-        action = {name: self._ids[name] for name in ("user_id", "node_id", "graph_exec_id")}
+        """Whether a policy names the tool; if none does, this sets its marks. A stop refuses it."""
+        action = {name: value for name, value in self._ids.items() if name != "graph_id"}
         return self._service.send("/api/review/screen", action)["has_policy"] is not False
 
     def _approval(self, timeout: float) -> Json | None:
@@ -87,8 +87,8 @@ class Gate:
         try:
             answer = self._service.send(_REQUEST, request)
         except Refused as refusal:
-            # The policy has just been removed. No stop applies, as that would be the refusal.
-            if refusal.code == "no_policy":
+            # The policy has just been removed, and the call's marks are not set yet.
+            if refusal.code == "no_policy" and not self._has_policy():
                 return None
             raise
         while answer["decision"] is None:
@@ -96,8 +96,7 @@ class Gate:
             answer = self._service.send(_REQUEST, request, _SECONDS_A_POLL, patience=timeout)
         review: Json = answer["review"]
         if answer["decision"]["should_proceed"] is not True:
-            ended = "Withdrawn" if review["resolution"] == "cancelled" else "Rejected"
-            raise Blocked(f"{ended}: {answer['decision']['message']}")
+            raise Blocked(_why_not(review, answer["decision"]["message"]))
         if answer["first_use"] is not True:
             self._another_has_claimed = True
             raise Blocked("Its approval has already been used.")
@@ -128,3 +127,10 @@ class Gate:
             "end_time": datetime.now(UTC).isoformat(),
         }
         self._service.send("/api/events", step)
+
+
+def _why_not(review: Json, message: str) -> str:
+    if review.get("revise"):
+        note = review["review_message"]
+        return f"Sent back. Try again with the change that its reviewer asks for: {note}"
+    return f"{'Withdrawn' if review['resolution'] == 'cancelled' else 'Rejected'}: {message}"
