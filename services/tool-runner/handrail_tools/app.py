@@ -31,9 +31,15 @@ from handrail_tools.calls.commands.stored import StoredCalls
 from handrail_tools.calls.commands.unstored import UnstoredCalls
 from handrail_tools.calls.routes.operations import OperationRoutes
 from handrail_tools.calls.routes.tools import ToolRoutes
+from handrail_tools.connections.commands.accounts import Accounts
+from handrail_tools.connections.commands.connecting import Connecting
+from handrail_tools.connections.commands.keeper import Keeper
+from handrail_tools.connections.jobs import tidy_connections
+from handrail_tools.connections.routes import ConnectionRoutes
 from handrail_tools.erasure.jobs import forget_old_calls
 from handrail_tools.erasure.routes import ErasureRoutes
 from handrail_tools.mcp_endpoint.routes import McpEndpoint
+from handrail_tools.mcp_servers.config import resources_of
 from handrail_tools.mcp_servers.servers import UpstreamServers
 from handrail_tools.metrics import Metrics
 from handrail_tools.operations.storage import table
@@ -92,6 +98,10 @@ def create_app(settings: ToolsSettings) -> Starlette:
     health.needs("identity", authenticator.check)
     marker = Marker(reviews)
 
+    # Users' own accounts.
+    keeper = Keeper(config, settings, database, resources_of(config))
+    accounts = Accounts(keeper, settings)
+
     # The tools.
     wake_worker = partial(wakeups.wake, QUEUE_GREW)
     slots = Slots(settings, metrics, on_room=wake_worker)
@@ -100,7 +110,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
     registry.on_change(wake_worker)
     registry.put(BUILT_IN, builtin_tools(store, watcher, reviews, marker, settings))
     workers = Workers(config, settings, registry, health.registry)
-    upstreams = UpstreamServers(config, settings, registry, health.registry)
+    upstreams = UpstreamServers(config, settings, registry, health.registry, accounts.token_of)
     rest_services = RestServices(config, settings, registry)
     rules = RulesInForce(config, registry, marker, database, health)
 
@@ -140,7 +150,8 @@ def create_app(settings: ToolsSettings) -> Starlette:
         authenticator,
         ToolRoutes(registry, calls, follower, store, in_flight, settings),
         EditRoutes(EditChecks(store, registry, facts), health),
-        ErasureRoutes(store),
+        ErasureRoutes(store, accounts),
+        ConnectionRoutes(Connecting(keeper, accounts, registry, origins.allowed)),
         OperationRoutes(store, watcher, reviews, marker),
         ReplayRoutes(PastCalls(database, registry)),
         PolicyRoutes(rules.gaps),
@@ -166,6 +177,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
         Sweeper(store, backlog, leases, registry, continuity, settings).run,
         ToolWatch(store, registry, continuity, settings.tool_lease).run,
         CallRecorder(database, reviews, settings.tool_result_retention).run,
+        partial(tidy_connections, keeper),
         partial(forget_old_calls, database, settings.tool_result_retention),
     ]
 
@@ -174,6 +186,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
         with closing(database):
             async with (
                 reviews,
+                accounts.running(),
                 workers.running(),
                 upstreams.running(),
                 rest_services.running(),

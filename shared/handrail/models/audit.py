@@ -46,6 +46,8 @@ class AuditEvent(StrEnum):
     PERSON_DELETED = "person_deleted"
     SLACK_LINKED = "slack_linked"
     SLACK_UNLINKED = "slack_unlinked"
+    CONNECTED = "connected"
+    DISCONNECTED = "disconnected"
 
 
 class AuditRecord(WireModel):

@@ -1,4 +1,4 @@
-"""How a tool runner has calls put in the audit log."""
+"""How a tool runner has calls, and changes to connections, put in the audit log."""
 
 from typing import Annotated, Literal
 
@@ -8,6 +8,9 @@ from handrail.models.base import AgentName, Id, WireModel
 
 PATH = "/api/review/audit/calls"
 MAX_RECORDS = 500
+AUDIT_LANE = "audit"
+
+Change = Literal["connected", "disconnected", "revoked", "erased", "abandoned"]
 
 
 class CallRecord(WireModel):
@@ -30,5 +33,15 @@ class CallRecord(WireModel):
     erased: bool = False
 
 
+class ConnectionRecord(WireModel):
+    """It does not name the account at the provider, since it is never erased."""
+
+    account_id: Id
+    user_id: Id
+    connection: Id
+    change: Change
+    at: AwareDatetime
+
+
 class CallRecords(WireModel):
-    records: Annotated[list[CallRecord], Field(max_length=MAX_RECORDS)]
+    records: Annotated[list[CallRecord | ConnectionRecord], Field(max_length=MAX_RECORDS)]

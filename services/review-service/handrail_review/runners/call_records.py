@@ -2,11 +2,21 @@
 
 from handrail import jsontext
 from handrail.models import AuditEvent
-from handrail_review.audit.records import SERVICE, NewRecord, record, user
-from handrail_service.internal.call_records import CallRecord
+from handrail_review.audit.records import SERVICE, SYSTEM, NewRecord, record, user
+from handrail_service.internal.call_records import CallRecord, ConnectionRecord
 
 # The most that a runner's HANDRAIL_MAX_JSON_DEPTH can be, which may be above ours.
 _ANY_DEPTH = 200
+
+
+def record_of_connection(told: ConnectionRecord) -> NewRecord:
+    details = {"user_id": told.user_id, "connection": told.connection}
+    event = AuditEvent.CONNECTED
+    if told.change != "connected":
+        event, details["cause"] = AuditEvent.DISCONNECTED, told.change
+    actor = user(told.user_id) if told.change in ("connected", "disconnected") else SYSTEM
+    made = record(event, actor=actor, at=told.at, details=details)
+    return made._replace(source=f"{event} {told.account_id}")
 
 
 def record_of(call: CallRecord, *, erased: bool = False) -> NewRecord:

@@ -9,9 +9,9 @@ from handrail_review.audit import storage as audit
 from handrail_review.policies.policies import InForce
 from handrail_review.reviews.storage import reviews
 from handrail_review.runners import storage
-from handrail_review.runners.call_records import record_of
+from handrail_review.runners.call_records import record_of, record_of_connection
 from handrail_review.settings import ReviewSettings
-from handrail_service.internal.call_records import CallRecord
+from handrail_service.internal.call_records import CallRecord, ConnectionRecord
 from handrail_service.internal.restrictions import Restrictions
 from handrail_service.process.fairness import off_the_loop
 from handrail_service.storage.database import Database
@@ -52,8 +52,10 @@ class Runners:
         return await reviews.waiting_among(self.database, review_ids)
 
     @again_on_conflict
-    async def record_calls(self, calls: list[CallRecord]) -> None:
+    async def record_calls(self, told: list[CallRecord | ConnectionRecord]) -> None:
         """Raises `InvalidData`. A record that is in the log already is passed over."""
+        calls = [each for each in told if isinstance(each, CallRecord)]
+        connections = [each for each in told if isinstance(each, ConnectionRecord)]
         size = sum(len(call.arguments or "") + len(call.message or "") for call in calls)
         new = await off_the_loop(size, lambda: [record_of(call) for call in calls])
         async with self.writer.transaction() as (transaction, writes):
@@ -64,3 +66,4 @@ class Runners:
                 record_of(call, erased=True) if call.operation_id in erased else record
                 for call, record in zip(calls, new, strict=True)
             )
+            writes += audit.append(map(record_of_connection, connections))

@@ -13,6 +13,7 @@ from handrail_service.internal.call_erasures import (
     Survey,
 )
 from handrail_service.web.routes import route
+from handrail_tools.connections.commands.accounts import Accounts
 from handrail_tools.erasure import storage
 from handrail_tools.erasure.commands import erase, search
 from handrail_tools.operations.storage.store import OperationStore
@@ -21,10 +22,13 @@ from handrail_tools.operations.storage.store import OperationStore
 @dataclass
 class ErasureRoutes:
     store: OperationStore
+    accounts: Accounts
 
     @route("POST", call_erasures.PATH, allow=Kind.SERVICE)
     async def erase_calls(self, body: CallsToErase) -> ErasedCalls:
         """For the review service: erase the next batch of the calls that an erasure covers."""
+        if body.user_id:
+            await self.accounts.erase(body.user_id, body.before)
         return await erase(self.store, body)
 
     @route("POST", call_erasures.SEARCH_PATH, allow=Kind.SERVICE)

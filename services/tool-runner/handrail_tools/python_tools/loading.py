@@ -23,6 +23,8 @@ def load_tools(config: "ConfigFile") -> dict[str, list[BaseTool]]:
     for entry in entries_of(config):
         try:
             found = load_entry(entry, folder_of(config))
+            for tool in found:
+                check_connection(config, tool.name, tool.connection)
         except ConfigurationError as error:
             raise mistake_in(config, entry, error) from error
         known = [tool for tools in loaded.values() for tool in tools]
@@ -36,6 +38,11 @@ def entries_of(config: "ConfigFile") -> list[str]:
 
 def folder_of(config: "ConfigFile") -> Path:
     return config.path.resolve().parent
+
+
+def check_connection(config: "ConfigFile", tool: str, name: str | None) -> None:
+    if name is not None and name not in config.sections.get("connection", {}):
+        raise ConfigurationError(f"{tool} needs a table [connection.{name}], and there is none")
 
 
 def mistake_in(config: "ConfigFile", entry: str, cause: object) -> ConfigurationError:

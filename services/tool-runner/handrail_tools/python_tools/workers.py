@@ -17,7 +17,7 @@ from handrail.tools.results import NotSent
 from handrail_service.configuration.file import ConfigFile
 from handrail_service.process.background import Alarm, in_background
 from handrail_tools.python_tools.environment import environment_for
-from handrail_tools.python_tools.loading import entries_of, folder_of, mistake_in
+from handrail_tools.python_tools.loading import check_connection, entries_of, folder_of, mistake_in
 from handrail_tools.python_tools.messages import Definition, Load
 from handrail_tools.python_tools.process import Process, default_memory_limit
 from handrail_tools.python_tools.saves import Saves
@@ -133,6 +133,8 @@ class Home:
         """Blocks. Raises `ConfigurationError`."""
         try:
             loaded = process.wait_until_loaded(SECONDS_TO_IMPORT)
+            for tool in (each.attributes for each in loaded.tools):
+                check_connection(self._config, tool["name"], tool["connection"])
         except ConfigurationError as error:
             raise mistake_in(self._config, self.entry, error) from None
         self._saves.watch(loaded.files)

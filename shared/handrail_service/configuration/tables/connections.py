@@ -9,6 +9,11 @@ from handrail.loopback import is_loopback
 from handrail_service.configuration.settings import url_of
 from handrail_service.configuration.tables.base import Expanded, Section
 
+_SET_BY_US = {
+    *("client_id", "response_type", "response_mode", "redirect_uri", "scope", "state", "uri"),
+    *("code_challenge", "code_challenge_method"),
+}
+
 
 def check_private(url: str) -> str:
     """Codes and tokens pass through every address of a provider."""
@@ -24,6 +29,12 @@ def _each_alone(scopes: list[str]) -> list[str]:
     return [word for scope in scopes for word in scope.split()]
 
 
+def _none_of_ours(parameters: dict[str, str]) -> dict[str, str]:
+    if ours := sorted(parameters.keys() & _SET_BY_US):
+        raise ValueError(f"Handrail sets `{ours[0]}` itself")
+    return parameters
+
+
 Address = Annotated[Expanded, url_of("https", "http"), AfterValidator(check_private)]
 
 
@@ -35,7 +46,7 @@ class ConnectionTable(Section):
     client_id: Annotated[Expanded, Field(min_length=1)] | None = None
     client_secret: Expanded | None = None
     scopes: Annotated[list[str], AfterValidator(_each_alone)] = []
-    authorize_params: dict[str, Expanded] = {}
+    authorize_params: Annotated[dict[str, Expanded], AfterValidator(_none_of_ours)] = {}
 
     @model_validator(mode="after")
     def _one_way_to_find_the_provider(self) -> Self:

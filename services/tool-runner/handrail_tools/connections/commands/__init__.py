@@ -1,0 +1,1 @@
+"""What a user does with their connections, and what a call needs of them."""

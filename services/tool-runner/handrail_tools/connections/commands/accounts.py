@@ -1,0 +1,149 @@
+"""What a call needs of its user's connection: whose account it is, and a fresh token."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from datetime import datetime
+from functools import partial
+
+import structlog
+
+from handrail.backoff import retrying
+from handrail.errors import Unavailable
+from handrail.models.reviews import ConnectedAccount
+from handrail.rest import path_segment
+from handrail_service.storage.database import Row
+from handrail_tools.connections import storage
+from handrail_tools.connections.account import Account, ConnectionChanged, NotConnected
+from handrail_tools.connections.commands.keeper import Held, Keeper
+from handrail_tools.connections.provider import TIMEOUT, Refused
+from handrail_tools.settings import ToolsSettings
+
+SECONDS_TO_SAVE = 20.0
+# Time to find the provider's endpoints, ask it, and save its answer.
+SECONDS_OF_A_LEASE = 2 * TIMEOUT + SECONDS_TO_SAVE + 10
+SECONDS_BETWEEN_LOOKS = 0.1
+SECONDS_TO_ERASE = 3.0
+
+log = structlog.get_logger()
+
+
+class Accounts:
+    def __init__(self, keeper: Keeper, settings: ToolsSettings) -> None:
+        self._keeper, self._database = keeper, keeper.database
+        self._inbox = (settings.public_url or settings.review_url).rstrip("/")
+        self._renewals: dict[str, asyncio.Task[str | Unavailable | None]] = {}
+
+    def connect_url(self, name: str) -> str:
+        return f"{self._inbox}/connections/{path_segment(name)}"
+
+    async def account_of(self, user_id: str, name: str) -> Account | None:
+        """It asks nothing of the provider."""
+        if not (held := await self._keeper.find(user_id, name)):
+            return None
+        return Account(held.row["id"], ConnectedAccount(name=name, account=held.row["label"]))
+
+    async def token_for(self, user_id: str, name: str, approved_id: str | None = None) -> str:
+        """Raises `NotConnected`, `ConnectionChanged` or `Unavailable`."""
+        while held := await self._keeper.find(user_id, name):
+            if approved_id not in (None, held.row["id"]):
+                raise ConnectionChanged
+            if not (held.row["is_due"] and held.tokens.refresh_token):
+                return held.tokens.access_token
+            # Were it cancelled with its caller, the only refresh token that works might be lost.
+            renewed = await asyncio.shield(self._renewal_of(held))
+            if isinstance(renewed, str):
+                return renewed
+            if renewed:
+                now = await self._keeper.find(user_id, name)
+                if now and now.row["sealed"] == held.row["sealed"]:
+                    if now.row["has_expired"]:
+                        raise renewed
+                    return held.tokens.access_token
+        raise NotConnected
+
+    async def token_of(self, user_id: str, name: str) -> str | None:
+        with suppress(NotConnected):
+            return await self.token_for(user_id, name)
+        return None
+
+    async def refused(self, user_id: str, name: str, token: str) -> None:
+        """The token got a 401, so the next call must get a new one."""
+        with suppress(Unavailable):  # Then the next call gets a 401 too, and says so.
+            held = await self._keeper.find(user_id, name)
+            if held and held.tokens.access_token == token:
+                await storage.expire(self._database, held.row)
+
+    async def erase(self, user_id: str, before: datetime) -> None:
+        """A provider that does not answer cannot hold up an erasure."""
+        await storage.drop_sign_ins(self._database, user_id)
+        rows = await storage.all_of(self._database, user_id)
+        covered = [row for row in rows if row["connected_at"] <= before]
+        removed = filter(None, [await self._keeper.remove(row, "erased") for row in covered])
+        with suppress(TimeoutError):
+            async with asyncio.timeout(SECONDS_TO_ERASE):
+                await asyncio.gather(*map(self._keeper.revoke, removed))
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        try:
+            yield
+        finally:
+            if self._renewals:
+                await asyncio.wait(self._renewals.values(), timeout=TIMEOUT)
+
+    def _renewal_of(self, held: Held) -> asyncio.Task[str | Unavailable | None]:
+        """One for all the calls here that need it."""
+        if (id := held.row["id"]) not in self._renewals:
+            self._renewals[id] = asyncio.create_task(self._renew(held))
+        return self._renewals[id]
+
+    async def _renew(self, held: Held) -> str | Unavailable | None:
+        """The new token, or why there is none. None if the account must be read again."""
+        try:
+            return await self._refresh(held) if await self._take_turn(held.row) else None
+        except Unavailable as fault:
+            log.warning("token_not_renewed", connection=held.row["name"], cause=str(fault))
+            return fault
+        finally:
+            del self._renewals[held.row["id"]]
+
+    async def _take_turn(self, row: Row) -> bool:
+        """False if another replica has done the work meanwhile."""
+        give_up_at = time.monotonic() + TIMEOUT
+        while not await storage.lease(self._database, row, SECONDS_OF_A_LEASE):
+            now = await storage.find(self._database, row["user_id"], row["name"])
+            if not now or now["sealed"] != row["sealed"]:
+                return False
+            if time.monotonic() > give_up_at:
+                provider = self._keeper.providers[row["name"]]
+                raise provider.unavailable("another replica is still waiting for it")
+            await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
+        return True
+
+    async def _refresh(self, held: Held) -> str | None:
+        row, old = held
+        provider = self._keeper.providers[row["name"]]
+        try:
+            grant = await provider.refresh(old)
+        except Unavailable:
+            await storage.release(self._database, row)
+            raise
+        except Refused as refusal:
+            # An admin can mend the file's client. One that we registered has been forgotten.
+            if is_forgotten := refusal.is_of_client and not provider.table.client_id:
+                await storage.drop_clients(self._database, provider.name)
+            if refusal.is_of_grant or is_forgotten:
+                await self._keeper.remove(row, "revoked")
+                return None
+            await storage.release(self._database, row)
+            raise provider.unavailable(f"it refused to renew a token ({refusal.code})") from None
+        new = grant.tokens(old.client, old.refresh_token)
+        sealed = self._keeper.seal(row, new)
+        save = partial(storage.renew, self._database, row, sealed, grant.renew_in, grant.expires_in)
+        if await retrying(save, SECONDS_TO_SAVE):
+            return new.access_token
+        if not await storage.find(self._database, row["user_id"], row["name"]):
+            await provider.revoke(new)
+        return None

@@ -1,0 +1,73 @@
+// An OpenID Connect provider with a mail service: `node mail_provider.mjs PORT REDIRECT_URI...`.
+// It insists on PKCE, and ends a grant if one of its refresh tokens is used twice.
+
+import { generateKeyPairSync } from "node:crypto";
+import { createServer } from "node:http";
+import Provider from "oidc-provider";
+
+const [port, ...redirect_uris] = process.argv.slice(2);
+const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
+const seen = { tokens: [], refreshes: 0, registrations: 0, mail: [] };
+const grants = new Map();
+let isDown = false;
+
+const provider = new Provider(`http://127.0.0.1:${port}`, {
+  clients: [
+    {
+      client_id: "handrail",
+      client_secret: "a secret: with/odd+signs",
+      grant_types: ["authorization_code", "refresh_token"],
+      redirect_uris,
+    },
+  ],
+  jwks: { keys: [privateKey.export({ format: "jwk" })] },
+  cookies: { keys: ["signs-the-cookies-of-the-provider"] },
+  scopes: ["openid", "offline_access", "mail.send"],
+  claims: { openid: ["sub", "email"] },
+  conformIdTokenClaims: false,
+  pkce: { required: () => true },
+  rotateRefreshToken: true,
+  findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, email: `${sub}@mail.test` }) }),
+  features: {
+    devInteractions: { enabled: false },
+    registration: { enabled: true },
+    revocation: { enabled: true },
+  },
+});
+provider.on("registration_create.success", () => seen.registrations++);
+provider.on("grant.success", ({ body, oidc }) => {
+  seen.tokens.push(body.access_token, body.refresh_token);
+  if (oidc.params.grant_type === "refresh_token") seen.refreshes++;
+});
+
+async function signIn(request, response) {
+  const accountId = request.headers["x-person"];
+  const { params } = await provider.interactionDetails(request, response);
+  const grant = new provider.Grant({ accountId, clientId: params.client_id });
+  grant.addOIDCScope(params.scope);
+  grants.set(accountId, grant);
+  const consent = { grantId: await grant.save() };
+  await provider.interactionFinished(request, response, { login: { accountId }, consent });
+}
+
+async function sendMail(request, response) {
+  const token = await provider.AccessToken.find(request.headers.authorization.split(" ")[1]);
+  const isValid = token && (await provider.Grant.find(token.grantId));
+  seen.mail.push(isValid ? token.accountId : "refused");
+  response.writeHead(isValid ? 200 : 401).end(request.headers.authorization);
+}
+
+async function control(query, response) {
+  if (query.has("down")) isDown = query.get("down") === "true";
+  if (query.has("revoke")) await grants.get(query.get("revoke")).destroy();
+  response.end(JSON.stringify(seen));
+}
+
+const standard = provider.callback();
+createServer((request, response) => {
+  const { pathname, searchParams } = new URL(request.url, provider.issuer);
+  if (pathname === "/control") return control(searchParams, response);
+  if (pathname === "/mail") return sendMail(request, response);
+  if (isDown) return response.writeHead(503).end('{"error": "invalid_grant"}');
+  return (pathname.startsWith("/interaction/") ? signIn : standard)(request, response);
+}).listen(Number(port), "127.0.0.1", () => console.log("listening"));
