@@ -1,6 +1,24 @@
 -- What the migrations of handrail_tools add up to, for reading. `make schemas` writes this file.
 -- To create or change the tables, run `handrail migrate`.
 
+-- accounts
+CREATE TABLE accounts (
+    user_id text NOT NULL,
+    name text NOT NULL,
+    id text NOT NULL,
+    label text,
+    terms text NOT NULL,
+    scopes text[] NOT NULL,
+    sealed bytea NOT NULL,
+    connected_at timestamp with time zone NOT NULL,
+    granted_at timestamp with time zone NOT NULL,
+    renew_at timestamp with time zone,
+    expires_at timestamp with time zone,
+    leased_until timestamp with time zone
+);
+ALTER TABLE ONLY accounts
+    ADD CONSTRAINT accounts_pkey PRIMARY KEY (user_id, name);
+
 -- alembic_version
 CREATE TABLE alembic_version (
     version_num character varying(32) NOT NULL
@@ -26,6 +44,16 @@ CREATE TABLE continuity (
 );
 ALTER TABLE ONLY continuity
     ADD CONSTRAINT continuity_pkey PRIMARY KEY (is_the_row);
+
+-- oauth_clients
+CREATE TABLE oauth_clients (
+    name text NOT NULL,
+    purpose text NOT NULL,
+    sealed bytea NOT NULL,
+    expires_at timestamp with time zone NOT NULL
+);
+ALTER TABLE ONLY oauth_clients
+    ADD CONSTRAINT oauth_clients_pkey PRIMARY KEY (name, purpose);
 
 -- operations
 CREATE TABLE operations (
@@ -126,3 +154,14 @@ CREATE TABLE restrictions (
 );
 ALTER TABLE ONLY restrictions
     ADD CONSTRAINT restrictions_pkey PRIMARY KEY (id);
+
+-- sign_ins
+CREATE TABLE sign_ins (
+    user_id text NOT NULL,
+    name text NOT NULL,
+    state text NOT NULL,
+    sealed bytea NOT NULL,
+    expires_at timestamp with time zone NOT NULL
+);
+ALTER TABLE ONLY sign_ins
+    ADD CONSTRAINT sign_ins_pkey PRIMARY KEY (user_id, name, state);
