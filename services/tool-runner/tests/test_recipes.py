@@ -2,15 +2,17 @@
 
 import json
 import re
+import shlex
 
 import pytest
 
 from fact_support import open_shop, review_api, seen
+from tests.harness.commands import invoke
 from tests.harness.manual import examples_in, text_of
 
 RECIPES = text_of("recipes.md").split("\n## ")[1:]
-ROW = re.compile(r"^\| `(\w+)` \| `(\w+)` \| `(.*)` \| (.*) \|$", re.MULTILINE)
-STATUSES = {"allowed": "APPROVED", "denied": "REJECTED"}
+ROW = re.compile(r"^\| `(\w+)` \| `([\w.-]+)` \| `(.*)` \| (.*) \|$", re.MULTILINE)
+STATUSES = {"allowed": "APPROVED", "denied": "REJECTED", "waits for its owner": "WAITING"}
 
 
 @pytest.fixture(autouse=True)
@@ -28,6 +30,13 @@ async def request(shop, id, agent, node, data):
     ids = {"user_id": "alice", "graph_exec_id": "run", "node_exec_id": id}
     body = ids | {"graph_id": agent, "node_id": node, "input_data": data}
     return (await review_api(shop, "/request", shop.key, body)).json()["review"]
+
+
+async def has_policy(shop, agent, node):
+    """Ask as the hook does before a call."""
+    made = await review_api(shop, "/../keys", shop.token("root", admin=True), {"agent": agent})
+    body = {"user_id": "alice", "graph_exec_id": "run", "node_id": node}
+    return (await review_api(shop, "/screen", made.json()["key"], body)).json()["has_policy"]
 
 
 async def approve_in_turn(shop, review, groups):
@@ -52,9 +61,14 @@ async def test_a_recipe_does_what_its_table_says(recipe, shop):
     rows = ROW.findall(recipe)
     assert len(rows) == recipe.count("\n| `") > 1
     for number, (agent, node, data, result) in enumerate(rows):
+        if result == "runs with no review":
+            assert not await has_policy(shop, agent, node)
+            continue
         review = await ask(shop, f"row-{number}", agent, node, json.loads(data))
         status = await approve_in_turn(shop, review, re.findall(r"`(\w+)`", result))
+        result, _, policy = result.partition(" by ")
         assert status == STATUSES.get(result, "APPROVED"), (number, result)
+        assert policy in ("", review["policy"])
 
 
 async def test_the_page_on_budgets_is_true(shop, monkeypatch):
@@ -72,3 +86,11 @@ async def test_the_page_on_budgets_is_true(shop, monkeypatch):
     ]
     assert (refused["code"], "amount" in refused["detail"]) == ("invalid_edit", True)
     assert completed == json.loads(*examples_in("budgets.md", "json"))
+
+
+def test_the_page_on_marks_is_true(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "handrail.toml").write_text(*examples_in("marks.md", "toml"))
+    _, *command = shlex.split(*examples_in("marks.md", "sh"))
+    assert "Meets refund-after-reading" in invoke(*command).output
+    assert "Meets small-refunds: allow" in invoke(*command[:-2]).output
