@@ -11,7 +11,7 @@ from tests.harness.commands import invoke
 from tests.harness.manual import examples_in, text_of
 
 RECIPES = text_of("recipes.md").split("\n## ")[1:]
-ROW = re.compile(r"^\| `(\w+)` \| `([\w.-]+)` \| `(.*)` \| (.*) \|$", re.MULTILINE)
+ROW = re.compile(r"^\| `(\w+)` \| `(\w+)` \| `(.*)` \| (.*) \|$", re.MULTILINE)
 STATUSES = {"allowed": "APPROVED", "denied": "REJECTED", "waits for its owner": "WAITING"}
 
 

@@ -9,12 +9,12 @@ PATH = "/api/review/marks"
 # A runner that has had a mark stored does not ask again for this long.
 SECONDS_REMEMBERED = 60
 
-_NO_RUN = re.compile(r"mcp-[0-9a-f]{32}")
+NO_RUN = re.compile(r"mcp-[0-9a-f]{32}")
 
 
 def has_no_run(graph_exec_id: str) -> bool:
     """Whether this id was made up for an MCP call that named no session."""
-    return _NO_RUN.fullmatch(graph_exec_id) is not None
+    return NO_RUN.fullmatch(graph_exec_id) is not None
 
 
 class Mark(NamedTuple):

@@ -13,6 +13,7 @@ STATEMENTS = """
         ADD COLUMN revise boolean NOT NULL DEFAULT false,
         ADD COLUMN tool_changed_at timestamptz;
     CREATE INDEX reviews_sent_back ON handrail_review.reviews (graph_exec_id) WHERE revise;
+    CREATE INDEX reviews_sent_back_lately ON handrail_review.reviews (reviewed_at) WHERE revise;
     CREATE UNIQUE INDEX reviews_revises ON handrail_review.reviews (revises)
         WHERE revises IS NOT NULL;
 

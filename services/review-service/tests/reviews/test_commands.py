@@ -41,7 +41,7 @@ async def test_the_examples_of_policies_and_grants(open_desk, shell):
 
 def test_the_table_of_conditions():
     rows = re.findall(r"^\| `(.+)` \| `(\{.*)` \| (.+) \|$", CONDITIONS, re.MULTILINE)
-    assert len(rows) == 8
+    assert len(rows) == 9
     for when, data, result in rows:
         Path("handrail.toml").write_text(f"[[policy]]\nname = 'p'\nnodes = ['n']\nwhen = '{when}'")
         answer = json.loads(output_of("policy", "check", "--node", "n", "--data", data, "--json"))

@@ -32,5 +32,12 @@ async def test_the_next_try_in_the_run_revises_what_was_sent_back(desk, handrail
     racing = await asyncio.gather(*(desk.refund(f"racing-{n}", 200) for n in range(3)))
     assert {review["revises"] for review in racing} == {"a", "c", None}
 
+    no_runs = [{"graph_exec_id": f"mcp-{digit * 32}"} for digit in "123"]
+    await desk.vote("sam", "named", approved=False, revise=True, message="Less")
+    assert (await desk.refund("no run", 400, **no_runs[0]))["revises"] is None
+    await desk.vote("sam", "no run", approved=False, revise=True, message="Half")
+    assert (await desk.refund("again", 200, **no_runs[1]))["revises"] == "no run"
+    assert (await desk.refund("another", 200, **no_runs[2]))["revises"] is None
+
     shown = await command("show", "named")
     assert "Half" in shown and '"amount": 400' in shown and '"amount": 200' in shown

@@ -8,27 +8,37 @@ from handrail_review.agents.storage import stops
 from handrail_review.reviews.review import Review
 from handrail_review.reviews.storage import grants, reviews
 from handrail_review.reviews.storage import waiting_counts as runs
+from handrail_service.internal.marks import NO_RUN, has_no_run
 from handrail_service.storage.database import Database
 
 _STOP_OF_REQUEST = stops.first_that(
     stops.covers(":agent", ":node_id", ":user_id", ":graph_exec_id")
 )
-# The review that this is the next try of: the one that it names, or else the oldest.
-_SENT_BACK = f"""(
-    SELECT node_exec_id FROM {reviews.table} AS earlier
-    WHERE revise AND (graph_exec_id, user_id, node_id) = (:graph_exec_id, :user_id, :node_id)
-        AND agent IS NOT DISTINCT FROM :agent
-        AND NOT EXISTS (SELECT FROM {reviews.table} WHERE revises = earlier.node_exec_id)
-    ORDER BY node_exec_id IS DISTINCT FROM :revises, position LIMIT 1
-)"""
-_FIND = f"""
-    SELECT {reviews.COLUMNS},
-        EXISTS (SELECT FROM {grants.table} WHERE {grants.MAY_COVER}) AS has_grants,
-        {runs.of(":user_id", ":graph_exec_id")},
-        CASE WHEN version IS NULL THEN {_SENT_BACK} END AS sent_back,
-        CASE WHEN version IS NULL THEN {_STOP_OF_REQUEST} ELSE {reviews.STOP} END AS stop
-    FROM {reviews.THIS_OR_NULLS}
-"""
+
+
+def _finding(in_its_run: str, first: str) -> str:
+    """`sent_back` is the review that this tries again: the one that it names, or the `first`."""
+    sent_back = f"""
+        SELECT node_exec_id FROM {reviews.table} AS earlier
+        WHERE revise AND {in_its_run} AND (user_id, node_id) = (:user_id, :node_id)
+            AND agent IS NOT DISTINCT FROM :agent
+            AND NOT EXISTS (SELECT FROM {reviews.table} WHERE revises = earlier.node_exec_id)
+        ORDER BY node_exec_id IS DISTINCT FROM :revises, {first} LIMIT 1
+    """
+    return f"""
+        SELECT {reviews.COLUMNS}, {runs.of(":user_id", ":graph_exec_id")},
+            EXISTS (SELECT FROM {grants.table} WHERE {grants.MAY_COVER}) AS has_grants,
+            CASE WHEN version IS NULL THEN ({sent_back}) END AS sent_back,
+            CASE WHEN version IS NULL THEN {_STOP_OF_REQUEST} ELSE {reviews.STOP} END AS stop
+        FROM {reviews.THIS_OR_NULLS}
+    """
+
+
+_IN_A_RUN = _finding("graph_exec_id = :graph_exec_id", "position")
+_WITH_NO_RUN = _finding(
+    f"graph_exec_id ~ '^{NO_RUN.pattern}$' AND reviewed_at > now() - interval '1 hour'",
+    "reviewed_at DESC",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +54,8 @@ class Unseen:
 
 async def find(database: Database, request: ReviewRequest) -> Review | Unseen:
     ids = {"node_exec_id": request.node_exec_id, "revises": request.revises}
-    row = await database.look_up(_FIND, **ids, **grants.scope(request))
+    finding = _WITH_NO_RUN if has_no_run(request.graph_exec_id) else _IN_A_RUN
+    row = await database.look_up(finding, **ids, **grants.scope(request))
     if row["version"] is None:
         stop = row["stop"] and stops.stop_in(row["stop"])
         return Unseen(row["now"], row["has_grants"], row["waiting_in_run"], stop, row["sent_back"])

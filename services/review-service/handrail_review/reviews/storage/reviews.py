@@ -117,6 +117,7 @@ table = Table(
     Index("reviews_due", "due_at", postgresql_where="due_at IS NOT NULL"),
     Index("reviews_erasable", "reviewed_at", "position", postgresql_where=IS_ERASABLE),
     Index("reviews_sent_back", "graph_exec_id", postgresql_where="revise"),
+    Index("reviews_sent_back_lately", "reviewed_at", postgresql_where="revise"),
     # Of two requests that race to be the next try, the second is not inserted, and reads again.
     Index("reviews_revises", "revises", unique=True, postgresql_where="revises IS NOT NULL"),
 )
