@@ -575,6 +575,7 @@ CREATE UNIQUE INDEX reviews_position ON reviews ("position");
 CREATE UNIQUE INDEX reviews_revises ON reviews (revises) WHERE (revises IS NOT NULL);
 CREATE INDEX reviews_run ON reviews (graph_exec_id, "position");
 CREATE INDEX reviews_sent_back ON reviews (graph_exec_id) WHERE revise;
+CREATE INDEX reviews_sent_back_lately ON reviews (reviewed_at) WHERE revise;
 CREATE INDEX reviews_unknown ON reviews ("position") WHERE (((outcome)::text ~ '^[{]"status": ?"unknown"'::text) OR awaits_report);
 CREATE INDEX reviews_waiting ON reviews (user_id, "position") WHERE (status = 'WAITING'::text);
 
