@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from handrail.errors import Erased, HandrailError, Stopped
     from handrail.runs.approval import AsyncApproval
     from handrail.runs.async_run import AsyncRun
-    from handrail.runs.calls import ToolResult
     from handrail.runs.endings import AlreadyDone, AlreadyUsed, Paused, Rejected
+    from handrail.runs.result import ToolResult
     from handrail.runs.sync_run import Approval, Run
     from handrail.runs.timeline import Step
     from handrail.runs.worker import ResumeWorker
@@ -50,12 +50,14 @@ _HOMES = {
     "Run": "runs.sync_run",
     "Step": "runs.timeline",
     "Stopped": "errors",
-    "ToolResult": "runs.calls",
+    "ToolResult": "runs.result",
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name == "testing":
+            return import_module("handrail.testing")
         if name not in _HOMES:
             raise AttributeError(f"module 'handrail' has no attribute {name!r}")
         return getattr(import_module(f"handrail.{_HOMES[name]}"), name)

@@ -24,6 +24,9 @@ _MIN_SECONDS_BETWEEN_WAITS = 0.2
 
 T = TypeVar("T")
 
+stand_in: Callable[[httpx2.Request], Awaitable[httpx2.Response]] | None = None
+"""Set by `handrail.testing`, which then answers every client's requests."""
+
 
 def path_segment(identifier: str) -> str:
     # Dots are escaped too, or the id ".." would climb out of its route.
@@ -106,7 +109,7 @@ class RestClient:
 
     async def _send(self, request: httpx2.Request) -> Any:
         try:
-            response = await self._http.send(request)
+            response = await (stand_in or self._http.send)(request)
         except httpx2.TransportError as error:
             where = request.url.netloc.decode()
             raise Unavailable(self._service, f"{where}: {describe(error)}") from None

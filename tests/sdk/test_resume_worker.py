@@ -87,7 +87,7 @@ async def test_a_failure_is_tried_again_and_holds_up_nothing(send, monkeypatch, 
 
 
 async def test_a_message_outlives_the_brokers_limit_on_redeliveries(send, amqp_url, monkeypatch):
-    monkeypatch.setattr("handrail.runs.worker._LONGEST_RETRY_SECONDS", 0.001)
+    monkeypatch.setattr("handrail.runs.resumes.handling._LONGEST_RETRY_SECONDS", 0.001)
     async with await broker.connect([amqp_url]) as connection:
         arguments = {"x-queue-type": "quorum", "x-delivery-limit": 20}
         channel = await connection.channel()

@@ -8,9 +8,10 @@ from pydantic import ValidationError
 from handrail import errors, jsontext
 from handrail.errors import ApiError, InvalidData
 from handrail.models import ExecutionStatus, OutcomeStatus, Review, ReviewAnswer, ReviewRequest
-from handrail.review import ReviewClient
+from handrail.review.client import ReviewClient, find_review
 from handrail.runs.approval import AsyncApproval
 from handrail.runs.endings import AlreadyDone, AlreadyUsed, Paused, Rejected
+from handrail.runs.revisions import Revisions
 from handrail.runs.timeline import Step, Timeline
 from handrail.runs.waits import Waits
 
@@ -38,6 +39,7 @@ class Reviews:
         self._waits = waits
         self._cleanup_seconds = cleanup_seconds
         self._used_without_key: set[str] = set()
+        self._revisions = Revisions()
 
     async def review(self, name: str, data: Any, options: ReviewOptions) -> AsyncApproval:
         _refuse_unknown("review", options.keys() - ReviewOptions.__optional_keys__)
@@ -75,13 +77,16 @@ class Reviews:
 
     async def _approved(self, request: ReviewRequest) -> ReviewAnswer:
         """Wait for the approval, and claim it; or raise `Rejected` or `Paused`."""
-        await self._wait(request)
+        request, answer = await self._open(request)
+        await self._wait(request, answer)
         # Claimed only now: a wait that outlived this process would take the approval with it.
         claim = {"claim": uuid.uuid4().hex, "will_report": request.kind == "approval"}
         answer = await self._client.request(request.model_copy(update=claim))
         review, decision = answer.review, answer.decision
         assert decision, "a decision is final"
         if not decision.should_proceed:
+            if review.revise:
+                self._revisions.note(request.node_exec_id, review.node_exec_id)
             rejected = Rejected(decision.message, review)
             step = Step(review.node_exec_id, review.node_id, review.payload)
             await self._timeline.end_step(step, rejected)
@@ -111,23 +116,34 @@ class Reviews:
         except ValidationError as error:
             raise InvalidData(f"Invalid {kind}: {errors.explain(error)}") from None
 
-    async def _wait(self, request: ReviewRequest) -> None:
+    async def _open(self, request: ReviewRequest) -> tuple[ReviewRequest, ReviewAnswer]:
+        """Get or create the review, or its successor if it has been sent back."""
         await self._timeline.let_steps_arrive()
-        try:
-            answer = await self._waits.create(self._client.request(request))
-        except ApiError as error:
-            if error.code != "request_changed":
-                raise
-            detail = (
-                f"This run has already asked for {request.node_id!r} with other data. Repeat that "
-                "data to continue, or give a new `key` to ask for another review."
-            )
-            raise ApiError(error.status, error.code, detail) from None
+        while True:
+            review_id, revises = self._revisions.latest(request.node_exec_id)
+            if revises:
+                request = request.model_copy(update={"node_exec_id": review_id, "revises": revises})
+            try:
+                return request, await self._waits.create(self._client.request(request))
+            except ApiError as error:
+                if error.code != "request_changed":
+                    raise
+                earlier = await find_review(self._client, review_id)
+                if not (earlier and earlier.revise):
+                    detail = (
+                        f"This run has already asked for {request.node_id!r} with other data. "
+                        "Repeat that data to continue, or give a new `key` to ask for another "
+                        "review."
+                    )
+                    raise ApiError(error.status, error.code, detail) from None
+                self._revisions.note(review_id, earlier.node_exec_id)
+
+    async def _wait(self, request: ReviewRequest, answer: ReviewAnswer) -> None:
         review_id, pause_after = answer.review.node_exec_id, self._waits.pause_after
         if answer.decision is None:
             await self._waits.begin(answer.review)
             if pause_after == 0 or not await self._client.wait(request, timeout=pause_after):
-                raise Paused(review_id)
+                raise Paused(review_id, answer.review_url)
         await self._waits.end(review_id)
 
 

@@ -8,7 +8,7 @@ import anyio
 from handrail.runs.approval import AsyncApproval
 from handrail.runs.asking import QuestionOptions, ReviewOptions
 from handrail.runs.base import BaseRun
-from handrail.runs.calls import ToolResult
+from handrail.runs.result import ToolResult
 from handrail.runs.timeline import Step
 from handrail.runs.withdrawal import WITHDRAWN
 

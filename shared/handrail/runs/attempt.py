@@ -12,17 +12,16 @@ from handrail.models import ExecutionStatus, ReviewStatus
 from handrail.review import ReviewClient
 from handrail.runs.asking import Reviews
 from handrail.runs.calls import ToolCalls
-from handrail.runs.endings import in_resume_handler, is_final
+from handrail.runs.endings import Paused, in_resume_handler, is_final
 from handrail.runs.limits import Limits
 from handrail.runs.publisher import RunPublisher
+from handrail.runs.talk import Talk
 from handrail.runs.timeline import HasOutput, Timeline, status_after
 from handrail.runs.waits import Waits
-from handrail.runs.withdrawal import Withdrawal, is_on_purpose, reason_for
+from handrail.runs.withdrawal import Withdrawal, has_failed, is_on_purpose, reason_for
 from handrail.tools import ToolsClient
 
 log = logging.getLogger("handrail")
-
-_STOPPED_SHORT = (ExecutionStatus.FAILED, ExecutionStatus.TERMINATED)
 
 
 class Attempt:
@@ -42,6 +41,7 @@ class Attempt:
         self.turn = turn
         self.new_calls: Counter[str] = Counter()
         """The ids of calls that a model has just asked for, as against those of a saved turn."""
+        self.pauses: dict[str, Paused] = {}
         self.is_open = False
         self._keep_reviews = keep_reviews
         self._in_resume_handler = in_resume_handler.get()
@@ -59,6 +59,16 @@ class Attempt:
         self._clients.push_async_exit(client)
         return client
 
+    @cached_property
+    def _tools_client(self) -> ToolsClient:
+        client = ToolsClient(retry_for=self._limits.outage_seconds)
+        self._clients.push_async_exit(client)
+        return client
+
+    @cached_property
+    def talk(self) -> Talk:
+        return Talk(self.tools, self._tools_client, lambda: self._review_client, self.timeline)
+
     @property
     def reviews(self) -> Reviews:
         if self._reviews is None:
@@ -69,10 +79,12 @@ class Attempt:
     @property
     def tools(self) -> ToolCalls:
         if self._tools is None:
-            client = ToolsClient(retry_for=self._limits.outage_seconds)
-            self._clients.push_async_exit(client)
             self._tools = ToolCalls(
-                client, lambda: self._review_client, self.timeline, self._waits, self._groups
+                self._tools_client,
+                lambda: self._review_client,
+                self.timeline,
+                self._waits,
+                self._groups,
             )
         return self._tools
 
@@ -121,8 +133,7 @@ class Attempt:
         if self._keep_reviews or will_be_retried or not has_asked:
             return False
         # A run that may pause is opened again, and its reviewers' votes must still be there.
-        has_failed = status_after(error) in _STOPPED_SHORT
-        return is_on_purpose(error) or (has_failed and not self.may_pause)
+        return is_on_purpose(error) or (has_failed(error) and not self.may_pause)
 
     def _withdrawal(self, reason: str) -> Withdrawal:
         seconds = self._limits.cleanup_seconds

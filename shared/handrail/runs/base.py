@@ -1,7 +1,7 @@
 """What `Run` and `AsyncRun` share: their arguments, and being the current run."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -10,6 +10,7 @@ from handrail.errors import HandrailError, InvalidData
 from handrail.models import Review
 from handrail.models.base import check_queue_name, checked_id
 from handrail.runs.attempt import Attempt
+from handrail.runs.endings import Paused
 from handrail.runs.timeline import HasOutput, Timeline
 from handrail.runs.waits import Waits
 
@@ -66,6 +67,11 @@ class BaseRun(HasOutput):
         self.id = timeline.run_id
         waits = Waits(timeline, on_wait, pause_after, resume_queue)
         self._prepared = Attempt(timeline, waits, list(groups), keep_reviews, turn)
+
+    @property
+    def pauses(self) -> Mapping[str, Paused]:
+        """The model's calls at which this opening has paused, by their ids in the conversation."""
+        return self._prepared.pauses
 
     @property
     def _attempt(self) -> Attempt:

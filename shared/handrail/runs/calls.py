@@ -5,7 +5,7 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -22,6 +22,8 @@ from handrail.models.reviews import MAX_WAIT_SECONDS
 from handrail.review.client import ReviewClient, find_review
 from handrail.runs.endings import Paused
 from handrail.runs.keyless import KeylessCalls
+from handrail.runs.result import ToolResult, met_a_stop
+from handrail.runs.revisions import Revisions
 from handrail.runs.timeline import Step, Timeline
 from handrail.runs.waits import Waits
 from handrail.tools.client import ToolsClient, unfinished_operation
@@ -38,41 +40,6 @@ from handrail.tools.model_calls import (
 # The runner stores a call first, and asks for its review a moment later.
 _SECONDS_UNTIL_ASKED = 0.2
 _UNSTARTED = (OperationStatus.AWAITING_REVIEW, OperationStatus.QUEUED)
-
-
-@dataclass(frozen=True)
-class ToolResult:
-    success: bool
-    type: str
-    message: str
-    data: Any
-    """What a decorated function returned."""
-    output: str = field(repr=False)
-    """The whole result as JSON text, for a model."""
-
-    @property
-    def stopped(self) -> bool:
-        """Whether a stop refused the call. Nothing was stored, so it can be repeated later."""
-        return self.type == "rejected" and "stopped" in jsontext.loads_trusted(self.output)
-
-    @property
-    def review_message(self) -> str | None:
-        """The note of whoever approved the call. A rejection's is in `message`."""
-        note = jsontext.loads_trusted(self.output).get("review_message")
-        return note if isinstance(note, str) else None
-
-
-def _met_a_stop(result: ToolResult) -> bool:
-    if result.type != "cancelled":
-        return result.stopped
-    return bool(jsontext.loads_trusted(result.output).get("cancelled_by") == "stop")
-
-
-def _result(answer: StreamToolOutputAvailable) -> ToolResult:
-    body = jsontext.loads_trusted(answer.output)
-    return ToolResult(
-        answer.success, body["type"], body["message"], body.get("data"), answer.output
-    )
 
 
 async def definitions(client: ToolsClient, only: Collection[str] | None) -> list[dict[str, Any]]:
@@ -100,6 +67,7 @@ class ToolCalls:
         self.has_called = False
         self.unfinished: dict[str, bool] = {}
         """For each operation that it follows: whether this opening is known to have made it."""
+        self._revisions = Revisions()
         self._keyless = KeylessCalls(client)
         self._whose = {"user_id": timeline.user_id, "session_id": timeline.run_id}
         self._definitions: dict[frozenset[str] | None, list[dict[str, Any]]] = {}
@@ -111,14 +79,16 @@ class ToolCalls:
 
     async def call(self, name: str, arguments: Arguments, key: Any, context: Any) -> ToolResult:
         """The final result. The same name and key again runs nothing, and finds the same result."""
-        call_id = self._timeline.id_for("call", name, key)
+        first_id = self._timeline.id_for("call", name, key)
         async with self._keyless.only_call_of(name) if key is None else nullcontext():
             started_at = datetime.now(UTC)
             await self._timeline.let_steps_arrive()
-            answer = await self._waits.create(self._send(name, arguments, call_id, context))
+            answer = await self._send_latest(name, arguments, first_id, context)
             answer, is_stored = await self._final(answer, arguments, started_at, may_pause=True)
-            result = _result(answer)
-            if key is None and is_stored and not _met_a_stop(result):
+            result = ToolResult.of(answer)
+            if result.revise:
+                self._revisions.note(answer.toolCallId)
+            elif key is None and is_stored and not met_a_stop(result):
                 self._keyless.returned.add(name)
             return result
 
@@ -132,16 +102,27 @@ class ToolCalls:
             replace(call, id=uuid.uuid4().hex), sending, self._timeline.run_id
         )
         final, _ = await self._final(answer, call.arguments, started_at, may_pause)
-        return _result(as_repeat(final) if is_repeat(answer) else final)
+        return ToolResult.of(as_repeat(final) if is_repeat(answer) else final)
+
+    async def saved(self, call: ModelCall) -> Operation | None:
+        """The operation that a call in a saved conversation made, if it made one."""
+        try:
+            own, other = self._ids_of(call, checked_arguments(call.arguments))
+        except InvalidData:
+            return None
+        return await self._find(other) or await self._find(own)
 
     async def withdraw(self, is_chosen: Callable[[Operation], bool] = lambda _: True) -> None:
-        """Cancel what has not started. Cutting off a running tool would lose its outcome."""
         # In the order that a call goes through them, so that none slips between the two lists.
         for status in _UNSTARTED:
             async for listed in self._operations(status):
-                id = listed.operation_id
-                if is_chosen(listed) and (await self._client.operation(id)).status in _UNSTARTED:
-                    await self._client.cancel(id)
+                if is_chosen(listed):
+                    await self.cancel_unless_started(listed.operation_id)
+
+    async def cancel_unless_started(self, operation_id: str) -> None:
+        """Cutting off a running tool would lose its outcome."""
+        run_id = self._timeline.run_id
+        await self._client.cancel(operation_id, session_id=run_id, unless_started=True)
 
     async def _operations(self, status: OperationStatus) -> AsyncIterator[Operation]:
         cursor = None
@@ -172,6 +153,26 @@ class ToolCalls:
             self.unfinished.setdefault(operation_id, False)
         return sent
 
+    async def _send_latest(
+        self, name: str, arguments: Arguments, call_id: str, context: Any
+    ) -> StreamToolOutputAvailable:
+        """Send the call, or its successor if it has been sent back."""
+        while True:
+            call_id, _ = self._revisions.latest(call_id)
+            try:
+                return await self._waits.create(self._send(name, arguments, call_id, context))
+            except ApiError as refusal:
+                earlier = await self._find(call_id) if refusal.code == "call_changed" else None
+                if not (earlier and earlier.result and ToolResult.of(earlier.result).revise):
+                    raise
+                self._revisions.note(call_id)
+
+    def _ids_of(self, call: ModelCall, arguments: Arguments) -> tuple[str, str]:
+        """A model's call's own id, and the one for when another call has that."""
+        key = [call.id, jsontext.digest(jsontext.plain(arguments))]
+        id_for = self._timeline.id_for
+        return id_for("model call", call.name, call.id), id_for("model call", call.name, key)
+
     async def _send_for_model(self, call: ModelCall, is_new: bool) -> StreamToolOutputAvailable:
         arguments = checked_arguments(call.arguments)
 
@@ -185,15 +186,17 @@ class ToolCalls:
         except ApiError as refusal:
             if refusal.code != "call_changed":
                 raise
-            key = [call.id, jsontext.digest(jsontext.plain(arguments))]
-            other = self._timeline.id_for("model call", call.name, key)
+            _, other = self._ids_of(call, arguments)
             # A saved call that has been altered must not run beside its original.
             if not (is_new or await self._is_stored(other)):
                 raise
         return await send_as(other)
 
     async def _is_stored(self, call_id: str) -> bool:
-        return await find_operation(self._client.operations, call_id, **self._whose) is not None
+        return await self._find(call_id) is not None
+
+    async def _find(self, call_id: str) -> Operation | None:
+        return await find_operation(self._client.operations, call_id, **self._whose)
 
     async def _final(
         self,
@@ -204,7 +207,8 @@ class ToolCalls:
     ) -> tuple[StreamToolOutputAvailable, bool]:
         """The call's result, and whether the runner has stored it."""
         if operation_id := unfinished_operation(answer):
-            result = (await self._follow(operation_id, may_pause)).result
+            review_url = jsontext.loads_trusted(answer.output).get("review_url")
+            result = (await self._follow(operation_id, review_url, may_pause)).result
             # Where retention has dropped the result, the repeat is refused with that cause.
             return result or await self._send(answer.toolName, arguments, answer.toolCallId), True
         if await self._is_stored(answer.toolCallId):
@@ -225,7 +229,9 @@ class ToolCalls:
         status = ExecutionStatus.COMPLETED if answer.success else ExecutionStatus.FAILED
         await self._timeline.show_step(step, status)
 
-    async def _follow(self, operation_id: str, may_pause: bool) -> Operation:
+    async def _follow(
+        self, operation_id: str, review_url: str | None, may_pause: bool
+    ) -> Operation:
         pause_after = self._waits.pause_after if may_pause else None
         pause_at = math.inf if pause_after is None else time.monotonic() + pause_after
         operation = await self._client.operation(operation_id)
@@ -242,7 +248,7 @@ class ToolCalls:
                     await self._waits.begin(review)
                     seconds = min(seconds, pause_at - time.monotonic())
                     if seconds <= 0:
-                        raise Paused(operation_id)
+                        raise Paused(operation_id, review_url)
             operation = await self._client.operation(operation_id, wait=seconds)
         self.unfinished.pop(operation_id, None)
         await self._waits.end(operation_id)

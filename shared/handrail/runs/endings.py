@@ -14,9 +14,11 @@ in_resume_handler = ContextVar("handrail_in_resume_handler", default=False)
 class Paused(HandrailError):
     """The run leaves to be resumed. Its reviews keep waiting."""
 
-    def __init__(self, review_id: str | None = None) -> None:
+    def __init__(self, review_id: str | None = None, review_url: str | None = None) -> None:
         super().__init__(review_id)
         self.review_id = review_id
+        self.review_url = review_url
+        """The review's page in the inbox."""
 
     def __str__(self) -> str:
         return f"Paused for review {self.review_id}" if self.review_id else "Paused"
@@ -30,6 +32,11 @@ class _Decided(HandrailError):
 
 class Rejected(_Decided):
     """A reviewer or a policy said no, or the review expired or was withdrawn."""
+
+    @property
+    def revise(self) -> bool:
+        """Whether it was sent back for a change. Ask again, under the same name and key."""
+        return bool(self.review and self.review.revise)
 
 
 class AlreadyUsed(_Decided):

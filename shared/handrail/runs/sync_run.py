@@ -8,8 +8,8 @@ from handrail.models import Review
 from handrail.runs.approval import AsyncApproval, Ending
 from handrail.runs.asking import QuestionOptions, ReviewOptions
 from handrail.runs.base import BaseRun
-from handrail.runs.calls import ToolResult
 from handrail.runs.loop import Loop, background_loop, block_on, entered_on
+from handrail.runs.result import ToolResult
 from handrail.runs.timeline import Step
 from handrail.runs.withdrawal import WITHDRAWN
 

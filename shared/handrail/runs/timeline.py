@@ -3,19 +3,21 @@
 import asyncio
 import uuid
 from collections import Counter
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from handrail import environment, jsontext
-from handrail.errors import Erased, Stopped
+from handrail.errors import Erased, HandrailError, InvalidData, Stopped
 from handrail.models import ExecutionEventType, ExecutionStatus
 from handrail.models.base import checked_id
 from handrail.models.events import as_inputs
 from handrail.models.tools import CHAT
 from handrail.runs.endings import WORKER_STOPPED, AlreadyUsed, Paused, Rejected
 from handrail.runs.publisher import RunPublisher
+from handrail.runs.text import StepText
 from handrail.tools.model_calls import derived_id
 
 _Status = ExecutionStatus
@@ -78,6 +80,15 @@ class Step(HasOutput):
         self.name = checked_id("A step's name", name)
         self.inputs = _inputs_of(inputs)
         self.started_at = datetime.now(UTC)
+        self.text = StepText()
+
+    def write(self, text: str) -> None:
+        """Show watchers the next piece of this step's text. It returns at once, in any thread."""
+        if not isinstance(text, str):
+            raise InvalidData(f"A step's text must be a string, not {type(text).__name__}")
+        if not self.text.is_open:
+            raise HandrailError("Write a step's text inside its `with` block")
+        self.text.write(text)
 
 
 class Timeline:
@@ -128,10 +139,13 @@ class Timeline:
     async def show_step(
         self, step: Step, status: ExecutionStatus, error: BaseException | None = None
     ) -> None:
+        outputs = _outputs(step.output, error)
         if status is _Status.RUNNING:
             self.open_steps[step.id] = step
         else:
             self.open_steps.pop(step.id, None)
+            if (text := await step.text.end()) is not None:
+                outputs["text"] = [text]
         self._step_events += 1
         await self.publisher.enqueue(
             {
@@ -142,9 +156,23 @@ class Timeline:
                 "node_id": step.name,
                 "status": status,
                 "input_data": step.inputs,
-                "output_data": _outputs(step.output, error),
+                "output_data": outputs,
                 "start_time": step.started_at,
                 "end_time": None if status in _OPEN else datetime.now(UTC),
+            }
+        )
+
+    async def _show_text(self, step: Step, offset: int, text: str) -> None:
+        ids = {name: value for name, value in self._ids.items() if name != "graph_version"}
+        await self.publisher.enqueue(
+            {
+                "event_type": ExecutionEventType.TEXT_DELTA,
+                **ids,
+                "graph_exec_id": self.run_id,
+                "node_exec_id": step.id,
+                "node_id": step.name,
+                "offset": offset,
+                "text": text,
             }
         )
 
@@ -159,6 +187,7 @@ class Timeline:
             # A second attempt then updates the first one's steps, rather than adding to them.
             self._steps_named[name] += 1
         step = Step(self.id_for("step", name, key or self._steps_named[name]), name, inputs)
+        step.text.open(partial(self._show_text, step))
         await self.show_step(step, _Status.RUNNING)
         return step
 
@@ -178,7 +207,7 @@ class Timeline:
         await self.end_step(step)
 
 
-def _outputs(output: Any, error: BaseException | None) -> Mapping[str, list[Any]]:
+def _outputs(output: Any, error: BaseException | None) -> dict[str, list[Any]]:
     outputs = {} if output is None else {"result": [output]}
     if status_after(error) not in (_Status.REVIEW, _Status.COMPLETED):
         # Events reach the owner's browser, and an exception's text may hold a secret.

@@ -17,6 +17,7 @@ from handrail.runs.waits import Waits
 log = logging.getLogger("handrail")
 
 WITHDRAWN = "The agent withdrew it"
+_STOPPED_SHORT = (ExecutionStatus.FAILED, ExecutionStatus.TERMINATED)
 
 
 def is_on_purpose(error: BaseException) -> bool:
@@ -25,7 +26,15 @@ def is_on_purpose(error: BaseException) -> bool:
         return False
     if isinstance(error, BaseExceptionGroup):
         return any(map(is_on_purpose, error.exceptions))
-    return isinstance(error, Rejected) or not isinstance(error, Exception)
+    return not error.revise if isinstance(error, Rejected) else not isinstance(error, Exception)
+
+
+def has_failed(error: BaseException) -> bool:
+    """Whether the run stopped short. Being sent back is a request to go on, and does not count."""
+    if isinstance(error, BaseExceptionGroup):
+        return any(map(has_failed, error.exceptions))
+    is_sent_back = isinstance(error, Rejected) and error.revise
+    return status_after(error) in _STOPPED_SHORT and not is_sent_back
 
 
 def reason_for(error: BaseException) -> str:

@@ -1,0 +1,1 @@
+"""Where a resume worker gets its messages, and how it handles them."""
