@@ -1,9 +1,10 @@
 """The current run, as adapters use it: from any thread or event loop."""
 
 import uuid
-from collections.abc import AsyncIterator, Collection, Iterable
+from collections.abc import AsyncIterator, Collection, Coroutine, Iterable
 from contextlib import AbstractContextManager, asynccontextmanager
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import pydantic_core
 
@@ -12,13 +13,26 @@ from handrail.errors import InvalidData
 from handrail.models import ExecutionStatus
 from handrail.models.base import check_id
 from handrail.runs.base import current_attempt
-from handrail.runs.calls import ToolResult
+from handrail.runs.endings import Paused
 from handrail.runs.loop import await_on, block_on, entered_on
+from handrail.runs.result import ToolResult
 from handrail.runs.timeline import Step
 from handrail.tools import replies, results
 from handrail.tools.model_calls import ModelCall, distinct_ids
 
 MODEL_STEP = "model"
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """What the messages so far say about the tool runner's calls."""
+
+    unanswered: list[ModelCall]
+    outputs: list[str]
+    said: list[str]
+    """The text of each message in the user's role."""
 
 
 def names(only: Collection[str] | None) -> frozenset[str] | None:
@@ -53,8 +67,12 @@ class Bridge:
     async def definitions(self, only: frozenset[str] | None) -> list[dict[str, Any]]:
         return await await_on(self._loop, self._attempt.tools.definitions(only))
 
-    def definitions_sync(self, only: frozenset[str] | None) -> list[dict[str, Any]]:
-        return block_on(self._loop, self._attempt.tools.definitions(only))
+    async def tool_names(self, only: frozenset[str] | None) -> set[str]:
+        return {tool["name"] for tool in await self.definitions(only)}
+
+    def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
+        """Any of these methods, for sync code."""
+        return block_on(self._loop, work, self._attempt.opening_thread)
 
     def new_turn(self, calls: list[ModelCall], used: Iterable[Any]) -> list[str | None]:
         """The `distinct_ids` of what a model has just answered, to save in the conversation."""
@@ -63,19 +81,39 @@ class Bridge:
         return ids
 
     async def call(
-        self, name: str, arguments: Any, call_id: str, may_pause: bool = True, is_new: bool = False
+        self, call: ModelCall, may_pause: bool = True, is_new: bool = False
     ) -> ToolResult:
         attempt = self._attempt
-        if attempt.new_calls[call_id]:
-            attempt.new_calls[call_id] -= 1
+        if attempt.new_calls[call.id]:
+            attempt.new_calls[call.id] -= 1
             is_new = True
-        key = call_id if attempt.turn is None else [call_id, attempt.turn]
-        calling = attempt.tools.call_for_model(ModelCall(key, name, arguments), is_new, may_pause)
-        return await await_on(self._loop, calling)
+        attempt.pauses.pop(call.id, None)
+        calling = attempt.tools.call_for_model(self._in_turn(call), is_new, may_pause)
+        try:
+            return await await_on(self._loop, calling)
+        except Paused as paused:
+            attempt.pauses[call.id] = Paused(paused.review_id, paused.review_url)
+            raise
 
-    def call_sync(self, name: str, arguments: Any, call_id: str) -> ToolResult:
-        calling = self.call(name, arguments, call_id)
-        return block_on(self._loop, calling, self._attempt.opening_thread)
+    async def state_of(self, call: ModelCall) -> ToolResult:
+        return await await_on(self._loop, self._attempt.talk.state_of(self._in_turn(call)))
+
+    async def decline(self, call: ModelCall, reason: str | None) -> ToolResult | None:
+        return await await_on(self._loop, self._attempt.talk.decline(self._in_turn(call), reason))
+
+    async def news(self, conversation: Conversation) -> list[str]:
+        telling = self._attempt.talk.news(conversation.outputs, conversation.said)
+        return await await_on(self._loop, telling)
+
+    async def has_news(self, conversation: Conversation) -> bool:
+        for call in conversation.unanswered:
+            if await await_on(self._loop, self._attempt.talk.has_ended(self._in_turn(call))):
+                return True
+        return bool(await self.news(conversation))
+
+    def _in_turn(self, call: ModelCall) -> ModelCall:
+        turn = self._attempt.turn
+        return call if turn is None else replace(call, id=[call.id, turn])
 
     async def refuse(self, name: str, arguments: Any, unfit_ending: str) -> str:
         """The result of a call in a reply that is not whole. Watchers see it as a failed step."""
@@ -83,9 +121,6 @@ class Bridge:
         step.output = output = replies.refusal(unfit_ending)
         await await_on(self._loop, self._timeline.show_step(step, ExecutionStatus.FAILED))
         return results.encode(output, self._timeline.run_id)
-
-    def refuse_sync(self, name: str, arguments: Any, unfit_ending: str) -> str:
-        return block_on(self._loop, self.refuse(name, arguments, unfit_ending))
 
     async def start_step(self, name: str, key: str, inputs: Any = None) -> Step:
         starting = self._timeline.start_step(_step_name(name), showable(inputs), key)

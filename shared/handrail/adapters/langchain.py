@@ -1,7 +1,7 @@
 """LangChain and LangGraph: `create_agent(model, middleware=[HandrailMiddleware()])`."""
 
 import uuid
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import Any
 
 from langchain.agents.middleware import (
@@ -10,15 +10,24 @@ from langchain.agents.middleware import (
     ModelResponse,
     ToolCallRequest,
 )
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import AnyMessage, RemoveMessage, ToolMessage
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.types import Command, interrupt
 
 from handrail.adapters.bridge import MODEL_STEP, Bridge, names, showable
+from handrail.adapters.langchain_talk import (
+    as_error,
+    as_message,
+    as_model_call,
+    brought_up_to_date,
+    conversation_of,
+    refusal_resumed_with,
+)
+from handrail.adapters.langchain_text import streaming_to
 from handrail.adapters.langchain_turns import UNPARSED, mended, unfit_ending
 from handrail.errors import ConfigurationError
-from handrail.runs.calls import ToolResult
 from handrail.runs.endings import Paused
-from handrail.tools.images import text_and_images
+from handrail.tools.model_calls import ModelCall
 
 __all__ = ["HandrailMiddleware"]
 
@@ -29,19 +38,34 @@ _Definitions = list[dict[str, Any]]
 class HandrailMiddleware(AgentMiddleware[Any, Any, Any]):
     """Offers the tool runner's tools, or `only` those named, and shows each step to watchers.
 
-    Where the run pauses, a call that awaits review becomes an `interrupt`. The value that you
-    resume with is ignored: only the review decides.
+    Where the run pauses, a call that awaits review becomes an `interrupt`. Resuming it with a "no"
+    withdraws the call. Any other value is ignored: only the review approves.
     """
 
     def __init__(self, only: Collection[str] | None = None) -> None:
         self._only = names(only)
 
+    def has_news(self, messages: Sequence[AnyMessage]) -> bool:
+        """Whether a call in `messages` has ended, and the model has not been told how."""
+        run = Bridge()
+        return run.wait_for(self._has_news(run, messages))
+
+    async def ahas_news(self, messages: Sequence[AnyMessage]) -> bool:
+        return await self._has_news(Bridge(), messages)
+
+    def before_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
+        run = Bridge()
+        return run.wait_for(self._update(run, state["messages"]))
+
+    async def abefore_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
+        return await self._update(Bridge(), state["messages"])
+
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
         run = Bridge()
-        request = _offering(request, run.definitions_sync(self._only))
-        with run.step_sync(MODEL_STEP, uuid.uuid4().hex) as step:
+        request = _offering(request, run.wait_for(run.definitions(self._only)))
+        with run.step_sync(MODEL_STEP, uuid.uuid4().hex) as step, streaming_to(step.text):
             response = handler(request)
             step.output = _said(response)
         return mended(run, request, response)
@@ -54,50 +78,69 @@ class HandrailMiddleware(AgentMiddleware[Any, Any, Any]):
         run = Bridge()
         request = _offering(request, await run.definitions(self._only))
         async with run.step(MODEL_STEP, uuid.uuid4().hex) as step:
-            response = await handler(request)
+            with streaming_to(step.text):
+                response = await handler(request)
             step.output = _said(response)
         return mended(run, request, response)
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Answer]
     ) -> _Answer:
-        run = Bridge()
-        name, arguments, call_id = _parts(request)
+        run, call = Bridge(), _call_in(request)
         if ending := unfit_ending(request):
-            return _error(request, run.refuse_sync(name, arguments, ending))
-        if not _is_among(name, run.definitions_sync(self._only)):
-            with run.step_sync(name, call_id, arguments) as step:
+            return as_error(call, run.wait_for(run.refuse(call.name, call.arguments, ending)))
+        if call.name not in run.wait_for(run.tool_names(self._only)):
+            with run.step_sync(call.name, call.id, call.arguments) as step:
                 answer = _refusal(request) or handler(request)
                 step.output = _shown(answer)
             return answer
-        while True:
-            try:
-                return _message(request, run.call_sync(name, arguments, call_id))
-            except Paused as paused:
-                _interrupt(request, paused)
+        answer_or_pause = run.wait_for(_answer(run, call, refusal_resumed_with()))
+        return _unless_paused(call, answer_or_pause)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Answer]]
     ) -> _Answer:
-        run = Bridge()
-        name, arguments, call_id = _parts(request)
+        run, call = Bridge(), _call_in(request)
         if ending := unfit_ending(request):
-            return _error(request, await run.refuse(name, arguments, ending))
-        if not _is_among(name, await run.definitions(self._only)):
-            async with run.step(name, call_id, arguments) as step:
+            return as_error(call, await run.refuse(call.name, call.arguments, ending))
+        if call.name not in await run.tool_names(self._only):
+            async with run.step(call.name, call.id, call.arguments) as step:
                 answer = _refusal(request) or await handler(request)
                 step.output = _shown(answer)
             return answer
-        while True:
-            try:
-                return _message(request, await run.call(name, arguments, call_id))
-            except Paused as paused:
-                _interrupt(request, paused)
+        return _unless_paused(call, await _answer(run, call, refusal_resumed_with()))
+
+    async def _has_news(self, run: Bridge, messages: Sequence[AnyMessage]) -> bool:
+        return await run.has_news(conversation_of(messages, await run.tool_names(self._only)))
+
+    async def _update(self, run: Bridge, messages: Sequence[AnyMessage]) -> dict[str, Any] | None:
+        updated = await brought_up_to_date(run, messages, await run.tool_names(self._only))
+        if len(updated) == len(messages):
+            return None
+        # The state's reducer can only append, and a result must follow its call.
+        return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *updated]}
+
+
+async def _answer(run: Bridge, call: ModelCall, refusal: str | None) -> ToolMessage | Paused:
+    declined = None if refusal is None else await run.decline(call, refusal)
+    try:
+        return as_message(call, declined or await run.call(call))
+    except Paused as paused:
+        return paused
+
+
+def _unless_paused(call: ModelCall, answer: ToolMessage | Paused) -> ToolMessage:
+    while isinstance(answer, Paused):
+        # This raises, once it has returned each value that the task was resumed with.
+        review = {"review_id": answer.review_id, "review_url": answer.review_url}
+        interrupt({**review, "tool": call.name, "arguments": call.arguments})
+    return answer
 
 
 def _offering(request: ModelRequest[Any], definitions: _Definitions) -> ModelRequest[Any]:
+    taken = {definition["name"] for definition in definitions}
     for tool in request.tools:
-        if not isinstance(tool, dict) and _is_among(tool.name, definitions):
+        if not isinstance(tool, dict) and tool.name in taken:
             raise ConfigurationError(
                 f"The agent and the tool runner both have a tool named {tool.name!r}. "
                 "Remove the agent's, or leave the runner's out with `only`."
@@ -106,42 +149,18 @@ def _offering(request: ModelRequest[Any], definitions: _Definitions) -> ModelReq
     return request.override(tools=[*request.tools, *ours])
 
 
-def _is_among(name: str, definitions: _Definitions) -> bool:
-    return any(definition["name"] == name for definition in definitions)
-
-
-def _parts(request: ToolCallRequest) -> tuple[str, Any, str]:
-    call = request.tool_call
-    if not call["id"]:
-        raise ConfigurationError(f"The model called {call['name']!r} without a tool call id")
-    return call["name"], call["args"].get(UNPARSED, call["args"]), call["id"]
+def _call_in(request: ToolCallRequest) -> ModelCall:
+    call = as_model_call(request.tool_call)
+    if not call.id:
+        raise ConfigurationError(f"The model called {call.name!r} without a tool call id")
+    return call
 
 
 def _refusal(request: ToolCallRequest) -> ToolMessage | None:
     """The agent's own tool must not run on its defaults in place of what could not be parsed."""
     if UNPARSED not in request.tool_call["args"]:
         return None
-    return _error(request, "Invalid arguments. Send the whole JSON object again")
-
-
-def _error(request: ToolCallRequest, text: str) -> ToolMessage:
-    name, _, call_id = _parts(request)
-    return ToolMessage(text, name=name, tool_call_id=call_id, status="error")
-
-
-def _interrupt(request: ToolCallRequest, paused: Paused) -> None:
-    """Raises, or returns if resumed: then the caller asks the runner again."""
-    name, arguments, _ = _parts(request)
-    interrupt({"review_id": paused.review_id, "tool": name, "arguments": arguments})
-
-
-def _message(request: ToolCallRequest, result: ToolResult) -> ToolMessage:
-    name, _, call_id = _parts(request)
-    status = "success" if result.success else "error"
-    text, images = text_and_images(result.output)
-    shown = [{"type": "image", "base64": i.encoded, "mime_type": i.media_type} for i in images]
-    blocks: list[str | dict[str, Any]] = [{"type": "text", "text": text}, *shown]
-    return ToolMessage(blocks if shown else text, name=name, tool_call_id=call_id, status=status)
+    return as_error(_call_in(request), "Invalid arguments. Send the whole JSON object again")
 
 
 def _said(response: ModelResponse[Any]) -> Any:

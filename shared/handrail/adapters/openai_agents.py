@@ -2,7 +2,7 @@
 
 import logging
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -19,6 +19,7 @@ from agents import (
     ToolApprovalItem,
     ToolOutputImage,
     ToolOutputText,
+    TResponseInputItem,
 )
 from agents.tool_context import ToolContext
 from openai.types.responses import ResponseFunctionToolCall
@@ -26,6 +27,13 @@ from openai.types.responses import ResponseFunctionToolCall
 from handrail.adapters.bridge import MODEL_STEP, Bridge, names
 from handrail.adapters.openai_agents_endings import unfit_calls, watch_completions
 from handrail.adapters.openai_agents_model import HandrailModel
+from handrail.adapters.openai_agents_talk import (
+    DECLINED,
+    PASSED,
+    brought_up_to_date,
+    conversation_of,
+)
+from handrail.adapters.openai_agents_text import stream_to
 from handrail.errors import HandrailError
 from handrail.runs.attempt import Attempt
 from handrail.runs.base import current_attempt
@@ -33,10 +41,17 @@ from handrail.runs.calls import definitions
 from handrail.runs.endings import Paused
 from handrail.tools import ToolsClient
 from handrail.tools.images import text_and_images
-from handrail.tools.model_calls import is_json_object
+from handrail.tools.model_calls import ModelCall, is_json_object
 from handrail.tools.replies import unfit_response
 
-__all__ = ["HandrailHooks", "HandrailModel", "handrail_tools", "resumable"]
+__all__ = [
+    "HandrailHooks",
+    "HandrailModel",
+    "handrail_tools",
+    "has_news",
+    "resumable",
+    "with_results",
+]
 
 log = logging.getLogger("handrail")
 
@@ -61,12 +76,40 @@ async def handrail_tools(only: Collection[str] | None = None) -> list[Tool]:
 def resumable(state: RunState[Any]) -> RunState[Any]:
     """Let `state` go on at the tool runner's calls, where it waits for their reviews' decisions.
 
-    This approves nothing in Handrail, and leaves the agent's own interruptions as they are.
+    It does not wait for a call that you have rejected, which is withdrawn, or if you have added
+    input. It approves nothing in Handrail, and leaves the agent's own interruptions as they are.
     """
+    context = state._context  # A state has no public way to read back a rejection.
     for item in state.get_interruptions():
-        if any(tool.name == item.tool_name and _is_ours(tool) for tool in item.agent.tools):
+        name, call_id = item.tool_name or "", item.call_id or ""
+        if not any(tool.name == name and _is_ours(tool) for tool in item.agent.tools):
+            continue
+        if context and context.is_tool_approved(name, call_id) is False:
+            said = context.get_rejection_message(name, call_id, existing_pending=item) or ""
+            if said != PASSED:
+                state.reject(item, rejection_message=DECLINED + said.removeprefix(DECLINED))
+        elif state.pending_input:
+            state.reject(item, rejection_message=PASSED)
+        else:
             state.approve(item)
     return state
+
+
+async def with_results(
+    history: Sequence[TResponseInputItem], new_items: Sequence[TResponseInputItem] = ()
+) -> list[TResponseInputItem]:
+    """A conversation's next input, with the state of each paused call, and news of any that ended.
+
+    It also serves as a `RunConfig`'s `session_input_callback`.
+    """
+    run = Bridge()
+    return await brought_up_to_date(run, [*history, *new_items], await run.tool_names(None))
+
+
+async def has_news(history: Sequence[TResponseInputItem]) -> bool:
+    """Whether a call in `history` has ended, and the model has not been told how."""
+    run = Bridge()
+    return await run.has_news(conversation_of(history, await run.tool_names(None)))
 
 
 def _is_ours(tool: Tool) -> bool:
@@ -137,7 +180,7 @@ class _RunnerTool:
         run = Bridge()
         if ending := unfit_calls().get(call_id):
             return await run.refuse(self._name, arguments, ending)
-        return (await run.call(self._name, arguments, call_id, may_pause, is_new)).output
+        return (await run.call(ModelCall(call_id, self._name, arguments), may_pause, is_new)).output
 
 
 class HandrailHooks(RunHooks[Any]):
@@ -147,10 +190,25 @@ class HandrailHooks(RunHooks[Any]):
         self._model_calls: WeakKeyDictionary[_Context, str] = WeakKeyDictionary()
         self._used_ids: WeakKeyDictionary[_Context, set[str]] = WeakKeyDictionary()
 
-    async def on_llm_start(self, context: _Context, agent: Agent[Any], *_: Any, **__: Any) -> None:
+    async def on_llm_start(
+        self,
+        context: _Context,
+        agent: Agent[Any],
+        system_prompt: str | None,
+        input_items: list[TResponseInputItem],
+    ) -> None:
         watch_completions()  # A model that is given by name may only now have been imported.
+        run, ours = Bridge(), {tool.name for tool in agent.tools if _is_ours(tool)}
+        # The model is given this very list.
+        input_items[:] = await brought_up_to_date(
+            run,
+            input_items,
+            ours,
+            lambda call: context.is_tool_approved(call.name, call.id) is False,
+        )
         key = self._model_calls[context] = uuid.uuid4().hex
-        await Bridge().start_step(MODEL_STEP, key, {"agent": agent.name})
+        step = await run.start_step(MODEL_STEP, key, {"agent": agent.name})
+        stream_to(step.text, input_items)
 
     async def on_llm_end(
         self, context: _Context, agent: Agent[Any], response: ModelResponse

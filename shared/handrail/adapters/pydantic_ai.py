@@ -2,22 +2,44 @@
 
 import asyncio
 import uuid
-from collections.abc import Collection
+from collections.abc import AsyncIterable, Collection, Sequence
 from copy import copy
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
-from pydantic_ai import DeferredToolRequests, DeferredToolResults, RunContext, ToolDefinition
+from pydantic_ai import (
+    DeferredToolRequests,
+    DeferredToolResults,
+    RunContext,
+    ToolDefinition,
+    UserPromptNode,
+)
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.exceptions import ToolFailed
-from pydantic_ai.messages import BinaryContent, ModelMessage, ModelResponse, ToolCallPart
+from pydantic_ai.messages import (
+    AgentStreamEvent,
+    ModelMessage,
+    ModelResponse,
+    ModelResponseRejectedEvent,
+    PartDeltaEvent,
+    PartStartEvent,
+    TextPart,
+    TextPartDelta,
+    ToolCallPart,
+)
 from pydantic_ai.toolsets import AgentToolset, ExternalToolset
 
 from handrail.adapters.bridge import MODEL_STEP, Bridge, names, showable
-from handrail.runs.calls import ToolResult
+from handrail.adapters.pydantic_ai_talk import (
+    as_model_call,
+    begin_turn,
+    conversation_of,
+    returned,
+    with_notices,
+)
 from handrail.runs.endings import Paused
-from handrail.tools.images import text_and_images
-from handrail.tools.model_calls import ModelCall, is_json_object
+from handrail.runs.text import StepText
+from handrail.tools.model_calls import is_json_object
 from handrail.tools.replies import unfit_in_framework
 
 __all__ = ["Handrail"]
@@ -28,16 +50,55 @@ class Handrail(AbstractCapability[Any]):
     """Offers the tool runner's tools, or `only` those named, and shows each step to watchers.
 
     Where the run pauses, a call that awaits review is left in the `DeferredToolRequests` output.
+    Watchers get the text of a streamed run as it is written. With `stream`, every run is one.
     """
 
     only: Collection[str] | None = None
+    stream: bool = False
+    _text: StepText | None = field(default=None, init=False, repr=False, compare=False)
+
+    @property
+    def has_wrap_run_event_stream(self) -> bool:
+        """While this is true, the framework streams every run, which not every model can."""
+        return self.stream
 
     def get_toolset(self) -> AgentToolset[Any]:
         return self._toolset
 
+    async def for_run(self, ctx: RunContext[Any]) -> Self:
+        return copy(self)
+
     async def results_for(self, requests: DeferredToolRequests) -> DeferredToolResults:
         """The `deferred_tool_results` with which to resume. It waits for reviews still open."""
         return await self._results(requests, may_pause=False)
+
+    async def has_news(self, messages: Sequence[ModelMessage]) -> bool:
+        """Whether a call in `messages` has ended, and the model has not been told how."""
+        return await Bridge().has_news(conversation_of(messages, await self._ours()))
+
+    async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
+        if isinstance(node, UserPromptNode):
+            await begin_turn(Bridge(), node, ctx.messages, await self._ours())
+        return node
+
+    async def process_history(
+        self, ctx: RunContext[Any], messages: list[ModelMessage]
+    ) -> list[ModelMessage]:
+        conversation = conversation_of(messages, await self._ours())
+        return with_notices(messages, await Bridge().news(conversation))
+
+    async def wrap_run_event_stream(
+        self, ctx: RunContext[Any], *, stream: AsyncIterable[AgentStreamEvent]
+    ) -> AsyncIterable[AgentStreamEvent]:
+        async for event in super().wrap_run_event_stream(ctx, stream=stream):
+            match event, self._text:
+                case PartStartEvent(part=TextPart(content=piece)), StepText() as text:
+                    text.write(piece)
+                case PartDeltaEvent(delta=TextPartDelta(content_delta=piece)), StepText() as text:
+                    text.write(piece)
+                case ModelResponseRejectedEvent(), StepText() as text:
+                    text.start_again()
+            yield event
 
     async def handle_deferred_tool_calls(
         self, ctx: RunContext[Any], *, requests: DeferredToolRequests
@@ -50,6 +111,7 @@ class Handrail(AbstractCapability[Any]):
     ) -> ModelResponse:
         run = Bridge()
         async with run.step(MODEL_STEP, uuid.uuid4().hex) as step:
+            self._text = step.text
             response: ModelResponse = await handler(request_context)
             step.output = showable(response.text or "")
         _mend_turn(run, response, ctx.messages)
@@ -64,7 +126,7 @@ class Handrail(AbstractCapability[Any]):
             if is_bad or not call.args:
                 call.args = "{}"  # As text, since it also takes an empty dict for cut off.
             raise ToolFailed(await Bridge().refuse(call.tool_name, args, ending))
-        return {} if is_bad and await self._is_ours(call) else args
+        return {} if is_bad and call.tool_name in await self._ours() else args
 
     async def wrap_tool_execute(
         self,
@@ -80,9 +142,8 @@ class Handrail(AbstractCapability[Any]):
             step.output = showable(result)
         return result
 
-    async def _is_ours(self, call: ToolCallPart) -> bool:
-        offered = await Bridge().definitions(names(self.only))
-        return any(tool["name"] == call.tool_name for tool in offered)
+    async def _ours(self) -> set[str]:
+        return await Bridge().tool_names(names(self.only))
 
     async def _toolset(self, _: RunContext[Any]) -> ExternalToolset[Any]:
         return ExternalToolset(
@@ -104,13 +165,15 @@ class Handrail(AbstractCapability[Any]):
 
         async def answer(call: ToolCallPart) -> None:
             try:
-                result = await run.call(call.tool_name, call.args, call.tool_call_id, may_pause)
-            except Paused:
-                return
-            results.calls[call.tool_call_id] = _returned(result)
+                result = await run.call(as_model_call(call), may_pause)
+            except Paused as paused:
+                review = {"review_id": paused.review_id, "review_url": paused.review_url}
+                requests.metadata[call.tool_call_id] = review
+            else:
+                results.calls[call.tool_call_id] = returned(result)
 
-        ours = [call for call in requests.calls if await self._is_ours(call)]
-        tasks = [asyncio.create_task(answer(call)) for call in ours]
+        ours = await self._ours()
+        tasks = [asyncio.create_task(answer(c)) for c in requests.calls if c.tool_name in ours]
         try:
             await asyncio.gather(*tasks)
         finally:
@@ -123,7 +186,7 @@ def _mend_turn(run: Bridge, response: ModelResponse, history: list[ModelMessage]
     """Give each call an id of its own. In place, since a streamed run keeps this very object."""
     earlier = (each for each in history if isinstance(each, ModelResponse) and each is not response)
     used = [call.tool_call_id for message in earlier for call in message.tool_calls]
-    calls = [ModelCall(c.tool_call_id, c.tool_name, c.args) for c in response.tool_calls]
+    calls = [as_model_call(call) for call in response.tool_calls]
     ids = iter(run.new_turn(calls, used))
     parts = []
     for part in response.parts:
@@ -146,11 +209,3 @@ def _unfit_ending(call: ToolCallPart, history: list[ModelMessage]) -> str | None
             ending = reply.finish_reason or (reply.provider_details or {}).get("finish_reason")
             return unfit_in_framework(ending, reply.state)
     return None
-
-
-def _returned(result: ToolResult) -> Any:
-    text, images = text_and_images(result.output)
-    if not result.success:
-        return ToolFailed(text)
-    shown = [BinaryContent(image.content, media_type=image.media_type) for image in images]
-    return [text, *shown] if shown else text
