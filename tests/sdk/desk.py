@@ -10,6 +10,7 @@ from websockets.asyncio.client import connect
 
 from handrail.models import ActionItem
 from handrail.review import ReviewClient
+from handrail_cli.client import Client
 from tests.harness import ROOT, eventually
 
 EXAMPLE = ROOT / "examples/refund_desk"
@@ -70,6 +71,12 @@ class Desk:
             await reviews.decide(item)
         return review
 
+    async def completed(self, review, edit):
+        """An edit of a call with its tool's defaults, as the inbox sends it."""
+        async with Client(token=self._token(OWNER)) as client:
+            path = f"/api/review/items/{review.node_exec_id}/check"
+            return (await client.ask("POST", path, {"reviewed_data": edit}))["payload"]
+
     def refunds(self):
         if not self._ledger.exists():
             return []
@@ -83,7 +90,8 @@ class Desk:
 
         async def read():
             url = f"{self._environment['HANDRAIL_GATEWAY_URL']}?token={self._token(user)}"
-            async with connect(url) as socket:
+            # Unread frames that fill the queue would hold up the closing handshake.
+            async with connect(url, max_queue=None) as socket:
                 data = {"graph_exec_id": run_id, "since": "start"}
                 await socket.send(json.dumps({"method": "subscribe_graph_execution", "data": data}))
                 async for text in socket:
