@@ -14,6 +14,7 @@ async def test_each_example_in_the_manual_refunds_once(desk):
     names = {
         "user": OWNER,
         "send_refund": lambda order_id, amount: sent.append(amount),
+        "redraft": lambda refund, note: refund | {"amount": int(note)},
         "chat_model": frameworks.LangChain(own_tool=False).model,
         "openai_model": frameworks.OpenAIAgents(own_tool=False).model,
         "pydantic_model": frameworks.PydanticAI(own_tool=False).model,
@@ -28,7 +29,7 @@ async def test_each_example_in_the_manual_refunds_once(desk):
         return len(sent) + len(desk.refunds())
 
     examples = examples_in("sdk.md", "python") + examples_in("frameworks.md", "python")
-    assert len(examples) == 14
+    assert len(examples) == 15
     for example in examples:
         before = refunds()
         running = asyncio.create_task(asyncio.to_thread(execute, example))
@@ -39,6 +40,8 @@ async def test_each_example_in_the_manual_refunds_once(desk):
         if "run.ask" in example:
             for answer in ("A-1042", 40):
                 await desk.decide(reviewed_data=answer)
+        if "redraft" in example:
+            await desk.decide(approved=False, revise=True, message="40")
         review = await desk.waiting()
         if "ResumeWorker" in example:
             await running
