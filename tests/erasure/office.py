@@ -81,11 +81,13 @@ class Office(Company):
         return f"{url}/ws".replace("http", "ws")
 
     async def replay(self, gateway, run="run"):
-        """The events of one of alice's runs that a gateway still has."""
+        """The events of one of alice's runs that a gateway still has, and its steps' text."""
         await self.step(fence := fresh(), run)
         events = []
         async with Subscriber(self.alice_acting, gateway) as subscriber:
-            await subscriber.subscribe_run(run, since="start")
+            await subscriber.subscribe_run(
+                run, since="start", on_text=lambda _, text: events.append(text)
+            )
             async for push in subscriber:
                 if push.method in ("node_execution_event", "graph_execution_event"):
                     if push.data.get("node_exec_id") == fence:

@@ -35,7 +35,7 @@ notify = ["json://127.0.0.1:{port}/"]
 FIELDS = """
     payload edit field context instructions schema note condition outcome question answer waiting
     withdrawal argument call_context fact progress result unreviewed sent error doubt settlement
-    step_input step_output run_input run_output customer late_report
+    step_input step_output run_input run_output customer late_report account name
 """
 # These hold nothing of a request's, but for `totals`, which has only numbers, and the runner's
 # outbox, which is empty unless something is down.
@@ -46,8 +46,9 @@ WITHOUT_A_MARKER = """
     review.latest_rules.rules review.reviews.messengers
     review.keys.hash review.keys.nodes review.keys.queues review.keys.users
     review.recorded_identities.identity review.recorder.progress review.reviews.audience
-    review.reviews.terms review.reviews.totals review.sessions.id
+    review.reviews.marks review.reviews.terms review.reviews.totals review.sessions.id
     review.sessions.tokens review.stops.reason tools.outbox.body tools.restrictions.body
+    tools.replicas.tools
 """
 _TEXT = f"..{MARKER}-field ..".encode()
 
@@ -92,7 +93,10 @@ async def leave_marks(office):
     await office.send(office.admin, "POST", "/api/review/items/settled/settle", finding)
     await office.report("settled", "succeeded", message=mark("late_report"))
     await office.ask(SERVICE, "waits", node_id="wire", input_data=mark("waiting"))
-    await office.ask(SERVICE, "withdrawn", node_id="wire", graph_exec_id="other")
+    account = {"name": "mail", "account": mark("account").rstrip("\0")}
+    await office.ask(
+        SERVICE, "withdrawn", node_id="wire", graph_exec_id="other", connection=account
+    )
     why = {"user_id": "alice", "reason": mark("withdrawal")}
     await office.send(SERVICE, "POST", "/api/review/execution/other/cancel", why)
 
@@ -130,6 +134,8 @@ async def test_nothing_is_left_of_an_erased_person(office, spawn, sql, handrail)
     settings["HANDRAIL_TOOLS_INTERNAL_URL"] = office.urls["tools"]
     services = [await spawn(name, config, **settings) for name in ("review", "tools")]
     digests = await leave_marks(office)
+    herself = office.token("alice", name=mark("name").rstrip("\0"))
+    await office.send(herself, "PUT", "/api/people/self")
     await office.ask(SERVICE, "bobs", user_id="bob", input_data="Bob's own")
 
     async def all_are_found():

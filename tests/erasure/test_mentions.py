@@ -8,12 +8,20 @@ import pytest
 from handrail_review.audit.keys import SigningKey, new_key
 from handrail_review.erasure.erasure import RUNS_AT_ONCE
 from handrail_review.erasure.mention import KEPT_FOR, MAX_RUNNING
+from slack_stand_in import Slack
 from tests.erasure.office import kinds_left
 from tests.erasure.searching import MARKER, found_in, found_in_tables, mark
 from tests.harness import eventually
 from tests.keys_and_stops.company import SERVICE
 
 POLICY = """
+[[total]]
+name = "refunded"
+nodes = ["refund"]
+sum = "data.amount"
+per = ["data.note"]
+window = "1h"
+
 [[policy]]
 name = "all"
 nodes = ["refund", "mail", "lose"]
@@ -42,16 +50,25 @@ async def mention_her(office):
 
     await ask("payload", input_data={"to": f"Dear\n{HER.upper()},\0"})
     await ask("context", context={"ticket": json.dumps({"from": HER})})
+    await ask("account", connection={"name": "mail", "account": HER})
     await ask("edit", editable=True)
     await office.approve("edit", reviewed_data={"amount": HER})
     await ask("note")
-    await office.reject("note", message=f"Ask {HER}")
+    await office.reject("note", message=f"Ask {HER}", revise=True)
     await ask("grant", input_data={"to": "x"})
     grant = {"when": f"data.to != '{HER}'", "max_uses": 5, "expires_in": 3600}
     await office.approve("grant", grant=grant)
     await office.call(SERVICE, "send", {"text": HER}, session_id="call")
     await office.run_reviewed("refund", {"amount": 5, "note": HER}, session_id="facts")
+    edited = await office.call(
+        SERVICE, "refund", {"amount": 7, "note": f"{HER}!"}, session_id="facts"
+    )
+    another = {"amount": 7, "note": "another", "customer": ""}
+    await office.approve(edited["operation_id"], reviewed_data=another)
+    await office.ending(edited["operation_id"])
     await office.step("step", "step", output_data={"a": [HER]})
+    await office.step("writing", "step", status="RUNNING")
+    await office.step("writing", "step", event_type="text_delta", offset=0, text=f"Dear {HER}")
     await finish_run(office, "whole", inputs={HER: 1})
     # What else these runs hold goes with them.
     await office.ask(SERVICE, "beside", graph_exec_id="step", node_id="wire", context=mark("x"))
@@ -59,6 +76,7 @@ async def mention_her(office):
     return {
         "payload": {"payload", "step", "audit"},
         "context": {"context", "audit"},
+        "account": {"context", "audit"},
         "edit": {"edit", "audit"},
         "note": {"note", "audit"},
         "grant": {"grant", "audit"},
@@ -100,13 +118,14 @@ async def test_nothing_is_left_of_someone_who_was_mentioned(office, sql, handrai
         return await handrail("erase", "--token", office.admin, *options, **how)
 
     assert await replayed(gateway) == [True] * 3
+    assert f"Dear {HER}" in await office.replay(gateway, "step")
     unasked = await erase("--found", mention["id"], "-m", "Request 4711", check=False)
     assert (unasked.returncode, "call, facts, payload" in unasked.stdout) == (1, True)
     assert await office.listed(office.admin, "/api/erasures", "id") == []
 
     erasure = (await erase("--mentioning", HER, "-m", "Request 4711", "--yes", "--json")).json()
     assert (erasure["run_count"], erasure["spared"]) == (len(expected), [])
-    assert (erasure["status"], kinds_left(erasure)) == ("done", ["stream"])
+    assert (erasure["status"], kinds_left(erasure)) == ("done", ["totals", "stream"])
     assert await found_in_tables(sql) == {}
     export = await exported()
     assert not found_in(export)
@@ -158,6 +177,30 @@ async def test_what_is_unsettled_or_not_chosen_is_spared(office, sql, handrail):
     assert kinds_left(await office.erasure(one)) == ["stream"]
     await office.erase(user_id="alice", graph_exec_id="lost")
     assert set(places_in(await office.search(HER))) == {"dispatched", "chosen", "unchosen"}
+
+
+async def test_copies_in_slack_are_named_until_they_are_rewritten(office, serve):
+    slack = Slack()
+    slack.url = await serve(slack.app)
+    config = f"{POLICY}decide_in_slack = true\n{slack.table}"
+    await office.start("review", config, delivery_first_retry="20ms")
+    await office.send(office.alice, "PUT", "/api/people/self")
+    await eventually(lambda: slack.sockets)
+    await slack.say("alice", (await office.send(office.alice, "POST", "/api/slack/link"))["code"])
+    await eventually(lambda: slack.seen_by("alice"))
+    await office.ask(SERVICE, "mail", input_data=HER)
+    await eventually(lambda: found_in(json.dumps(slack.messages).encode()))
+
+    slack.trouble["chat.update"] += [500] * 100
+    erasure = await office.erase(mention_id=(await office.search(HER))["id"])
+    assert "slack" in kinds_left(erasure)
+    slack.trouble.clear()
+
+    async def is_rewritten():
+        return "slack" not in kinds_left(await office.erasure(erasure))
+
+    await eventually(is_rewritten, timeout=20)
+    assert not found_in(json.dumps(slack.messages).encode())
 
 
 @pytest.mark.parametrize("kind", ["review", "call"])

@@ -106,8 +106,8 @@ class Remainder(WireModel):
     """Something that an erasure could not remove."""
 
     kind: str
-    """`run`, `unsettled`, `audit_format_1`, `totals`, `stream` or `tool_runner`. Later releases
-    may add others."""
+    """`run`, `unsettled`, `audit_format_1`, `totals`, `slack`, `stream` or `tool_runner`. Later
+    releases may add others."""
     count: int | None = None
     until: datetime | None = None
     """When it goes by itself, if that is known."""

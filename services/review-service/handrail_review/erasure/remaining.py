@@ -20,6 +20,7 @@ class Left(NamedTuple):
     spared: Sequence[RunName] = ()
     spared_count: int = 0
     run_has_content: bool = False
+    in_slack: int = 0
 
 
 def show(erasure: Erasure, left: Left) -> models.Erasure:
@@ -65,6 +66,12 @@ def _remaining(erasure: Erasure, left: Left) -> Iterator[Remainder]:
             "to the database could confirm a guess at whose they are."
         )
         yield Remainder(kind="totals", count=amounts.how_many, until=amounts.until, detail=detail)
+    if count := left.in_slack:
+        detail = (
+            f"Some messages in Slack may still show what was erased ({count:,} of them). Each is "
+            "rewritten as soon as Slack answers."
+        )
+        yield Remainder(kind="slack", count=count, detail=detail)
     if erasure.in_stream:
         detail = (
             "The message broker, RabbitMQ, keeps any earlier activity until it drops it, normally "

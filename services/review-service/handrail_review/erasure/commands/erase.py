@@ -17,9 +17,11 @@ from handrail_review.erasure.storage import audit as audit_erasing
 from handrail_review.erasure.storage import chosen_runs, erasures
 from handrail_review.erasure.storage import reviews as erasing
 from handrail_review.erasure.storage import runs as history
+from handrail_review.people.commands import forget
 from handrail_review.policies.policies import InForce
 from handrail_review.resumes import storage as resumes
 from handrail_review.reviews.ballots import withdrawal
+from handrail_review.reviews.commands.grants import revoke_given_by
 from handrail_review.reviews.grant import revocation
 from handrail_review.reviews.storage import grants, reviews, search
 from handrail_review.reviews.storage.store import ReviewStore
@@ -124,6 +126,7 @@ class Batch:
                     return
             await self._erase(transaction, ids)
             if len(found) < ERASED_AT_ONCE:
+                await erased_amounts.forget_unused_holders(transaction)
                 self._finish_stage()
             else:
                 self._progress.after_review = found[-1]["position"]
@@ -211,8 +214,13 @@ class Batch:
             await chosen_runs.note_erased(transaction, erasure)
             steps, more = await history.drop_some(transaction, erasure)
             erasure.count(steps=steps)
-            if not more:
-                self._finish_stage()
+            if more:
+                return
+            if person := erasure.person:
+                self._writes += await forget(
+                    transaction, person, erasure.created_by, revoke_given_by
+                )
+            self._finish_stage()
 
     async def _wait_for_recorder(self) -> None:
         """A recorder that is behind takes the person's new events for old ones, and drops them."""

@@ -74,13 +74,14 @@ class Erasures:
         return [show(each, await self._left(each, with_content)) for each in some]
 
     async def _left(self, erasure: Erasure, with_content: set[RunName]) -> Left:
-        amounts = KeptAmounts()
+        amounts, in_slack = KeptAmounts(), 0
         if erasure.finished_at:
+            in_slack = await reviews.count_still_in_slack(self.pool, erasure)
             amounts = await erased_amounts.kept(self.pool, erasure, self.in_force.policies.windows)
         spared, count = (
             await chosen_runs.spared(self.pool, erasure) if erasure.mention_id else ([], 0)
         )
-        return Left(amounts, spared, count, erasure.progress.run in with_content)
+        return Left(amounts, spared, count, erasure.progress.run in with_content, in_slack)
 
     async def _with_content(self, runs: set[RunName]) -> set[RunName]:
         here = {

@@ -31,10 +31,10 @@ table = Table(
     Index("erased_amounts_owner", "user_id"),
 )
 
-# An approval's mark is made as it commits, a moment after the review's own time.
+# An approval's reading is made as it commits, a moment after the review's own time.
 _NOTE = f"""
     INSERT INTO {table} (node_exec_id, total, key, user_id, counted_at)
-    SELECT :node_exec_id, :total, :key, :user_id, coalesce(max(at), 'epoch') FROM {totals.marks}
+    SELECT :node_exec_id, :total, :key, :user_id, coalesce(max(at), 'epoch') FROM {totals.readings}
     WHERE (total, key) = (:total, :key) AND at <= :approved_at::timestamptz + '1 minute'
     ON CONFLICT DO NOTHING
 """
@@ -59,6 +59,18 @@ async def note(transaction: Queries, erased: Sequence[Row]) -> None:
     ]
     if rows:
         await transaction.fetch_each(_NOTE, rows)
+        await totals.forget_holders(transaction, rows)
+
+
+async def forget_unused_holders(transaction: Queries) -> None:
+    """An edit can move an amount to another account, and no review then leads to the first."""
+    await transaction.fetch(f"""
+        DELETE FROM {totals.holders} WHERE (total, key) IN (
+            SELECT total, key FROM {totals.holders} AS holder
+            JOIN {totals.accounts} USING (total, key)
+            WHERE waiting = 0 AND approved = 0 FOR UPDATE OF holder SKIP LOCKED
+        )
+    """)
 
 
 async def forget_past(transaction: Queries, windows: Mapping[str, timedelta], most: int) -> int:

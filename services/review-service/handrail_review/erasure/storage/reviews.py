@@ -8,6 +8,7 @@ from handrail.models import OutcomeStatus, ReviewStatus
 from handrail.models.erasures import RunName
 from handrail_review.erasure.erasure import Ended, Erasure
 from handrail_review.erasure.storage import chosen_runs
+from handrail_review.people.storage import slack_messages
 from handrail_review.reviews.storage import grants
 from handrail_review.reviews.storage.reviews import (
     IS_ERASABLE,
@@ -32,7 +33,7 @@ _ERASE = f"""
         erased_edit = {WAS_EDITED}, votes = :votes, edits = :edits, outcome = :outcome,
         original_payload = NULL, edited_payload = NULL, original_digest = '', digest = '',
         instructions = '""', context = NULL, edit_schema = NULL, review_message = NULL,
-        facts = NULL, amounts = NULL, totals = NULL, late_report = :late_report
+        facts = NULL, amounts = NULL, totals = NULL, connection = NULL, late_report = :late_report
     WHERE node_exec_id = :node_exec_id
 """
 _IS_OPEN = f"(awaits_report OR {IS_UNKNOWN})"
@@ -96,6 +97,15 @@ async def has_content(queries: Queries, run: RunName) -> bool:
         WHERE (user_id, graph_exec_id) = (:user_id, :graph_exec_id) AND erased_by IS NULL LIMIT 1
     """
     return bool(await queries.value(asking, **dict(run)))
+
+
+async def count_still_in_slack(queries: Queries, erasure: Erasure) -> int:
+    """The messages that were last written while a review that it erased was waiting."""
+    counting = f"""
+        SELECT count(*) FROM {slack_messages.table} JOIN {table} USING (node_exec_id)
+        WHERE ended_at IS NULL AND erased_by = :id
+    """
+    return int(await queries.value(counting, id=erasure.id))
 
 
 async def next_old(queries: Queries, erasure: Erasure, before: datetime, most: int) -> list[Row]:

@@ -44,7 +44,7 @@ SOURCES = {
         places=[
             *_json("payload", "original_payload"),
             *_json("edit", "edited_payload"),
-            *_json("context", "context", "instructions", "edit_schema"),
+            *_json("context", "context", "instructions", "edit_schema", "connection"),
             *_json("facts", "facts"),
             *_json("note", "review_message"),
             *_json("note", "votes", "edits", "outcome", "late_report", content=_notes),
