@@ -66,6 +66,7 @@ class Desk:
         }
         self.http = http
         self.crashes = []
+        self.claims = {}
         self.closing = AsyncExitStack()
         self._serve, self._token, self._browser = serve, token, browser
         self._gateway = None
@@ -148,7 +149,7 @@ class Desk:
 
     def token(self, user, **claims):
         """`finance-1` is in the group `finance`."""
-        role = user.split("-")[0]
+        role, claims = user.split("-")[0], self.claims.get(user, {}) | claims
         return self._token(user, groups=[role], admin=role == "admin", **claims)
 
     async def decide(self, user, id, approved=True, **fields):

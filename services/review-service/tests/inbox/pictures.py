@@ -1,6 +1,7 @@
 """`make pictures` renews the manual's pictures. The test run does not collect this file.
 
 With `EVERY_PAGE=folder`, it saves every page there instead, at two sizes and in light and dark.
+`PAGES="budgets people"` then takes only those.
 """
 
 import json
@@ -14,8 +15,9 @@ from playwright.async_api import expect
 
 from benchmarks.reviews.seeding import seed
 from history_desk import run_event, step_event
-from inbox_desk import check_screen, press
-from tests.harness import ROOT, eventually
+from inbox_desk import check_screen, confirm, press
+from operator_desk import send
+from tests.harness import ROOT, eventually, free_port
 
 EXAMPLE = ROOT / "examples/refund_desk"
 CONFIG = """
@@ -26,12 +28,23 @@ name = "refunded"
 nodes = ["refund"]
 sum = "data.amount"
 per = ["agent"]
-window = "24h"
+limit = 2000
+unit = "EUR"
+period = "day"
+
+[[mark]]
+name = "read_outside"
+nodes = ["fetch_page"]
+
+[[policy]]
+name = "reading"
+nodes = ["fetch_page"]
+action = "allow"
 
 [[policy]]
 name = "large-refunds"
 nodes = ["refund"]
-when = "data.amount > 500"
+when = "data.amount > 500 || over.refunded || marks.read_outside"
 reviewers = ["group:finance"]
 quorum = 2
 expires_in = "4h"
@@ -42,7 +55,12 @@ name = "everyday"
 nodes = ["refund", "send_mail", "pay_invoice"]
 reviewers = ["group:finance"]
 allow_grants = true
+allow_delegation = true
+
+[messages]
+mail = "smtp://127.0.0.1:{port}?from=handrail@example.org"
 """
+PEOPLE = {"finance-1": "Ann Lee", "finance-2": "Omar Haddad", "support-1": "Bo Berg"}
 BANK = '''
 from handrail.tools import OutcomeUnknown, tool
 
@@ -138,6 +156,17 @@ async def a_days_work(desk):
     return id
 
 
+async def another_try(desk):
+    """The page of a marked review, which follows one that was sent back."""
+    run = {"user_id": "support-1", "graph_exec_id": "ticket-320"}
+    await desk.ask("page", {"url": "https://example.org"}, "fetch_page", **run)
+    await desk.ask("too-much", **run)
+    await desk.decide("finance-2", "too-much", False, revise=True, message="Only the shipping.")
+    account = {"name": "bank", "account": "bo@example.org"}
+    await desk.ask("less", {"order_id": "A-1042", "amount": 12.5}, connection=account, **run)
+    return "/reviews/less"
+
+
 async def outcome_of_the_payment(desk):
     (payment,) = (await desk.call("GET", "/items?agent=payables"))["items"]
     return (payment["outcome"] or {}).get("status") == "unknown"
@@ -146,17 +175,26 @@ async def outcome_of_the_payment(desk):
 @pytest.mark.timeout(600)
 async def test_take_pictures(desk, database_url, node_modules, monkeypatch):
     elsewhere = os.environ.get("EVERY_PAGE")
+    wanted = os.environ.get("PAGES", "").split() if elsewhere else IN_THE_MANUAL
     folder = ROOT / (elsewhere or "docs/pictures")
     folder.mkdir(exist_ok=True)
     monkeypatch.setenv("REFUND_DESK_LEDGER", "ledger.sqlite3")
     shutil.copy(EXAMPLE / "ledger.py", ".")
     Path("bank.py").write_text(BANK)
-    await desk.start_behind_https(CONFIG, HANDRAIL_PERSONAL_KEY_NODES="claude-code.*")
+    await desk.start_behind_https(
+        CONFIG.format(port=free_port()), HANDRAIL_PERSONAL_KEY_NODES="claude-code.*"
+    )
+    desk.claims = {
+        user: {"name": name, "email": f"{user}@example.org", "email_verified": True}
+        for user, name in PEOPLE.items()
+    }
+    for user in PEOPLE:
+        await send(desk, desk.token(user), "PUT", "/api/people/self")
     await a_months_decisions(desk, database_url)
     large = await a_days_work(desk)
 
     async def take(name, user, path, selector, act=None):
-        if not elsewhere and name not in IN_THE_MANUAL:
+        if wanted and name not in wanted:
             return
         page = await desk.open(user, path, locale="en-GB", viewport=DESKTOP)
         await expect(page.locator(selector).first).to_be_visible()
@@ -186,11 +224,19 @@ async def test_take_pictures(desk, database_url, node_modules, monkeypatch):
         await press(page, "Edit")
         await press(page, "Remove item 1")
 
+    async def search(page):
+        await press(page, "Erase someone who is mentioned")
+        await page.get_by_label("Their name").fill("A-1042")
+        await confirm(page, "Search")
+        await press(page, "Select all")
+
     review = f"/reviews/{large}"
     await take("waiting", "finance-1", "/", ".row")
     await take("inbox", "finance-1", review, ".timeline summary")
     await take("edit", "finance-1", review, ".request", lambda page: press(page, "Edit"))
     await take("approve", "finance-1", review, ".request", lambda page: press(page, "Approve"))
+    await take("send-back", "finance-1", review, ".request", lambda page: press(page, "Send back"))
+    await take("budgets", "admin", "/budgets", ".budget")
     await take("bulk", "finance-1", "/", ".row", approve_all)
     await desk.ask("code", FILE_EDIT, "claude-code.Edit", user_id="developer-1", graph_id="laptop")
     await take("code", "developer-1", "/reviews/code", ".request")
@@ -211,6 +257,13 @@ async def test_take_pictures(desk, database_url, node_modules, monkeypatch):
     await desk.ask("payroll", PAYROLL, "pay_invoice", user_id="support-1")
     await take("rows", "finance-1", "/reviews/payroll", ".request")
     await take("edit-rows", "finance-1", "/reviews/payroll", ".request", remove_a_row)
+    await take("deputy", "finance-1", "/settings", ".part", lambda p: press(p, "Name a deputy"))
+    until = (datetime.now(UTC) + timedelta(days=7)).isoformat()
+    await post(desk, "/api/delegations", {"to": "finance-2", "until": until}, "finance-1")
+    await take("settings", "finance-1", "/settings", ".with-action")
+    await take("people", "admin", "/people", ".key")
+    await take("mention", "admin", "/reports?view=erasures", ".sheet", search)
+    await take("another-try", "finance-1", await another_try(desk), ".budget")
     stop = {"agent": "payables", "reason": "The bank is not confirming payments"}
     await post(desk, "/api/stops", stop, "admin")
     await take("agents", "admin", "/agents", ".doing")

@@ -17,7 +17,8 @@ from handrail_service.web.addresses import origin_of
 FOLDER = Path(inbox.__file__).parent
 PATHS = (
     *("/", "/reviews/{id:path}", "/history", "/runs", "/grants", "/grants/{id}"),
-    *("/unknown", "/agents", "/keys", "/reports"),
+    *("/unknown", "/agents", "/keys", "/reports", "/budgets", "/people", "/settings"),
+    *("/connections", "/connections/{name}"),
 )
 PRIVATE = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer"}
 

@@ -23,6 +23,7 @@ import { visible } from "../payload/visible.js";
  * @property {string[]} users
  * @property {string[]} groups
  * @property {string[]} queues
+ * @property {string[]} connections
  * @property {string} created_by
  * @property {string} created_at
  * @property {string | null} expires_at
@@ -82,7 +83,15 @@ const listed = (names) =>
   names.map((name, index) => [index > 0 && ", ", h("code", null, visible(name))]);
 
 /** @param {Key} key */
-export const scopeOf = ({ personal, nodes, users, groups, queues, created_by: maker }) =>
+export const scopeOf = ({
+  personal,
+  nodes,
+  users,
+  groups,
+  queues,
+  connections,
+  created_by: maker,
+}) =>
   h(
     "p",
     null,
@@ -92,6 +101,7 @@ export const scopeOf = ({ personal, nodes, users, groups, queues, created_by: ma
     personal ? whom(maker) : users.includes("*") ? "any user" : listed(users),
     groups.length > 0 && [", claim the groups ", listed(groups)],
     queues.length > 0 && [", name the queues ", listed(queues)],
+    connections.length > 0 && [", act with the accounts connected to ", listed(connections)],
   );
 
 /** @param {Key} key */

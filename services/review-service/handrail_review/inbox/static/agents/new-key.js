@@ -36,6 +36,7 @@ const SCOPES = {
   users: "Users it may act for",
   groups: "Groups it may claim for a user",
   queues: "Resume queues it may name",
+  connections: "Connections it may use",
 };
 
 /** @param {keyof typeof SCOPES} name @param {string} hint */
@@ -44,7 +45,12 @@ const scopeField = (name, hint) =>
 
 /** @param {boolean} personal */
 function scopeFields(personal) {
-  if (personal) return scopeField("nodes", `Empty for ${settings.personalKeyNodes.join(", ")}.`);
+  const connections = scopeField(
+    "connections",
+    "It can act with the user’s own account at each, such as mail. Empty for none.",
+  );
+  if (personal)
+    return [scopeField("nodes", `Empty for ${settings.personalKeyNodes.join(", ")}.`), connections];
   const rare = h(
     "div.stack",
     null,
@@ -57,6 +63,7 @@ function scopeFields(personal) {
       "Such as refund, mail.*, with capitals as the agent writes them. Empty for all.",
     ),
     scopeField("users", "Such as customer-*. Empty for all."),
+    connections,
     h("details.fold", null, h("summary", null, "Groups and queues"), rare),
   ];
 }

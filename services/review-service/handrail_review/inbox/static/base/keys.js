@@ -9,6 +9,7 @@ const SHORTCUTS = [
   ["K", "Previous review or run"],
   ["A", "Approve the open review, or the selected ones"],
   ["R", "Reject the open review, or the selected ones"],
+  ["B", "Send the open review back"],
   ["E", "Edit"],
   ["X", "Select the open review"],
   ["/", "Search"],

@@ -52,8 +52,8 @@ function decoded(text) {
 function read() {
   const path = location.pathname.slice(settings.prefix.length) || "/";
   const { id, in: list, ...filters } = Object.fromEntries(new URLSearchParams(location.search));
-  const [, kind, name] = path.match(/^\/(reviews|grants)\/(.*)/) ?? [];
-  if (kind === "grants") return { page: "/grants", id: decoded(name) || null, filters };
+  const [, kind, name] = path.match(/^\/(reviews|grants|connections)\/(.*)/) ?? [];
+  if (kind && kind !== "reviews") return { page: `/${kind}`, id: decoded(name) || null, filters };
   if (kind)
     return {
       page: list === "history" ? "/history" : "/",

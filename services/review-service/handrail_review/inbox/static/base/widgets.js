@@ -1,11 +1,13 @@
 // The small parts that every page uses.
 
-import { visible } from "../payload/visible.js";
+import { nameOf, names } from "../data/names.js";
+import { excerpt, visible } from "../payload/visible.js";
 import { h, newId, render } from "./dom.js";
-import { useState } from "./hooks.js";
+import { useListener, useRedraw, useState } from "./hooks.js";
 import { icon } from "./icons.js";
 
 const TOAST_MILLISECONDS = 5000;
+const LONGEST_NAME = 60;
 
 /**
  * @param {unknown} label
@@ -69,9 +71,16 @@ export function avatar(name) {
   return h(`span.avatar.shade-${shade}`, { "aria-hidden": "true", "data-initial": initial });
 }
 
+/** @param {{id: string, given?: string | null}} props */
+function Person({ id, given }) {
+  const [name, redraw] = [given ?? nameOf(id), useRedraw()];
+  useListener(names, "change", () => !name && nameOf(id) && redraw());
+  if (!name || name === id) return visible(id);
+  return h("span", null, excerpt(name, LONGEST_NAME), " ", h("small.muted", null, visible(id)));
+}
+
 /** People can often choose their own name, so their id is always beside it. @param {{user_id: string, name?: string | null}} user */
-export const person = ({ user_id: id, name }) =>
-  name && name !== id ? [visible(name), " ", h("small.muted", null, visible(id))] : visible(id);
+export const person = ({ user_id: id, name }) => h(Person, { id, given: name });
 
 let toastTimer = 0;
 

@@ -22,5 +22,6 @@ export function service(root) {
 
 export const reviewApi = service(`${settings.prefix}/api/review`);
 export const policiesApi = service(`${settings.prefix}/api/policies`);
+export const peopleApi = service(`${settings.prefix}/api/people`);
 export const runsApi = service(`${settings.prefix}/api/runs`);
 export const toolsApi = service(`${settings.toolsUrl}/api/tools`);

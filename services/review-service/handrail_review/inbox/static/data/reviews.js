@@ -13,7 +13,11 @@ const GATHER_MILLISECONDS = 60;
 const MOST_FETCHED_SINGLY = 25;
 
 export const isWaiting = (review) => review.status === "WAITING";
-export const hasMyVote = (review) => review.votes.some((vote) => vote.user_id === session.user_id);
+/** This person's own, or their deputy's. */
+export const myVote = (review) =>
+  review.votes.find((vote) => [vote.user_id, vote.on_behalf_of].includes(session.user_id));
+export const hasMyVote = (review) => Boolean(myVote(review));
+export const hasChangedTool = (review) => isWaiting(review) && Boolean(review.tool_changed_at);
 export const isOpenToMe = (review) => isWaiting(review) && review.may_decide && session.may_decide;
 export const needsMe = (review) => isOpenToMe(review) && !hasMyVote(review);
 export const approvals = (review) => review.votes.filter((vote) => vote.approved).length;
@@ -42,6 +46,9 @@ const stateOf = (review) =>
     review.stage,
     review.facts,
     review.totals,
+    review.marks,
+    review.stands_in_for,
+    review.tool_changed_at,
     review.erased,
     review.updated_at,
   ]);
@@ -68,8 +75,6 @@ class Reviews extends EventTarget {
     this.#waiting ??= [...this.#known.values()].filter(isWaiting).sort((a, b) => b.order - a.order);
     return this.#waiting;
   }
-
-  
 
   /** Whether a change to this review may be this page's own doing. */
   isDeciding(id) {

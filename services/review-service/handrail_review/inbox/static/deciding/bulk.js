@@ -5,12 +5,18 @@ import { openDialog } from "../base/dialog.js";
 import { count, h } from "../base/dom.js";
 import { notice, toast } from "../base/widgets.js";
 import { draftOf, dropDraft, hasUnsentEdit, keepDraft } from "../data/drafts.js";
-import { agentOf, isQuestion, isWaiting, reviews, titleOf } from "../data/reviews.js";
-import { card } from "../payload/fields.js";
+import {
+  agentOf,
+  hasChangedTool,
+  isQuestion,
+  isWaiting,
+  reviews,
+  titleOf,
+} from "../data/reviews.js";
 import { excerpt } from "../payload/visible.js";
 import { mayRunTwice } from "../review/twice.js";
 import { confirmVotes } from "./dialog.js";
-import { grounds } from "./grounds.js";
+import { grounds, turnedDown } from "./grounds.js";
 
 const ROWS_EACH = 30;
 
@@ -24,6 +30,7 @@ const named = (review) => [
 /** Why approving `review` as it stands is not what the person means, if it is not. @param {any} review */
 function needsOpening(review) {
   if (isQuestion(review)) return "It is a question. Open it to answer.";
+  if (hasChangedTool(review)) return "Its tool has changed, so it cannot be approved.";
   const hasEdit = hasUnsentEdit(review.node_exec_id);
   return hasEdit && "You have changes to it that are not sent. Open it to send or discard them.";
 }
@@ -34,9 +41,7 @@ const shown = (review, approved) =>
     "div.stack.one-of-many",
     null,
     h("p", null, named(review)),
-    approved
-      ? grounds(review, { rows: ROWS_EACH })
-      : card(review.payload, review.edit_schema, ROWS_EACH),
+    approved ? grounds(review, { rows: ROWS_EACH }) : turnedDown(review, ROWS_EACH),
   );
 
 /** @param {any[]} selected @param {boolean} approved @param {() => void} done */

@@ -13,6 +13,7 @@ import { overtaken } from "./overtaken.js";
  * @typedef {object} Ballot
  * @property {any[]} seen The reviews, as they are shown.
  * @property {boolean} approved
+ * @property {boolean} [revise] The rejection asks the agent to try again.
  * @property {unknown} title
  * @property {string} action
  * @property {unknown} above
@@ -25,7 +26,7 @@ import { overtaken } from "./overtaken.js";
  */
 
 /** @param {Ballot} ballot */
-function noteField({ approved, note, seen }) {
+function noteField({ approved, revise, note, seen }) {
   const box = h("textarea.note", {
     name: "note",
     defaultValue: note.text,
@@ -33,6 +34,12 @@ function noteField({ approved, note, seen }) {
     oninput: (event) => note.keep(event.target.value),
   });
   if (approved) return labelled("Note (optional)", box);
+  if (revise)
+    return labelled(
+      "What should change",
+      box,
+      "This request does not run. The agent is told to try again, with your note.",
+    );
   return labelled(
     "Reason",
     box,
@@ -42,7 +49,7 @@ function noteField({ approved, note, seen }) {
 
 /** @param {Ballot} ballot */
 export function confirmVotes(ballot) {
-  const { seen, approved, title, action, nameOf, terms } = ballot;
+  const { seen, approved, revise, title, action, nameOf, terms } = ballot;
   /** The votes of a try whose answer was lost. @type {any[] | null} */
   let unanswered = null;
   const askedAfter = new Set();
@@ -51,7 +58,9 @@ export function confirmVotes(ballot) {
   async function submit(fields) {
     if ([...fields.note].length > settings.maxMessageLength)
       throw new Error(`Your message is over ${count(settings.maxMessageLength, "character")}.`);
-    const vote = { approved, message: fields.note.trim() || undefined, ...terms?.(fields) };
+    const message = fields.note.trim() || undefined;
+    if (revise && !message) throw new Error("Say what the agent should change.");
+    const vote = { approved, message, revise: revise || undefined, ...terms?.(fields) };
     const votes = seen.map(({ node_exec_id, digest }) => ({ node_exec_id, digest, ...vote }));
     try {
       await reviews.decide(votes);
@@ -80,7 +89,7 @@ export function confirmVotes(ballot) {
     const now = seen.map((review) => reviews.get(review.node_exec_id));
     if (unanswered?.every((vote, index) => now[index] && hasCounted(vote, now[index])))
       return finish();
-    const review = seen.find(overtaken);
+    const review = seen.find((each) => overtaken(each, approved));
     if (!review || dialog.closed.aborted) return;
     // The dialog would go on showing what has been erased.
     const erased = now.find((each) => each?.erased);
@@ -94,7 +103,9 @@ export function confirmVotes(ballot) {
       askedAfter.add(forgotten);
       reviews.fetch(forgotten.node_exec_id).catch(() => {});
     }
-    dialog.block(notice("warn", nameOf(review), ` ${overtaken(review)} What you typed is kept.`));
+    dialog.block(
+      notice("warn", nameOf(review), ` ${overtaken(review, approved)} What you typed is kept.`),
+    );
   }
 
   // A note from an earlier try comes first, or it could be sent unseen.
@@ -105,7 +116,13 @@ export function confirmVotes(ballot) {
     ballot.body,
     !isNoteFirst && noteField(ballot),
   ];
-  const dialog = openDialog({ title, action, kind: approved ? "primary" : "danger", body, submit });
+  const dialog = openDialog({
+    title,
+    action,
+    kind: approved || revise ? "primary" : "danger",
+    body,
+    submit,
+  });
   // Not `watch` itself, which may be added for longer.
   reviews.addEventListener("change", () => watch(), { signal: dialog.closed });
   watch();

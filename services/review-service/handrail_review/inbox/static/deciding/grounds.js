@@ -1,16 +1,19 @@
 // All that an approval rests on. Every dialog that approves shows this, for each of its reviews.
 
 import { count, h } from "../base/dom.js";
+import { useChanges } from "../base/hooks.js";
 import { captioned } from "../base/widgets.js";
-import { isQuestion } from "../data/reviews.js";
+import { budgetsOf } from "../budgets/of-review.js";
+import { approvals, isQuestion, isWaiting, reviews } from "../data/reviews.js";
 import { consequences } from "../edit/check.js";
 import { changes } from "../payload/changes.js";
 import { differences } from "../payload/diff.js";
 import { card } from "../payload/fields.js";
 import { same } from "../payload/identity.js";
+import { circumstances, standingIn } from "../review/circumstances.js";
 import { hasAnswer } from "../review/question.js";
 import { evidence, hiddenWarning } from "../review/request.js";
-import { twiceWarnings } from "../review/twice.js";
+import { Revised } from "../review/revised.js";
 
 /** @import { Checked } from "../edit/check.js" */
 
@@ -35,6 +38,28 @@ function changesTo({ original_payload: asked, payload, edit_schema: schema }, ch
   ];
 }
 
+/** What this approval would do. Others may approve while the dialog is open. @param {{seen: any, edit?: Checked}} props */
+function Outlook({ seen, edit }) {
+  const latest = useChanges(reviews).get(seen.node_exec_id);
+  const isOthersDoing = latest && isWaiting(latest) && !reviews.isDeciding(seen.node_exec_id);
+  const review = isOthersDoing ? latest : seen;
+  const said = consequences(review, edit);
+  if (approvals(review) > approvals(seen))
+    said.splice(
+      0,
+      0,
+      "Someone has approved meanwhile.",
+      ...(said.length ? [] : ["Yours is the last one needed."]),
+    );
+  return said.length > 0 && h("p.notice.info", { role: "status" }, said.join(" "));
+}
+
+/** For a dialog that rejects or sends back. @param {any} review @param {number} [rows] */
+export const turnedDown = (review, rows) => [
+  standingIn(review),
+  card(review.payload, review.edit_schema, rows),
+];
+
 /**
  * @param {any} review
  * @param {object} options
@@ -44,17 +69,19 @@ function changesTo({ original_payload: asked, payload, edit_schema: schema }, ch
 export function grounds(review, { checked, rows }) {
   const edit = isEdit(review, checked) ? checked : undefined;
   const { payload, facts } = checked ?? review;
-  const outlook = consequences(review, edit);
   const known = { facts, totals: edit?.totals ?? review.totals, context: review.context };
   const whose = edit && !edit.totals ? "before your edit" : "with this request";
   const shown = card(payload, review.edit_schema, rows);
   return [
-    twiceWarnings(review),
-    outlook.length > 0 && h("p.notice.info", null, outlook.join(" ")),
+    circumstances(review),
+    h(Outlook, { seen: review, edit }),
     hiddenWarning(isQuestion(review) ? [review.original_payload, payload] : payload),
     isQuestion(review)
       ? [captioned("The question", card(review.original_payload)), captioned("Your answer", shown)]
       : [changesTo(review, checked), captioned("What will run", shown)],
+    review.revises && h(Revised, { review }),
     evidence(known, { rows, whose }),
+    // Each takes a request, so a dialog with hundreds of reviews shows only their totals.
+    rows === undefined && budgetsOf(review),
   ];
 }

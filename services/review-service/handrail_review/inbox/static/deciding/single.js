@@ -7,11 +7,16 @@ import { draftOf, dropDraft, keepDraft } from "../data/drafts.js";
 import { agentOf, hasMyVote, isQuestion, isWaiting, reviews, titleOf } from "../data/reviews.js";
 import { excerpt } from "../payload/visible.js";
 import { confirmVotes } from "./dialog.js";
-import { grounds, isEdit } from "./grounds.js";
+import { grounds, isEdit, turnedDown } from "./grounds.js";
 import { standingApproval } from "./standing.js";
 
 /** @type {Record<string, string>} */
-const DONE = { Answer: "Answered", Approve: "Approved", Reject: "Rejected" };
+const DONE = {
+  Answer: "Answered",
+  Approve: "Approved",
+  Reject: "Rejected",
+  "Send back": "Sent back",
+};
 
 /** @param {any} review @param {string} verb */
 function said(review, verb) {
@@ -23,13 +28,14 @@ function said(review, verb) {
 
 /**
  * @param {any} review
- * @param {boolean} approved
+ * @param {"approve" | "reject" | "sendBack"} decision
  * @param {{checked?: import("../edit/check.js").Checked, done: () => void, signal: AbortSignal}} options
  */
-export function confirmDecision(review, approved, { checked, done, signal }) {
+export function confirmDecision(review, decision, { checked, done, signal }) {
+  const [approved, revise] = [decision === "approve", decision === "sendBack"];
   const id = review.node_exec_id;
   const answers = approved && isQuestion(review);
-  const verb = answers ? "Answer" : approved ? "Approve" : "Reject";
+  const verb = answers ? "Answer" : approved ? "Approve" : revise ? "Send back" : "Reject";
   const edits = isEdit(review, checked);
   const mayGrant = approved && review.may_grant && (!checked || checked.policy === review.policy);
   const standing = mayGrant ? standingApproval(review, (checked ?? review).payload) : null;
@@ -39,6 +45,7 @@ export function confirmDecision(review, approved, { checked, done, signal }) {
   confirmVotes({
     seen: [review],
     approved,
+    revise,
     signal,
     action: verb,
     title: [
@@ -49,7 +56,10 @@ export function confirmDecision(review, approved, { checked, done, signal }) {
     above: h("p.muted", null, askedBy(agentOf(review), review.user_id)),
     body: approved
       ? [grounds(review, { checked }), standing?.view]
-      : draftOf(id).edit && h("p", null, "What you typed in the form is not sent."),
+      : [
+          turnedDown(review),
+          draftOf(id).edit && h("p", null, "What you typed in the form is not sent."),
+        ],
     note: {
       text: draftOf(id)[noteName] ?? "",
       keep: (text) => keepDraft(id, { [noteName]: text }),

@@ -3,6 +3,7 @@
 import { AS_TYPED, ignoreEnter, labelled, select } from "../base/controls.js";
 import { h } from "../base/dom.js";
 import { useRedraw, useState } from "../base/hooks.js";
+import { person } from "../base/widgets.js";
 import { agentOf } from "../data/reviews.js";
 import { forNumbers, TextBox } from "../edit/boxes.js";
 import { entryOf, numberIn } from "../edit/reading.js";
@@ -115,7 +116,7 @@ function Standing({ review, limits }) {
         what,
         agent ? [" requests from ", h("b", null, visible(agent))] : " requests that name no agent",
         " for ",
-        h("b", null, visible(review.user_id)),
+        h("b", null, person({ user_id: review.user_id })),
         " are approved without asking. Fields with no limit may hold anything.",
       ),
       h(

@@ -27,8 +27,8 @@ export const readGrant = (id) => reviewApi("GET", `/grants/${encodeURIComponent(
 /** @param {string} id */
 export const grantPath = (id) => `/grants/${encodeURIComponent(id)}`;
 
-/** Those in the list have no `state`, and are all in force. @param {any} grant */
-export const isInForce = ({ state = "in_force" }) => state === "in_force";
+/** Those in the list have no `state`. One that is suspended can come back, so it has not ended. @param {any} grant */
+export const isInForce = ({ state = "in_force" }) => !(state in ENDINGS);
 
 /** The conditions that the inbox itself writes are put back into words. @param {string} when */
 function condition(when) {
@@ -43,6 +43,7 @@ function condition(when) {
 export function grantTerms(grant) {
   const { uses, max_uses: most, granted_by: giver, granted_by_name: name } = grant;
   const agent = agentOf(grant);
+  const isSuspended = isInForce(grant) && grant.suspended;
   const used = most ? `${uses} of ${most} used` : `${uses} used`;
   return [
     h(
@@ -53,13 +54,20 @@ export function grantTerms(grant) {
       grant.when ? [", where ", condition(grant.when)] : ", whatever the request holds",
     ),
     h(
-      "p.line",
+      "p.line.wrapping",
       null,
       badge("neutral", null, used),
       isInForce(grant)
         ? badge("neutral", "clock", timeLeft(grant.expires_at))
         : badge("neutral", "stopped", ENDINGS[grant.state]),
+      isSuspended && badge("warn", "warning", "Suspended"),
     ),
+    isSuspended &&
+      h(
+        "p",
+        null,
+        "It approves nothing for now, since its giver was last seen without the group that let them give it.",
+      ),
     h(
       "p.hint",
       null,

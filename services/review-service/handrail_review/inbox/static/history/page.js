@@ -38,6 +38,7 @@ const LINKED = {
   has_agent: (value) => (value === "true" ? "From an agent" : "No agent"),
   voter: (value) => `Voted on by ${value}`,
   grant_id: () => "Uses of one standing approval",
+  graph_exec_id: (value) => `Run: ${value}`,
 };
 
 /** Each filter in force, as a button that takes it away. @param {Filters} query */

@@ -4,26 +4,32 @@ import { whom } from "../base/asked-by.js";
 import { count, h } from "../base/dom.js";
 import { usePages } from "../base/hooks.js";
 import { isOpaque } from "../base/names.js";
-import { link, reviewPath } from "../base/router.js";
+import { link, place, reviewPath, runPath } from "../base/router.js";
 import { dated } from "../base/time.js";
-import { badge, button } from "../base/widgets.js";
+import { badge, button, toast } from "../base/widgets.js";
 import { mayOperate } from "../data/session.js";
 import { cardList } from "../lists/cards.js";
-import { longText, visible } from "../payload/visible.js";
-import { erasuresApi, openEraseDialog, SUBJECTS } from "./erase.js";
+import { excerpt, longText, visible } from "../payload/visible.js";
+import { confirmErasure, describeRun, erasuresApi, openEraseDialog, SUBJECTS } from "./erase.js";
+import { MentionView, openSearchDialog } from "./mention.js";
 
 /**
+ * @import { RunId } from "../base/router.js"
  * @typedef {object} Erasure
  * @property {string} id
  * @property {string | null} user_id
+ * @property {string | null} graph_exec_id
  * @property {string | null} node_exec_id
+ * @property {string | null} mention_id
+ * @property {number | null} run_count
+ * @property {RunId[]} spared
  * @property {string} reason
  * @property {string} created_by
  * @property {string} created_at
  * @property {"running" | "done"} status
  * @property {string | null} waiting_for
  * @property {Record<string, number>} erased
- * @property {{detail: string, until: string | null}[]} remaining
+ * @property {({kind: string, detail: string, until: string | null} & RunId)[]} remaining
  */
 
 const PAGE_SIZE = 20;
@@ -35,11 +41,11 @@ const NOUNS = {
   deliveries: "unsent message",
 };
 const INTRODUCTION =
-  "An erasure removes what a person’s reviews, tool calls and runs hold, or what one review " +
+  "An erasure removes what a person’s reviews, tool calls and runs hold, or what one run or review " +
   "holds. Who decided what stays on record, and the audit log still verifies.";
 
 /** @param {Erasure} erasure */
-function progress({ erased, status, waiting_for: obstacle }) {
+function progress({ erased, status, spared, waiting_for: obstacle }) {
   const counts = Object.entries(NOUNS).flatMap(([kind, noun]) =>
     erased[kind] ? count(erased[kind], noun) : [],
   );
@@ -47,7 +53,9 @@ function progress({ erased, status, waiting_for: obstacle }) {
   if (status === "done")
     return all
       ? `Erased ${all}.`
-      : "Nothing was found to erase. The id may be mistyped, or erased before.";
+      : spared.length
+        ? "Nothing was erased."
+        : "Nothing was found to erase. The id may be mistyped, or erased before.";
   return [
     all ? `Erased so far: ${all}.` : "Nothing is erased yet.",
     obstacle && [" Waiting for ", visible(obstacle), "."],
@@ -63,21 +71,45 @@ function state({ status, remaining }) {
 }
 
 /** @param {Erasure} erasure */
-function card(erasure) {
-  const [user, id] = [erasure.user_id, erasure.node_exec_id ?? ""];
-  const title = user
-    ? ["The data of ", visible(user)]
-    : link(
-        "a",
-        reviewPath(id, "/history"),
-        {},
-        isOpaque(id) ? "One review" : ["The review ", visible(id)],
-      );
-  const remains = erasure.remaining.map(({ detail, until }) =>
-    h("li", null, visible(detail), until && h("span.muted", null, " Until ", dated(until), ".")),
+function title({ user_id: user, graph_exec_id: run, node_exec_id: id, run_count: runs }) {
+  if (user && run) return ["The run ", visible(run), " of ", visible(user)];
+  if (user) return ["The data of ", visible(user)];
+  if (id === null) return `${count(runs ?? 0, "run")} that a search found`;
+  const words = isOpaque(id) ? "One review" : ["The review ", visible(id)];
+  return link("a", reviewPath(id, "/history"), {}, words);
+}
+
+/** @param {RunId[]} runs */
+const sparedRuns = (runs) =>
+  runs.map((run, index) => [
+    index ? ", " : " Spared: ",
+    link("a", runPath(run), {}, excerpt(run.graph_exec_id, 80)),
+  ]);
+
+/** @param {RunId} run @param {() => unknown} changed */
+function eraseRunButton(run, changed) {
+  const ask = () =>
+    describeRun(run).then(
+      (subject) => confirmErasure(subject, changed),
+      (error) => toast(visible(error.message)),
+    );
+  return mayOperate() && h("p", null, button("Erase that run", ask));
+}
+
+/** @param {Erasure} erasure @param {() => unknown} changed */
+function card(erasure, changed) {
+  const remains = erasure.remaining.map((left) =>
+    h(
+      "li",
+      null,
+      visible(left.detail),
+      left.until && h("span.muted", null, " Until ", dated(left.until), "."),
+      left.kind === "unsettled" && sparedRuns(erasure.spared),
+      left.kind === "run" && eraseRunButton(left, changed),
+    ),
   );
   return [
-    h("div.line", null, h("h2", null, title), state(erasure)),
+    h("div.line", null, h("h2", null, title(erasure)), state(erasure)),
     h("p", null, progress(erasure)),
     remains.length > 0 &&
       h("div", null, h("h3", null, "What remains"), h("ul.remains", null, remains)),
@@ -96,9 +128,12 @@ export function ErasuresView() {
     null,
     EVERY_MILLISECONDS,
   );
-  const buttons = SUBJECTS.map((kind) =>
-    button(kind.title, () => openEraseDialog(kind, () => feed.refresh())),
-  );
+  const [changed, { mention }] = [() => feed.refresh(), place().filters];
+  if (mention && mayOperate()) return h(MentionView, { key: mention, id: mention, changed });
+  const buttons = [
+    SUBJECTS.map((kind) => button(kind.title, () => openEraseDialog(kind, changed))),
+    button("Erase someone who is mentioned", openSearchDialog),
+  ];
   return [
     h(
       "div.stack",
@@ -109,7 +144,7 @@ export function ErasuresView() {
     cardList(feed, {
       nothing: ["history", "No erasures", "Nobody has asked for one."],
       keyOf: (/** @type {Erasure} */ erasure) => erasure.id,
-      draw: card,
+      draw: (erasure) => card(erasure, changed),
     }),
   ];
 }

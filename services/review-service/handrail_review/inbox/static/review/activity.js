@@ -21,6 +21,17 @@ function edited(review, edit) {
   return step(["info", "edit"], content, ago(edit.edited_at));
 }
 
+function voted(review, vote) {
+  const [look, verb] = vote.approved
+    ? [["good", "check"], isQuestion(review) ? " stood by this answer" : " approved"]
+    : review.revise
+      ? [["info", "undo"], " sent it back"]
+      : [["bad", "cross"], " rejected"];
+  const giver = vote.on_behalf_of && who({ user_id: vote.on_behalf_of, name: vote.on_behalf_of_name });
+  const how = [giver && [" in the place of ", giver], vote.via === "slack" && " in Slack"];
+  return step(look, [who(vote), verb, how, quote(vote.message)], ago(vote.voted_at));
+}
+
 const reported = ({ status, message, reported_at: at }, preface) =>
   step(OUTCOMES[status], [preface, h("b", null, OUTCOMES[status][2]), quote(message)], at && ago(at));
 
@@ -38,13 +49,7 @@ export function activity(review) {
   const asked = [agent, " asked on behalf of ", who({ user_id: review.user_id })];
   // An edit voids the votes, so those that stand came after every edit.
   const edits = (review.edits ?? []).map((edit) => edited(review, edit));
-  const votes = review.votes.map(({ approved, user_id, name, message, voted_at: at }) =>
-    step(
-      approved ? ["good", "check"] : ["bad", "cross"],
-      [who({ user_id, name }), approved ? (isQuestion(review) ? " stood by this answer" : " approved") : " rejected", quote(message)],
-      ago(at),
-    ),
-  );
+  const votes = review.votes.map((vote) => voted(review, vote));
   const automatic = !isWaiting(review) && resolution !== "reviewer";
   return h(
     "ol.steps",

@@ -4,11 +4,12 @@ import { h } from "../base/dom.js";
 import { freshness } from "../base/freshness.js";
 import { useMemo, usePages } from "../base/hooks.js";
 import { dated } from "../base/time.js";
+import { person } from "../base/widgets.js";
 import { reviewApi } from "../data/api.js";
 import { listEnd } from "../lists/cards.js";
 import { card } from "../payload/fields.js";
 import { parse, stringify } from "../payload/json.js";
-import { excerpt, keyName, visible } from "../payload/visible.js";
+import { excerpt, keyName } from "../payload/visible.js";
 import { OUTCOMES, reviewStatus, step } from "./status.js";
 
 /** @type {Record<string, string>} */
@@ -20,17 +21,27 @@ const EVENTS = {
   grant_created: "Standing approval given",
   grant_used: "Standing approval used",
   grant_revoked: "Standing approval revoked",
+  tool_changed: "Tool found changed",
+  tool_restored: "Earlier tool found again",
+  given_back: "Amount given back to its budget",
+  mention_searched: "Searched for a mention",
+  delegation_created: "Deputy named",
+  delegation_ended: "Delegation ended",
+  person_deleted: "Person removed",
+  slack_linked: "Slack account linked",
+  slack_unlinked: "Slack account unlinked",
 };
 
 /** @param {string} actor */
 function actorName(actor) {
-  if (actor.startsWith("user:")) return visible(actor.slice("user:".length));
+  if (actor.startsWith("user:")) return person({ user_id: actor.slice("user:".length) });
   return actor === "service" ? "the agent’s service" : "Handrail";
 }
 
 /** What a record says, beyond its kind. @param {Map<string, any>} facts */
 function gist(facts) {
   const [status, approved] = [facts.get("status"), facts.get("approved")];
+  if (facts.get("revise") === true) return "send back";
   if (typeof approved === "boolean") return approved ? "approve" : "reject";
   if (typeof status !== "string") return null;
   return (OUTCOMES[status] ??
@@ -47,13 +58,15 @@ function entry({ seq, event, actor, at, policy, digest, hash, details, erased, k
     ...details,
     ...own.map(([name, value]) => [name, parse(stringify(value))]),
   ]);
-  const [said, message] = [gist(facts), facts.get("message")];
+  const [said, message, giver] = [gist(facts), facts.get("message"), facts.get("on_behalf_of")];
   const line = h(
     "summary",
     null,
     h("b", null, EVENTS[event] ?? keyName(event)),
     " by ",
     actorName(actor),
+    typeof giver === "string" && [" in the place of ", person({ user_id: giver })],
+    facts.get("via") === "slack" && " in Slack",
     said && [": ", h("b", null, said)],
     h(
       "span.muted",

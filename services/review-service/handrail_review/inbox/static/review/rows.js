@@ -7,10 +7,10 @@ import { ago, timeLeft } from "../base/time.js";
 import { badge } from "../base/widgets.js";
 import { agentOf, approvals, isWaiting, titleOf } from "../data/reviews.js";
 import { excerpt } from "../payload/visible.js";
+import { warningBadge } from "./circumstances.js";
 import { ReviewPane } from "./detail.js";
 import { outcomeOf, reviewStatus } from "./status.js";
 import { summary } from "./summary.js";
-import { twiceBadge } from "./twice.js";
 
 /** The outcomes that matter more than the approval before them. @type {Record<string, string[]>} */
 const TROUBLE = {
@@ -35,7 +35,7 @@ function content(review, isAmongDecided) {
       h("span.push", null, ago(review.created_at)),
     ),
     h("span.summary.clipped", null, summary(review)),
-    twiceBadge(review),
+    warningBadge(review),
     h(
       "span.line",
       null,

@@ -3,8 +3,16 @@
 import { h } from "../base/dom.js";
 import { useLasting, useLayoutEffect, useMemo, useRef, useState } from "../base/hooks.js";
 import { Fold, section } from "../base/widgets.js";
+import { budgetsOf } from "../budgets/of-review.js";
 import { dropDraft, hasUnsentEdit, keepDraft } from "../data/drafts.js";
-import { isOpenToMe, isQuestion, isWaiting, needsMe, reviews } from "../data/reviews.js";
+import {
+  hasChangedTool,
+  isOpenToMe,
+  isQuestion,
+  isWaiting,
+  needsMe,
+  reviews,
+} from "../data/reviews.js";
 import { readsAll } from "../data/session.js";
 import { confirmDecision } from "../deciding/single.js";
 import { Edit } from "../edit/edit.js";
@@ -13,13 +21,15 @@ import { ApprovingGrant } from "../grants/terms.js";
 import { actions } from "./actions.js";
 import { activity } from "./activity.js";
 import { AuditTrail } from "./audit.js";
+import { circumstances } from "./circumstances.js";
 import { news } from "./news.js";
 import { heading, lateReport, references } from "./overview.js";
 import { question } from "./question.js";
+import { Reach } from "./reach.js";
 import { erased, evidence, Request } from "./request.js";
+import { Revised } from "./revised.js";
 import { stages } from "./stages.js";
 import { RunSoFar } from "./timeline.js";
-import { twiceWarnings } from "./twice.js";
 
 /** The person's edit of `review`, while they have one. A question that needs them has one at once. @param {any} review */
 function useEdit(review) {
@@ -46,12 +56,20 @@ function content(review, edit) {
     "div.sheet",
     null,
     h("div.heading", null, heading(review)),
-    h("div.stack", null, twiceWarnings(review), lateReport(review)),
+    h(
+      "div.stack",
+      null,
+      circumstances(review),
+      lateReport(review),
+      readsAll() && isWaiting(review) && h(Reach, { review }),
+    ),
+    review.revises && !review.erased && h(Revised, { review }),
     h("div.stack.request", null, review.erased ? erased() : asked),
     edit && h(Editor, { edit }),
     h(
       "div.stack.request",
       null,
+      budgetsOf(review),
       evidence(review),
       review.grant_id && h(ApprovingGrant, { id: review.grant_id }),
     ),
@@ -98,13 +116,13 @@ export function Sheet({ review: latest, next, isGone }) {
   }
 
   async function approve() {
-    if (isChecking.current) return;
+    if (isChecking.current || hasChangedTool(review)) return;
     isChecking.current = true;
     const checked = await edit?.checked();
     isChecking.current = false;
     const isInterrupted = signal.aborted || document.querySelector("dialog");
     if (checked !== null && !isInterrupted)
-      confirmDecision(review, true, { checked, done: closeEditor, signal });
+      confirmDecision(review, "approve", { checked, done: closeEditor, signal });
   }
 
   /** @param {KeyboardEvent} event */
@@ -127,7 +145,8 @@ export function Sheet({ review: latest, next, isGone }) {
     approve,
     discard,
     next,
-    reject: () => confirmDecision(review, false, { done: closeEditor, signal }),
+    reject: () => confirmDecision(review, "reject", { done: closeEditor, signal }),
+    sendBack: () => confirmDecision(review, "sendBack", { done: closeEditor, signal }),
     edit: () => setEdit(new Edit(review, { isAskedFor: true })),
   };
   const told = useMemo(() => news(review, known, edit), [review, known, edit]);

@@ -1,9 +1,9 @@
 // Who decides a review: those who have, those who are asked now, and those who come later.
 
+import { whom } from "../base/asked-by.js";
 import { count, h } from "../base/dom.js";
 import { person, section } from "../base/widgets.js";
 import { isWaiting } from "../data/reviews.js";
-import { session } from "../data/session.js";
 import { visible } from "../payload/visible.js";
 import { step } from "./status.js";
 
@@ -14,7 +14,7 @@ const joined = (items, word) => items.map((item, index) => [index > 0 && word, i
 function named(principal) {
   const name = principal.slice(principal.indexOf(":") + 1);
   if (principal.startsWith("group:")) return ["the ", visible(name), " group"];
-  return name === session.user_id ? "you" : visible(name);
+  return whom(name);
 }
 
 /** Nothing, where the person may not know. @param {{reviewers: string[]}} [stage] */
@@ -29,7 +29,9 @@ export function stages(review) {
     // Approvals fill the stages in order.
     const given = approved.splice(0, stage.quorum);
     const voters = given.map((/** @type {any} */ vote) =>
-      vote.user_id ? person(vote) : "a reviewer",
+      vote.user_id
+        ? [person(vote), vote.on_behalf_of && [" for ", whom(vote.on_behalf_of)]]
+        : "a reviewer",
     );
     const what = [
       h("b", null, count(stage.quorum, "approval"), panel(stage) && [" from ", panel(stage)]),

@@ -4,11 +4,12 @@ import { h } from "../base/dom.js";
 import { icon } from "../base/icons.js";
 import { spelledOut } from "../payload/visible.js";
 
-export function reviewStatus({ status, resolution, kind }) {
+export function reviewStatus({ status, resolution, kind, revise }) {
   if (status === "WAITING") return ["warn", "clock", "Waiting"];
   if (status === "APPROVED") return ["good", "approved", kind === "question" ? "Answered" : "Approved"];
   if (resolution === "expired") return ["neutral", "stopped", "Expired"];
   if (resolution === "cancelled") return ["neutral", "stopped", "Cancelled"];
+  if (revise) return ["info", "undo", "Sent back"];
   return ["bad", "rejected", "Rejected"];
 }
 
@@ -48,15 +49,19 @@ const CANCELLED_BY = {
   owner: "The person it was for withdrew the request",
 };
 
+const named = (id, name) => spelledOut(name && name !== id ? `${name} (${id})` : id);
+const inPlaceOf = ({ on_behalf_of: id, on_behalf_of_name: name }) =>
+  id ? ` in the place of ${named(id, name)}` : "";
+
 /** One sentence on how a review ended. */
 export function ending(review) {
   const isApproved = review.status === "APPROVED";
-  const verb = isApproved ? reviewStatus(review)[2] : "Rejected";
+  const verb = isApproved || review.revise ? reviewStatus(review)[2] : "Rejected";
   if (review.resolution === "policy") return `${verb} by policy`;
   if (CANCELLED_BY[review.cancelled_by]) return CANCELLED_BY[review.cancelled_by];
   const names = review.votes
     .filter((vote) => vote.user_id && vote.approved === isApproved)
-    .map(({ user_id: id, name }) => spelledOut(name && name !== id ? `${name} (${id})` : id));
+    .map((vote) => named(vote.user_id, vote.name) + inPlaceOf(vote));
   return AUTOMATIC[review.resolution] ?? `${verb} by ${names.join(" and ") || "a reviewer"}`;
 }
 

@@ -3,9 +3,13 @@
 import { hasPersonalKeys } from "../agents/keys.js";
 import { MyKeysPage } from "../agents/my-keys.js";
 import { AgentsPage } from "../agents/page.js";
-import { readsAll } from "../data/session.js";
+import { BudgetsPage } from "../budgets/page.js";
+import { ConnectionsPage } from "../connections/page.js";
+import { readsAll, session } from "../data/session.js";
 import { GrantsPage } from "../grants/page.js";
 import { HistoryPage } from "../history/page.js";
+import { PeoplePage } from "../people/page.js";
+import { SettingsPage } from "../people/settings.js";
 import { ReportsPage } from "../reports/page.js";
 import { RunsPage } from "../runs/page.js";
 import { UnknownPage } from "../unknown/page.js";
@@ -19,6 +23,9 @@ import { WaitingPage } from "../waiting/page.js";
  * @property {() => unknown} View
  * @property {() => boolean} [isFor] Without it, the page is for everyone.
  */
+
+const isAdmin = () => Boolean(session.is_admin);
+const mayDecide = () => Boolean(session.may_decide);
 
 /** @type {Page[]} */
 export const PAGES = [
@@ -34,6 +41,22 @@ export const PAGES = [
     isFor: readsAll,
   },
   { path: "/agents", name: "Agents", symbol: "agent", View: AgentsPage, isFor: readsAll },
+  { path: "/budgets", name: "Budgets", symbol: "coins", View: BudgetsPage, isFor: readsAll },
   { path: "/reports", name: "Reports", symbol: "chart", View: ReportsPage, isFor: readsAll },
+  { path: "/people", name: "People", symbol: "people", View: PeoplePage, isFor: isAdmin },
   { path: "/keys", name: "My keys", symbol: "key", View: MyKeysPage, isFor: hasPersonalKeys },
+  {
+    path: "/connections",
+    name: "Connections",
+    symbol: "link",
+    View: ConnectionsPage,
+    isFor: mayDecide,
+  },
+  {
+    path: "/settings",
+    name: "My settings",
+    symbol: "sliders",
+    View: SettingsPage,
+    isFor: mayDecide,
+  },
 ];

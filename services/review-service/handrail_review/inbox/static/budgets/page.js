@@ -1,0 +1,60 @@
+// For admins and auditors: what has been spent of each budget, and what is left.
+
+import { h } from "../base/dom.js";
+import { freshness } from "../base/freshness.js";
+import { useFeed, usePages } from "../base/hooks.js";
+import { inWords } from "../base/names.js";
+import { part, singlePane } from "../base/panes.js";
+import { settings } from "../base/router.js";
+import { empty } from "../base/widgets.js";
+import { service } from "../data/api.js";
+import { listEnd } from "../lists/cards.js";
+import { standing, terms, whose } from "./figures.js";
+
+/** @import { Budget } from "./figures.js" */
+
+const PAGE_SIZE = 20;
+const EVERY_MILLISECONDS = 10_000;
+const INTRODUCTION =
+  "An amount counts from the moment that an agent asks for it, and is given back if it is " +
+  "rejected. The policies say what happens above a limit.";
+const NONE = ["coins", "No budgets", "Each total in the policy file is shown here."];
+
+const budgetsApi = service(`${settings.prefix}/api/budgets`);
+
+/** @param {{name: string}} props */
+function Total({ name }) {
+  const feed = usePages(
+    (cursor) => budgetsApi("GET", "", { query: { name, cursor, limit: PAGE_SIZE } }),
+    name,
+    EVERY_MILLISECONDS,
+  );
+  const budgets = /** @type {Budget[] | undefined} */ (feed.value?.items);
+  const rows = budgets?.map((budget) => h("li.budget", null, standing(budget, whose(budget))));
+  return part(
+    inWords(name),
+    h(
+      "div.stack",
+      null,
+      freshness(feed),
+      budgets &&
+        h("p", null, budgets.length ? terms(budgets[0]) : "Nothing counts towards it now."),
+      h("ul.card.divided", null, rows),
+      listEnd(feed, null),
+    ),
+  );
+}
+
+export function BudgetsPage() {
+  /** @type {() => Promise<string[]>} */
+  const load = async () => (await budgetsApi("GET", "", { query: { limit: 1 } })).names;
+  const feed = useFeed(load, null, EVERY_MILLISECONDS);
+  return singlePane(
+    "Budgets",
+    null,
+    h("p.muted", null, INTRODUCTION),
+    freshness(feed),
+    feed.value?.map((name) => h(Total, { key: name, name })),
+    feed.value?.length === 0 && empty(NONE),
+  );
+}
