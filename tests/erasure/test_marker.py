@@ -48,7 +48,7 @@ WITHOUT_A_MARKER = """
     review.recorded_identities.identity review.recorder.progress review.reviews.audience
     review.reviews.marks review.reviews.terms review.reviews.totals review.sessions.id
     review.sessions.tokens review.stops.reason tools.outbox.body tools.restrictions.body
-    tools.replicas.tools
+    tools.replicas.tools tools.accounts.sealed tools.sign_ins.sealed tools.oauth_clients.sealed
 """
 _TEXT = f"..{MARKER}-field ..".encode()
 
