@@ -258,7 +258,7 @@ async def test_each_caller_gets_what_the_table_says(environment, serve, token, m
         for service, app in company.apps.items():
             for route in routes_of(app):
                 ways.setdefault(route, []).append(service)
-        assert {row.what for row in TABLE} == set(ways), "Each route and tool needs its row"
+        assert not {row.what for row in TABLE} ^ set(ways), "Each route and tool needs its row"
 
         own, other = await company.key("support"), await company.key("billing")
         personal = await company.new_key("support", company.alice, personal=True)

@@ -19,10 +19,12 @@ Unfinished tool calls marked as unknown, for an admin to settle: {calls}
 Unclaimed approvals marked as unknown, for an admin to settle: {approvals}
 Standing approvals revoked: {grants}
 Waiting reviews flagged, as they may have run: {waiting}
+Delegations ended: {delegations}
+Slack accounts unlinked, for their owners to link again: {slack_links}
 
 Start the services. Nothing is approved or run, and no key works, until an admin has redone the
-key revocations, stops and erasures that were made after the backup, and then run
-`handrail restore confirm`."""
+key revocations, stops, erasures and deletions of people that were made after the backup, and
+then run `handrail restore confirm`."""
 
 
 class _Settings(MigrationVariables):
