@@ -17,11 +17,10 @@ from handrail_review.erasure.storage import audit as audit_erasing
 from handrail_review.erasure.storage import chosen_runs, erasures
 from handrail_review.erasure.storage import reviews as erasing
 from handrail_review.erasure.storage import runs as history
-from handrail_review.people.commands import forget
+from handrail_review.messages.commands import forget
 from handrail_review.policies.policies import InForce
 from handrail_review.resumes import storage as resumes
 from handrail_review.reviews.ballots import withdrawal
-from handrail_review.reviews.commands.grants import revoke_given_by
 from handrail_review.reviews.grant import revocation
 from handrail_review.reviews.storage import grants, reviews, search
 from handrail_review.reviews.storage.store import ReviewStore
@@ -217,9 +216,7 @@ class Batch:
             if more:
                 return
             if person := erasure.person:
-                self._writes += await forget(
-                    transaction, person, erasure.created_by, revoke_given_by
-                )
+                self._writes += await forget(transaction, person, erasure.created_by)
             self._finish_stage()
 
     async def _wait_for_recorder(self) -> None:
