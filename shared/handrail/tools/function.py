@@ -3,7 +3,7 @@
 import copy
 import functools
 import inspect
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping
 from types import MethodType
 from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
@@ -158,9 +158,20 @@ class FunctionTool(BaseTool, Generic[P, R]):
         if len(values) < len(self._signature.parameters):
             bound.apply_defaults()
         call = functools.partial(self._function, *bound.args, **bound.kwargs)
-        answer = await context._in_thread(call) if self._needs_thread else call()
+        answer = (
+            await context._in_thread(lambda: _run_out(call())) if self._needs_thread else call()
+        )
         # A sync decorator around an async function returns its coroutine.
-        return await answer if inspect.isawaitable(answer) else answer
+        if inspect.isawaitable(answer):
+            answer = await answer
+        # A generator's code has yet to run, and may act or raise as any of the tool's does.
+        if isinstance(answer, AsyncIterator):
+            return [each async for each in answer]
+        return _run_out(answer)
+
+
+def _run_out(answer: object) -> object:
+    return list(answer) if isinstance(answer, Iterator) else answer
 
 
 @overload
