@@ -1,5 +1,6 @@
 import uuid
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 import click
@@ -12,9 +13,10 @@ from handrail.models import (
 from handrail.models.base import check_id
 from handrail.tools import ToolsClient
 from handrail.tools.client import unfinished_operation
-from handrail_cli.client import collect
+from handrail_cli.client import PAGE_SIZE, collect, pages
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
+from handrail_cli.terminal.config import config_file
 from handrail_cli.terminal.json_argument import JSON
 from handrail_cli.terminal.options import run_async
 from handrail_cli.terminal.output import (
@@ -22,6 +24,7 @@ from handrail_cli.terminal.output import (
     print_list,
     print_table,
     say,
+    warn,
 )
 
 _id_argument = click.argument("operation_id", metavar="ID", type=check_id)
@@ -113,6 +116,46 @@ async def operations(token: str, limit: int, as_json: bool, **filters: Any) -> N
     async with ToolsClient(token=token) as client:
         found = await collect(partial(client.operations, **filters), limit)
     _print_operations(found, as_json, limit)
+
+
+@command.command("check")
+@options.config
+@acting_as("admin")
+@options.as_json
+@run_async
+async def check(token: str, config: Path | None, as_json: bool) -> None:
+    """List the waiting calls that deploying this folder's tools would end. Exits with 1 if any."""
+    from handrail_cli.doctor.waiting_calls import Deploy
+
+    deploy = Deploy(config_file(config))
+    ended: dict[str, tuple[Operation, str, str]] = {}
+    unjudged: set[str] = set()
+    async with ToolsClient(token=token) as client:
+        # In this order, so that a call which is approved meanwhile is not missed.
+        for status in (OperationStatus.AWAITING_REVIEW, OperationStatus.QUEUED):
+            waiting = partial(client.operations, status=status.value, everyone=True)
+            async for page in pages(partial(waiting, limit=PAGE_SIZE)):
+                for call in page.items:
+                    if not deploy.can_judge(call):
+                        unjudged.add(call.tool_name)
+                    elif misfit := await deploy.would_end(call):
+                        ended[call.operation_id] = call, *misfit
+    if unjudged:
+        warn(
+            f"MCP servers' tools are not compared, and calls wait for {', '.join(sorted(unjudged))}"
+        )
+    if as_json:
+        print_json(
+            [
+                call.model_dump() | {"error": code, "cause": why}
+                for call, code, why in ended.values()
+            ]
+        )
+    else:
+        rows = [_operation_row(call) | {"why": why} for call, _, why in ended.values()]
+        print_list(rows, dict, "A deploy would end no waiting call.", len(rows), as_json=False)
+    if ended:
+        raise SystemExit(1)
 
 
 @command.command("cancel")

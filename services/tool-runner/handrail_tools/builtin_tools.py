@@ -22,6 +22,7 @@ from handrail_tools.review_link import ReviewLink
 from handrail_tools.reviews.commands.marks import Marker
 from handrail_tools.settings import ToolsSettings
 
+NAMES = ("list_pending_reviews", "get_review", "get_operation")
 MAX_WAIT_SECONDS = 45
 
 # A service reads more than an owner may, so this lists what is passed on: never a voter's name.
@@ -55,7 +56,7 @@ def builtin_tools(
     settings: ToolsSettings,
 ) -> list[BaseTool]:
     tools = _BuiltIn(store, watcher, reviews, marker, settings)
-    return [tools.list_pending_reviews, tools.get_review, tools.get_operation]
+    return [getattr(tools, name) for name in NAMES]
 
 
 @dataclass

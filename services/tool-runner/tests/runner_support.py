@@ -137,12 +137,12 @@ class Shop:
         await self.decide(review.node_exec_id, approved, **more)
         return review
 
-    async def review(self, operation_id):
+    async def review(self, operation_id, token=None):
         """The review, once it exists."""
         address = f"{self.review_url}/api/review/items/{operation_id}"
 
         async def read():
-            response = await self.http.get(address, headers=bearer(self.key))
+            response = await self.http.get(address, headers=bearer(token or self.key))
             return response.is_success and response.json()
 
         return await eventually(read)

@@ -9,6 +9,7 @@ from structlog.testing import capture_logs
 
 from handrail.tools import tool
 from handrail_service.configuration.tables.policies import PolicyTable, TotalTable
+from handrail_service.internal.restrictions import Restrictions
 from handrail_service.policy_checks.outlines import outlines_of
 from handrail_tools.policies.commands.gap_watch import GapWatch
 from handrail_tools.policies.gaps import gaps_in
@@ -239,3 +240,17 @@ def test_a_mistake_in_the_review_services_file_leaves_its_tool_to_people():
     assert left_to_people(registry) == ["refund"]
     registry.name_also(["refund"], policy("refund", "has(data.amount)"))
     assert left_to_people(registry) == []
+
+
+def test_the_news_of_a_stop_does_not_have_every_tool_held_against_every_policy_again():
+    def hear():
+        outlines = [each for n in range(3) for each in policy(f"web__{n}*")]
+        sent = Restrictions(version="", as_of=0, stops=[], nodes=["web__*"], outlines=outlines)
+        heard = Restrictions.model_validate_json(sent.model_dump_json())
+        registry.name_also(heard.nodes, heard.outlines)
+
+    (registry, _), changes = watched(), []
+    hear()
+    registry.on_change(lambda: changes.append(True))
+    hear()
+    assert changes == []

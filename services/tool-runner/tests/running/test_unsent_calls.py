@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import threading
 from datetime import timedelta
 from types import SimpleNamespace
 
@@ -24,13 +23,11 @@ from handrail_tools.operations.operation import now
 from handrail_tools.review_link import ReviewLink
 from handrail_tools.reviews.commands import gate
 from handrail_tools.reviews.requests import may_pass
-from handrail_tools.running.commands import run
 from handrail_tools.running.jobs import worker
 from handrail_tools.settings import ToolsSettings
-from handrail_tools.toolbox import dispatch
 from handrail_tools.toolbox.registry import Registry
 from mcp_scripted_server import scripted_server
-from mcp_support import PATIENT, over_http
+from mcp_support import PATIENT, mcp_client, output_of, over_http
 from runner_support import bearer, queued_call
 from tests.harness import eventually
 
@@ -163,30 +160,31 @@ async def test_a_claim_whose_commit_went_unanswered_still_runs_once(shop, monkey
     assert len(shop.effects()) == 1
 
 
-async def test_a_call_for_which_no_thread_can_be_started_waits_but_not_for_ever(shop, monkeypatch):
-    tries = []
+async def test_an_mcp_client_is_told_to_try_again_only_if_its_call_never_runs(shop, monkeypatch):
+    """Its retry of an unreviewed call is a new call, so the first must not run beside it."""
+    commit, to_lose = Writer.commit, []
 
-    class Unstartable(threading.Thread):
-        def start(self):
-            tries.append(self)
-            raise RuntimeError("can't start new thread")
+    async def lose_an_answer(writer, change):
+        await commit(writer, change)
+        if to_lose:
+            raise to_lose.pop()
 
-    monkeypatch.setattr(run, "SECONDS_BEFORE_ANOTHER_TRY", 0.01)
-    monkeypatch.setattr(dispatch, "threading", SimpleNamespace(Thread=Unstartable))
+    async def call(name):
+        to_lose.append(Unavailable("PostgreSQL", "the connection broke"))
+        return await client.call_tool(name, {})
+
     shop.release()
-    await shop.start(tool_away_timeout="100ms")
-    ending = await shop.ending(await shop.begin("blocking"))
-    assert (ending["status"], ending["error"]) == ("failed", "unavailable")
-    assert "did not run" in ending["message"]
-
-    await shop.serve.stop(shop.url)
     await shop.start()
-    tries.clear()
-    id = await shop.begin("blocking")
-    await eventually(lambda: len(tries) > 1)
-    monkeypatch.setattr(dispatch, "threading", threading)
-    assert (await shop.ending(id))["status"] == "succeeded"
-    assert len(shop.effects("blocking")) == 1
+    monkeypatch.setattr(Writer, "commit", lose_an_answer)
+    async with mcp_client(shop.url, shop.token(for_tools=True)) as client:
+        with pytest.raises(MCPError, match="unavailable"):
+            await call("send")
+        [claimed] = await shop.operations()
+        assert (await shop.ending(claimed["operation_id"]))["error"] == "unavailable"
+        queued = output_of(await call("export"))
+    assert queued["type"] == "outcome_unknown"
+    assert (await shop.ending(queued["operation_id"]))["success"]
+    assert [each["tool"] for each in shop.effects()] == ["export"]
 
 
 async def test_a_call_of_a_missing_tool_is_spared_while_another_replica_runs_that_tool(shop, store):

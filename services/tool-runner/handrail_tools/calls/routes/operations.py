@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel, Field
 from starlette.requests import Request
 
+from handrail.errors import ApiError
 from handrail.models import Operation, OperationPage, OperationStatus, Settlement
 from handrail.models.base import AgentName, Id
 from handrail_service.identity.callers import Caller, Kind
@@ -31,6 +32,7 @@ class OperationQuery(BaseModel):
     session_id: Id | None = None
     tool_name: Id | None = None
     tool_call_id: Id | None = None
+    everyone: bool = Field(False, description="Refuse a caller who would see only their own.")
     limit: PageSize = 25
     cursor: Cursor | None = None
 
@@ -56,11 +58,15 @@ class OperationRoutes:
     reviews: ReviewLink
     marker: Marker
 
-    @route("GET", _ALL, allow=_KNOWN, lists=True)
+    @route("GET", _ALL, allow=_KNOWN, errors=(403,), lists=True)
     async def list_operations(self, caller: Caller, query: OperationQuery) -> OperationPage:
         """The stored calls that the caller may see, newest first."""
         _admit_reader(caller)
-        filters = query.model_dump(mode="json", exclude={"limit", "cursor"}, exclude_none=True)
+        if query.everyone and caller.kind not in Kind.OVERSEER | Kind.SERVICE:
+            detail = "Only an admin, an auditor or the service key sees everyone's calls"
+            raise ApiError(403, "forbidden", detail)
+        no_filters = {"everyone", "limit", "cursor"}
+        filters = query.model_dump(mode="json", exclude=no_filters, exclude_none=True)
         page = await read.history(self.store, caller, filters, query.cursor, query.limit)
         shown = [operation.shown() for operation in page.items]
         return OperationPage(items=shown, next_cursor=page.next_cursor)
