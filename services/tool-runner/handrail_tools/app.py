@@ -57,6 +57,7 @@ from handrail_tools.reviews.commands.check_edit import EditChecks
 from handrail_tools.reviews.commands.facts import FactFinder
 from handrail_tools.reviews.commands.gate import Gate
 from handrail_tools.reviews.commands.marks import Marker
+from handrail_tools.reviews.commands.tokens import Tokens
 from handrail_tools.reviews.jobs.rechecks import recheck_reviews
 from handrail_tools.reviews.jobs.reporter import Reporter
 from handrail_tools.reviews.jobs.resumes import hear_resumes
@@ -101,6 +102,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
     # Users' own accounts.
     keeper = Keeper(config, settings, database, resources_of(config))
     accounts = Accounts(keeper, settings)
+    tokens = Tokens(accounts)
 
     # The tools.
     wake_worker = partial(wakeups.wake, QUEUE_GREW)
@@ -119,14 +121,14 @@ def create_app(settings: ToolsSettings) -> Starlette:
     restrictions = RestrictionFollower(
         store, reviews, stops, registry, authenticator, continuity, health, marker.follow_heard
     )
-    facts = FactFinder(slots, in_flight, settings)
+    facts = FactFinder(tokens, slots, in_flight, settings)
     gate = Gate(store, reviews, registry, facts, in_flight, settings)
 
     # Running stored calls.
     backlog = Backlog(database, metrics, settings)
     leases = Leases(store, settings.tool_lease)
-    preparer = Preparer(marker, settings)
-    runner = Runner(store, stops, leases, in_flight, settings)
+    preparer = Preparer(marker, tokens, settings)
+    runner = Runner(store, stops, leases, tokens, in_flight, settings)
     worker = Worker(
         store, wakeups, continuity, stops, registry, slots, in_flight, gate, preparer, runner
     )
@@ -139,7 +141,9 @@ def create_app(settings: ToolsSettings) -> Starlette:
         store, intake, watcher, refusals, facts, gate, slots, in_flight, preparer, runner, settings
     )
     unstored = UnstoredCalls(slots, in_flight, refusals, preparer, metrics)
-    calls = Calls(rate, health, continuity, registry, gate, refusals, stored, unstored, settings)
+    calls = Calls(
+        rate, health, continuity, registry, gate, tokens, refusals, stored, unstored, settings
+    )
     follower = Follower(calls, store, watcher, marker, settings)
 
     origins = Origins(settings)

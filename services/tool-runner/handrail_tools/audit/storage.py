@@ -3,9 +3,9 @@
 from datetime import datetime
 from itertools import takewhile
 
+from handrail_service.internal.call_records import AUDIT_LANE
 from handrail_service.storage.database import Queries, Row
 from handrail_service.storage.pages import Listing
-from handrail_tools.operations.auditing import AUDIT_LANE
 from handrail_tools.schema import outbox
 
 _AT_ONCE = 200

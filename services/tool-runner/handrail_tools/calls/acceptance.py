@@ -5,13 +5,14 @@ from difflib import get_close_matches
 from typing import Any
 
 from handrail import jsontext
-from handrail.errors import ApiError, InvalidData, Unavailable
+from handrail.errors import ApiError, InvalidData, Unavailable, outside_scope
 from handrail.models import ToolCall
 from handrail.tools import results
 from handrail.tools.arguments import Arguments, InvalidArguments
 from handrail.tools.results import Output
 from handrail_service.process.fairness import off_the_loop
-from handrail_tools.calls.access import Principal, offered_to
+from handrail_tools.calls.access import Principal, may_connect, offered_to
+from handrail_tools.connections.account import Account
 from handrail_tools.providers.nulls import without_placeholder_nulls
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.checks import check_arguments
@@ -27,6 +28,8 @@ class Accepted:
     offer: Offer
     given: dict[str, Any]
     arguments: Arguments
+    account: Account | None = None
+    """The user's own, if the call is stored and its tool has a connection."""
 
 
 async def accept(
@@ -37,6 +40,8 @@ async def accept(
     if offer is None:
         return _unknown_tool(call.name[:MAX_QUOTED_NAME], who, registry)
     tool = offer.tool
+    if who.key and not may_connect(who.key, tool):
+        raise outside_scope("connections", str(tool.connection))
     if offer.needs_auth and not who.signed_in:
         return results.need_login(tool.name)
     if missing := sorted(set(tool.required_groups) - who.groups):

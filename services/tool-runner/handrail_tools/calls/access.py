@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from handrail.errors import ApiError
 from handrail.models import Key, ToolCall
 from handrail.models.base import is_anonymous_id
+from handrail.tools import BaseTool
 from handrail_service.identity.agents import (
     TOOL_RUNNER_QUEUE,
     agent_for,
@@ -61,7 +62,12 @@ def offered_to(key: Key | None, offers: list[Offer]) -> list[Offer]:
         for offer in offers
         if (offer.tool.name == NEVER_REVIEWED or matches(offer.tool.name, key.nodes))
         and set(offer.tool.required_groups) <= set(key.groups)
+        and may_connect(key, offer.tool)
     ]
+
+
+def may_connect(key: Key, tool: BaseTool) -> bool:
+    return tool.connection is None or tool.connection in key.connections
 
 
 def refuse_review_audience(caller: Caller) -> None:

@@ -35,7 +35,10 @@ class Join:
 def open_operation(accepted: Accepted, fingerprint: str, join: Join | None) -> Operation:
     call, offer = accepted.call, accepted.offer
     assert accepted.who.user_id, "anonymous calls are not stored"
-    identity = identity_of(offer.tool)
+    identity, account = identity_of(offer.tool), accepted.account
+    terms = terms_for(offer, call.context) if offer.reviewed else {}
+    if account:  # Even with no review, since a policy may come while the call is queued.
+        terms["connection"] = account.shown.model_dump()
     return Operation(
         id=uuid.uuid4().hex,
         user_id=accepted.who.user_id,
@@ -52,7 +55,8 @@ def open_operation(accepted: Accepted, fingerprint: str, join: Join | None) -> O
         idempotent=bool(offer.tool.idempotent),
         status=Status.AWAITING_REVIEW if offer.reviewed else Status.QUEUED,
         arguments=accepted.arguments.data if offer.reviewed else accepted.given,
-        review_terms=terms_for(offer, call.context) if offer.reviewed else None,
+        review_terms=terms or None,
         tool_digest=identity.digest,
         tool_version=identity.version,
+        account_id=account.id if account else None,
     )

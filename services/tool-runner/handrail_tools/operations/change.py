@@ -17,9 +17,10 @@ from handrail.models import (
 from handrail.models import OperationStatus as Status
 from handrail.models.events import ENVELOPE_DEPTH, truncate_event
 from handrail.models.tools import CHAT
+from handrail_service.internal.call_records import AUDIT_LANE
 from handrail_service.internal.resumes import AttributedResume
 from handrail_service.outbox.messages import EVENTS_LANE, Outgoing
-from handrail_tools.operations.auditing import AUDIT_LANE, brief, call_record
+from handrail_tools.operations.auditing import brief, call_record
 from handrail_tools.operations.operation import Operation
 from handrail_tools.operations.versions import TOOL_CHANGED
 from handrail_tools.settings import ToolsSettings

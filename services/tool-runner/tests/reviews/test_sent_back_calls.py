@@ -31,9 +31,7 @@ async def test_the_model_is_told_to_try_again_and_the_next_review_names_the_firs
     async with mcp_client(shop.url, shop.token(for_tools=True)) as client:
 
         async def call():
-            return output_of(
-                await client.call_tool("refund", {"amount": 5}, meta={"session_id": "s"})
-            )
+            return output_of(await client.call_tool("refund", {"amount": 5}))
 
         asked = (await call())["operation_id"]
         await shop.decide(asked, approved=False, revise=True, message="Ask the customer first")

@@ -1,6 +1,6 @@
 """The one way in which a tool is called, whatever the route."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from handrail.models import ToolCall
 from handrail.tools import results
@@ -16,6 +16,7 @@ from handrail_tools.calls.commands.stored import StoredCalls
 from handrail_tools.calls.commands.unstored import UnstoredCalls
 from handrail_tools.calls.opening import Join
 from handrail_tools.reviews.commands.gate import Gate
+from handrail_tools.reviews.commands.tokens import Tokens
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.dispatch import ProgressListener
 from handrail_tools.toolbox.registry import Registry
@@ -30,6 +31,7 @@ class Calls:
     continuity: Continuity
     registry: Registry
     gate: Gate
+    tokens: Tokens
     refusals: Refusals
     stored: StoredCalls
     unstored: UnstoredCalls
@@ -74,10 +76,17 @@ class Calls:
         # An MCP client never learns its call's id, and only a reviewed call can be joined.
         retry_is_new = join is not None and not accepted.offer.reviewed
         join = None if retry_is_new else join
-        if refusal := stopped or unjudged:
+        is_stored, refusal = who.signed_in and accepted.offer.is_stored, stopped or unjudged
+        if is_stored and not refusal:
+            account = await self.tokens.account_for(accepted.offer.tool, who.user_id)
+            if isinstance(account, dict):
+                refusal = account
+            elif account:
+                accepted = replace(accepted, account=account)
+        if refusal:
             if join:
                 return await self.stored.refuse_unless_retry(accepted, join, refusal)
             return await self.refusals.refuse(call, who, refusal)
-        if who.signed_in and accepted.offer.is_stored:
+        if is_stored:
             return await self.stored.call(accepted, join, on_progress, retry_is_new)
         return await self.unstored.call(accepted, on_progress)

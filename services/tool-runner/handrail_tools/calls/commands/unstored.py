@@ -90,6 +90,7 @@ class UnstoredCalls:
         attempt, context = ready
         ending = await self.in_flight.run(attempt, context)
         self.metrics.count(tool.name, ending.status)
+        await self.preparer.tokens.note_refusal(ending.output, tool, context)
         answer = answers.unstored(call, ending.output, ending.success)
         return replace(answer, collected=context._collected[0]) if context._collected else answer
 

@@ -14,6 +14,7 @@ from handrail.tools.results import Output
 from handrail_tools.operations.operation import Operation
 from handrail_tools.operations.versions import identity_of
 from handrail_tools.reviews.commands.readiness import ready_to_run
+from handrail_tools.reviews.commands.tokens import Tokens
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.dispatch import Attempt
 from handrail_tools.toolbox.facts import Lookup
@@ -33,6 +34,7 @@ class Found(NamedTuple):
 
 @dataclass
 class FactFinder:
+    tokens: Tokens
     slots: Slots
     in_flight: InFlight
     settings: ToolsSettings
@@ -44,11 +46,18 @@ class FactFinder:
         operation: Operation,
         most_seconds: float = math.inf,
     ) -> Found:
+        try:
+            context = await self.tokens.added_to(operation.tool_context(), tool, operation)
+        except Unavailable as outage:
+            log.warning(
+                "facts_failed", tool=tool.name, operation_id=operation.id, cause=str(outage)
+            )
+            return Found()
+        if isinstance(context, dict):
+            return Found(refusal=context)
         lookup = Lookup(tool, self.settings, most_seconds)
         slot = await self.slots.wait_for(Want(lookup, operation.user_id, operation.agent))
-        ending = await self.in_flight.run(
-            Attempt(lookup, arguments, slot), operation.tool_context()
-        )
+        ending = await self.in_flight.run(Attempt(lookup, arguments, slot), context)
         if ending.by_shutdown:
             raise Unavailable("The tool runner", "it shut down while it looked up facts")
         if ending.success:

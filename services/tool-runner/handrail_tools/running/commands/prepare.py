@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 from handrail.tools import ToolContext, ToolError, results
 from handrail.tools.results import Output
+from handrail_service.process.concealment import concealed, concealing
 from handrail_tools.mcp_servers.tool import made_ready
 from handrail_tools.operations.operation import Operation
 from handrail_tools.reviews.commands.marks import Marker
+from handrail_tools.reviews.commands.tokens import Tokens
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.dispatch import Attempt
 
@@ -16,6 +18,7 @@ Ready = tuple[Attempt, ToolContext]
 @dataclass
 class Preparer:
     marker: Marker
+    tokens: Tokens
     settings: ToolsSettings
 
     async def prepare(
@@ -29,14 +32,21 @@ class Preparer:
 
         Raises `Unavailable`; or, for a reviewed call, `ToolChanged`.
         """
-        tool = attempt.tool
+        tool, is_reviewed = attempt.tool, bool(stored and stored.reviewed)
+        if isinstance(with_token := await self.tokens.added_to(context, tool, stored), dict):
+            return with_token
+        user_id, token = context.user_id, with_token.access_token
         try:
-            is_reviewed = bool(stored and stored.reviewed)
-            tool = await made_ready(tool, self.settings, is_reviewed, user_id=context.user_id)
+            tool = await made_ready(
+                tool, self.settings, is_reviewed, user_id=user_id, access_token=token
+            )
         except ToolError as refusal:
-            return results.raised(tool.name, refusal)
+            with concealing(token):
+                output: Output = concealed(results.raised(tool.name, refusal))
+            await self.tokens.note_refusal(output, tool, with_token)
+            return output
         # No policy ever judges a stranger's call, and a stranger could store marks without end.
         if not is_anonymous:
             call_id, run = stored.id if stored else context.tool_call_id, context.session.session_id
-            await self.marker.mark(tool.name, call_id, context.user_id, context.agent, run)
-        return attempt._replace(tool=tool), context
+            await self.marker.mark(tool.name, call_id, user_id, context.agent, run)
+        return attempt._replace(tool=tool), with_token

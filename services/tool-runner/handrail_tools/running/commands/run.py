@@ -18,6 +18,7 @@ from handrail_service.storage.writer import again_on_conflict
 from handrail_tools.operations.operation import Operation
 from handrail_tools.operations.storage.store import OperationStore
 from handrail_tools.restrictions.commands import KnownStops
+from handrail_tools.reviews.commands.tokens import Tokens
 from handrail_tools.running.commands.leases import Leases
 from handrail_tools.running.commands.prepare import Ready
 from handrail_tools.settings import ToolsSettings
@@ -34,6 +35,7 @@ class Runner:
     store: OperationStore
     stops: KnownStops
     leases: Leases
+    tokens: Tokens
     in_flight: InFlight
     settings: ToolsSettings
     _unsent_since: dict[str, float] = field(default_factory=dict, init=False)
@@ -82,6 +84,7 @@ class Runner:
                 latest = await retrying(lambda: self.store.save_or_reread(ended), math.inf)
         if latest.status is not ended.status:
             log.warning("result_not_stored", operation_id=operation.id, status=ended.status)
+        await self.tokens.note_refusal(ending.output, attempt.tool, context)
         return latest
 
     def note_unsent(self, operation_id: str, cause: str) -> str | None:
