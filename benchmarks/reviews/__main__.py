@@ -4,9 +4,11 @@ import argparse
 from pathlib import Path
 
 from benchmarks.reviews import (
+    budgets,
     bulk,
     cycles,
     history,
+    mentions,
     replay,
     reports,
     scale,
@@ -29,6 +31,8 @@ async def measure(folder: Path, options: argparse.Namespace) -> None:
             "totals": lambda: totals.measure(servers),
             "replay": lambda: replay.measure(servers),
             "reports": lambda: reports.measure(servers, options.stored),
+            "mentions": lambda: mentions.measure(servers, options.stored),
+            "budgets": lambda: budgets.measure(servers),
             "bulk": lambda: bulk.measure(servers, options.bulk),
         }
         for name in options.only or parts:
@@ -43,7 +47,7 @@ def main() -> None:
         action="append",
         choices=[
             *("cycles", "waiters", "scale", "runs", "history", "totals", "replay"),
-            *("reports", "bulk"),
+            *("reports", "mentions", "budgets", "bulk"),
         ],
     )
     parser.add_argument("--rounds", type=int, default=3)

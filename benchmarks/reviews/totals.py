@@ -19,7 +19,7 @@ SAMPLES = 300
 ROUNDS, SECONDS = 5, 2
 AMOUNT = payload()["amount"]
 
-# What `entries` approvals, spread over the last 23 hours, would have left.
+# What `entries` approvals in each account, spread over the last 23 hours, would have left.
 _FILL = """
     SET search_path = handrail_review;
     DELETE FROM account_marks;
@@ -69,17 +69,14 @@ async def _full_window(servers: Servers) -> None:
             url = await servers.database(f"window_{entries}")
             ports[entries] = (await stack.enter_async_context(servers.service(url))).port
             async with Caller(ports[entries]) as link:
-                await _credit(link, servers)
-            connection = await connect(url, command_timeout=600)
-            await connection.execute(_FILL.format(entries=entries, amount=AMOUNT))
-            await connection.execute("CHECKPOINT")
-            await connection.close()
+                await credit(link, servers)
+            await spread_approvals(url, entries)
         links = {n: await stack.enter_async_context(Caller(p)) for n, p in ports.items()}
 
         for sample in range(1, SAMPLES + 1):
             for entries, link in links.items():
                 started = time.perf_counter()
-                review_id = (await _credit(link, servers))["node_exec_id"]
+                review_id = (await credit(link, servers))["node_exec_id"]
                 seconds[entries].append(time.perf_counter() - started)
                 judged = await link.call(servers.admin, f"/items/{review_id}")
                 if judged["totals"] != {"paid": (entries + sample) * AMOUNT}:
@@ -91,9 +88,16 @@ async def _full_window(servers: Servers) -> None:
     print_table(titles, [["Judging a request", f"{few:.2f} ms", f"{many:.2f} ms", verdict]])
 
 
-async def _credit(link: Caller, servers: Servers) -> Any:
+async def spread_approvals(url: str, entries: int) -> None:
+    connection = await connect(url, command_timeout=600)
+    await connection.execute(_FILL.format(entries=entries, amount=AMOUNT))
+    await connection.execute("CHECKPOINT")
+    await connection.close()
+
+
+async def credit(link: Caller, servers: Servers, **fields: str) -> Any:
     """A request that is within its budget, and so is allowed."""
-    review = (await link.call(servers.key, "/request", request_body("credit")))["review"]
+    review = (await link.call(servers.key, "/request", request_body("credit", **fields)))["review"]
     if review["status"] != "APPROVED":
         raise RuntimeError(f"Handrail answered {review}")
     return review

@@ -402,6 +402,8 @@ class Budget(WireModel):
 
 
 class BudgetPage(WireModel):
+    names: list[str] = []
+    """In the list of all: every total of the file, also those that are not on this page."""
     items: list[Budget]
     next_cursor: str | None
 

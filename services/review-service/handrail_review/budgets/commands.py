@@ -41,10 +41,11 @@ class Budgets:
                 rows = [_UNUSED]  # It is everyone's, so it is there before anyone has used it.
             found += [(total, row) for row in rows]
         items = [_budget(policies, total, row, now) for total, row in found[:limit]]
-        if len(found) <= limit:
-            return BudgetPage(items=items, next_cursor=None)
-        total, row = found[limit - 1]
-        return BudgetPage(items=items, next_cursor=f"{total.name}.{row['key']}")
+        page = BudgetPage(names=sorted(policies.spans), items=items, next_cursor=None)
+        if len(found) > limit:
+            total, row = found[limit - 1]
+            page.next_cursor = f"{total.name}.{row['key']}"
+        return page
 
     @again_on_conflict
     async def of_review(self, caller: Caller, review_id: str) -> BudgetPage:

@@ -64,6 +64,7 @@ async def test_the_page_shows_what_a_policy_would_see(open_desk, handrail, sql):
     await desk.refund("another's", 1e3, agent="=other")
 
     first = await page(desk, limit=1)
+    assert first["names"] == ["refunded", "succeeded"]
     rest = await page(desk, cursor=first["next_cursor"])
     budgets = {tuple(each["per"]): each for each in first["items"] + rest["items"]}
     midnight = await sql.fetchval(
