@@ -7,7 +7,7 @@ from handrail.errors import HandrailError
 from handrail.loopback import is_loopback
 from handrail_cli.doctor.finding import Finding
 from handrail_review.deliveries.jobs.transports import Undelivered
-from handrail_review.messages.jobs.mail import connected_to
+from handrail_review.messages.jobs.smtp import Connection
 from handrail_review.messages.mail_server import MailServer
 from handrail_review.reaching import Channels
 from handrail_review.settings import ReviewSettings
@@ -46,9 +46,9 @@ async def _finding(name: str, attempt: Awaitable[str], advice: str) -> Finding:
 
 
 async def _try_mail(server: MailServer) -> str:
-    async with connected_to(server) as smtp:
+    async with Connection(server).use() as smtp:
         await smtp.mail(server.sender)
-        await smtp.rset()
+        await smtp.quit()
     return f"the server takes mail from {server.sender}"
 
 

@@ -13,6 +13,7 @@ from handrail_review.deliveries.jobs.transports import Transport
 from handrail_review.messages.commands import forget
 from handrail_review.messages.jobs import teller
 from handrail_review.messages.jobs.mail import Mailer
+from handrail_review.messages.jobs.smtp import Connection
 from handrail_review.messages.mail_server import MailServer
 from handrail_review.messages.routes import ReachRoutes
 from handrail_review.messages.storage.queue import tell_deputy
@@ -83,7 +84,7 @@ class Reaching:
         offered: list[Channel] = []
         if channels.mail:
             offered.append("mail")
-            transports[MAIL] = Mailer(channels.mail, pool, public_url)
+            transports[MAIL] = Mailer(Connection(channels.mail), pool, public_url)
         if api := channels.slack:
             offered.append("slack")
             updater = Updater(api, database, public_url)

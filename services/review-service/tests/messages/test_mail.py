@@ -12,7 +12,9 @@ from aiosmtpd.smtp import AuthResult
 from delivery_receivers import Mailbox
 from handrail.errors import ConfigurationError
 from handrail_cli.doctor import messages as doctor
+from handrail_review.deliveries.jobs.transports import Undelivered
 from handrail_review.messages import pace
+from handrail_review.messages.jobs import smtp
 from handrail_review.messages.mail_server import MailServer
 from handrail_review.messages.pace import Pace
 from handrail_review.reaching import Channels
@@ -201,6 +203,29 @@ async def test_a_mail_outlasts_its_replica_and_a_dead_server(office, serve):
     assert office.mailbox.recipients == ["fay@example.org"]
     assert "https://evil" not in mail["Subject"] + mail.get_content()
     assert ("\n" in mail["Subject"], mail["Bcc"]) == (False, None)
+
+
+@pytest.mark.integration
+async def test_mails_share_a_connection_up_to_a_limit_and_never_after_a_failure(monkeypatch):
+    monkeypatch.setattr(smtp, "IDLE_SECONDS", 60)
+    mailbox, used = Mailbox(), set()
+    mailbox.refusals["full@example.org"] = "452 full@example.org has no room"
+
+    async def send(to="fay@example.org"):
+        async with connection.use() as client:
+            used.add(client)
+            await client.sendmail("desk@example.org", [to], "Subject: Hello\n\nHello")
+        return len(used)
+
+    async with mailbox.on_a_port() as port:
+        connection = smtp.Connection(MailServer.at(f"smtp://127.0.0.1:{port}", "inbox.example"))
+        assert [await send() for _ in range(21)][-2:] == [1, 2]
+        with pytest.raises(Undelivered, match=r"^The mail server refused the recipient, with 452$"):
+            await send("full@example.org")
+        monkeypatch.setattr(smtp, "IDLE_SECONDS", 0)
+        assert await send() == 3
+        await eventually(lambda: not any(each.is_connected for each in used))
+    assert len(mailbox.mails) == 22
 
 
 async def test_doctor_tries_the_manuals_tables_over_tls(office, tmp_path, monkeypatch):
