@@ -137,6 +137,7 @@ async def test_an_edit_runs_or_nothing_does_whatever_a_start_up_file_prints(lapt
     for client, *noisy in (
         ["gemini", "echo Welcome"],
         ["codex", "/bin/echo 42"],
+        ["codex", "printf x"],
         ["claude-code", in_the_background],
         ["gemini", "echo Welcome", f"{HOOK} gemini"],
     ):
@@ -145,6 +146,17 @@ async def test_an_edit_runs_or_nothing_does_whatever_a_start_up_file_prints(lapt
         read = result.stdout if client == "gemini" else result.stderr
         assert 'again with exactly this input: {"command": "rm -r build/tëmp"}' in read
         assert NOTE in read
+
+
+async def test_the_byte_that_node_writes_in_a_child_is_told_from_one_that_is_printed(laptop, node):
+    client = """
+    import { spawnSync } from "node:child_process";
+    process.exit(spawnSync("bash", ["-c", process.argv[2]], { stdio: [0, "pipe", 2] }).status);
+    """
+    for start_up, status in (("", 0), ("printf x;", 2)):
+        running = node(client, f"{start_up} {HOOK} gemini", input=input_of("gemini"), check=False)
+        result, _ = await asyncio.gather(running, laptop.decide(reviewed_data=EDIT))
+        assert result.returncode == status, result
 
 
 async def test_the_input_of_a_tool_that_no_policy_names_stays_on_the_laptop(laptop, serve):

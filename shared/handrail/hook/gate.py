@@ -11,6 +11,7 @@ from handrail.hook.call import Call
 from handrail.hook.clients import Client, Json
 from handrail.hook.service import Refused, Service
 from handrail.hook.settings import MAKE_A_KEY
+from handrail.hook.stdout import Stdout
 
 _REQUEST = "/api/review/request"
 # Under the 60 s after which proxies cut a silent request.
@@ -22,10 +23,10 @@ _SECONDS_UNTIL_EXPIRY = 15
 
 class Gate:
     def __init__(
-        self, service: Service, client: Client, call: Call, *, records_inputs: bool, may_edit: bool
+        self, service: Service, client: Client, call: Call, stdout: Stdout, records_inputs: bool
     ) -> None:
         self._service, self._client, self._call = service, client, call
-        self._may_edit = may_edit
+        self._stdout = stdout
         key = service.send("/api/keys/self")
         if key.get("personal") is not True:
             raise Blocked(f"HANDRAIL_KEY is not a personal key. {MAKE_A_KEY}")
@@ -106,7 +107,7 @@ class Gate:
         note = review["review_message"] if review["resolution"] == "reviewer" else None
         if review["was_edited"] or review["payload"] != self._call.input:
             answer = self._client.edited(self._call, review["payload"], note)
-            if not self._may_edit:
+            if not self._stdout.is_untouched():
                 raise self._client.in_place_of(review["payload"], note)
             return answer
         # A policy that has no objection must not switch off the laptop's own prompts.

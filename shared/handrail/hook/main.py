@@ -7,12 +7,13 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import suppress
 from typing import NoReturn
 
-from handrail.hook import settings, stdout
+from handrail.hook import settings
 from handrail.hook.blocked import Blocked
 from handrail.hook.call import read_call
 from handrail.hook.clients import CLIENTS, Client, Json
 from handrail.hook.gate import Gate
 from handrail.hook.service import Service
+from handrail.hook.stdout import Stdout
 from handrail.hook.watchdog import Watchdog
 
 _GO_ON, _BLOCK = 0, 2
@@ -47,7 +48,7 @@ def parser() -> ArgumentParser:
 def main() -> NoReturn:
     options = parser().parse_args()  # This too refuses with a reason and status 2.
     client = CLIENTS[options.client]
-    status, owns_stdout = _BLOCK, True
+    status, stdout = _BLOCK, None
     try:
         if None in (sys.stdin, sys.stdout, sys.stderr):
             raise Blocked("The hook's standard input, output or error is closed.")
@@ -56,27 +57,24 @@ def main() -> NoReturn:
 
             print_setup(client, options.timeout, options.record_inputs)
         else:
-            owns_stdout = stdout.is_untouched()
-            _guard(client, options, owns_stdout)
+            _guard(client, options, stdout := Stdout())
         status = _GO_ON
     except BaseException as error:
         opening = "Error:" if options.setup else "Handrail blocked this call."
         said = f"{opening} {_reason(error)}\n".encode()
         os.write(2, said)
-        if client.prefers_stdout and not owns_stdout:
+        if client.prefers_stdout and stdout and stdout.written != 0:
             os.write(1, said)
     finally:
         # A normal exit has a status of its own for a broken stream, and may wait for a thread.
         os._exit(status)
 
 
-def _guard(client: Client, options: Namespace, owns_stdout: bool) -> None:
+def _guard(client: Client, options: Namespace, stdout: Stdout) -> None:
     def open_gate() -> Gate:
         call = read_call(sys.stdin.buffer, client.event)
         service = Service(settings.review_url(), settings.key())
-        return Gate(
-            service, client, call, records_inputs=options.record_inputs, may_edit=owns_stdout
-        )
+        return Gate(service, client, call, stdout, options.record_inputs)
 
     timeout = options.timeout or client.default_limit * _SHARE_OF_LIMIT
     watchdog = Watchdog(timeout)
