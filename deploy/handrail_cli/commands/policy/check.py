@@ -1,17 +1,15 @@
 import asyncio
-import os
 from pathlib import Path
 from typing import Any
 
 import click
 
-from handrail import environment
-from handrail.errors import ConfigurationError
 from handrail.models.tools import CHAT
 from handrail.tools import BaseTool
 from handrail_cli.commands.policy.explaining import describe_file, explain
 from handrail_cli.doctor.toolset import Toolset
 from handrail_cli.terminal import options
+from handrail_cli.terminal.config import config_file
 from handrail_cli.terminal.json_argument import JSON
 from handrail_cli.terminal.output import (
     warn,
@@ -20,7 +18,7 @@ from handrail_review.policies.condition import Subject
 from handrail_review.policies.policies import Policies
 from handrail_review.policies.totals import TotalValues, from_json
 from handrail_review.policy_changes.jobs import read_rules
-from handrail_service.configuration.file import DEFAULT_PATH, ConfigFile
+from handrail_service.configuration.file import ConfigFile
 from handrail_service.configuration.tables.policies import check_total_value
 from handrail_service.identity.agents import agent_of_graph
 from handrail_service.policy_checks.mistakes import refuse
@@ -65,10 +63,7 @@ def check(
         raise click.UsageError("A sample request needs --node")
     if not isinstance(facts, dict | None):
         raise click.BadParameter("must be a JSON object", param_hint="--facts")
-    path = config or _default_path()
-    if not path.exists():
-        raise ConfigurationError(f"There is no {path}; name the file with --config")
-    file = ConfigFile.read(path)
+    file = config_file(config)
     policies, _ = read_rules(file)
     given = _given_totals({} if totals is None else totals, policies)
     if unknown := {*marks} - {mark.name for mark in policies.marks}:
@@ -132,9 +127,3 @@ def _as_reviewed(tool: BaseTool, data: Any) -> Any:
     except Exception as error:  # A tool's own validator may raise anything.
         warn(f"the tool runner would refuse this call before any policy. {error}")
         return data
-
-
-def _default_path() -> Path:
-    """The file being written here comes before the one that a running `handrail dev` has loaded."""
-    variables = environment.read(os.environ if DEFAULT_PATH.exists() else None)
-    return Path(variables.get("HANDRAIL_CONFIG", DEFAULT_PATH))
