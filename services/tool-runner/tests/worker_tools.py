@@ -9,6 +9,7 @@ import os
 import random
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -30,6 +31,25 @@ def _wait_for(name):
 @tool(read_only=True)
 async def pid():
     return os.getpid()
+
+
+@tool(read_only=True)
+async def refuse_threads(count: int):
+    start = threading.Thread.start
+
+    def start_later(thread):
+        nonlocal count
+        if (count := count - 1) >= 0:
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    threading.Thread.start = start_later
+
+
+@tool
+def write_in_thread():
+    with (FOLDER / "written").open("a") as file:
+        file.write("x")
 
 
 @tool

@@ -7,7 +7,7 @@ import Provider from "oidc-provider";
 
 const [port, ...redirect_uris] = process.argv.slice(2);
 const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
-const seen = { tokens: [], refreshes: 0, registrations: 0, mail: [] };
+const seen = { tokens: [], refreshes: 0, registrations: 0, turnedAway: 0, mail: [] };
 const grants = new Map();
 let isDown = false;
 
@@ -68,6 +68,9 @@ createServer((request, response) => {
   const { pathname, searchParams } = new URL(request.url, provider.issuer);
   if (pathname === "/control") return control(searchParams, response);
   if (pathname === "/mail") return sendMail(request, response);
-  if (isDown) return response.writeHead(503).end('{"error": "invalid_grant"}');
+  if (isDown) {
+    seen.turnedAway++;
+    return response.writeHead(503).end('{"error": "invalid_grant"}');
+  }
   return (pathname.startsWith("/interaction/") ? signIn : standard)(request, response);
 }).listen(Number(port), "127.0.0.1", () => console.log("listening"));

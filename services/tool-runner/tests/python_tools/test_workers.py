@@ -9,6 +9,7 @@ import pytest
 
 from handrail.errors import ConfigurationError
 from handrail_tools.python_tools import tool, worker
+from handrail_tools.running.commands import run
 from runner_support import HERE, offering
 from tests.harness import eventually
 
@@ -54,13 +55,13 @@ async def test_a_blocked_loop_holds_up_no_other_file_and_makes_nothing_unsent_un
 ):
     monkeypatch.setattr(tool, "SECONDS_TO_BEGIN", 0.3)
     await shop.start(BOTH)
-    run, unsent = tool.WorkerTool._run, []
+    send, unsent = tool.WorkerTool._run, []
 
     async def once_blocked(self, *arguments, **options):
         if self.name == "write" and not unsent:
             unsent.append(asyncio.create_task(shop.call("block")))
             await eventually((shop.folder / "blocking").exists)
-        return await run(self, *arguments, **options)
+        return await send(self, *arguments, **options)
 
     monkeypatch.setattr(tool.WorkerTool, "_run", once_blocked)
     waiting = await shop.begin("write")
@@ -94,6 +95,18 @@ async def test_a_worker_with_stuck_calls_is_replaced_and_ends_with_its_children(
     assert (await shop.ending(other))["data"] == family[0]
     await eventually(lambda: all(map(has_gone, family)))
     assert (await shop.call("breed"))["success"]
+
+
+async def test_a_call_for_which_no_thread_can_be_started_waits_but_not_for_ever(shop, monkeypatch):
+    monkeypatch.setattr(run, "SECONDS_BEFORE_ANOTHER_TRY", 0.01)
+    await shop.start(WAYWARD, tool_away_timeout="2s")
+    await shop.call("refuse_threads", {"count": 3})
+    assert (await shop.ending(await shop.begin("write_in_thread")))["status"] == "succeeded"
+
+    await shop.call("refuse_threads", {"count": 10**6})
+    ending = await shop.ending(await shop.begin("write_in_thread"))
+    assert (ending["status"], ending["error"]) == ("failed", "unavailable")
+    assert "did not run" in ending["message"] and (shop.folder / "written").read_text() == "x"
 
 
 @pytest.mark.parametrize("ending", ["terminate", "kill"])
