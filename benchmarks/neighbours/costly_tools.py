@@ -40,7 +40,7 @@ async def linger(seconds: float) -> None:
     await asyncio.sleep(seconds)
 
 
-@tool(idempotent=True)
+@tool
 async def crash() -> None:
     """End the process at once, as a fault in a native library would."""
     os._exit(1)

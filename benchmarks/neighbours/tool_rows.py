@@ -2,16 +2,14 @@
 
 import json
 import sys
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.neighbours.callers import COSTLY_USER, call_body, costly_calls, send, small_call
+from benchmarks.neighbours.callers import call_body, costly_calls, small_call
 from benchmarks.neighbours.comparison import Row, Scene
 from benchmarks.neighbours.site import Site
-from benchmarks.stack import tools_token
 
 A_SMALL_CALL = "A small tool call"
 
@@ -40,24 +38,17 @@ async def full_slots(site: Site) -> Scene:
 
 
 async def crashing_tool(site: Site) -> Scene:
-    """The first replica cannot know, and dies. The second takes the call over, and must live."""
-    first, second = await site.start("tools", "tools", tool_lease="1s")
-    body = call_body("crash", {}, "the-one-call")
+    (tools,) = await site.start("tools")
 
-    async def begin() -> None:
-        with suppress(RuntimeError, ConnectionError):
-            await send(first, tools_token(COSTLY_USER), "/tools/call", body)
-
-    async def count_the_dead() -> str:
-        return f"{sum(not each.child.running for each in site.services)} of 2 replicas died"
+    async def count_the_crashes() -> str:
+        return f"its worker was replaced {tools.child.log().count('worker_replaced')} times"
 
     return Scene(
-        "An idempotent call that crashes its process",
-        costly_calls(second, body, pause=1),
-        "A stored call on the second replica",
-        small_call(second, "add_stored", a=1, b=2),
-        begin,
-        count_the_dead,
+        "A tool that crashes its process, in a loop",
+        costly_calls(tools, call_body("crash", {})),
+        "A stored call of another file's tool",
+        small_call(tools, "add_stored", a=1, b=2),
+        afterwards=count_the_crashes,
     )
 
 

@@ -2,7 +2,6 @@
 
 import os
 
-from handrail import proxies
 from handrail.errors import ConfigurationError
 
 
@@ -19,6 +18,8 @@ def export_traces(name: str) -> None:
             "OTEL_EXPORTER_OTLP_ENDPOINT is set, so install Handrail with its `otel` extra"
         ) from None
     from opentelemetry import trace
+
+    from handrail import proxies  # Slow to import, and most workers never need it.
 
     proxies.exempt_loopback()
     provider = TracerProvider(resource=Resource.create({"service.name": f"handrail-{name}"}))

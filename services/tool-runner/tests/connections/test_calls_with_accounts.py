@@ -8,7 +8,7 @@ from handrail_service.process.concealment import REDACTED
 from tests.harness import eventually
 from tests.harness.manual import examples_in
 
-ECHO = '''
+ECHO = """
 
 @tool(connection="mail")
 async def echo(context: ToolContext):
@@ -19,7 +19,7 @@ async def echo(context: ToolContext):
 @send_mail.facts
 async def seen(context: ToolContext):
     return {"token": context.access_token}
-'''
+"""
 MAIL = {"to": "dave@example.org", "text": "Hello"}
 
 

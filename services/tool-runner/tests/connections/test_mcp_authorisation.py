@@ -93,14 +93,18 @@ async def test_handrail_registers_itself_and_each_user_calls_as_themselves(shop,
     await shop.start_both(FILE.format(url=url), connections_key="k" * 32)
 
     async def ask(user, method, path, body=None):
-        answer = await shop.request(method, f"/connections/tracker{path}", shop.token(user), json=body)
+        answer = await shop.request(
+            method, f"/connections/tracker{path}", shop.token(user), json=body
+        )
         assert answer.is_success, answer.text
         return answer.json()
 
     async def connect(user):
         issuer.person = user
         back = await shop.http.get((await ask(user, "POST", "/start"))["authorize_url"])
-        await ask(user, "POST", "/finish", dict(parse_qsl(urlsplit(back.headers["location"]).query)))
+        await ask(
+            user, "POST", "/finish", dict(parse_qsl(urlsplit(back.headers["location"]).query))
+        )
 
     async def call(user):
         return await shop.call("tracker__whoami", token=shop.token(user, for_tools=True))

@@ -18,7 +18,9 @@ from handrail_tools.connections.provider import MAX_ANSWER_BYTES, Provider, Refu
 from handrail_tools.python_tools.loading import load_tools
 from handrail_tools.settings import ToolsSettings
 
-SIGN_IN = SignIn(client=Client(client_id="us"), redirect_uri="https://a.test/", code_verifier="v" * 43)
+SIGN_IN = SignIn(
+    client=Client(client_id="us"), redirect_uri="https://a.test/", code_verifier="v" * 43
+)
 
 
 @pytest.fixture
