@@ -6,10 +6,10 @@ from typing import Any
 
 from handrail.models.erasures import RunName
 from handrail_service.internal.call_erasures import CallsToErase, Survey, as_columns
+from handrail_service.internal.call_records import AUDIT_LANE
 from handrail_service.mentions.scan import Place, Source
 from handrail_service.outbox.messages import EVENTS_LANE
 from handrail_service.storage.database import Queries, Row
-from handrail_tools.operations.auditing import AUDIT_LANE
 from handrail_tools.operations.change import REVIEW_LANE
 from handrail_tools.operations.operation import Operation
 from handrail_tools.operations.storage.table import (

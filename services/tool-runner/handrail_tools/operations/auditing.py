@@ -3,7 +3,6 @@
 from handrail import jsontext
 from handrail_tools.operations.operation import Operation
 
-AUDIT_LANE = "audit"
 MAX_MESSAGE_CHARACTERS = 500
 
 
