@@ -46,7 +46,8 @@ REFUND_SCHEMA = {
         "reason": {"enum": ["damaged", "late", "other"]},
     },
 }
-VIOLATIONS = """async () => (await axe.run({resultTypes: ["violations"]})).violations.map(
+VIOLATIONS = """async () => (await axe.run({resultTypes: ["violations"], selectors: false}))
+    .violations.map(
     (found) => [found.id, found.nodes.map((node) => node.html.slice(0, 200))])"""
 TOO_WIDE = """[document.documentElement, ...document.querySelectorAll('.scroller, .dialog-body')]
     .some((element) => element.scrollWidth > element.clientWidth)"""
@@ -64,6 +65,7 @@ class Desk:
             "HANDRAIL_PUBLIC_URL": self.url,
             "HANDRAIL_ALLOWED_ORIGINS": self.url,
         }
+        self.service_key = environment["HANDRAIL_SERVICE_KEY"]
         self.http = http
         self.crashes = []
         self.claims = {}
@@ -118,7 +120,7 @@ class Desk:
         await self._serve.stop(self._gateway)
 
     async def call(self, method, path, body=None, token=None):
-        bearer = {"Authorization": f"Bearer {token or self.environment['HANDRAIL_SERVICE_KEY']}"}
+        bearer = {"Authorization": f"Bearer {token or self.service_key}"}
         url = f"{self.url}/api/review{path}"
         response = await self.http.request(method, url, json=body, headers=bearer)
         assert response.is_success, response.text
@@ -141,7 +143,7 @@ class Desk:
         return await self.call("GET", f"/items/{quote(id, safe='')}")
 
     async def publish(self, *events):
-        bearer = {"Authorization": f"Bearer {self.environment['HANDRAIL_SERVICE_KEY']}"}
+        bearer = {"Authorization": f"Bearer {self.service_key}"}
         headers = bearer | {"Content-Type": "application/x-ndjson"}
         lines = "\n".join(map(json.dumps, events))
         response = await self.http.post(f"{self.url}/api/events", content=lines, headers=headers)
@@ -184,16 +186,19 @@ async def open_desk(serve, environment, token, browser=None):
     assert desk.crashes == []
 
 
-async def start_provider(desk, launch, node_modules, token_seconds=3600):
-    """Run the OpenID Connect provider, and return the settings that sign in through it."""
+async def run_provider(launch, node_modules, script, *arguments):
     folder = Path("provider").absolute()
     folder.mkdir()
     (folder / "node_modules").symlink_to(node_modules)
-    script = shutil.copy(Path(__file__).with_name("inbox_provider.mjs"), folder)
-    port = free_port()
-    provider = await launch("node", script, port, desk.url, token_seconds)
+    provider = await launch("node", shutil.copy(script, folder), *arguments)
     await eventually(lambda: "listening" in provider.log() or not provider.running)
     assert provider.running, provider.log()
+
+
+async def start_provider(desk, launch, node_modules, token_seconds=3600):
+    """Run the OpenID Connect provider, and return the settings that sign in through it."""
+    script, port = Path(__file__).with_name("inbox_provider.mjs"), free_port()
+    await run_provider(launch, node_modules, script, port, desk.url, token_seconds)
     return {
         "HANDRAIL_JWT_SECRET": None,
         "HANDRAIL_JWKS_URL": f"http://127.0.0.1:{port}/jwks",

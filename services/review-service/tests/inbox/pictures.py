@@ -89,9 +89,7 @@ IN_THE_MANUAL = ("inbox", "runs", "agents", "reports")
 
 
 async def post(desk, path, body, user=None):
-    token = desk.token(user) if user else desk.environment["HANDRAIL_SERVICE_KEY"]
-    bearer = {"Authorization": f"Bearer {token}"}
-    response = await desk.http.post(desk.url + path, json=body, headers=bearer)
+    response = await send(desk, desk.token(user) if user else desk.service_key, "POST", path, body)
     assert response.is_success, response.text
     return response.json()
 

@@ -57,8 +57,9 @@ async def test_every_screen_is_clean_under_axe_and_fits(desk, node_modules, sche
 async def test_each_person_is_offered_their_own_places_and_a_phone_cuts_none_off(desk):
     await desk.start()
     everyones = ["Inbox", "History", "Runs", "Standing approvals"]
-    admins = [*everyones, "Unknown outcomes", "Agents", "Reports"]
-    for user, places in [("support-1", everyones), ("admin", admins)]:
+    admins = [*everyones, "Unknown outcomes", "Agents", "Budgets", "Reports", "People"]
+    own = ["Connections", "My settings"]
+    for user, places in [("support-1", everyones + own), ("admin", admins + own)]:
         page = await desk.open(user, viewport={"width": 360, "height": 640})
         links = page.get_by_role("navigation").get_by_role("link")
         await expect(links).to_have_text(places[:3])

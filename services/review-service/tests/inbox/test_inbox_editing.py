@@ -309,7 +309,7 @@ async def test_the_truth_is_told_of_an_edit_that_moves_on_and_of_a_lost_answer(d
     await confirm(page)
     await expect(toasts).to_have_text("Your edit is recorded. Others must approve it.")
     await expect(page.locator(".review")).to_contain_text("support-1 edited AmountThey paid more")
-    await expect(page.locator(".facts")).to_contain_text("Waiting forthe finance group")
+    await expect(page.locator(".heading .facts")).to_contain_text("Waiting forthe finance group")
 
     await page.goto(f"{desk.url}/reviews/late")
     await page.route("**/action*", lambda route: route.abort())

@@ -52,7 +52,7 @@ async def test_each_stage_is_told_the_truth(desk, serve, token):
 
     lead = await desk.open("leads-1")
     await lead.locator(".row a").click()
-    await expect(lead.locator(".facts")).to_contain_text("Stage1 of 2")
+    await expect(lead.locator(".heading .facts")).to_contain_text("Stage1 of 2")
     await expect(lead.locator(".review")).to_contain_text("not the agentLeft100")
     await expect(lead.locator(".review")).to_contain_text("by HandrailRefunded900")
     stages = ["1 approval from the leads groupNow", "1 approval from the finance groupNext"]
@@ -75,7 +75,7 @@ async def test_each_stage_is_told_the_truth(desk, serve, token):
     await expect(finance.get_by_text("Your edit is recorded")).to_be_visible()
 
     await expect(lead.locator(".review")).to_contain_text("not the agentLeft960")
-    await expect(lead.locator(".facts")).to_contain_text("Stage1 of 2")
+    await expect(lead.locator(".heading .facts")).to_contain_text("Stage1 of 2")
 
 
 async def test_every_approving_dialog_shows_the_same_grounds_on_a_small_phone(

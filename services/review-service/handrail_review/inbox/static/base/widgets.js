@@ -71,12 +71,15 @@ export function avatar(name) {
   return h(`span.avatar.shade-${shade}`, { "aria-hidden": "true", "data-initial": initial });
 }
 
-/** @param {{id: string, given?: string | null}} props */
-function Person({ id, given }) {
+/** @param {{id: string, given?: string | null, hasAvatar?: boolean}} props */
+export function Person({ id, given, hasAvatar }) {
   const [name, redraw] = [given ?? nameOf(id), useRedraw()];
   useListener(names, "change", () => !name && nameOf(id) && redraw());
-  if (!name || name === id) return visible(id);
-  return h("span", null, excerpt(name, LONGEST_NAME), " ", h("small.muted", null, visible(id)));
+  const named = name && name !== id && [excerpt(name, LONGEST_NAME), " "];
+  return [
+    hasAvatar && avatar(name || id),
+    named ? h("span", null, named, h("small.muted.user-id", null, visible(id))) : visible(id),
+  ];
 }
 
 /** People can often choose their own name, so their id is always beside it. @param {{user_id: string, name?: string | null}} user */

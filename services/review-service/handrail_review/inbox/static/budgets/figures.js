@@ -116,7 +116,7 @@ export function standing(budget, title) {
       "dl.facts",
       null,
       fact("Spent", amount(spent, budget)),
-      fact("Waiting for a decision", amount(reserved, budget)),
+      fact("Waiting", amount(reserved, budget)),
       fact("Total now", amount(total, budget)),
       left !== null && fact(isOver ? "Over by" : "Left", amount(left.replace("-", ""), budget)),
     ),

@@ -80,8 +80,8 @@ export function grounds(review, { checked, rows }) {
       ? [captioned("The question", card(review.original_payload)), captioned("Your answer", shown)]
       : [changesTo(review, checked), captioned("What will run", shown)],
     review.revises && h(Revised, { review }),
-    evidence(known, { rows, whose }),
     // Each takes a request, so a dialog with hundreds of reviews shows only their totals.
     rows === undefined && budgetsOf(review),
+    evidence(known, { rows, whose }),
   ];
 }

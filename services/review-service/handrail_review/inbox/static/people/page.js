@@ -31,7 +31,7 @@ import { delegationList, useDelegations } from "./delegations.js";
 const MOST_SHOWN = 100;
 const EVERY_MILLISECONDS = 30_000;
 const GROUPS_COUNT_MILLISECONDS = 30 * 86_400_000;
-const CHANNELS = { mail: "Chose mail", slack: "Chose Slack", none: "Chose no messages" };
+const CHANNELS = { mail: "Messages: mail", slack: "Messages: Slack", none: "Messages: off" };
 const INTRODUCTION =
   "Handrail remembers each person’s newest sign-in, so that it can tell them when a review needs them.";
 

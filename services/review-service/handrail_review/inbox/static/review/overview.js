@@ -3,7 +3,7 @@
 import { h } from "../base/dom.js";
 import { inWords } from "../base/names.js";
 import { ago, timeLeft } from "../base/time.js";
-import { avatar, badge, fact, notice, person } from "../base/widgets.js";
+import { badge, fact, notice, Person } from "../base/widgets.js";
 import { agentOf, approvals, isWaiting, titleOf } from "../data/reviews.js";
 import { card } from "../payload/fields.js";
 import { longText, visible } from "../payload/visible.js";
@@ -44,7 +44,7 @@ export function heading(review) {
       "dl.facts",
       null,
       agent && fact("Agent", visible(agent)),
-      fact("Requested for", avatar(review.user_id), person({ user_id: review.user_id })),
+      fact("Requested for", h(Person, { id: review.user_id, hasAvatar: true })),
       action !== titleOf(review) && fact("Action", visible(action)),
       next && fact("Waiting for", h("span", null, next)),
       byPeople && fact("Approvals", votes(review)),
