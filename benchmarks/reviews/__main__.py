@@ -9,6 +9,7 @@ from benchmarks.reviews import (
     cycles,
     history,
     mentions,
+    people,
     replay,
     reports,
     scale,
@@ -33,6 +34,7 @@ async def measure(folder: Path, options: argparse.Namespace) -> None:
             "reports": lambda: reports.measure(servers, options.stored),
             "mentions": lambda: mentions.measure(servers, options.stored),
             "budgets": lambda: budgets.measure(servers),
+            "people": lambda: people.measure(servers),
             "bulk": lambda: bulk.measure(servers, options.bulk),
         }
         for name in options.only or parts:
@@ -47,7 +49,7 @@ def main() -> None:
         action="append",
         choices=[
             *("cycles", "waiters", "scale", "runs", "history", "totals", "replay"),
-            *("reports", "mentions", "budgets", "bulk"),
+            *("reports", "mentions", "budgets", "people", "bulk"),
         ],
     )
     parser.add_argument("--rounds", type=int, default=3)

@@ -19,7 +19,7 @@ from handrail_review.runs.storage import lease, pruning, tables
 from handrail_service.storage.database import Database
 
 USERS = 100
-# Each of a user's runs has one event a second, so no batch holds two versions of a step.
+# Each of a user's runs has one event a second.
 RUNS_A_USER = 50
 RATE = USERS * RUNS_A_USER
 SECONDS = 2 * EVENTS_A_RUN

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from handrail_review.runs.events import Entry, start_of
+from handrail_review.runs.events import Entry
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +18,9 @@ class Erased:
     runs: Mapping[tuple[str, str], datetime] = field(default_factory=dict)
     """By owner and id."""
 
+    def __bool__(self) -> bool:
+        return any((self.users, self.steps, self.reviews, self.runs))
+
     def covers(self, entry: Entry) -> bool:
         if (entry.run.user_id, entry.node_exec_id) in self.reviews:
             return True
@@ -29,5 +32,5 @@ class Erased:
         if (erased_at := max(filter(None, times), default=None)) is None:
             return False
         # A run or step that began earlier repeats its input in each later event.
-        start = start_of(entry)
+        start = entry.start
         return entry.published_after <= erased_at.timestamp() or bool(start and start <= erased_at)

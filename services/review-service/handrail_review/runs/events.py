@@ -1,7 +1,6 @@
 """What run history keeps of an event."""
 
 import hashlib
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ NEVER_RECORDED = ("credential_inputs", "share_token")
 ENDED = frozenset({ExecutionStatus.COMPLETED, ExecutionStatus.FAILED, ExecutionStatus.TERMINATED})
 
 _RUN_EVENT = ExecutionEventType.GRAPH_EXEC_UPDATE.value
+_UNKNOWN = OperationStatus.UNKNOWN.value
 
 
 class RunKey(NamedTuple):
@@ -34,7 +34,7 @@ class Entry(msgspec.Struct, gc=False):
     node_exec_id: str | None
     graph_id: str
     status: str
-    start: str | None
+    start: datetime | None
     """When the event says that its run or step began."""
     body: bytes | None
     """None where only a status has changed."""
@@ -70,19 +70,20 @@ def entry_of(event: dict[str, Any]) -> Entry:
         step_id,
         event["graph_id"],
         event["status"],
-        start,
+        _time_in(start),
         jsontext.dumps(event),
         hashlib.blake2b(identity.encode(), digest_size=16).digest() if identity else None,
         is_paused=step_id is not None and event["status"] == "REVIEW",
-        is_unknown=event.get("operation_status") == OperationStatus.UNKNOWN,
+        is_unknown=event.get("operation_status") == _UNKNOWN,
     )
 
 
-def start_of(entry: Entry) -> datetime | None:
-    with suppress(msgspec.ValidationError):
-        start = msgspec.convert(entry.start, datetime)
-        return start if start.tzinfo else start.replace(tzinfo=UTC)
-    return None
+def _time_in(text: str | None) -> datetime | None:
+    try:
+        time = msgspec.convert(text, datetime)
+    except msgspec.ValidationError:
+        return None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 def shown(body: bytes | None, status: str) -> dict[str, Any]:

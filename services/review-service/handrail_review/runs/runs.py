@@ -3,22 +3,24 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 import msgspec
 
 from handrail.models import ExecutionStatus as Status
 from handrail.models import RunSummary
-from handrail_review.runs.events import ENDED, Entry, RunKey, start_of
+from handrail_review.runs.events import ENDED, Entry, RunKey
 from handrail_review.runs.pauses import StepKey
 
 OPEN = (Status.REVIEW, Status.RUNNING, Status.QUEUED)
 """A run with no event of its own has the first of these that a step has, or its latest step's."""
 
+_OPENING = (Status.QUEUED, Status.RUNNING)
 _EARLIEST = datetime.fromtimestamp(0, UTC)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Sight:
     """What the recorder may not know."""
 
@@ -29,7 +31,7 @@ class Sight:
     pruned_at: datetime | None
     """Runs that were last heard of before this have been removed."""
 
-    @property
+    @cached_property
     def since(self) -> datetime | None:
         """All that has happened since then is known. None if all that ever happened is."""
         return max(filter(None, (self.lost_at, self.pruned_at)), default=None)
@@ -37,11 +39,11 @@ class Sight:
     def plausible(self, start: datetime) -> datetime:
         return max(_EARLIEST, min(start, self.now))
 
-    def takes_in(self, first: Entry, start: datetime | None) -> bool:
+    def takes_in(self, first: Entry) -> bool:
         """Whether the first entry of a run that is not in the history is the run's beginning."""
-        if self.since and start and start < self.since:
+        if self.since and first.start and first.start < self.since:
             return False
-        is_opening = first.node_exec_id is None and first.status in (Status.QUEUED, Status.RUNNING)
+        is_opening = first.node_exec_id is None and first.status in _OPENING
         return is_opening or not self.lost_at or self.lost_at < self.now - self.retention
 
 
@@ -63,34 +65,34 @@ class StepChange(msgspec.Struct, gc=False):
     """The earliest that its events say. The stream's order is only that of sending."""
 
 
-def changes_of(
-    entries: Iterable[Entry], sight: Sight
-) -> tuple[dict[RunKey, RunChange], dict[StepKey, StepChange]]:
+class Changes:
     """The latest of each run and step, in the order of their first entries."""
-    runs: dict[RunKey, RunChange] = {}
-    steps: dict[StepKey, StepChange] = {}
-    for entry in entries:
-        run = runs.get(entry.run) or runs.setdefault(entry.run, _opened_by(entry, sight))
-        if entry.era > run.era:
-            run.era, run.is_unbroken, run.is_whole = entry.era, False, False
-        if entry.node_exec_id is None:
-            run.graph_id, run.status, run.body = entry.graph_id, entry.status, entry.body
-            continue
-        start = start_of(entry)
-        began_at = start and sight.plausible(start)
-        if step := steps.get(key := (entry.run, entry.node_exec_id)):
-            entry.body = entry.body or step.latest.body
-            began_at = step.began_at and min(step.began_at, began_at or step.began_at)
-        steps[key] = StepChange(entry, began_at)
-        if run.body is None:
-            run.status = entry.status
-    return runs, steps
+
+    def __init__(self, sight: Sight) -> None:
+        self.runs: dict[RunKey, RunChange] = {}
+        self.steps: dict[StepKey, StepChange] = {}
+        self._sight = sight
+
+    def take(self, entries: Iterable[Entry]) -> None:
+        runs, steps, sight = self.runs, self.steps, self._sight
+        for entry in entries:
+            run = runs.get(entry.run) or runs.setdefault(entry.run, _opened_by(entry, sight))
+            if entry.era > run.era:
+                run.era, run.is_unbroken, run.is_whole = entry.era, False, False
+            if entry.node_exec_id is None:
+                run.graph_id, run.status, run.body = entry.graph_id, entry.status, entry.body
+                continue
+            began_at = entry.start and sight.plausible(entry.start)
+            if step := steps.get(key := (entry.run, entry.node_exec_id)):
+                entry.body = entry.body or step.latest.body
+                began_at = step.began_at and min(step.began_at, began_at or step.began_at)
+            steps[key] = StepChange(entry, began_at)
+            if run.body is None:
+                run.status = entry.status
 
 
 def _opened_by(first: Entry, sight: Sight) -> RunChange:
-    start = start_of(first)
-    started_at = sight.plausible(start or sight.now)
-    is_whole = sight.takes_in(first, start)
+    started_at, is_whole = sight.plausible(first.start or sight.now), sight.takes_in(first)
     return RunChange(first.graph_id, first.status, first.era, True, started_at, is_whole)
 
 

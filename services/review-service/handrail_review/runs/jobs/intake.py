@@ -26,7 +26,7 @@ from handrail_service.stream import (
 from handrail_service.stream.events import ENTRY_OVERHEAD
 
 # Reading stops at a batch this large, and the rest waits in the stream.
-BATCH_BYTES = 2 * 1024**2
+BATCH_BYTES = 16 * 1024**2
 # Reading this much takes about a millisecond. The pause after it leaves more to requests.
 BYTES_BETWEEN_PAUSES = 64 * 1024
 PAUSE_SECONDS = 0.002

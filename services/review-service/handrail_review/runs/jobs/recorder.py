@@ -11,7 +11,7 @@ from prometheus_client import Gauge
 
 from handrail.backoff import backoff
 from handrail.errors import Unavailable
-from handrail_review.runs.commands.record import FindErased, History
+from handrail_review.runs.commands.record import ROWS_AT_ONCE, Batch, FindErased, History
 from handrail_review.runs.jobs.intake import TICK_SECONDS, Intake
 from handrail_review.runs.progress import Progress
 from handrail_review.runs.storage import lease, pruning
@@ -25,6 +25,8 @@ from handrail_service.stream import Broker
 LOOK_SECONDS = 1.0
 # A pause makes a batch carry more events for the same overhead, and fewer versions of each step.
 GATHER_SECONDS = 0.25
+# So the longer a batch took to write, the longer the pause, up to a tick.
+RESTS_FOR_EACH_SECOND_OF_WRITING = 8
 LONGEST_RETRY_SECONDS = 5.0
 PRUNE_SECONDS = 60.0
 
@@ -84,13 +86,13 @@ class Recorder:
         """Record until something fails. The next replica to try starts from what is stored."""
         intake = Intake(self._settings, self._broker.open_log, progress)
         reading = asyncio.create_task(_follow(intake))
-        next_token = token
+        next_token, rested_at = token, 0.0
         try:
             while not reading.done():
                 if await intake.has_news.wait(TICK_SECONDS):
-                    await intake.is_full.wait(GATHER_SECONDS)
+                    await intake.is_full.wait(max(GATHER_SECONDS, rested_at - time.monotonic()))
                 token, next_token = next_token, secrets.token_hex(16)
-                await self._history.record(token, next_token, *intake.hand_over())
+                rested_at = await self._write(token, next_token, *intake.hand_over())
                 if intake.follower.is_ready:
                     self._failures = 0
             await reading
@@ -100,6 +102,14 @@ class Recorder:
                 async with asyncio.timeout(1):
                     await lease.give_up(self._pool, token, next_token)
             await asyncio.gather(reading, return_exceptions=True)
+
+    async def _write(self, token: str, next_token: str, batch: Batch, progress: Progress) -> float:
+        """Returns the time until which to gather the next batch."""
+        began, is_small = time.monotonic(), len(batch.entries) < ROWS_AT_ONCE
+        await self._history.record(token, next_token, batch, progress)
+        now = time.monotonic()
+        rest = min(TICK_SECONDS, (now - began) * RESTS_FOR_EACH_SECOND_OF_WRITING)
+        return now if is_small else now + rest
 
     async def _measure(self) -> None:
         self._lag.set((await lease.lag(self._pool)).total_seconds())

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from handrail.models import OutcomeStatus, ReviewStatus
 from handrail_review.reviews.storage import reviews
-from handrail_review.runs.events import Entry, RunKey
+from handrail_review.runs.events import RunKey
 from handrail_review.runs.pauses import Reviewed, Standing, StepKey
 from handrail_review.runs.runs import OPEN, RunChange, StepChange
 from handrail_review.runs.storage import tables
@@ -120,11 +120,8 @@ _SAVE_READERS = f"""
 """
 
 
-async def renew_identities(queries: Queries, entries: list[Entry]) -> dict[bytes, int]:
-    """Store where these entries' identities stand now, and return where they stood before."""
-    latest = {entry.identity: entry.position for entry in entries if entry.identity}
-    if not latest:
-        return {}
+async def renew_identities(queries: Queries, latest: Mapping[bytes, int]) -> dict[bytes, int]:
+    """Store where these identities stand now, and return where they stood before."""
     rows = await queries.fetch(
         _RENEW_IDENTITIES, identities=list(latest), positions=list(latest.values())
     )
@@ -149,8 +146,7 @@ async def standings_of(queries: Queries, ids: Collection[str]) -> dict[StepKey, 
 
 
 async def save_steps(queries: Queries, changes: Collection[StepChange]) -> None:
-    if not (steps := [change.latest for change in changes]):
-        return
+    steps = [change.latest for change in changes]
     await queries.fetch(
         _SAVE_STEPS,
         **_keys([step.run for step in steps]),
@@ -167,8 +163,7 @@ async def save_runs(
     queries: Queries, changes: Mapping[RunKey, RunChange], seen_since: datetime | None
 ) -> None:
     """After their steps, from which a session of tool calls takes its status."""
-    if not (runs := changes.values()):
-        return
+    runs = changes.values()
     await queries.fetch(
         _SAVE_RUNS,
         **_keys(changes),
