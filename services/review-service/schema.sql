@@ -410,7 +410,7 @@ CREATE TABLE recorded_runs (
     is_whole boolean NOT NULL,
     seen_since timestamp with time zone
 )
-WITH (autovacuum_vacuum_scale_factor='0.05');
+WITH (autovacuum_vacuum_scale_factor='0.05', fillfactor='50');
 ALTER TABLE ONLY recorded_runs
     ADD CONSTRAINT recorded_runs_pkey PRIMARY KEY (graph_exec_id, user_id, agent);
 CREATE INDEX recorded_runs_agent ON recorded_runs (agent, "position");
