@@ -19,6 +19,7 @@ import asyncio
 import json
 import re
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from unittest.mock import Mock
 
 from starlette.routing import Mount
@@ -52,11 +53,19 @@ DONE = {"status": "succeeded"}
 CALL = {"session_id": "ID", "tool_call_id": "ID", "name": "refund", "arguments": {"amount": 1}}
 FOR_ALICE = {"user_id": "alice"}
 STOP = {"reason": "It loops", "graph_exec_id": "ID"}
+MARKS = FOR_ALICE | {
+    "marks": [],
+    "agent": None,
+    "graph_exec_id": "ID",
+    "node_id": "a",
+    "call_id": "ID",
+}
+TOMORROW = (datetime.now(UTC) + timedelta(days=1)).isoformat()
 PUBLIC = (
     *("/healthz", "/readyz", "/metrics", "/docs", "/openapi.json"),
     "/.well-known/oauth-protected-resource{resource}",
     *("/", "/reviews/{id}", "/history", "/runs", "/grants", "/unknown"),
-    *("/agents", "/keys", "/reports"),
+    *("/agents", "/keys", "/reports", "/budgets", "/people", "/settings", "/connections"),
 )
 
 NO_DECISION = {
@@ -100,9 +109,32 @@ TABLE = [
     Row("POST /api/review/items/{node_exec_id}/settle",    "401   403   403   409   403   403   403   403   403   401", "review", DONE),
     Row("POST /api/review/audit/calls",                    "401   403   403   403   403   ok    403   403   403   401", None, {"records": []}),
     Row("POST /api/review/waiting",                        "401   403   403   403   403   ok    403   403   403   401", "review", {"ids": ["ID"]}),
+    Row("GET /api/review/status/{node_exec_id}",           "401   403   403   403   403   -     -     404   404   401", "review"),
+    Row("POST /api/review/items/{node_exec_id}/tool",      "401   403   403   403   403   409   403   403   403   401", "review", {"changed": False}),
+    Row("POST /api/review/marks",                          "401   403   403   403   403   ok    403   403   403   401", None, MARKS),
+    Row("GET /api/budgets",                                "401   403   403   ok    ok    403   403   403   403   401"),
+    Row("GET /api/review/budgets/{node_exec_id}",          "401   -     404   -     -     403   403   403   403   401", "review"),
     Row("POST /api/events",                                "401   403   403   403   403   ok    ok    ok    ok    401", None, STEP | {"status": "RUNNING"}),
     Row("GET /api/runs",                                   "401   ok    -     ok    ok    ok    ok    -     -     401", "run"),
     Row("GET /api/runs/{graph_exec_id}",                   "401   ok    404   ok    ok    ok    ok    404   404   401", "run"),
+
+    Row("POST /api/resumes/{queue}/take",                  "401   403   403   403   403   -     403   403   403   401", "queue"),
+    Row("POST /api/resumes/{queue}/renew",                 "401   403   403   403   403   -     403   403   403   401", "queue", {"receipts": []}),
+    Row("POST /api/resumes/{queue}/done",                  "401   403   403   403   403   -     403   403   403   401", "queue", {"receipts": []}),
+
+    Row("PUT /api/people/self",                            "401   ok    ok    ok    ok    403   403   403   403   401"),
+    Row("GET /api/people/self",                            "401   ok    ok    ok    ok    403   403   403   403   401"),
+    Row("PUT /api/people/self/channel",                    "401   ok    ok    ok    ok    403   403   403   403   401", None, {"channel": "none"}),
+    Row("POST /api/people/names",                          "401   -     -     ok    ok    403   403   403   403   401", "person", {"ids": ["ID"]}),
+    Row("GET /api/people",                                 "401   403   403   ok    403   403   403   403   403   401", "person"),
+    Row("DELETE /api/people/{id}",                         "401   403   403   -     403   403   403   403   403   401", "person"),
+    Row("POST /api/delegations",                           "401   ok    ok    ok    ok    403   403   403   403   401", None, {"to": "deputy", "until": TOMORROW}),
+    Row("GET /api/delegations",                            "401   ok    -     -     -     403   403   403   403   401", "delegation"),
+    Row("DELETE /api/delegations/{id}",                    "401   -     404   -     404   403   403   403   403   401", "delegation"),
+    Row("GET /api/reach/{node_exec_id}",                   "401   403   403   -     -     403   403   403   403   401", "review"),
+    # With no Slack in the file, there is nothing to link.
+    Row("POST /api/slack/link",                            "401   409   409   409   409   403   403   403   403   401"),
+    Row("DELETE /api/slack/link",                          "401   ok    ok    ok    ok    403   403   403   403   401"),
 
     Row("GET /api/restore",                                "401   403   403   ok    ok    403   403   403   403   401"),
     Row("POST /api/restore/confirm",                       "401   403   403   ok    403   403   403   403   403   401"),
@@ -125,18 +157,29 @@ TABLE = [
     Row("POST /api/erasures",                              "401   403   403   ok    403   403   403   403   403   401", "unused_id", {"node_exec_id": "ID", "reason": "Asked"}),
     Row("GET /api/erasures",                               "401   403   403   ok    ok    403   403   403   403   401", "erasure"),
     Row("GET /api/erasures/{id}",                          "401   403   403   ok    ok    403   403   403   403   401", "erasure"),
+    Row("POST /api/mentions",                              "401   403   403   ok    403   403   403   403   403   401", None, {"text": "ID"}),
+    Row("GET /api/mentions/{id}",                          "401   403   403   ok    403   403   403   403   403   401", "mention"),
 
     Row("GET /api/tools",                                  "ok    ok    ok    ok    ok    ok    ok    ok    ok    401"),
     Row("POST /api/tools/call",                            "403   ok    403   403   403   ok    ok    ok    ok    401", "unused_id", CALL | FOR_ALICE),
     Row("POST /api/tools/call",                            "403   ok    403   403   403   ok    ok    409   409   401", "call_id", CALL | FOR_ALICE),
     Row("POST /api/tools/check",                           "401   403   403   403   403   ok    403   403   403   401", "operation", {"operation_id": "ID", "arguments": {"amount": 2, "note": "ID"}}),
     Row("POST /api/tools/erase",                           "401   403   403   403   403   ok    403   403   403   401", None, {"batch": "ID", "operation_id": "ID", "before": "2026-01-01T00:00Z"}),
+    Row("POST /api/tools/erase/search",                    "401   403   403   403   403   ok    403   403   403   401", None, {"text": "ID"}),
+    Row("POST /api/tools/erase/survey",                    "401   403   403   403   403   ok    403   403   403   401", None, {"runs": []}),
+    Row("GET /api/tools/replay",                           "401   403   403   422   422   403   403   403   403   401"),
     Row("POST /api/tools/policies/check",                  "401   403   403   403   403   ok    403   403   403   401", None, {"outlines": []}),
     Row("GET /api/tools/operations",                       "401   ok    -     ok    ok    ok    ok    -     -     401", "operation"),
     Row("GET /api/tools/operations/{operation_id}",        "401   ok    404   ok    ok    ok    ok    404   404   401", "operation"),
     Row("POST /api/tools/operations/{operation_id}/cancel", "401   ok    404   403   403   ok    ok    404   404   401", "operation"),
     Row("POST /api/tools/operations/{operation_id}/settle", "401   403   403   409   403   403   403   403   403   401", "operation", DONE),
     Row("POST /mcp",                                       "ok    ok    ok    ok    ok    ok    ok    ok    ok    401", None, {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}),
+
+    # The file has no connection, so one who may ask hears that there is none.
+    Row("GET /api/tools/connections",                      "401   ok    ok    ok    ok    403   403   403   403   401"),
+    Row("POST /api/tools/connections/{name}/start",        "401   404   404   404   404   403   403   403   403   401", "queue"),
+    Row("POST /api/tools/connections/{name}/finish",       "401   404   404   404   404   403   403   403   403   401", "queue", {"code": "c", "state": "s"}),
+    Row("DELETE /api/tools/connections/{name}",            "401   404   404   404   404   403   403   403   403   401", "queue"),
 
     # Each is called over REST and over MCP. A program calls for alice.
     Row("TOOL list_pending_reviews",                       "login ok    -     -     -     ok    ok    -     -     401", "review", {}),
@@ -153,6 +196,7 @@ TABLE = [
     # Open to all, though this file does not exist.
     Row("GET /static/{path}", all_get("404"), "unused_id"),
     Row("GET /grants/{id}", all_get("-"), "unused_id"),
+    Row("GET /connections/{name}", all_get("-"), "unused_id"),
     *(Row(f"GET {path}", all_get("ok")) for path in PUBLIC),
 ]
 # fmt: on
@@ -215,6 +259,24 @@ class Subjects:
         company, body = self._company, {"node_exec_id": fresh(), "reason": "Asked"}
         return (await company.send(company.admin, "POST", "/api/erasures", body, 202))["id"]
 
+    async def mention(self):
+        company = self._company
+        return (await company.send(company.admin, "POST", "/api/mentions", {"text": fresh()}, 202))[
+            "id"
+        ]
+
+    async def queue(self):
+        return fresh()
+
+    async def person(self):
+        company = self._company
+        await company.send(company.token(id := fresh(), name="Pat"), "PUT", "/api/people/self")
+        return id
+
+    async def delegation(self):
+        company, body = self._company, {"to": fresh(), "until": TOMORROW}
+        return (await company.send(company.alice, "POST", "/api/delegations", body, 201))["id"]
+
     async def alices_stop(self):
         return await self.stop(self._company.alice)
 
@@ -251,14 +313,17 @@ async def from_tool(company, who, way, what, id, arguments):
 
 async def test_each_caller_gets_what_the_table_says(environment, serve, token, monkeypatch):
     monkeypatch.setattr("handrail_review.agents.keys.MAX_PERSONAL_KEYS", 100)
+    monkeypatch.setattr("handrail_review.people.delegation.MOST_GIVEN", 100)
+    monkeypatch.setattr("handrail_review.erasure.commands.mentions.MAX_RUNNING", 100)
     async with open_company(serve, token, monkeypatch) as company:
         await company.start_both(personal_key_nodes="*")
-        tools = builtin_tools(Mock(), Mock(), Mock(), Mock())
+        tools = builtin_tools(Mock(), Mock(), Mock(), Mock(), Mock())
         ways = {f"TOOL {tool.name}": ["call", "mcp"] for tool in tools}
         for service, app in company.apps.items():
             for route in routes_of(app):
                 ways.setdefault(route, []).append(service)
-        assert not {row.what for row in TABLE} ^ set(ways), "Each route and tool needs its row"
+        unmatched = {row.what for row in TABLE} ^ set(ways)
+        assert not unmatched, f"Each route and tool needs its row: {sorted(unmatched)}"
 
         own, other = await company.key("support"), await company.key("billing")
         personal = await company.new_key("support", company.alice, personal=True)
@@ -282,7 +347,7 @@ async def test_each_caller_gets_what_the_table_says(environment, serve, token, m
         wrong = []
         for row in TABLE:
             for way in ways[row.what]:
-                for_tools = way != "review" and not row.what.endswith("/settle")
+                for_tools = way != "review" and not re.search("/settle|/connections", row.what)
                 found = await cells(row, way, (None, *people(for_tools), *programs))
                 wrong += [
                     f"{row.what} ({way}, {row.about}): {name} got {got}, not {due}"
