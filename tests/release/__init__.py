@@ -2,7 +2,8 @@
 
 `formats/` has a folder for each release that changed a format, which record.py filled by running
 that release. Each story in review_stories.py and call_stories.py has a `store`, which the release
-ran, and a `finish`, which today's services run on its migrated dump.
+ran, and a `finish`, which today's services run on its migrated dump. test_new_features.py tries
+the same dumps with a file, and with requests, that no release knew.
 
 To cover something newly stored, add a story whose `since` is the next release. When that is made:
 

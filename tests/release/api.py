@@ -20,7 +20,7 @@ class Api:
     """`who` is a user, of whom `admin` is an admin. None is a service."""
 
     def __init__(self, http, token, settings=os.environ):
-        self.http, self._token, self._settings = http, token, settings
+        self.http, self.mint, self._settings = http, token, settings
 
     def url(self, service):
         return self._settings[f"HANDRAIL_{service.upper()}_URL"]
@@ -28,7 +28,7 @@ class Api:
     def token(self, who, for_tools=False):
         if who is None:
             return self._settings["HANDRAIL_SERVICE_KEY"]
-        return self._token(who, GROUPS.get(who, ()), admin=who == "admin", for_tools=for_tools)
+        return self.mint(who, GROUPS.get(who, ()), admin=who == "admin", for_tools=for_tools)
 
     async def send(self, method, path, body=None, who=None, expect=200, headers=None, **query):
         url = self.url("tools" if path.startswith(("/api/tools", "/mcp")) else "review") + path

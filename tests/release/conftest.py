@@ -6,6 +6,7 @@ import pytest
 
 from tests.release.api import Api
 from tests.release.source import latest_release
+from tests.release.stored import Stored
 
 SETTINGS = {
     "HANDRAIL_CONFIG": str(Path(__file__).with_name("handrail.toml")),
@@ -21,6 +22,14 @@ SETTINGS = {
 @pytest.fixture
 def release():
     return latest_release()
+
+
+@pytest.fixture
+async def stored(request, database_url, amqp_url):
+    """The release that is the test's parameter, loaded and not yet migrated."""
+    stored = Stored(request.param)
+    await stored.load(database_url, amqp_url)
+    return stored
 
 
 @pytest.fixture

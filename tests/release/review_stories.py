@@ -238,6 +238,8 @@ class KeysAndStops:
         kept, revoked, stop = made
         for key, status in ((kept, 200), (revoked, 401)):
             await api.get("/api/tools", headers={"Authorization": f"Bearer {key}"}, expect=status)
+        own = await api.get("/api/keys/self", headers={"Authorization": f"Bearer {kept}"})
+        assert own["connections"] == []
         assert (await api.ask("halted", 1, agent="stopped", expect=409))["code"] == "stopped"
         await api.send("DELETE", f"/api/stops/{stop}", who="admin")
         await api.ask("halted", 1, agent="stopped")

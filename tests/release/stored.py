@@ -23,6 +23,7 @@ _LAST = {"the-last": True}
 
 class Stored:
     def __init__(self, release):
+        self.release = release
         self.folder = Path(__file__).with_name("formats") / release
         self.export = self.folder / "audit.jsonl"
 

@@ -8,7 +8,6 @@ import pytest
 
 from tests.release.api import node_events
 from tests.release.source import RELEASES
-from tests.release.stored import Stored
 from tests.release.stories import stories_of
 
 
@@ -17,10 +16,8 @@ def database_url(empty_database_url):
     return empty_database_url
 
 
-@pytest.mark.parametrize("recorded", RELEASES)
-async def test_a_releases_data_opens_whole(recorded, api, spawn, handrail, database_url, amqp_url):
-    stored = Stored(recorded)
-    await stored.load(database_url, amqp_url)
+@pytest.mark.parametrize("stored", RELEASES, indirect=True)
+async def test_a_releases_data_opens_whole(stored, api, spawn, handrail):
     notes = stored.notes
     await handrail("migrate")
     await spawn("review")
@@ -42,7 +39,7 @@ async def test_a_releases_data_opens_whole(recorded, api, spawn, handrail, datab
         assert reply["recovered"] is True
         stored.assert_holds(await node_events(socket, 3), notes["events"], "events")
 
-    for story in stories_of(recorded):
+    for story in stories_of(stored.release):
         await story.finish(api, notes[story.__name__])
 
     key = (await handrail("audit", "public-key")).stdout.strip()
@@ -51,4 +48,4 @@ async def test_a_releases_data_opens_whole(recorded, api, spawn, handrail, datab
     await handrail("audit", "export", "--user", "admin", "--output", "after.jsonl")
     await handrail("audit", "verify", "after.jsonl", "--public-key", key, "--anchor", anchor)
     header = json.loads(stored.export.read_text().partition("\n")[0])
-    assert header["version"] == 1 + RELEASES.index(recorded)
+    assert header["version"] == 1 + RELEASES.index(stored.release)
