@@ -3,18 +3,20 @@ from datetime import UTC, datetime, timedelta
 
 import click
 
+from handrail.errors import ApiError
 from handrail.models.people import Delegation, DelegationPage, DelegationRequest
 from handrail.rest import path_segment
 from handrail_cli.client import Client, checked
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
 from handrail_cli.terminal.options import run_async
-from handrail_cli.terminal.output import print_list, print_result
+from handrail_cli.terminal.output import print_list, print_result, say
 from handrail_cli.terminal.words import local_time
 from handrail_service.configuration.settings import parse_duration
 from handrail_service.web.moments import read_moment
 
 PATH = "/api/delegations"
+UNKNOWN = "Open the inbox once. Until then, your deputy cannot vote for your groups."
 
 
 def _end_in(text: str) -> datetime:
@@ -64,12 +66,22 @@ async def command(
             undo = f"To end it: handrail delegate --end {new.id}"
             done = f"{new.to} stands in for you until {local_time(new.until)}. {undo}"
             print_result(new, done, as_json)
+            if not await _is_known(client):
+                say(UNKNOWN, err=True)
         elif end:
             await client.ask("DELETE", f"{PATH}/{path_segment(end.strip())}")
             print_result({"ended": end.strip()}, "Ended the delegation", as_json)
         else:
             found = await client.listed(DelegationPage, PATH, limit, all=everyones)
             print_list(found, _row, "No delegation is in force.", limit, as_json)
+
+
+async def _is_known(client: Client) -> bool:
+    try:
+        await client.ask("GET", "/api/people/self")
+    except ApiError as refusal:
+        return refusal.status != 404
+    return True
 
 
 def _row(delegation: Delegation) -> dict[str, object]:

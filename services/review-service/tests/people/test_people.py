@@ -105,7 +105,9 @@ async def test_a_delegation_is_seen_and_ended_only_by_its_parties(office, handra
 
     async def command(user, *words):
         words = ("delegate", *words, "--user", user, "--json")
-        return (await handrail(*words, HANDRAIL_REVIEW_URL=desk.url)).json()
+        done = await handrail(*words, HANDRAIL_REVIEW_URL=desk.url)
+        assert ("Open the inbox once" in done.stderr) == ("--until" in words)
+        return done.json()
 
     await office.delegate("fay", "dan", days=1)
     second = await command("fay", " dan ", "--until", "2 days")
