@@ -42,8 +42,8 @@ from handrail_tools.mcp_endpoint.routes import McpEndpoint
 from handrail_tools.mcp_servers.config import resources_of
 from handrail_tools.mcp_servers.servers import UpstreamServers
 from handrail_tools.metrics import Metrics
-from handrail_tools.operations.storage import table
-from handrail_tools.operations.storage.store import QUEUE_GREW, WAKEUP_CHANNEL, OperationStore
+from handrail_tools.operations.storage.saving import WAKEUP_CHANNEL
+from handrail_tools.operations.storage.store import QUEUE_GREW, OperationStore
 from handrail_tools.origins import Origins
 from handrail_tools.policies.commands.past_calls import PastCalls
 from handrail_tools.policies.jobs import RulesInForce
@@ -86,10 +86,9 @@ def create_app(settings: ToolsSettings) -> Starlette:
     continuity = Continuity(settings, database, schema.continuity)
     wakeups = Wakeups(settings.listening_url, WAKEUP_CHANNEL, health)
     relay = Relay(database, schema.outbox, settings.amqp_url, health)
-    store = OperationStore(database, settings)
-    store.writer.after(schema.outbox.insert, continuity.note_change)
-    store.writer.after(schema.outbox.insert, relay.wake)
-    store.writer.after(table.UPDATE, metrics.count_endings)
+    store = OperationStore(database, settings, metrics.count)
+    store.after_commit(continuity.note_change)
+    store.after_commit(relay.wake)
     watcher = Watcher(store, wakeups, settings.max_tool_waiters)
     health.needs("postgresql", partial(check_migrated, database, "handrail_tools"))
 

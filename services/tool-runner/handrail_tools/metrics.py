@@ -3,7 +3,6 @@
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from handrail.models import OperationStatus as Status
-from handrail_service.storage.database import Row
 
 _OPEN = (Status.AWAITING_REVIEW, Status.QUEUED, Status.RUNNING, Status.UNKNOWN)
 
@@ -35,11 +34,6 @@ class Metrics:
 
     def count(self, tool: str, outcome: str) -> None:
         self._calls.labels(tool, outcome).inc()
-
-    def count_endings(self, saved: list[Row]) -> None:
-        for row in saved:
-            if row["status"].is_final and not row["settled_by"]:
-                self.count(row["tool_name"], row["status"])
 
     def show(self, census: Census) -> None:
         for status in _OPEN:

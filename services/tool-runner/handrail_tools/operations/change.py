@@ -19,7 +19,7 @@ from handrail.models.events import ENVELOPE_DEPTH, truncate_event
 from handrail.models.tools import CHAT
 from handrail_service.internal.call_records import AUDIT_LANE
 from handrail_service.internal.resumes import AttributedResume
-from handrail_service.outbox.messages import EVENTS_LANE, Outgoing
+from handrail_service.outbox.messages import EVENTS_LANE, RESUME_LANE, Outgoing
 from handrail_tools.operations.auditing import brief, call_record
 from handrail_tools.operations.operation import Operation
 from handrail_tools.operations.versions import TOOL_CHANGED
@@ -53,26 +53,6 @@ class Change:
     due_in: float | None
     """Seconds until its lease ends, or until its review is next read."""
 
-    def resumes(self, queue: str | None) -> list[Outgoing]:
-        """What wakes the caller. `queue` comes from the locked row, since it can be set late."""
-        operation = self.operation
-        if queue is None or not operation.status.is_final:
-            return []
-        is_unapproved = operation.reviewed and operation.approved_digest is None
-        is_refused = is_unapproved or operation.status is Status.CANCELLED
-        message = AttributedResume(
-            user_id=operation.user_id,
-            graph_id=operation.agent or CHAT,
-            graph_version=1,
-            graph_exec_id=operation.session_id,
-            node_exec_id=operation.id,
-            status=ReviewStatus.REJECTED if is_refused else ReviewStatus.APPROVED,
-            # We cannot count the run's other reviews, and a handler may act only on 0.
-            waiting=0,
-            agent=CHAT if operation.agent == CHAT else None,
-        )
-        return [Outgoing.resume(queue, message)]
-
 
 def change_of(operation: Operation, settings: ToolsSettings) -> Change:
     trace = tracing.current() or operation.trace
@@ -80,11 +60,31 @@ def change_of(operation: Operation, settings: ToolsSettings) -> Change:
     messages = [Outgoing(EVENTS_LANE, operation.user_id, event, trace=trace)]
     if report := _report(operation):
         messages.append(Outgoing(REVIEW_LANE, operation.id, report, operation.id, trace))
-    # It comes last, because a report waits for every earlier row of its operation.
+    # After the report, which waits for every earlier row of its operation.
     if record := call_record(operation):
-        messages.append(Outgoing(AUDIT_LANE, operation.id, record, operation.id))
+        messages.append(Outgoing(AUDIT_LANE, operation.id, record, operation.id, trace))
+    if operation.status.is_final:
+        messages.append(_resume(operation, trace))
     due_in = {Status.RUNNING: settings.tool_lease, Status.AWAITING_REVIEW: REVIEW_RETRY_SECONDS}
     return Change(operation, messages, due_in.get(operation.status))
+
+
+def _resume(operation: Operation, trace: str | None) -> Outgoing:
+    """What wakes the caller. It gets its address from the locked row, as that can be set late."""
+    is_unapproved = operation.reviewed and operation.approved_digest is None
+    is_refused = is_unapproved or operation.status is Status.CANCELLED
+    message = AttributedResume(
+        user_id=operation.user_id,
+        graph_id=operation.agent or CHAT,
+        graph_version=1,
+        graph_exec_id=operation.session_id,
+        node_exec_id=operation.id,
+        status=ReviewStatus.REJECTED if is_refused else ReviewStatus.APPROVED,
+        # We cannot count the run's other reviews, and a handler may act only on 0.
+        waiting=0,
+        agent=CHAT if operation.agent == CHAT else None,
+    )
+    return Outgoing(RESUME_LANE, "", message.model_dump_json().encode(), trace=trace)
 
 
 def _encoded(event: dict[str, Any], settings: ToolsSettings) -> bytes:

@@ -41,6 +41,7 @@ class Worker(asyncio.Protocol):
         self._asked: dict[int, _Asked] = {}
         self._reader: messages.Reader[Report] = messages.Reader(Report)
         self._transport: asyncio.Transport | None = None
+        self._unsent = bytearray()
         self._hung_up = asyncio.Event()
         self._killed_because: str | None = None
 
@@ -65,18 +66,17 @@ class Worker(asyncio.Protocol):
         """Its last report. This and the future raise `NotSent`, and the future also `Crashed`."""
         if not (self._transport and self.is_listening):
             raise NotSent("Its worker is being replaced")
-        backlog = self._transport.get_write_buffer_size()
+        backlog = self._transport.get_write_buffer_size() + len(self._unsent)
         if len(self._asked) >= MAX_UNANSWERED or backlog > MAX_UNSENT_BYTES:
             raise NotSent("Its worker has too much to answer")
-        self._transport.write(messages.encode(order))
+        self._send(order)
         answer: asyncio.Future[Report] = asyncio.get_running_loop().create_future()
         overdue_at = time.monotonic() + seconds + SECONDS_TO_STOP
         self._asked[order.id] = _Asked(answer, begin_by, overdue_at, on_progress)
         return answer
 
     def cancel(self, order_id: int) -> None:
-        if self._transport and self.is_listening:
-            self._transport.write(messages.encode(messages.Cancel(order_id)))
+        self._send(messages.Cancel(order_id))
 
     def hang_up(self, cause: str) -> None:
         """End it. One that has nothing left to do may exit by itself."""
@@ -128,6 +128,17 @@ class Worker(asyncio.Protocol):
                     self._hear(report, asked)
         except ValueError as error:
             self.hang_up(f"said what cannot be read ({error})")
+
+    def _send(self, order: messages.Order) -> None:
+        """The orders of one pass of the loop go together, since each write wakes the worker."""
+        if not self._unsent:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._unsent += messages.encode(order)
+
+    def _flush(self) -> None:
+        orders, self._unsent = self._unsent, bytearray()
+        if self._transport and self.is_listening:
+            self._transport.write(orders)
 
     def _hear(self, report: Report, asked: _Asked) -> None:
         if isinstance(report, messages.Begun):

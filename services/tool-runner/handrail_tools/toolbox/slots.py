@@ -48,18 +48,15 @@ class Want(NamedTuple):
 
 
 class Slot:
-    """Room for one tool to run. A thread may outlive its call, so the last holder gives it back."""
+    """Room for one tool to run, which is given back only once."""
 
     def __init__(self, give_back: Callable[[], None]) -> None:
         self._give_back = give_back
-        self._holders = 1
-
-    def hold(self) -> None:
-        self._holders += 1
+        self._is_held = True
 
     def release(self) -> None:
-        self._holders -= 1
-        if self._holders == 0:
+        if self._is_held:
+            self._is_held = False
             self._give_back()
 
 

@@ -32,7 +32,7 @@ async def test_a_claim_that_was_given_up_before_its_dispatch_is_not_dispatched(s
     settings, stops, tool = ToolsSettings.from_environment(), KnownStops(), runner_tools.send
     stops.learn(Stops(), as_of=math.inf)
     leases = Leases(store, settings.tool_lease)
-    runner = Runner(store, stops, leases, InFlight(settings, Health()), settings)
+    runner = Runner(store, stops, leases, None, InFlight(settings, Health()), settings)
 
     claimed = await store.add(queued_call("send").start())
     assert await is_saved(store, claimed.recover("it fell silent", max_attempts=3))

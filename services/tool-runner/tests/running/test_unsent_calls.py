@@ -17,9 +17,9 @@ from fact_support import open_shop, seen
 from handrail.errors import ApiError, Unavailable
 from handrail.models import OperationStatus as Status
 from handrail.tools.results import NotSent
-from handrail_service.storage.writer import Writer
 from handrail_tools.mcp_servers.refusals import refusal_in
 from handrail_tools.operations.operation import now
+from handrail_tools.operations.storage.store import OperationStore
 from handrail_tools.review_link import ReviewLink
 from handrail_tools.reviews.commands import gate
 from handrail_tools.reviews.requests import may_pass
@@ -144,16 +144,16 @@ async def test_an_approved_call_outlasts_a_busy_server_and_its_runner(shop, bank
 
 
 async def test_a_claim_whose_commit_went_unanswered_still_runs_once(shop, monkeypatch):
-    commit, lost = Writer.commit, []
+    commit, lost = OperationStore._commit, []
 
-    async def lose_the_first_answer(writer, change):
-        await commit(writer, change)
+    async def lose_the_first_answer(store, change):
+        await commit(store, change)
         if not lost:
             lost.append(True)
             raise Unavailable("PostgreSQL", "the connection broke")
 
     await shop.start()
-    monkeypatch.setattr(Writer, "commit", lose_the_first_answer)
+    monkeypatch.setattr(OperationStore, "_commit", lose_the_first_answer)
     assert (await shop.post_call("send", id="c1")).status_code == 503
     [operation] = await shop.operations()
     assert (await shop.ending(operation["operation_id"]))["status"] == "succeeded"
@@ -162,10 +162,10 @@ async def test_a_claim_whose_commit_went_unanswered_still_runs_once(shop, monkey
 
 async def test_an_mcp_client_is_told_to_try_again_only_if_its_call_never_runs(shop, monkeypatch):
     """Its retry of an unreviewed call is a new call, so the first must not run beside it."""
-    commit, to_lose = Writer.commit, []
+    commit, to_lose = OperationStore._commit, []
 
-    async def lose_an_answer(writer, change):
-        await commit(writer, change)
+    async def lose_an_answer(store, change):
+        await commit(store, change)
         if to_lose:
             raise to_lose.pop()
 
@@ -175,7 +175,7 @@ async def test_an_mcp_client_is_told_to_try_again_only_if_its_call_never_runs(sh
 
     shop.release()
     await shop.start()
-    monkeypatch.setattr(Writer, "commit", lose_an_answer)
+    monkeypatch.setattr(OperationStore, "_commit", lose_an_answer)
     async with mcp_client(shop.url, shop.token(for_tools=True)) as client:
         with pytest.raises(MCPError, match="unavailable"):
             await call("send")

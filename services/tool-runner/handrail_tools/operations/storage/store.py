@@ -1,32 +1,48 @@
 """Reading operations, and saving each change of one with its messages and wake-ups."""
 
-from collections.abc import AsyncIterator, Collection, Iterator
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
+from itertools import compress
 from typing import Any
 
+from handrail.errors import Unavailable
 from handrail.models import OperationStatus as Status
-from handrail_service.storage.database import Database, Queries
+from handrail_service.storage.database import Database, Queries, Row
+from handrail_service.storage.groups import Groups
 from handrail_service.storage.pages import Page
 from handrail_service.storage.sql import equal
-from handrail_service.storage.wakeups import NOTIFY
-from handrail_service.storage.writer import Conflict, Write, Writer
+from handrail_service.storage.writer import MAX_SHARED_BYTES, Conflict
 from handrail_tools.operations.change import change_of
 from handrail_tools.operations.operation import Claim, Operation, now
-from handrail_tools.operations.storage import table
-from handrail_tools.schema import outbox
+from handrail_tools.operations.storage import saving, table
+from handrail_tools.operations.storage.saving import Save, Saved
 from handrail_tools.settings import ToolsSettings
 
-WAKEUP_CHANNEL = "handrail_tools"
-# The keys on that channel, beside operation ids.
+# The keys that wake a replica, beside operation ids.
 QUEUE_GREW = "queue"
 RUN_WAS_STOPPED = "stop"
+SHARED_LOCK_TIMEOUT = "250ms"
+
+Listener = Callable[[list[Row]], None]
+"""Is given each `lane` of the outbox to which a commit has added."""
 
 
 class OperationStore:
-    def __init__(self, database: Database, settings: ToolsSettings) -> None:
+    def __init__(
+        self,
+        database: Database,
+        settings: ToolsSettings,
+        count: Callable[[str, str], None] = lambda *_: None,
+    ) -> None:
+        """`count` is given the tool and the status of each call that ends."""
         self.database = database
-        self.writer = Writer(database, (table.INSERT, table.UPDATE, outbox.insert, NOTIFY))
+        self._count = count
         self._settings = settings
+        self._groups = Groups(self._commit_group)
+        self._listeners: list[Listener] = []
+
+    def after_commit(self, listener: Listener) -> None:
+        self._listeners.append(listener)
 
     async def read(self, id: str) -> Operation | None:
         return await table.first(self.database, table.WITH_ID, id=id)
@@ -49,7 +65,7 @@ class OperationStore:
         """Store a new operation; or return the one that already has its key."""
         while True:
             try:
-                await self.writer.commit(self._writes(new, is_new=True))
+                await self._commit(self._save_of(new, is_new=True))
                 return new
             except Conflict:
                 # Keys are never deleted, so if none has this one, the write lost a deadlock.
@@ -58,8 +74,8 @@ class OperationStore:
 
     async def save(self, operation: Operation, *, stops_a_run: bool = False) -> None:
         """Store an operation's next version, or raise `Conflict`."""
-        also = [_wake(RUN_WAS_STOPPED)] if stops_a_run else []
-        await self.writer.commit([*self._writes(operation), *also])
+        wakes = RUN_WAS_STOPPED if stops_a_run else None
+        await self._commit(self._save_of(operation, is_new=False, wakes=wakes))
 
     async def save_or_reread(self, operation: Operation) -> Operation:
         """`operation` once it is stored; or, if another change came first, what that left."""
@@ -75,16 +91,15 @@ class OperationStore:
     ) -> AsyncIterator[tuple[Queries, list[Operation]]]:
         """A transaction to take locks in, and a list of operations to save or add as it ends."""
         changed: list[Operation] = []
-        async with self.writer.transaction() as (transaction, writes):
+        async with self._transaction() as (transaction, saves):
             yield transaction, changed
-            for operation in changed:
-                writes += self._writes(operation, is_new=to_add)
+            saves += (self._save_of(operation, is_new=to_add) for operation in changed)
 
     # The rest set a column that `Operation` does not have, and so make no new version.
 
     async def postpone(self, claims: Collection[Claim], seconds: float) -> set[Claim]:
         """Move `due_at`, which renews a lease. Returns those of the claims that still stand."""
-        # In the order in which the writer locks rows, so that the two never deadlock.
+        # In the order in which saving locks rows, so that the two never deadlock.
         rows = [claim._asdict() | {"due_in": seconds} for claim in sorted(claims)]
         return {Claim(**row) for row in await self.database.fetch_each(table.POSTPONE, rows)}
 
@@ -98,19 +113,49 @@ class OperationStore:
         """False if it has ended. Otherwise the row's lock makes its ending see the queue."""
         return bool(await self.database.fetch(table.SET_RESUME_QUEUE, id=id, queue=queue))
 
-    def _writes(self, operation: Operation, is_new: bool = False) -> Iterator[Write]:
+    async def _commit(self, save: Save) -> None:
+        """Changes that arrive while others are being saved go together, in one round trip."""
+        is_small = sum(len(each.body) for each in save.change.messages) <= MAX_SHARED_BYTES
+        is_saved = await self._groups.join(save) if is_small else None
+        if is_saved is None:
+            async with self._transaction() as (_, saves):
+                saves.append(save)
+        elif not is_saved:
+            raise Conflict
+
+    async def _commit_group(self, saves: list[Save]) -> Sequence[bool | None]:
+        """If one of them fails, or its row is locked, each gets None, and is tried alone."""
+        try:
+            async with self.database.connection() as connection:
+                saved = await saving.save(connection, saves, SHARED_LOCK_TIMEOUT)
+        except Unavailable:
+            raise
+        except Exception:
+            return [None] * len(saves)
+        self._announce(saves, saved)
+        return saved.which
+
+    @asynccontextmanager
+    async def _transaction(self) -> AsyncIterator[tuple[Queries, list[Save]]]:
+        saves: list[Save] = []
+        # Nothing slow happens between its statements, so a long pause means a frozen replica.
+        async with self.database.transaction(idle_in_transaction_session_timeout="5s") as locked:
+            yield locked, saves
+            if not saves:
+                return
+            if not all((saved := await saving.save(locked, saves)).which):
+                raise Conflict
+        self._announce(saves, saved)
+
+    def _announce(self, saves: list[Save], saved: Saved) -> None:
+        for operation in (each.change.operation for each in compress(saves, saved.which)):
+            if operation.status.is_final and not operation.settled_by:
+                self._count(operation.tool_name, operation.status)
+        if messages := [{"lane": lane} for lane in saved.lanes]:
+            for listener in self._listeners:
+                listener(messages)
+
+    def _save_of(self, operation: Operation, is_new: bool, wakes: str | None = None) -> Save:
+        is_queued = operation.status is Status.QUEUED
         change = change_of(operation, self._settings)
-
-        def tell_those_who_wait(is_watched: bool, resume_queue: str | None) -> Iterator[Write]:
-            yield from outbox.add(change.resumes(resume_queue))
-            if is_watched:
-                yield _wake(operation.id)
-
-        yield table.insert(change) if is_new else table.update(change, then=tell_those_who_wait)
-        yield from outbox.add(change.messages)
-        if operation.status is Status.QUEUED:
-            yield _wake(QUEUE_GREW)
-
-
-def _wake(key: str) -> Write:
-    return Write(NOTIFY, {"channel": WAKEUP_CHANNEL, "key": key})
+        return Save(change, is_new, QUEUE_GREW if is_queued else wakes)

@@ -1,6 +1,5 @@
 """The table of operations. `Operation` says what its columns mean."""
 
-from collections.abc import Callable, Iterable
 from typing import Any
 
 from sqlalchemy import ARRAY, BigInteger, Boolean, Column, Identity, Index, Integer, Table, Text
@@ -9,8 +8,6 @@ from handrail.models import OperationStatus as Status
 from handrail_service.storage.database import Queries, Row
 from handrail_service.storage.pages import Listing, bytes_in
 from handrail_service.storage.sql import Json, Time, column_names, equal, listed
-from handrail_service.storage.writer import Statement, Write
-from handrail_tools.operations.change import Change
 from handrail_tools.operations.operation import Operation
 from handrail_tools.schema import metadata
 
@@ -53,16 +50,14 @@ _CHANGING = (
     Column("started_at", Time),
     Column("finished_at", Time),
 )
+CHANGING = [column.name for column in _CHANGING]
+LARGE = ("arguments", "review_terms", "facts", "progress", "review_message")
 table = Table(
     "operations",
     metadata,
     *_FIXED,
     *_CHANGING,
-    Column("arguments", Json),
-    Column("review_terms", Json),
-    Column("facts", Json),
-    Column("progress", Json),
-    Column("review_message", Json),
+    *(Column(name, Json) for name in LARGE),
     Column("position", BigInteger, Identity(), nullable=False),
     # By the database's clock: when a lease ends, when a review that waits is next read, or when
     # another replica may take up a queued call that one is getting ready.
@@ -99,37 +94,16 @@ table = Table(
     ),
 )
 
-_FIELDS = column_names(
+FIELDS = column_names(
     table, but=["position", "due_at", "watched", "resume_queue", "delivered_at", "tool_changed_at"]
 )
-_KEY = ("user_id", "session_id", "tool_call_id")
-COLUMNS = listed(_FIELDS)
+KEY = ("user_id", "session_id", "tool_call_id")
+COLUMNS = listed(FIELDS)
 SELECT = f"SELECT {COLUMNS} FROM {table}"
 DUE = "clock_timestamp() + make_interval(secs => :due_in)"
 
-INSERT = Statement(
-    f"""
-    INSERT INTO {table} ({COLUMNS}, watched, due_at)
-    VALUES ({", ".join(f":{name}" for name in _FIELDS)}, :watched, {DUE})
-    ON CONFLICT ({listed(_KEY)}) DO NOTHING RETURNING false AS watched
-    """,
-    fenced=True,
-)
-UPDATE = Statement(
-    f"""
-    UPDATE {table} SET {", ".join(equal(column.name for column in _CHANGING))}, due_at = {DUE},
-        arguments = coalesce(:arguments, arguments), progress = coalesce(:progress, progress),
-        review_terms = coalesce(:review_terms, review_terms), facts = coalesce(:facts, facts),
-        review_message = coalesce(:review_message, review_message),
-        watched = watched OR :status = 'queued'
-    WHERE id = :id AND version = :version - 1
-    RETURNING watched, resume_queue
-    """,
-    fenced=True,
-    lock_order=("id",),
-)
 WITH_ID = f"{SELECT} WHERE id = :id"
-WITH_KEY = f"{SELECT} WHERE {' AND '.join(equal(_KEY))}"
+WITH_KEY = f"{SELECT} WHERE {' AND '.join(equal(KEY))}"
 POSTPONE = f"""
     UPDATE {table} SET due_at = {DUE} WHERE id = :id AND version = :version RETURNING id, version
 """
@@ -142,7 +116,7 @@ SET_RESUME_QUEUE = f"""
 
 
 def operation_in(row: Row) -> Operation:
-    fields = {name: row[name] for name in _FIELDS}
+    fields = {name: row[name] for name in FIELDS}
     fields["status"] = Status(row["status"])
     return Operation(**fields)
 
@@ -153,27 +127,6 @@ NEWEST = Listing(
     operation_in,
     size=bytes_in("arguments", "review_terms", "output"),
 )
-
-
-def insert(change: Change) -> Write:
-    """Store a new operation, unless another has its key."""
-    is_watched = change.operation.status is not Status.RUNNING
-    return Write(INSERT, _values_of(change) | {"watched": is_watched})
-
-
-def update(change: Change, then: Callable[[bool, str | None], Iterable[Write]]) -> Write:
-    """Store an operation's next version, unless another writer has."""
-    status, values = change.operation.status, _values_of(change)
-    # These may be large, so they are sent only where they can have changed.
-    if status is not Status.AWAITING_REVIEW:
-        values |= {"review_terms": None, "facts": None}
-        if status is not Status.QUEUED:
-            values |= {"arguments": None, "review_message": None}
-    return Write(UPDATE, values, lambda row: then(row["watched"], row["resume_queue"]))
-
-
-def _values_of(change: Change) -> dict[str, Any]:
-    return {name: getattr(change.operation, name) for name in _FIELDS} | {"due_in": change.due_in}
 
 
 async def select(queries: Queries, statement: str, **values: Any) -> list[Operation]:

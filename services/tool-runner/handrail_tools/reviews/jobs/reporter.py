@@ -34,7 +34,7 @@ class Reporter:
         lease = timedelta(seconds=SEND_SECONDS + 2)
         take = leasing(store.database, LEASE_REPORTS, most=BATCH, lease=lease)
         self._consumer = Consumer(outbox, take, all_at_once(self._try_to_send), POLL_SECONDS)
-        store.writer.after(outbox.insert, self._wake_for)
+        store.after_commit(self._wake_for)
 
     async def run(self) -> None:
         await self._consumer.run()

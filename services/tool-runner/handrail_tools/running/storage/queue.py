@@ -7,7 +7,7 @@ from handrail.models import OperationStatus as Status
 from handrail_service.storage.database import Queries
 from handrail_tools.metrics import Census
 from handrail_tools.operations.operation import Claim, Operation
-from handrail_tools.operations.storage.store import WAKEUP_CHANNEL
+from handrail_tools.operations.storage.saving import WAKEUP_CHANNEL
 from handrail_tools.operations.storage.table import (
     DUE,
     IS_OPEN,
