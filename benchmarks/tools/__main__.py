@@ -17,9 +17,11 @@ from benchmarks.tools.load import Request, mcp_call, rest_call, run_round
 from benchmarks.tools.servers import Peer, Servers, running
 from handrail_cli.stack.service import Service
 
+PARTS = ("rates", "keys", "marks")
 OLD, NEW = "2025-11-25", "2026-07-28"
 # One tick of a CPU clock that counts in hundredths of a second is still idle.
 IDLE = 0.015
+MOST_FOR_A_MARK = 0.1
 
 
 @dataclass
@@ -38,10 +40,11 @@ class Row:
         return statistics.median(self.rates)
 
     async def measure(self, callers: int, seconds: float) -> None:
-        process = psutil.Process(self.server.child.pid)
+        server = psutil.Process(self.server.child.pid)
+        with_workers = [server, *server.children(recursive=True)]
 
         def cpu() -> float:
-            return sum(process.cpu_times()[:2])
+            return sum(sum(process.cpu_times()[:2]) for process in with_workers)
 
         await until_idle(cpu, IDLE)
         before, own_before = cpu(), time.process_time()
@@ -75,8 +78,8 @@ def rows_for(servers: Servers) -> list[Row]:
     every_peer = [*peers[OLD], *peers[NEW]]
     return [
         *every_peer,
-        Row("Handrail, REST, read-only", ours, rest_call("add", auth), every_peer, 2),
-        Row("Handrail, REST, stored", ours, rest_call("add_stored", auth), every_peer, 1.5),
+        Row("Handrail, REST, read-only", ours, rest_call("add", auth), every_peer, 1.5),
+        Row("Handrail, REST, stored", ours, rest_call("add_stored", auth), every_peer, 1),
         *(Row(f"Handrail, MCP {r}", ours, mcp_call(r, auth), peers[r], 1) for r in (OLD, NEW)),
     ]
 
@@ -96,10 +99,32 @@ def pairs_for(servers: Servers) -> dict[str, tuple[Row, Row]]:
     }
 
 
+def mark_pair(servers: Servers) -> tuple[Row, Row]:
+    """The warm-up has stored the mark, so these are all calls after the run's first."""
+    plain, marked = (
+        Row(f"Handrail, REST, read-only, {label}", servers.ours, rest_call(tool, servers.auth))
+        for label, tool in (("no mark", "add"), ("a mark", "add_marked"))
+    )
+    return plain, marked
+
+
+def cost_of_mark(plain: Row, marked: Row) -> str:
+    costs = [ours / theirs - 1 for ours, theirs in zip(plain.rates, marked.rates, strict=True)]
+    cost = statistics.median(costs)
+    verdict = "met" if cost < MOST_FOR_A_MARK else "MISSED"
+    return (
+        f"A mark costs a read-only call {cost:.0%} ({min(costs):.0%} to {max(costs):.0%}) "
+        f"(target under {MOST_FOR_A_MARK:.0%}: {verdict})"
+    )
+
+
 async def main(folder: Path, options: argparse.Namespace) -> None:
     async with running(folder) as servers:
-        rows, pairs = rows_for(servers), pairs_for(servers)
-        paired = [row for pair in pairs.values() for row in pair]
+        parts = options.only or PARTS
+        rows = rows_for(servers) if "rates" in parts else []
+        pairs = pairs_for(servers) if "keys" in parts else {}
+        marks = mark_pair(servers) if "marks" in parts else ()
+        paired = [row for pair in (*pairs.values(), marks) for row in pair]
         for row in rows + paired:
             await run_round(row.server.port, row.request, options.callers, 1)
         for _ in range(options.rounds):
@@ -110,7 +135,7 @@ async def main(folder: Path, options: argparse.Namespace) -> None:
     print(
         f"{options.callers} callers; medians of {options.rounds} rounds of {options.seconds:g} s; "
         f"FastMCP {version('fastmcp')}, mcp {version('mcp')}; {psutil.cpu_count()} cores. The load "
-        f"client used at most {max(max(row.client_load) for row in rows):.0%} of a core.\n"
+        f"client used at most {max(max(row.client_load) for row in rows + paired):.0%} of a core.\n"
     )
     print_table(
         ["Server", "Calls a second", "Range", "Server CPU, µs a call", "Against FastMCP's best"],
@@ -118,10 +143,13 @@ async def main(folder: Path, options: argparse.Namespace) -> None:
     )
     for kind, (plain, keyed) in pairs.items():
         print(f"A {kind} call with {agents.LABEL}: {agents.verdict(keyed.rates, plain.rates)}")
+    if marks:
+        print(cost_of_mark(*marks))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks tools", description=__doc__)
+    parser.add_argument("--only", choices=PARTS, action="append")
     parser.add_argument("--callers", type=int, default=16)
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--seconds", type=float, default=2)

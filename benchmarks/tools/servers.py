@@ -15,6 +15,18 @@ from handrail_cli.stack.ports import free_port, is_listening
 from handrail_cli.stack.service import Service
 
 HERE = Path(__file__).parent
+CONFIG = """
+tools = ["benchmarks.tools.trivial_tools"]
+
+[[mark]]
+name = "read"
+nodes = ["add_marked"]
+
+[[policy]]
+name = "after-reading"
+nodes = ["send"]
+when = "marks.read"
+"""
 
 
 class Peer(Startable):
@@ -50,7 +62,7 @@ class Servers:
 async def running(folder: Path) -> AsyncIterator[Servers]:
     async with AsyncExitStack() as started:
         start = started.enter_async_context
-        stack = await start(Stack(folder, 'tools = ["benchmarks.tools.trivial_tools"]'))
+        stack = await start(Stack(folder, CONFIG))
 
         async def start_pair(name: str) -> tuple[Service, Service]:
             """A review service and its tool runner, on a database of their own."""

@@ -1,10 +1,8 @@
 """What the review service must know of a resume message, to tell which keys may take it."""
 
-from pydantic import Field
-
 from handrail.models import ResumeMessage
 
 
 class AttributedResume(ResumeMessage):
-    agent: str | None = Field(None, exclude_if=lambda agent: agent is None)
+    agent: str | None = None
     """Given only where neither a review nor `graph_id` tells: for an agent that is named `chat`."""

@@ -18,7 +18,6 @@ from handrail.models import OperationStatus as Status
 from handrail.models.events import ENVELOPE_DEPTH, truncate_event
 from handrail.models.tools import CHAT
 from handrail_service.internal.call_records import AUDIT_LANE
-from handrail_service.internal.resumes import AttributedResume
 from handrail_service.outbox.messages import EVENTS_LANE, RESUME_LANE, Outgoing
 from handrail_tools.operations.auditing import brief, call_record
 from handrail_tools.operations.operation import Operation
@@ -70,21 +69,22 @@ def change_of(operation: Operation, settings: ToolsSettings) -> Change:
 
 
 def _resume(operation: Operation, trace: str | None) -> Outgoing:
-    """What wakes the caller. It gets its address from the locked row, as that can be set late."""
+    """An `AttributedResume`. Its address comes from the locked row, as that can be set late."""
     is_unapproved = operation.reviewed and operation.approved_digest is None
     is_refused = is_unapproved or operation.status is Status.CANCELLED
-    message = AttributedResume(
-        user_id=operation.user_id,
-        graph_id=operation.agent or CHAT,
-        graph_version=1,
-        graph_exec_id=operation.session_id,
-        node_exec_id=operation.id,
-        status=ReviewStatus.REJECTED if is_refused else ReviewStatus.APPROVED,
+    message = {
+        "user_id": operation.user_id,
+        "graph_id": operation.agent or CHAT,
+        "graph_version": 1,
+        "graph_exec_id": operation.session_id,
+        "node_exec_id": operation.id,
+        "status": ReviewStatus.REJECTED if is_refused else ReviewStatus.APPROVED,
         # We cannot count the run's other reviews, and a handler may act only on 0.
-        waiting=0,
-        agent=CHAT if operation.agent == CHAT else None,
-    )
-    return Outgoing(RESUME_LANE, "", message.model_dump_json().encode(), trace=trace)
+        "waiting": 0,
+    }
+    if operation.agent == CHAT:
+        message["agent"] = CHAT
+    return Outgoing(RESUME_LANE, "", jsontext.dumps(message), trace=trace)
 
 
 def _encoded(event: dict[str, Any], settings: ToolsSettings) -> bytes:
