@@ -18,8 +18,8 @@ from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 import asyncpg
+import msgspec
 
-from handrail import jsontext
 from handrail.errors import Unavailable, describe
 from handrail_service.process.fairness import FairSemaphore
 from handrail_service.storage.connecting import connect, is_direct
@@ -238,8 +238,8 @@ class Database(Pool):
             "json",
             schema="pg_catalog",
             format="binary",
-            encoder=jsontext.dumps,
-            decoder=jsontext.loads_trusted,
+            encoder=msgspec.json.encode,
+            decoder=msgspec.json.decode,
         )
         return Connection(driver)
 

@@ -208,6 +208,11 @@ def describe_callers(allow: Kind) -> str:
     return " or ".join(_KIND_NAMES[kind] for kind in named)
 
 
+def as_json(data: Any) -> Response:
+    """An answer that has its model's form already."""
+    return Response(jsontext.dumps(data), media_type="application/json")
+
+
 def address_of(request: Request) -> str:
     return request.client.host if request.client else ""
 

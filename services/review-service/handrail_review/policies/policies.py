@@ -4,6 +4,7 @@ from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 
 from handrail import jsontext
 from handrail_review.policies.condition import CannotEvaluate, Subject
@@ -24,6 +25,7 @@ from handrail_service.internal.marks import Mark
 from handrail_service.policy_checks.outlines import outlines_of
 
 _BYTES_AN_ITEM = 4
+_NODES_REMEMBERED = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +51,7 @@ class Policies:
         self.all = tuple(policies)
         self.outlines = outlines_of(policies, totals, marks)
         self.outlines_digest = jsontext.digest([each.model_dump_json() for each in self.outlines])
+        self._naming = lru_cache(_NODES_REMEMBERED)(self._find_naming)
         self._terms: dict[str, Terms] = {}
         ranking = ""
         for policy in self.all:
@@ -77,7 +80,10 @@ class Policies:
         return Policies(totals=[total for total in self.totals if total.name not in names])
 
     def name(self, node_id: str) -> bool:
-        return any(policy.names(node_id) for policy in self.all)
+        return bool(self._naming(node_id))
+
+    def count(self, node_id: str) -> bool:
+        return any(matches(node_id, total.nodes) for total in self.totals)
 
     def marks_set_by(self, node_id: str) -> list[Mark]:
         return [Mark(each.name, each.scope) for each in self.marks if matches(node_id, each.nodes)]
@@ -149,7 +155,11 @@ class Policies:
         return Verdict("review", own)
 
     def _first_match(self, subject: Subject) -> Policy | None:
-        return next((policy for policy in self.all if self._meets(subject, policy)), None)
+        naming = self._naming(subject.node_id)
+        return next((policy for policy in naming if self._meets(subject, policy)), None)
+
+    def _find_naming(self, node_id: str) -> tuple[Policy, ...]:
+        return tuple(policy for policy in self.all if policy.names(node_id))
 
     def _meets(self, subject: Subject, policy: Policy) -> bool:
         return policy.test(subject, self.limits)[0]

@@ -13,7 +13,7 @@ from handrail.models import (
     OutcomeStatus,
     Resolution,
 )
-from handrail.models.events import as_inputs
+from handrail.models.events import ENVELOPE_DEPTH, as_inputs
 from handrail_review.deliveries.addresses import (
     NOTIFY_LANE,
     PEOPLE_LANE,
@@ -27,6 +27,13 @@ from handrail_review.reviews.review import Review
 from handrail_review.reviews.views import show
 from handrail_review.reviews.wording import compose, link_to
 from handrail_service.outbox.messages import EVENTS_LANE, Outgoing
+
+_PAUSE = {name: field.default for name, field in NodeExecutionEvent.model_fields.items()}
+_PAUSE["status"] = ExecutionStatus.REVIEW
+_OF_ITS_STEP = (
+    *("user_id", "agent", "graph_id", "graph_version"),
+    *("graph_exec_id", "node_exec_id", "node_id"),
+)
 
 
 @dataclass(frozen=True)
@@ -82,24 +89,13 @@ class Announcer:
         return [Outgoing(PEOPLE_LANE, "", body, subject_of(news, review.node_exec_id))]
 
     def _pause(self, review: Review) -> Outgoing:
-        event = NodeExecutionEvent(
-            user_id=review.user_id,
-            graph_id=review.graph_id,
-            graph_version=review.graph_version,
-            graph_exec_id=review.graph_exec_id,
-            node_exec_id=review.node_exec_id,
-            node_id=review.node_id,
-            status=ExecutionStatus.REVIEW,
-            input_data=as_inputs(review.payload),
-            add_time=review.created_at,
-            agent=review.agent,
-        )
-        try:
-            return Outgoing.event(event, self.max_event_bytes, subject=review.node_exec_id)
-        except InvalidData:
-            # HANDRAIL_MAX_JSON_DEPTH may admit a payload that is deeper than an event can be.
-            bare = event.model_copy(update={"input_data": {}, "truncated": True})
-            return Outgoing.event(bare, subject=review.node_exec_id)
+        """A `NodeExecutionEvent`, written directly since all its parts are checked already."""
+        event = _PAUSE | {name: getattr(review, name) for name in _OF_ITS_STEP}
+        event |= {"event_id": secrets.token_hex(16), "add_time": review.created_at}
+        line = jsontext.dumps(event | {"input_data": as_inputs(review.payload)})
+        if len(line) > self.max_event_bytes or _is_too_deep(line):
+            line = jsontext.dumps(event | {"truncated": True})
+        return Outgoing(EVENTS_LANE, review.user_id, line, review.node_exec_id)
 
     def _deliveries(self, review: Review, news: News) -> list[Outgoing]:
         # People are not disturbed for a request that never waited for one.
@@ -118,6 +114,15 @@ class Announcer:
             body = jsontext.dumps(compose(news, shown, link, self.excerpt_length))
             deliveries += [Outgoing(NOTIFY_LANE, name, body, subject) for name in messengers]
         return deliveries
+
+
+def _is_too_deep(event: bytes) -> bool:
+    """HANDRAIL_MAX_JSON_DEPTH may admit a payload that is deeper than an event can be."""
+    try:
+        jsontext.loads(event, jsontext.MAX_DEPTH + ENVELOPE_DEPTH)
+    except InvalidData:
+        return True
+    return False
 
 
 def turn_of(review: Review) -> str:

@@ -42,6 +42,8 @@ from handrail_service.identity.agents import TOOL_RUNNER_QUEUE
 
 REPORT_DUE_WITHIN = timedelta(minutes=15)
 
+# Read dozens of times a request, and an enum's members are slow to look up.
+_WAITING = ReviewStatus.WAITING
 _ENDINGS = {Resolution.EXPIRED: AuditEvent.EXPIRED, Resolution.CANCELLED: AuditEvent.CANCELLED}
 
 Judge = Callable[[TotalValues], Verdict]
@@ -142,7 +144,7 @@ class Review:
 
     @property
     def is_waiting(self) -> bool:
-        return self.status is ReviewStatus.WAITING
+        return self.status is _WAITING
 
     @property
     def is_erased(self) -> bool:

@@ -1,6 +1,7 @@
 """Reviews and grants as a caller may see them."""
 
 from dataclasses import fields
+from operator import attrgetter
 from typing import Any
 
 from handrail import models
@@ -14,8 +15,10 @@ from handrail_service.identity.agents import reaches
 from handrail_service.identity.callers import Caller, Kind
 
 AN_ADMIN = Caller(Kind.ADMIN)
-_AS_STORED = {each.name for each in fields(Review)} & models.Review.model_fields.keys()
-_NAMELESS = dict.fromkeys(("user_id", "name", "on_behalf_of", "on_behalf_of_name"))
+_AS_STORED = [each.name for each in fields(Review) if each.name in models.Review.model_fields]
+_as_stored = attrgetter(*_AS_STORED)
+_NAMELESS = dict.fromkeys(("user_id", "name"))
+_NO_VOTER = _NAMELESS | dict.fromkeys(("on_behalf_of", "on_behalf_of_name"))
 
 
 def may_read(review: Review, caller: Caller) -> bool:
@@ -29,26 +32,25 @@ def show(review: Review, caller: Caller = AN_ADMIN) -> models.Review:
 
 
 def shown(review: Review, caller: Caller) -> dict[str, Any]:
-    """The fields of `models.Review`."""
+    """`models.Review` as plain data, which the busiest routes send without building the model."""
     who = None if caller.user_id is None else person(caller)
     place = review.place_for(who, approves=True) if who and caller.may_decide else None
     sees_all = sees_evidence(review, caller)
-    is_owner = one_person(caller.user_id or "") == one_person(review.user_id)
+    is_owner = who is not None and one_person(who.user_id) == one_person(review.user_id)
     hides_voters = (
         is_owner and not (who and review.may_reject(who)) and caller.kind not in Kind.OVERSEER
     )
     # An agent may be in the hands of its run's owner, and needs no names.
     hides_voters |= caller.key is not None
     terms, outcome, connection = review.terms, review.outcome, review.connection
-    if connection and caller.key:
-        connection = connection.model_copy(update={"account": None})
-    return {name: getattr(review, name) for name in _AS_STORED} | {
+    may_grant = terms.allow_grants and terms.quorum == 1 and not review.is_question
+    return dict(zip(_AS_STORED, _as_stored(review), strict=True)) | {
         "payload": review.payload,
         "was_edited": None if review.is_waiting else review.was_edited,
         "erased": review.is_erased,
         "policy": terms.policy,
         "quorum": terms.quorum,
-        "votes": [vars(vote) | (_NAMELESS if hides_voters else {}) for vote in review.votes],
+        "votes": [vars(vote) | (_NO_VOTER if hides_voters else {}) for vote in review.votes],
         "edits": [vars(edit) | (_NAMELESS if hides_voters else {}) for edit in review.edits],
         "outcome": outcome and vars(outcome),
         "outcome_unknown": review.outcome_unknown,
@@ -60,15 +62,11 @@ def shown(review: Review, caller: Caller) -> dict[str, Any]:
         ],
         "facts": review.facts if sees_all else None,
         "totals": (review.totals or {}) if sees_all else None,
-        "marks": review.marks if sees_all else None,
-        "connection": connection,
+        "marks": [dict(mark) for mark in review.marks] if sees_all else None,
+        "connection": connection and dict(connection) | ({"account": None} if caller.key else {}),
         "may_decide": place is not None,
         "stands_in_for": place.user_id if place and place is not who else None,
-        "may_grant": place is not None
-        and place is who
-        and terms.allow_grants
-        and terms.quorum == 1
-        and not review.is_question,
+        "may_grant": place is not None and place is who and may_grant,
     }
 
 
@@ -113,30 +111,28 @@ def show_grant_in_detail(
     )
 
 
-def answer(
-    review: Review, caller: Caller, claim: str | None, public_url: str
-) -> models.ReviewAnswer:
-    """What the requester is told."""
-    return models.ReviewAnswer(
-        review=show(review, caller),
-        decision=None if review.is_waiting else _decision(review),
-        first_use=claim is not None and claim == review.claim,
-        review_url=link_to(public_url, review.node_exec_id),
-    )
+def answer(review: Review, caller: Caller, claim: str | None, public_url: str) -> dict[str, Any]:
+    """What the requester is told: a `models.ReviewAnswer`."""
+    return {
+        "review": shown(review, caller),
+        "decision": None if review.is_waiting else _decision(review),
+        "first_use": claim is not None and claim == review.claim,
+        "review_url": link_to(public_url, review.node_exec_id),
+    }
 
 
-def _decision(review: Review) -> models.Decision:
-    return models.Decision(
-        should_proceed=review.status is ReviewStatus.APPROVED,
-        message=review.review_message or _explanation(review),
-        review_result=models.ReviewResult(
-            data=review.payload,
-            status=review.status,
-            message=review.review_message or "",
-            processed=review.processed,
-            node_exec_id=review.node_exec_id,
-        ),
-    )
+def _decision(review: Review) -> dict[str, Any]:
+    return {
+        "should_proceed": review.status is ReviewStatus.APPROVED,
+        "message": review.review_message or _explanation(review),
+        "review_result": {
+            "data": review.payload,
+            "status": review.status,
+            "message": review.review_message or "",
+            "processed": review.processed,
+            "node_exec_id": review.node_exec_id,
+        },
+    }
 
 
 def _explanation(review: Review) -> str:

@@ -21,6 +21,8 @@ async def recheck(store: ReviewStore, tools: ToolLink, policies: Policies, revie
 
     This is stored by itself, so that it stands even if the vote is then refused.
     """
+    if not policies.name(review.node_id) and not policies.count(review.node_id):
+        return
     lacked_facts = review.lacks_facts
     verdict = await _judge(store, policies, review)
     if cannot_be_counted(review, policies) or (

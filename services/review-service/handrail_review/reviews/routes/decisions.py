@@ -23,11 +23,11 @@ from handrail_review.reviews.commands.outcomes import settle
 from handrail_review.reviews.commands.votes import Votes
 from handrail_review.reviews.storage import lists
 from handrail_review.reviews.storage.store import ReviewStore
-from handrail_review.reviews.views import show
+from handrail_review.reviews.views import show, shown
 from handrail_service.identity.agents import own_user
 from handrail_service.identity.callers import Caller, Kind
 from handrail_service.web.lists import as_array
-from handrail_service.web.routes import invalid, route
+from handrail_service.web.routes import as_json, invalid, route
 
 USER_OR_PROGRAM = Kind.USER | Kind.PROGRAM
 
@@ -41,16 +41,14 @@ class DecisionRoutes:
     max_message_length: int
 
     @route("POST", "/api/review/action", allow=Kind.USER, errors=(400, 404, 409))
-    async def decide(self, caller: Caller, body: ActionRequest) -> ActionResponse:
+    async def decide(self, caller: Caller, body: ActionRequest) -> ActionResponse | Response:
         """Approve or reject reviews. All the items apply, or none does."""
         self._check_items(body.reviews)
         reviews = await self.votes.cast(caller, body.reviews)
         approved = sum(item.approved for item in body.reviews)
-        return ActionResponse(
-            approved_count=approved,
-            rejected_count=len(reviews) - approved,
-            reviews=[show(each, caller) for each in reviews],
-        )
+        counts = {"approved_count": approved, "rejected_count": len(reviews) - approved}
+        results = {"failed_count": 0, "error": None, "reviews": [shown(r, caller) for r in reviews]}
+        return as_json(counts | results)
 
     @route("POST", "/api/review/execution/{graph_exec_id}/cancel", allow=USER_OR_PROGRAM)
     async def cancel_run(

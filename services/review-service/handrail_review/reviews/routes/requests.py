@@ -6,6 +6,7 @@ from functools import partial
 
 from pydantic import StrictBool
 from starlette.requests import Request
+from starlette.responses import Response
 
 from handrail.models import OutcomeReport, Review, ReviewAnswer, ReviewRequest
 from handrail.models.base import Id, RequestModel, WireModel
@@ -19,7 +20,7 @@ from handrail_review.reviews.views import answer, show, shown
 from handrail_service.identity.callers import Authenticator, Caller, Kind
 from handrail_service.web.bodies import disconnection
 from handrail_service.web.queries import WaitQuery
-from handrail_service.web.routes import route
+from handrail_service.web.routes import as_json, route
 
 
 class ScreeningRequest(RequestModel):
@@ -49,14 +50,14 @@ class RequestRoutes:
     @route("POST", "/api/review/request", allow=Kind.PROGRAM, errors=(409, 429))
     async def request_review(
         self, caller: Caller, body: ReviewRequest, query: WaitQuery, request: Request
-    ) -> ReviewAnswer:
+    ) -> ReviewAnswer | Response:
         """Get or create a review, and hold the answer up to `wait` seconds for its decision."""
         if not query.wait:
             review = await self.requests.ask(caller, body)
         else:
             ask = partial(self.requests.ask, request=body, will_wait=True)
             review = await self._hold(request, body.node_exec_id, ask, query.wait)
-        return answer(review, caller, body.claim, self.public_url)
+        return as_json(answer(review, caller, body.claim, self.public_url))
 
     @route("GET", "/api/review/status/{node_exec_id}", allow=Kind.PROGRAM, errors=(404, 429))
     async def await_decision(
@@ -75,10 +76,10 @@ class RequestRoutes:
     )
     async def report_outcome(
         self, caller: Caller, node_exec_id: str, body: OutcomeReport
-    ) -> ReportedReview:
+    ) -> ReportedReview | Response:
         """Record the dispatch or the outcome of an approved action."""
         review = await report(self.store, caller, node_exec_id, body)
-        return ReportedReview(**shown(review, caller), waiting_in_run=review.waiting_in_run)
+        return as_json(shown(review, caller) | {"waiting_in_run": review.waiting_in_run})
 
     @route("POST", "/api/review/items/{node_exec_id}/tool", allow=Kind.SERVICE, errors=(404, 409))
     async def report_tool(self, caller: Caller, node_exec_id: str, body: ToolState) -> Review:

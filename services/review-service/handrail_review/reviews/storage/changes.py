@@ -11,15 +11,16 @@ from handrail_review.reviews.review import Review
 from handrail_review.reviews.storage import grants, lists, reviews, search
 from handrail_review.reviews.storage import waiting_counts as runs
 from handrail_review.schema import outbox
-from handrail_service.storage.wakeups import NOTIFY
 from handrail_service.storage.writer import Statement, Write
 
 WAKEUP_CHANNEL = "handrail_review"
 
-# A `REVIEW` event that is sent after the decision would show a pause that is over.
-_WITHDRAW_PAUSE = Statement(f"""
-    DELETE FROM {outbox.table}
-    WHERE id = (SELECT id FROM {outbox.table} WHERE subject = :subject FOR UPDATE SKIP LOCKED)
+# Wakes held requests. A `REVIEW` event that is still unsent would show a pause that is over.
+_END_PAUSE = Statement(f"""
+    WITH withdrawn AS (
+        DELETE FROM {outbox.table}
+        WHERE id = (SELECT id FROM {outbox.table} WHERE subject = :id FOR UPDATE SKIP LOCKED)
+    ) SELECT pg_notify('{WAKEUP_CHANNEL}', :id) WHERE :is_watched
 """)
 
 STATEMENTS = (
@@ -38,9 +39,8 @@ STATEMENTS = (
     marks.SET,
     audit.APPEND,
     audit.APPEND_ONCE,
-    _WITHDRAW_PAUSE,
+    _END_PAUSE,
     outbox.insert,
-    NOTIFY,
 )
 
 
@@ -60,9 +60,7 @@ def writes_of(change: Change) -> Iterator[Write]:
         yield runs.count(review, +1)
     if change.ends_wait:
         yield runs.count(review, -1, then=lambda waiting: outbox.add(change.resumes(waiting)))
-        yield Write(_WITHDRAW_PAUSE, {"subject": review.node_exec_id})
-        if review.watched:
-            yield Write(NOTIFY, {"channel": WAKEUP_CHANNEL, "key": review.node_exec_id})
+        yield Write(_END_PAUSE, {"id": review.node_exec_id, "is_watched": review.watched})
 
 
 def marks_set_by(review: Review, policies: Policies) -> Iterator[Write]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 from decimal import Decimal
+from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, Column, Identity, Index, Integer, Table, Text
@@ -123,6 +124,7 @@ table = Table(
 )
 
 _WRITTEN = column_names(table, but=["position"])
+_as_written = attrgetter(*_WRITTEN)
 _READ = column_names(table, but=["position", "due_at"])
 
 
@@ -204,13 +206,13 @@ def review_in(row: Row) -> Review:
 
 def write(review: Review) -> Write:
     """Store the next version of a review, unless another writer has."""
-    values = {name: getattr(review, name) for name in _WRITTEN} | {
+    values = dict(zip(_WRITTEN, _as_written(review), strict=True)) | {
         "version": review.version + 1,
         "terms": review.terms.model_dump(),
         "amounts": [_stored(amount) for amount in review.amounts] or None,
         "marks": [mark.model_dump() for mark in review.marks] or None,
         "connection": review.connection and review.connection.model_dump(),
-        "votes": [vote.model_dump() for vote in review.votes],
+        "votes": [vars(vote) for vote in review.votes],
         "edits": [edit.model_dump() for edit in review.edits] or None,
         "outcome": review.outcome and review.outcome.model_dump(),
         "late_report": review.late_report and review.late_report.model_dump(),

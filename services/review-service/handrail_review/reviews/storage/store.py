@@ -72,7 +72,7 @@ class ReviewStore:
 
         `unsaved` are the moves that will be made first, such as giving back an old amount.
         """
-        if not policies.totals:
+        if not policies.count(subject.node_id):
             return Tally()
         weight = policies.weight_of(subject.data, subject.facts)
         amounts = await off_the_loop(weight, lambda: policies.amounts_of(subject))
@@ -94,7 +94,8 @@ class ReviewStore:
 
         It is one transaction, which other small changes may share. `writes_of` lists its rows.
         """
-        changed = [review for review in loaded if review.is_changed]
+        if not (changed := [review for review in loaded if review.is_changed]):
+            return
         if any(review.gains_approval for review in changed):
             self._continuity.refuse_if_held()
         for review in changed:

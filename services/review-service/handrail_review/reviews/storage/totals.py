@@ -37,7 +37,6 @@ readings = Table(
     Column("approved", Numeric, nullable=False),
     Index("account_marks_age", "at"),
 )
-marks = readings
 # Apart from the accounts, so that an erasure locks none of them.
 holders = Table(
     "account_holders",
