@@ -12,6 +12,16 @@ from handrail.errors import ConfigurationError
 PREFIX = "HANDRAIL_"
 DEV_ENV_FILE = Path(".handrail/env")
 
+Values = Mapping[str, str]
+"""What `read` returns. It takes a while, so a run reads once and passes them on."""
+
+
+class Concealed(dict[str, str]):
+    """Holds secrets, which a debugger or an error report must not show."""
+
+    def __repr__(self) -> str:
+        return f"<{', '.join(self)}>"
+
 
 def read(variables: Mapping[str, str] | None = None) -> dict[str, str]:
     """All `HANDRAIL_*` values, from `variables` alone where given.
@@ -22,11 +32,11 @@ def read(variables: Mapping[str, str] | None = None) -> dict[str, str]:
         values = read_env_file(DEV_ENV_FILE) | _with_files_read(os.environ)
     else:
         values = _with_files_read(variables)
-    return {name: value for name, value in values.items() if value}
+    return Concealed({name: value for name, value in values.items() if value})
 
 
-def require(name: str) -> str:
-    value = read().get(name)
+def require(name: str, values: Values | None = None) -> str:
+    value = (read() if values is None else values).get(name)
     if value is None:
         raise ConfigurationError(
             f"{name} is not set. Set it, or run `handrail dev` in this folder first."
@@ -34,9 +44,8 @@ def require(name: str) -> str:
     return value
 
 
-def program_key() -> tuple[str, str]:
+def program_key(values: Values) -> tuple[str, str]:
     """The name and value of the key that a program sends: its agent's, or the first service key."""
-    values = read()
     if key := values.get("HANDRAIL_KEY"):
         return "HANDRAIL_KEY", key
     if keys := values.get("HANDRAIL_SERVICE_KEY"):
@@ -45,10 +54,6 @@ def program_key() -> tuple[str, str]:
         "HANDRAIL_KEY is not set, and HANDRAIL_SERVICE_KEY is not set either. Set one, or run "
         "`handrail dev` in this folder first."
     )
-
-
-def has_agent_key() -> bool:
-    return "HANDRAIL_KEY" in read()
 
 
 def split_list(value: str) -> list[str]:
@@ -77,7 +82,7 @@ def read_env_file(path: Path) -> dict[str, str]:
 
 
 def _ours(variables: Mapping[str, str]) -> dict[str, str]:
-    return {name: value.strip() for name, value in variables.items() if name.startswith(PREFIX)}
+    return {name: variables[name].strip() for name in variables if name.startswith(PREFIX)}
 
 
 def _with_files_read(variables: Mapping[str, str]) -> dict[str, str]:

@@ -7,7 +7,7 @@ import os
 import ssl
 from functools import cache
 from typing import Any
-from urllib.request import getproxies_environment
+from urllib.request import getproxies, getproxies_environment
 
 import httpx2
 
@@ -20,6 +20,10 @@ def http_client(url: str, **options: Any) -> httpx2.AsyncClient:
     """A client for requests to the host of `url`."""
     # With a context of our own, `trust_env` decides about proxies alone, not `SSL_CERT_FILE` too.
     return httpx2.AsyncClient(verify=tls_context(), trust_env=not is_loopback(url), **options)
+
+
+def is_any_set() -> bool:
+    return not getproxies().keys().isdisjoint({"http", "https", "all"})
 
 
 def tls_context() -> ssl.SSLContext:

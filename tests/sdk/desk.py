@@ -71,11 +71,9 @@ class Desk:
             await reviews.decide(item)
         return review
 
-    async def completed(self, review, edit):
-        """An edit of a call with its tool's defaults, as the inbox sends it."""
+    async def as_owner(self, method, route, body=None):
         async with Client(token=self._token(OWNER)) as client:
-            path = f"/api/review/items/{review.node_exec_id}/check"
-            return (await client.ask("POST", path, {"reviewed_data": edit}))["payload"]
+            return await client.ask(method, f"/api/review/{route}", body)
 
     def refunds(self):
         if not self._ledger.exists():

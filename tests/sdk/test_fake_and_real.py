@@ -121,9 +121,10 @@ async def test_tool_calls(world):
         reviews = await world.reviews("r")
         outcomes = [review.outcome and review.outcome.status for review in reviews]
         assert outcomes == ["succeeded", None, "failed", "unknown"]
-        return reviews[0].facts == {"paid": 1000}
+        return reviews[0]
 
-    await eventually(outcomes_are_in)
+    first = await eventually(outcomes_are_in)
+    assert (first.facts, await world.facts_of(first)) == (None, {"paid": 1000})
     assert world.paid() == [40, 7]
 
     async with opening("staff", groups=["staff"], pause_after=0) as run:

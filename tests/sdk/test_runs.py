@@ -99,7 +99,7 @@ async def test_an_attempt_that_loses_an_approval_leaves_the_winners_reviews_alon
         approval = await winner.review("pay", REFUND)
         with suppress(handrail.Paused):
             await winner.review("mail", {})
-        with pytest.raises(handrail.AlreadyUsed, match="reported nothing") as used:
+        with pytest.raises(handrail.AlreadyUsed, match="reported dispatched") as used:
             await pay([])
         async with approval:
             pass

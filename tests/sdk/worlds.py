@@ -45,6 +45,9 @@ class Faked(World):
     async def reject(self, run_id, message, revise=False):
         self._fake.on((await self.waiting(run_id)).node_exec_id).reject(message, revise=revise)
 
+    async def facts_of(self, review):
+        return next(r.facts for r in self._fake.reviews if r.node_exec_id == review.node_exec_id)
+
     async def events(self, run_id, until="COMPLETED"):
         ours = [e for e in self._fake.events if run_id in (e.get("id"), e.get("graph_exec_id"))]
         return [event for event in ours if event["event_type"] != "text_delta"]
@@ -59,12 +62,17 @@ class Real(World):
     async def approve(self, run_id, edit=None, message=None):
         review = await self.waiting(run_id)
         if edit and review.graph_id == "chat":
-            edit = await self._desk.completed(review, edit)
+            # The inbox, too, first has the tool add its defaults.
+            path = f"items/{review.node_exec_id}/check"
+            edit = (await self._desk.as_owner("POST", path, {"reviewed_data": edit}))["payload"]
         await self._desk.decide(review, reviewed_data=edit, message=message)
 
     async def reject(self, run_id, message, revise=False):
         review = await self.waiting(run_id)
         await self._desk.decide(review, approved=False, message=message, revise=revise)
+
+    async def facts_of(self, review):
+        return (await self._desk.as_owner("GET", f"items/{review.node_exec_id}"))["facts"]
 
 
 @pytest.fixture(params=["fake", pytest.param("real", marks=pytest.mark.integration)])

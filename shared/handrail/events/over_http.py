@@ -2,12 +2,9 @@
 
 from collections.abc import Sequence
 
-import httpx2
-
-from handrail import tracing
 from handrail.broker import NDJSON
 from handrail.errors import ApiError, Unavailable
-from handrail.rest import REQUEST_TIMEOUT, RestClient
+from handrail.rest import RestClient
 
 
 class HttpPublisher(RestClient):
@@ -16,15 +13,10 @@ class HttpPublisher(RestClient):
 
     async def publish_events(self, _routing_key: str, events: Sequence[bytes]) -> None:
         """Return once the broker has confirmed all. If one is refused, none is published."""
-        request = self._http.build_request(
-            "POST",
-            "/api/events",
-            content=b"\n".join(events),
-            headers={"Content-Type": NDJSON, **tracing.headers()},
-            timeout=httpx2.Timeout(REQUEST_TIMEOUT, connect=5),
-        )
         try:
-            await self._send(request)
+            await self._exchange(
+                "POST", "/api/events", b"\n".join(events), {"Content-Type": NDJSON}
+            )
         except ApiError as refusal:
             if refusal.status != 429:
                 raise

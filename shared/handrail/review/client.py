@@ -9,11 +9,13 @@ from handrail.models.reviews import (
     ActionRequest,
     ActionResponse,
     OutcomeReport,
+    ReportedReview,
     Review,
     ReviewAnswer,
     ReviewDecision,
     ReviewPage,
     ReviewRequest,
+    ReviewStatus,
 )
 from handrail.rest import REQUEST_TIMEOUT, RestClient, long_poll, path_segment
 from handrail.review.id_prefix import id_prefix_of
@@ -54,8 +56,18 @@ class ReviewClient(RestClient):
         )
         return decision_in(answer)
 
+    async def status(self, node_exec_id: str, *, wait: float | None = 0) -> ReviewStatus:
+        """Once it is decided, or after `wait` seconds; None is no limit. This claims nothing."""
+        path = f"{_API}/status/{path_segment(await self._own(node_exec_id))}"
+
+        async def ask(seconds: float) -> ReviewStatus:
+            query, timeout = {"wait": seconds}, REQUEST_TIMEOUT + seconds
+            return ReviewStatus((await self._request("GET", path, None, query, timeout))["status"])
+
+        return await long_poll(ask, lambda status: status is not ReviewStatus.WAITING, wait)
+
     async def get(self, node_exec_id: str) -> Review:
-        return await self._on_item("GET", node_exec_id)
+        return Review.model_validate(await self._on_item("GET", node_exec_id))
 
     async def history(self, **filters: Any) -> ReviewPage:
         """One page of `GET /items`, newest first. Pass its `next_cursor` as `cursor` for more."""
@@ -77,7 +89,7 @@ class ReviewClient(RestClient):
 
     async def cancel(self, node_exec_id: str) -> Review:
         """Withdraw a review. One that is already decided is returned as it is."""
-        return await self._on_item("POST", node_exec_id, "/cancel")
+        return Review.model_validate(await self._on_item("POST", node_exec_id, "/cancel"))
 
     async def cancel_run(
         self,
@@ -101,28 +113,27 @@ class ReviewClient(RestClient):
         answer = await self._request("POST", f"{_run(graph_exec_id)}/cancel", body)
         return _reviews(answer["reviews"])
 
-    async def report_outcome(self, node_exec_id: str, report: OutcomeReport) -> Review:
+    async def report_outcome(self, node_exec_id: str, report: OutcomeReport) -> ReportedReview:
         """Record the dispatch or the outcome of an approved action."""
-        return await self._on_item("POST", node_exec_id, "/outcome", report)
+        answer = await self._on_item("POST", node_exec_id, "/outcome", report)
+        return ReportedReview.model_validate(answer)
 
     async def _own(self, review_id: str) -> str:
         prefix = await id_prefix_of(
-            self._http.headers.get("Authorization", ""),
+            self._headers.get("Authorization", ""),
             lambda: self._request("GET", "/api/keys/self"),
         )
         return prefix + review_id.removeprefix(prefix)
 
-    async def _on_item(
-        self, method: str, review_id: str, route: str = "", body: Any = None
-    ) -> Review:
+    async def _on_item(self, method: str, review_id: str, route: str = "", body: Any = None) -> Any:
         if (own := await self._own(review_id)) != review_id:
             try:
-                return Review.model_validate(await self._request(method, _item(own) + route, body))
+                return await self._request(method, _item(own) + route, body)
             except ApiError as refusal:
                 # A tool's review is named by its operation, so it has no prefix.
                 if refusal.code != "not_found":
                     raise
-        return Review.model_validate(await self._request(method, _item(review_id) + route, body))
+        return await self._request(method, _item(review_id) + route, body)
 
 
 async def find_review(client: ReviewClient, node_exec_id: str) -> Review | None:

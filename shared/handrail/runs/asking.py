@@ -7,7 +7,14 @@ from pydantic import ValidationError
 
 from handrail import errors, jsontext
 from handrail.errors import ApiError, InvalidData
-from handrail.models import ExecutionStatus, OutcomeStatus, Review, ReviewAnswer, ReviewRequest
+from handrail.models import (
+    ExecutionStatus,
+    OutcomeStatus,
+    Review,
+    ReviewAnswer,
+    ReviewRequest,
+    ReviewStatus,
+)
 from handrail.review.client import ReviewClient, find_review
 from handrail.runs.approval import AsyncApproval
 from handrail.runs.endings import AlreadyDone, AlreadyUsed, Paused, Rejected
@@ -52,7 +59,9 @@ class Reviews:
             raise _used(review)
         step = Step(review.node_exec_id, name, review.payload)
         await self._timeline.show_step(step, ExecutionStatus.RUNNING)
-        return AsyncApproval(review, self._client, self._timeline, self._cleanup_seconds)
+        return AsyncApproval(
+            review, self._client, self._timeline, self._waits, self._cleanup_seconds
+        )
 
     async def ask(
         self, name: str, question: Any, schema: dict[str, Any] | None, options: QuestionOptions
@@ -78,12 +87,14 @@ class Reviews:
     async def _approved(self, request: ReviewRequest) -> ReviewAnswer:
         """Wait for the approval, and claim it; or raise `Rejected` or `Paused`."""
         request, answer = await self._open(request)
-        await self._wait(request, answer)
-        # Claimed only now: a wait that outlived this process would take the approval with it.
-        claim = {"claim": uuid.uuid4().hex, "will_report": request.kind == "approval"}
-        answer = await self._client.request(request.model_copy(update=claim))
-        review, decision = answer.review, answer.decision
-        assert decision, "a decision is final"
+        acts = request.kind == "approval"
+        claim = {"claim": uuid.uuid4().hex, "will_report": acts, "dispatches": acts}
+        decision = None
+        while decision is None:  # Again only if a restored database has lost the decision.
+            await self._wait(answer)
+            # Claimed only now: a wait that outlived this process would take the approval with it.
+            answer = await self._client.request(request.model_copy(update=claim))
+            review, decision = answer.review, answer.decision
         if not decision.should_proceed:
             if review.revise:
                 self._revisions.note(request.node_exec_id, review.node_exec_id)
@@ -108,6 +119,7 @@ class Reviews:
                 input_data=jsontext.plain(data),
                 block_name=fields.pop("instructions", name),
                 resume_queue=self._waits.resume_queue,
+                will_wait=self._waits.pause_after != 0,
                 opening=timeline.opening,
                 agent=timeline.agent_unless_implied,
                 kind="question" if kind == "question" else "approval",
@@ -138,13 +150,21 @@ class Reviews:
                     raise ApiError(error.status, error.code, detail) from None
                 self._revisions.note(review_id, earlier.node_exec_id)
 
-    async def _wait(self, request: ReviewRequest, answer: ReviewAnswer) -> None:
+    async def _wait(self, answer: ReviewAnswer) -> None:
         review_id, pause_after = answer.review.node_exec_id, self._waits.pause_after
         if answer.decision is None:
             await self._waits.begin(answer.review)
-            if pause_after == 0 or not await self._client.wait(request, timeout=pause_after):
+            if pause_after == 0 or await self._still_waits(review_id, pause_after):
                 raise Paused(review_id, answer.review_url)
         await self._waits.end(review_id)
+
+    async def _still_waits(self, review_id: str, after: float | None) -> bool:
+        try:
+            return await self._client.status(review_id, wait=after) is ReviewStatus.WAITING
+        except ApiError as refusal:
+            if refusal.code != "not_found":
+                raise
+            return False  # Asking again makes it anew, or says why not.
 
 
 def _refuse_unknown(method: str, unknown: set[str]) -> None:

@@ -6,9 +6,13 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property
+from typing import TypeVar
 
+from handrail import environment
 from handrail.errors import ConfigurationError, HandrailError
 from handrail.models import ExecutionStatus, ReviewStatus
+from handrail.pool import shared_pool
+from handrail.rest import RestClient
 from handrail.review import ReviewClient
 from handrail.runs.asking import Reviews
 from handrail.runs.calls import ToolCalls
@@ -23,6 +27,8 @@ from handrail.tools import ToolsClient
 
 log = logging.getLogger("handrail")
 
+Client = TypeVar("Client", bound=RestClient)
+
 
 class Attempt:
     loop: asyncio.AbstractEventLoop
@@ -30,6 +36,7 @@ class Attempt:
 
     def __init__(
         self,
+        settings: environment.Values,
         timeline: Timeline,
         waits: Waits,
         groups: list[str],
@@ -46,7 +53,8 @@ class Attempt:
         self._keep_reviews = keep_reviews
         self._in_resume_handler = in_resume_handler.get()
         self._groups = groups
-        self._limits = Limits.from_environment()
+        self._settings = settings
+        self._limits = Limits.of(settings)
         self._waits = waits
         self._clients = AsyncExitStack()
         self._reviews: Reviews | None = None
@@ -55,13 +63,15 @@ class Attempt:
     # Made on first use, so that a run needs the address only of the services that it uses.
     @cached_property
     def _review_client(self) -> ReviewClient:
-        client = ReviewClient(retry_for=self._limits.outage_seconds)
-        self._clients.push_async_exit(client)
-        return client
+        return self._client_of(ReviewClient)
 
     @cached_property
     def _tools_client(self) -> ToolsClient:
-        client = ToolsClient(retry_for=self._limits.outage_seconds)
+        return self._client_of(ToolsClient)
+
+    def _client_of(self, kind: type[Client]) -> Client:
+        seconds = self._limits.outage_seconds
+        client = kind(retry_for=seconds, settings=self._settings, pool=self._pool)
         self._clients.push_async_exit(client)
         return client
 
@@ -97,12 +107,15 @@ class Attempt:
         if hasattr(self, "loop"):
             raise HandrailError("A run object is opened once. Make another with the same run_id.")
         self.loop = asyncio.get_running_loop()
-        self.timeline.publisher = RunPublisher(retry_for=self._limits.outage_seconds)
+        self._pool = await shared_pool()
+        seconds = self._limits.outage_seconds
+        self.timeline.publisher = RunPublisher(self._settings, self._pool, seconds)
         async with self._clients:
+            self._clients.push_async_callback(self.timeline.publisher.leave)
             self._clients.push_async_callback(self._waits.abandon)
-            await self.timeline.show_run(ExecutionStatus.RUNNING)
-            self.is_open = True
             try:
+                await self.timeline.show_run(ExecutionStatus.RUNNING)
+                self.is_open = True
                 yield
             except BaseException as error:
                 self.is_open = False
@@ -155,7 +168,7 @@ class Attempt:
     async def _has_waiting_review(self) -> bool:
         """Only the review service knows what other openings have asked for."""
         timeline, is_known_to_wait = self.timeline, bool(self._waits.review_ids)
-        if timeline.is_new and not is_known_to_wait:
+        if not is_known_to_wait and (timeline.is_new or self._waits.has_just_heard_of_none):
             return False
         run = {"user_id": timeline.user_id, "graph_exec_id": timeline.run_id}
         try:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from handrail import environment
 from handrail.errors import HandrailError, InvalidData
 from handrail.models import Review
 from handrail.models.base import check_queue_name, checked_id
@@ -61,12 +62,13 @@ class BaseRun(HasOutput):
         if resume_queue is not None:
             checked_id("resume_queue", resume_queue, check_queue_name)
             pause_after = pause_after or 0
-        timeline = Timeline(
-            checked_id("user_id", user_id), checked_id("agent", agent), version, run_id, inputs
-        )
+        checked_id("user_id", user_id)
+        checked_id("agent", agent)
+        settings = environment.read()
+        timeline = Timeline(user_id, agent, version, run_id, inputs, "HANDRAIL_KEY" in settings)
         self.id = timeline.run_id
         waits = Waits(timeline, on_wait, pause_after, resume_queue)
-        self._prepared = Attempt(timeline, waits, list(groups), keep_reviews, turn)
+        self._prepared = Attempt(settings, timeline, waits, list(groups), keep_reviews, turn)
 
     @property
     def pauses(self) -> Mapping[str, Paused]:

@@ -25,8 +25,8 @@ class Limits(BaseModel):
     finish."""
 
     @classmethod
-    def from_environment(cls) -> Self:
+    def of(cls, settings: environment.Values) -> Self:
         try:
-            return cls.model_validate(environment.read())
+            return cls.model_validate(settings)
         except ValidationError as error:
             raise errors.ConfigurationError(errors.explain(error)) from None

@@ -1,11 +1,12 @@
-"""An event loop on a thread of its own, for code that is not async."""
+"""One event loop on a thread of its own, for code that is not async."""
 
 import asyncio
+import os
 import sys
 import threading
 from collections.abc import Coroutine, Iterator
-from concurrent.futures import Future, wait
-from contextlib import AbstractAsyncContextManager, contextmanager
+from concurrent.futures import wait
+from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from typing import Any, TypeVar
 
 from handrail.errors import HandrailError
@@ -16,23 +17,38 @@ Loop = asyncio.AbstractEventLoop
 _SECONDS_BETWEEN_LOOKS = 0.25
 
 
-@contextmanager
-def background_loop() -> Iterator[Loop]:
-    started: Future[tuple[Loop, asyncio.Event]] = Future()
+class _SharedLoop:
+    _loop: Loop | None
 
-    async def serve() -> None:
-        stop = asyncio.Event()
-        started.set_result((asyncio.get_running_loop(), stop))
-        await stop.wait()
+    def __init__(self) -> None:
+        self._forget()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._forget)  # A child has none of our threads.
 
-    thread = threading.Thread(target=lambda: asyncio.run(serve()), name="handrail", daemon=True)
-    thread.start()
-    loop, stop = started.result()
-    try:
-        yield loop
-    finally:
-        loop.call_soon_threadsafe(stop.set)
-        thread.join()
+    def __call__(self) -> Loop:
+        """The loop of every sync run in this process, which lasts as long as that does."""
+        with self._lock:
+            if self._loop is None:
+                loop = asyncio.new_event_loop()
+                threading.Thread(
+                    target=_keep_running, args=[loop], name="handrail", daemon=True
+                ).start()
+                self._loop = loop
+            return self._loop
+
+    def _forget(self) -> None:
+        self._lock = threading.Lock()
+        self._loop = None
+
+
+shared_loop = _SharedLoop()
+
+
+def _keep_running(loop: Loop) -> None:
+    while True:
+        # If one run's `on_wait` raises these, they reach that run, and must not end the others.
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
 
 
 def block_on(loop: Loop, work: Coroutine[Any, Any, T], for_thread: int | None = None) -> T:

@@ -1,35 +1,80 @@
-"""How a run that has an agent's key publishes its events."""
+"""How a run publishes its events: through one sender for all the open runs of its loop."""
 
 import asyncio
 import logging
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
 
-from handrail import environment
+from handrail import environment, jsontext, tracing
 from handrail.errors import ApiError, is_outside_nodes
-from handrail.events import EventPublisher
-from handrail.events.over_http import HttpPublisher
-from handrail.events.publisher import Link
+from handrail.events.publisher import Publisher
+from handrail.events.sender import MAX_PENDING_BYTES, Sender, link_for
+from handrail.pool import Pool
 
 log = logging.getLogger("handrail")
 
+_MAX_HIDDEN_STEPS = 1000
 
-class RunPublisher(EventPublisher):
+
+@dataclass
+class _Shared:
+    sender: Sender
+    runs: set["RunPublisher"] = field(default_factory=set)
+    hidden_steps: dict[str, str] = field(default_factory=dict)
+    """Why the key may not show each. Every refusal would hold up the events of all the runs."""
+
+
+_shared: dict[Hashable, _Shared] = {}
+
+
+class RunPublisher(Publisher):
     _has_warned = False
+
+    def __init__(self, settings: environment.Values, pool: Pool, retry_for: float) -> None:
+        # A request belongs to one trace, so a traced run shares none.
+        self._place = self if tracing.is_on() else (pool, jsontext.digest(dict(settings)))
+        if self._place not in _shared:
+            if "HANDRAIL_KEY" in settings:
+                # The broker knows nothing of keys, so it would not file events under the agent.
+                environment.require("HANDRAIL_REVIEW_URL", settings)
+                settings = {**settings, "HANDRAIL_AMQP_URL": ""}
+            sender = Sender(link_for(settings, pool), retry_for, MAX_PENDING_BYTES)
+            _shared[self._place] = _Shared(sender)
+        self._shared = _shared[self._place]
+        self._shared.runs.add(self)
+        super().__init__(self._shared.sender)
+
+    async def show(self, event: Mapping[str, Any]) -> None:
+        if cause := self._shared.hidden_steps.get(event.get("node_id", "")):
+            self._warn(cause)
+        else:
+            await self.enqueue(event)
 
     async def catch_up(self, seconds: float) -> None:
         """Give the events so far that long to arrive. A failure is left for `close` to raise."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._settled(), seconds)
+            async with asyncio.timeout(seconds):
+                await self._settled()
 
-    def _default_link(self) -> Link:
-        # The broker knows nothing of keys, so it would not file the events under the key's agent.
-        return HttpPublisher() if environment.has_agent_key() else super()._default_link()
+    async def leave(self) -> None:
+        self._is_closed = True
+        self._shared.runs.discard(self)
+        if not self._shared.runs and _shared.get(self._place) is self._shared:
+            del _shared[self._place]
+            await super().leave()
 
-    def _is_failure(self, refusal: ApiError) -> bool:
+    def _note(self, line: bytes, failure: BaseException) -> None:
         """Showing a step is no reason to fail a run, and adapters name steps of their own."""
-        if not is_outside_nodes(refusal):
-            return True
+        if not (isinstance(failure, ApiError) and is_outside_nodes(failure)):
+            super()._note(line, failure)
+            return
+        if len(hidden := self._shared.hidden_steps) < _MAX_HIDDEN_STEPS:
+            hidden[jsontext.loads_trusted(line)["node_id"]] = str(failure)
+        self._warn(str(failure))
+
+    def _warn(self, cause: str) -> None:
         if not self._has_warned:
             self._has_warned = True
-            log.warning("Watchers will not see some steps of this run: %r", str(refusal))
-        return False
+            log.warning("Watchers will not see some steps of this run: %r", cause)

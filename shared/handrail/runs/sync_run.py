@@ -8,7 +8,7 @@ from handrail.models import Review
 from handrail.runs.approval import AsyncApproval, Ending
 from handrail.runs.asking import QuestionOptions, ReviewOptions
 from handrail.runs.base import BaseRun
-from handrail.runs.loop import Loop, background_loop, block_on, entered_on
+from handrail.runs.loop import Loop, block_on, entered_on, shared_loop
 from handrail.runs.result import ToolResult
 from handrail.runs.timeline import Step
 from handrail.runs.withdrawal import WITHDRAWN
@@ -29,7 +29,7 @@ class Approval:
         return self._approval.review
 
     def __enter__(self) -> Any:
-        return block_on(self._loop, self._approval.__aenter__())
+        return self._approval.enter()
 
     def __exit__(self, *ending: Any) -> None:
         block_on(self._loop, self._approval.__aexit__(*ending))
@@ -44,8 +44,7 @@ class Run(BaseRun):
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            loop = stack.enter_context(background_loop())
-            stack.enter_context(entered_on(loop, self._prepared.opened(self)))
+            stack.enter_context(entered_on(shared_loop(), self._prepared.opened(self)))
             stack.enter_context(self._as_current())
             self._stack = stack.pop_all()
         return self

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from handrail import environment, jsontext
+from handrail import jsontext
 from handrail.errors import Erased, HandrailError, InvalidData, Stopped
 from handrail.models import ExecutionEventType, ExecutionStatus
 from handrail.models.base import checked_id
@@ -93,7 +93,13 @@ class Step(HasOutput):
 
 class Timeline:
     def __init__(
-        self, user_id: str, graph_id: str, graph_version: int, run_id: str | None, inputs: Any
+        self,
+        user_id: str,
+        graph_id: str,
+        graph_version: int,
+        run_id: str | None,
+        inputs: Any,
+        has_agent_key: bool,
     ) -> None:
         self.user_id = user_id
         self.graph_id = graph_id
@@ -105,7 +111,7 @@ class Timeline:
         """The services keep it with each review and call that this opening is the first to send."""
         self._ids = {"user_id": user_id, "graph_id": graph_id, "graph_version": graph_version}
         # A key says who its agent is. Otherwise a `graph_id` does, unless it is `chat`.
-        self.agent = None if environment.has_agent_key() else graph_id
+        self.agent = None if has_agent_key else graph_id
         self.agent_unless_implied = self.agent if graph_id == CHAT else None
         if self.agent_unless_implied:
             self._ids["agent"] = self.agent_unless_implied
@@ -123,7 +129,7 @@ class Timeline:
     async def show_run(
         self, status: ExecutionStatus, output: Any = None, error: BaseException | None = None
     ) -> None:
-        await self.publisher.enqueue(
+        await self.publisher.show(
             {
                 "event_type": ExecutionEventType.GRAPH_EXEC_UPDATE,
                 **self._ids,
@@ -147,7 +153,7 @@ class Timeline:
             if (text := await step.text.end()) is not None:
                 outputs["text"] = [text]
         self._step_events += 1
-        await self.publisher.enqueue(
+        await self.publisher.show(
             {
                 "event_type": ExecutionEventType.NODE_EXEC_UPDATE,
                 **self._ids,
@@ -164,7 +170,7 @@ class Timeline:
 
     async def _show_text(self, step: Step, offset: int, text: str) -> None:
         ids = {name: value for name, value in self._ids.items() if name != "graph_version"}
-        await self.publisher.enqueue(
+        await self.publisher.show(
             {
                 "event_type": ExecutionEventType.TEXT_DELTA,
                 **ids,

@@ -2,11 +2,16 @@
 
 import asyncio
 import inspect
+import math
+import time
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from handrail.models import ExecutionStatus, Review
 from handrail.runs.timeline import Timeline
+
+# Asking again would give an answer that is hardly fresher by the time that it is used.
+_SECONDS_OF_A_COUNT = 0.1
 
 T = TypeVar("T")
 
@@ -26,6 +31,15 @@ class Waits:
         self._timeline = timeline
         self._requests: set[asyncio.Task[Any]] = set()
         self.review_ids: set[str] = set()
+        self._heard_of_none_at = -math.inf
+
+    def hear(self, waiting_in_run: int | None) -> None:
+        """The service's count, which includes what other openings have asked for."""
+        self._heard_of_none_at = time.monotonic() if waiting_in_run == 0 else -math.inf
+
+    @property
+    def has_just_heard_of_none(self) -> bool:
+        return time.monotonic() - self._heard_of_none_at < _SECONDS_OF_A_COUNT
 
     async def begin(self, review: Review) -> None:
         if review.node_exec_id in self.review_ids:

@@ -8,11 +8,12 @@ from typing import Any, Self
 from unittest.mock import patch
 
 import httpx2
+from anyio.from_thread import start_blocking_portal
 
 from handrail import jsontext, rest
 from handrail.errors import HandrailError
 from handrail.models import Review, ReviewStatus
-from handrail.runs.loop import Loop, await_on, background_loop, block_on
+from handrail.runs.loop import Loop, await_on, block_on
 from handrail.testing.calls import Call
 from handrail.testing.reviews import ADDRESS
 from handrail.testing.script import Move, ScriptError
@@ -78,7 +79,9 @@ class Fake:
         if rest.stand_in:
             raise HandrailError("Another Fake is open. A process can have one at a time.")
         with ExitStack() as stack:
-            self._loop = stack.enter_context(background_loop())
+            # A loop of its own, so that its tools end with it.
+            portal = stack.enter_context(start_blocking_portal())
+            self._loop = portal.call(asyncio.get_running_loop)
             stack.enter_context(patch.object(rest, "stand_in", self._answer))
             for name, value in _SETTINGS.items():
                 _set_until_the_end(stack, name, value)
@@ -110,7 +113,7 @@ class Fake:
     def reviews(self) -> list[Review]:
         """Every review and question, oldest first, as it is now."""
         entries = list(self._services.reviews.entries.values())
-        return [entry.review.model_copy(deep=True) for entry in entries]
+        return [each.review.model_copy(update={"facts": each.facts}, deep=True) for each in entries]
 
     @property
     def events(self) -> list[dict[str, Any]]:

@@ -37,6 +37,8 @@ class Entry:
     opening: str | None
     complete_edit: Callable[[Any], Any]
     """Returns an edit as it would run, or raises."""
+    facts: dict[str, Any] | None
+    """For the test. As in the service, the agent is not shown them."""
     on_end: Callable[[Review], None] = lambda _: None
     claim: str | None = None
 
@@ -62,6 +64,11 @@ class Reviews:
         every = (entry.review for entry in self.entries.values())
         return [r for r in every if all(getattr(r, name) == v for name, v in fields.items())]
 
+    async def once_decided(self, review_id: str, wait: float) -> Review:
+        review = self.get(review_id)
+        await self._changes.until(lambda: review.status is not ReviewStatus.WAITING, wait)
+        return review
+
     async def request(self, request: ReviewRequest, wait: float) -> ReviewAnswer:
         if not (entry := self.entries.get(request.node_exec_id)):
             entry = self.open(request, lambda edit: _checked(request, edit))
@@ -70,12 +77,14 @@ class Reviews:
         review = entry.review
         if not jsontext.same(request.input_data, review.original_payload):
             raise ApiError(409, "request_changed", "This review was requested with other data")
-        await self._changes.until(lambda: review.status is not ReviewStatus.WAITING, wait)
+        await self.once_decided(review.node_exec_id, wait)
         url = page_of(review.node_exec_id)
         if review.status is ReviewStatus.WAITING:
             return ReviewAnswer(review=review, decision=None, first_use=False, review_url=url)
         review.processed, entry.claim = True, entry.claim or request.claim
         first_use = request.claim is not None and request.claim == entry.claim
+        if first_use and request.dispatches and review.status is ReviewStatus.APPROVED:
+            self.report(review.node_exec_id, OutcomeReport(status=OutcomeStatus.DISPATCHED))
         return ReviewAnswer(
             review=review, decision=decision_on(review), first_use=first_use, review_url=url
         )
@@ -89,7 +98,8 @@ class Reviews:
                 f"The agent asked about {name!r}, with {request.input_data!r}, and the test has "
                 f"not said what happens. Add, for example, `fake.on({name!r}).{move}`."
             )
-        entry = Entry(_waiting(request, self._revised_by(request)), request.opening, complete_edit)
+        review = _waiting(request, self._revised_by(request))
+        entry = Entry(review, request.opening, complete_edit, request.facts)
         self.decide(entry, self._moves.next_for(name))
         self.entries[request.node_exec_id] = entry
         return entry
@@ -194,7 +204,7 @@ def _waiting(request: ReviewRequest, revises: str | None) -> Review:
     same = {"node_exec_id", "node_id", "user_id", "graph_exec_id", "graph_id", "graph_version"}
     now = datetime.now(UTC)
     return Review(
-        **request.model_dump(include={*same, "kind", "edit_schema", "context", "facts"}),
+        **request.model_dump(include={*same, "kind", "edit_schema", "context"}),
         **dict.fromkeys(["review_message", "was_edited", "reviewed_at", "policy", "expires_at"]),
         agent=request.agent or request.graph_id,
         payload=request.input_data,

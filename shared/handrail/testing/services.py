@@ -54,6 +54,8 @@ class Services:
         match route:
             case ["POST", "review", "request"]:
                 return await self.reviews.request(ReviewRequest(**body), wait)
+            case ["GET", "review", "status", id]:
+                return {"status": (await self.reviews.once_decided(id, wait)).status}
             case ["GET", "review", "items"]:
                 return _page(self.reviews.matching(**_filters(query, _REVIEW_FILTERS)))
             case ["GET", "review", "items", id]:

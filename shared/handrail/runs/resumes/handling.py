@@ -7,6 +7,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
+from handrail import environment
 from handrail.backoff import backoff
 from handrail.errors import Stopped
 from handrail.models import ResumeMessage
@@ -26,7 +27,7 @@ def seconds_until_retry(failures: int) -> float:
 
 class Handling:
     def __init__(self, handler: Callable[[ResumeMessage], object]) -> None:
-        limits = Limits.from_environment()
+        limits = Limits.of(environment.read())
         self.concurrency = limits.resume_concurrency
         self._drain_seconds = limits.resume_drain_seconds
         self._handler = handler
