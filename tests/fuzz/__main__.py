@@ -8,7 +8,9 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["handrail_service", "handrail_review", "rstream", "lark"]):
+PACKAGES = ["handrail_service", "handrail_review", "handrail_tools", "rstream", "lark"]
+
+with atheris.instrument_imports(include=PACKAGES):
     from tests.fuzz.targets import FINDINGS, SEEDS, TARGETS
 
 
