@@ -13,7 +13,9 @@ from pathlib import Path
 import click
 
 from tests.chaos import checker, guards
+from tests.chaos.checker.doubts import CRASHES
 from tests.chaos.cluster import Servers
+from tests.chaos.evidence import grouped
 from tests.chaos.faults import schedule
 from tests.chaos.run import Plan, run
 from tests.harness.infra import LocalPostgres, LocalRabbitMQ
@@ -25,8 +27,9 @@ from tests.harness.infra import LocalPostgres, LocalRabbitMQ
 @click.option("--calls", default=5000, help="At least this many calls after the upgrade.")
 @click.option("--spacing", default=5.0, help="Mean seconds from one fault to the next.")
 @click.option("--rate", default=30.0, help="Calls begun a second.")
+@click.option("--at-once", default=200, help="The most calls that are under way.")
 @click.option("--without", multiple=True, type=click.Choice(list(guards.GUARDS)))
-def main(seed, faults, calls, spacing, rate, without):
+def main(seed, faults, calls, spacing, rate, at_once, without):
     """Run Handrail under faults and check its promises. --without removes a guard."""
     # Our own executor loses its broker too, as planned.
     logging.getLogger("handrail").setLevel(logging.ERROR)
@@ -34,7 +37,9 @@ def main(seed, faults, calls, spacing, rate, without):
     # In the checkout, the services would take settings from a running `make dev`.
     os.chdir(folder)
     click.echo(f"Seed {seed}. The evidence and the services' logs go to {folder}")
-    plan = Plan(seed, schedule(seed, faults, spacing), calls, rate, guards_removed=list(without))
+    plan = Plan(
+        seed, schedule(seed, faults, spacing), calls, rate, at_once, guards_removed=list(without)
+    )
     try:
         evidence, violations = asyncio.run(_on_own_servers(plan, folder))
     except asyncio.CancelledError:
@@ -82,6 +87,12 @@ def _figures(evidence):
     operations = evidence.stored["operations"]
     unknown = [each["tool_call_id"] in paid for each in operations if each["status"] == "unknown"]
     resumes = [n["recovered"] for n in evidence.notes("subscribed") if n["recovered"] is not None]
+    records = grouped(evidence.audit, "event")
+    changed, votes, chats = records["tool_changed"], records["voted"], evidence.notes("chat")
+    crashes = sum(each["fails"] in CRASHES for each in evidence.dispatches)
+    (midnight,) = evidence.notes("midnight")
+    vouchers = [began[order] for order, tool in tools.items() if tool == "voucher"]
+    days = ("before midnight" if at < midnight["at"] else "after" for at in vouchers)
     return {
         "Calls before the upgrade ended": f"{early:,}",
         "Seconds under load": f"{end['time'] - evidence.journal[0]['time']:.0f}",
@@ -99,9 +110,19 @@ def _figures(evidence):
         "Stops; attempts refused": f"{count('stopped')}; {count('refused')}",
         "Erasures; calls erased": f"{count('erased')}; {sum(o['erased'] for o in operations):,}",
         "Runs opened, then continued": count("short run"),
+        "Crashes that a tool caused": f"{crashes:,}",
+        "Reviews whose tool changed": f"{len(changed):,}",
+        "Chats; their sockets": f"{len(chats):,}; {sum(len(c['connections']) for c in chats):,}",
+        "Resumes handled; takes dropped": f"{count('resumed')}; {count('dropped')}",
+        "Reads that set a mark": count("read"),
+        "Vouchers, by day": tally(days),
+        "Votes from Slack": f"{sum(r['details'].get('via') == 'slack' for r in votes):,}",
+        "Token refreshes; connections": f"{count('refresh')}; {count('connecting')}",
         "Events confirmed to executors": f"{len(evidence.notes('confirmed')):,}",
         "Events received by browsers": f"{len(evidence.notes('event')):,}",
-        "Resumes": tally("recovered" if whole else "not recovered" for whole in resumes),
+        "Resumes of a socket": tally(
+            "recovered" if whole else "not recovered" for whole in resumes
+        ),
         "Audit records": f"{len(evidence.audit):,}",
     }
 

@@ -12,6 +12,9 @@ BUDGET = 2000
 SECONDS_TO_TAKE_HOLD = 2
 """Of a stop, or of revoking a key."""
 
+RESUME_QUEUE = "agents"
+
+TOKEN = r"(?:access|refresh)_token-[0-9a-f]{32}"
 MARKER = r"secret-of-(order-\d+)\."
 
 

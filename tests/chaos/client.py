@@ -3,6 +3,7 @@
 import asyncio
 import random
 from contextlib import closing, contextmanager
+from urllib.parse import urlencode
 
 from tests.chaos.connections import Connections
 
@@ -46,16 +47,17 @@ class Client:
         except OSError:
             return None
 
-    async def pages(self, path, token):
+    async def pages(self, path, token, **filters):
         found, cursor = [], ""
         while cursor is not None:
-            query = "?limit=100" + (f"&cursor={cursor}" if cursor else "")
-            found.append((await self.send(path + query, token)).json())
+            query = urlencode(filters | {"limit": 100} | ({"cursor": cursor} if cursor else {}))
+            found.append((await self.send(f"{path}?{query}", token)).json())
             cursor = found[-1]["next_cursor"]
         return found
 
-    async def everything(self, path):
-        return [item for page in await self.pages(path, self.admin) for item in page["items"]]
+    async def everything(self, path, **filters):
+        pages = await self.pages(path, self.admin, **filters)
+        return [item for page in pages for item in page["items"]]
 
     def expect(self, answer, *statuses):
         """Whether it has the first of these statuses. One that has none of them is noted."""
@@ -64,6 +66,15 @@ class Client:
                 "surprise", text=f"{answer.request}: {answer.status} {answer.content}"
             )
         return answer.status == statuses[0]
+
+
+async def rest(seconds, until):
+    """Wait that long, or `until()`, and return that."""
+    for _ in range(round(seconds * 5)):
+        if until():
+            break
+        await asyncio.sleep(0.2)
+    return until()
 
 
 def service_of(path):

@@ -2,8 +2,10 @@
 
 import asyncio
 import itertools
+from functools import partial
 
-from tests.chaos.cast import AGENTS, SECONDS_TO_TAKE_HOLD
+from tests.chaos.cast import AGENTS, RESUME_QUEUE, SECONDS_TO_TAKE_HOLD
+from tests.chaos.client import rest
 from tests.harness import eventually
 
 SECONDS_STOPPED = 7
@@ -30,18 +32,22 @@ class Company:
             if answer.status != 401 or key is self._keys[agent]:
                 return answer
 
+    async def publish(self, client, event):
+        answer = await self.send_as(AGENTS[0], client, "/events", event)
+        assert answer.status == 202, answer.content
+
     async def keep_running(self, enough):
         """Each chore is done at least once, and none is left half done."""
 
         async def repeat(chore):
             for number in itertools.count():
                 await chore(number)
-                if enough():
+                if await rest(SECONDS_BETWEEN, enough):
                     return
-                await asyncio.sleep(SECONDS_BETWEEN)
 
         await eventually(lambda: self.latest_payout)
-        await asyncio.gather(*map(repeat, (self._rotate_key, self._stop, self._erase)))
+        chores = self._rotate_key, partial(self._stop, enough), self._erase
+        await asyncio.gather(*map(repeat, chores))
         self.is_done = True
 
     async def lift_stops(self):
@@ -51,7 +57,9 @@ class Company:
             await self._ask(f"/stops/{stop['id']}", method="DELETE")
 
     async def _give_key(self, agent):
-        self._keys[agent] = await self._ask("/keys", {"agent": agent}, 201)
+        self._keys[agent] = await self._ask(
+            "/keys", {"agent": agent, "queues": [RESUME_QUEUE]}, 201
+        )
 
     async def _rotate_key(self, number):
         old = self._keys[agent := AGENTS[number % len(AGENTS)]]
@@ -73,12 +81,12 @@ class Company:
         paths = ("/keys/self", "/tools")
         return await asyncio.gather(*(at(path, replica) for path in paths for replica in (0, 1)))
 
-    async def _stop(self, number):
+    async def _stop(self, enough, number):
         stop = {"agent": AGENTS[number % len(AGENTS)], "reason": f"Stop number {number}."}
         self._note("stopping", **stop)
         await self._ask("/stops", stop, 201)
         self._note("stopped", **stop)
-        await asyncio.sleep(SECONDS_STOPPED)
+        await rest(SECONDS_STOPPED, enough)
         await self.lift_stops()
 
     async def _erase(self, _):

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
@@ -15,7 +15,7 @@ class Evidence:
     journal: list
     """What clients did and saw, in order."""
     ledger: list
-    """The arguments of each refund and payout that really happened."""
+    """The arguments of each call that really happened."""
     dispatches: list
     """When, and on which replica, each call began to run, and how its tool `fails`, if it does."""
     audit: list
@@ -23,17 +23,21 @@ class Evidence:
     audit_fault: str | None
     """Why the export does not verify, if it does not."""
     stored: dict
-    """The `reviews`, `operations` and `sessions` at the end, and where `markers` were found."""
+    """The `reviews`, `operations`, `sessions` and `budgets` at the end, and where `markers` and
+    `tokens` were found."""
+    workers: list = field(default_factory=list)
+    """Each start of the steady tools' worker."""
 
     @classmethod
     def read(cls, folder):
         export = (folder / "audit.jsonl").read_bytes()
         return cls(
-            _lines(folder / "journal.jsonl"),
-            _lines(folder / "ledger.jsonl"),
-            _lines(folder / "dispatches.jsonl"),
+            lines_of(folder / "journal.jsonl"),
+            lines_of(folder / "ledger.jsonl"),
+            lines_of(folder / "dispatches.jsonl"),
             *read_export(export, (folder / "audit.pub").read_text()),
             json.loads((folder / "stored.json").read_text()),
+            lines_of(folder / "workers.jsonl"),
         )
 
     def notes(self, *kinds):
@@ -95,5 +99,5 @@ def _missing(records):
     return f"content of {min(unexplained)} is missing" if unexplained else None
 
 
-def _lines(path):
+def lines_of(path):
     return [json.loads(line) for line in path.read_bytes().splitlines()]

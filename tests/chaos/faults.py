@@ -5,14 +5,21 @@ import os
 import random
 import signal
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 
+import psutil
+
+from tests.chaos.client import rest
 from tests.chaos.cluster import LEASE_SECONDS, LINKS, REPLICAS
+from tests.chaos.evidence import lines_of
 
 # Past a call's lease; PostgreSQL's end to an idle transaction; two of the broker's heartbeats.
 FREEZE_SECONDS = {"tools": LEASE_SECONDS + 3, "review": 17, "gateway": 22}
 LONGEST_LULL = 15
 CUTS = ("cut", "cut client side", "cut server side", "blackhole", "refuse")
+ROUND = 25
 
 
 @dataclass(frozen=True)
@@ -26,7 +33,7 @@ class Fault:
 
 
 def schedule(seed, count, spacing):
-    """Rounds of 20 faults, shuffled, so that every seed has every kind."""
+    """Rounds of faults, shuffled, so that every seed has every kind."""
     chance = random.Random(seed)
     faults = []
     while len(faults) < count:
@@ -34,10 +41,12 @@ def schedule(seed, count, spacing):
             *(("kill", replica) for replica in REPLICAS),
             *(("freeze", f"{service}-{chance.choice('12')}") for service in FREEZE_SECONDS),
             ("freeze", f"tools-{chance.choice('12')}"),
+            *(("deploy", f"tools-{number}") for number in "12"),
+            *(("crash worker", f"tools-{chance.choice('12')}") for _ in range(2)),
             ("kill", "postgres"),
             ("restart", "postgres"),
-            (("kill", "restart")[len(faults) // 20 % 2], "rabbitmq"),
-            *zip([*CUTS, *chance.sample(CUTS, 2)], chance.sample(LINKS, 7), strict=True),
+            (("kill", "restart")[len(faults) // ROUND % 2], "rabbitmq"),
+            *zip([*CUTS, *chance.sample(CUTS, 3)], chance.sample(LINKS, 8), strict=True),
         ]
         chance.shuffle(planned)
         faults += [plan(kind, target, chance, spacing) for kind, target in planned]
@@ -62,18 +71,20 @@ async def inflict_all(faults, cluster, journal, calls):
     busy = defaultdict(asyncio.Lock)
     calls_before = journal.counts["call"]
 
+    def has_called(count):
+        return journal.counts["call"] - calls_before >= count
+
     async def inflict(fault):
         async with busy[fault.target]:
             journal.note("fault", **asdict(fault))
             await _inflict(fault, cluster)
             journal.note("healed", target=fault.target)
+            journal.counts["deployed"] += "deploy" in fault.kind
 
     async with asyncio.TaskGroup() as group:
         for number, fault in enumerate(faults):
-            for _ in range(LONGEST_LULL):
-                if journal.counts["call"] - calls_before >= calls * number / len(faults):
-                    break
-                await asyncio.sleep(1)
+            if fault.pause:
+                await rest(LONGEST_LULL, partial(has_called, calls * number / len(faults)))
             group.create_task(inflict(fault))
             await asyncio.sleep(fault.pause)
 
@@ -93,8 +104,12 @@ async def _inflict(fault, cluster):
             os.kill(replica.child.pid, signal.SIGSTOP)
             await asyncio.sleep(fault.seconds)
             os.kill(replica.child.pid, signal.SIGCONT)
+        elif fault.kind == "crash worker":
+            _crash_worker(fault.target, cluster)
         else:
-            await replica.child.kill()
+            await (replica.stop() if fault.kind == "deploy" else replica.child.kill())
+            if "deploy" in fault.kind:
+                cluster.change_tools(fault.target)
             await asyncio.sleep(fault.seconds)
             # Not /readyz: a server may be down, and a service must start without it.
             await replica.start("/healthz")
@@ -103,3 +118,12 @@ async def _inflict(fault, cluster):
         await (server.kill() if fault.kind == "kill" else server.stop())
         await asyncio.sleep(fault.seconds)
         await server.start()
+
+
+def _crash_worker(runner, cluster):
+    """The steady tools' one, unless it is just being replaced."""
+    started = {each["pid"] for each in lines_of(cluster.folder / "workers.jsonl")}
+    for process in psutil.Process(cluster.replicas[runner].child.pid).children(recursive=True):
+        if process.pid in started:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()

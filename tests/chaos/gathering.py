@@ -7,8 +7,10 @@ from collections import defaultdict
 import asyncpg
 
 from tests.chaos.calls import session_of
-from tests.chaos.cast import MARKER, USERS
+from tests.chaos.cast import MARKER, TOKEN, USERS
 
+# Its group is the order of a marker, and is empty for a token.
+SOUGHT = f"{MARKER}|{TOKEN}"
 COLUMNS = """
     SELECT table_schema || '.' || table_name, column_name, data_type FROM information_schema.columns
     WHERE table_schema IN ('handrail_review', 'handrail_tools')
@@ -22,14 +24,16 @@ async def gather(client, folder):
         "operations": await client.everything("/tools/operations"),
         "reviews": await client.everything("/review/items"),
         "sessions": [await _session(client, user) for user in USERS],
+        "budgets": await client.everything("/budgets", name="given_today"),
     }
     texts = {"the lists": json.dumps(stored), "the audit export": export.decode()}
     texts |= {f"the log of {log.parent.name}": log.read_text() for log in folder.glob("*-?/*.log")}
-    places = {place: set(re.findall(MARKER, text)) for place, text in texts.items()}
+    places = {place: set(re.findall(SOUGHT, text)) for place, text in texts.items()}
     places |= await _markers_in_tables(client.cluster.servers.database_url)
+    stored["tokens"] = [place for place, found in places.items() if "" in found]
     stored["markers"] = defaultdict(list)
     for place, orders in places.items():
-        for order in orders:
+        for order in orders - {""}:
             stored["markers"][order].append(place)
     (folder / "stored.json").write_text(json.dumps(stored))
     (folder / "audit.jsonl").write_bytes(export)
@@ -53,7 +57,7 @@ async def _markers_in_tables(database_url):
         for table, column, kind in await sql.fetch(COLUMNS):
             text = f"encode(\"{column}\", 'escape')" if kind == "bytea" else f'"{column}"::text'
             found = f"SELECT DISTINCT (regexp_matches({text}, $1, 'g'))[1] FROM {table}"
-            places[f"{table}.{column}"] = [row[0] for row in await sql.fetch(found, MARKER)]
+            places[f"{table}.{column}"] = {row[0] or "" for row in await sql.fetch(found, SOUGHT)}
         return places
     finally:
         await sql.close()

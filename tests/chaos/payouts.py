@@ -1,20 +1,18 @@
 """A payout, which an agent asks for with its key, against a budget and in two stages."""
 
-from tests.chaos.calls import Call
-from tests.chaos.cast import AGENTS, marker_of
+from tests.chaos.calls import AgentsCall
+from tests.chaos.cast import marker_of
 
 # Neighbours share an account, so that they race for the last of its budget.
 CALLS_TO_AN_ACCOUNT = 20
 PLANS = {"approve": 60, "one person twice": 15, "second stage first": 15, "reject": 10}
 
 
-class Payout(Call):
+class Payout(AgentsCall):
     tool = "payout"
 
     def __init__(self, client, number, seed, company):
-        super().__init__(client, number, seed)
-        self.company = company
-        self.agent, self.other_agent = self.chance.sample(AGENTS, 2)
+        super().__init__(client, number, seed, company)
         account = f"account-{number // CALLS_TO_AN_ACCOUNT}"
         # Two customers share it, and erasing one must not give the other a new budget.
         self.user = f"customer-{self.chance.choice('ab')}-of-{account}"
@@ -22,13 +20,6 @@ class Payout(Call):
         self.arguments |= {"account": account, "note": marker_of(self.order)}
         self.plan = self.chance.choices(list(PLANS), list(PLANS.values()))[0]
         self.is_pried_into = self.chance.random() < 0.1
-
-    @property
-    def body(self):
-        return super().body | {"user_id": self.user}
-
-    async def as_caller(self, path, body=None, **how):
-        return await self.company.send_as(self.agent, self.client, path, body, **how)
 
     async def review(self, id):
         self.company.latest_payout = self
@@ -48,7 +39,6 @@ class Payout(Call):
         await self.vote(id, "ben")
 
     async def _vote_too_soon(self, id, review):
-        token = self.client.cluster.token("cat", groups=["finance"])
         item = {"node_exec_id": id, "approved": True, "digest": review["digest"]}
-        answer = await self.client.send("/review/action", token, {"reviews": [item]})
+        answer = await self.client.send("/review/action", self.token_of("cat"), {"reviews": [item]})
         self.client.expect(answer, 403, 404)

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from tests.chaos.calls import Call
-from tests.chaos.cast import FINANCE, USERS
+from tests.chaos.calls import UsersCall
+from tests.chaos.cast import FINANCE
 
 PLANS = {
     "approve": 50,
@@ -15,20 +15,15 @@ PLANS = {
 }
 
 
-class Refund(Call):
+class Refund(UsersCall):
     tool = "refund"
 
     def __init__(self, client, number, seed):
         super().__init__(client, number, seed)
-        self.user = self.chance.choice(USERS)
         self.arguments = {"order": self.order, "amount": self.chance.randint(1, 700)}
         self.plan = self.chance.choices(list(PLANS), list(PLANS.values()))[0]
         self.people = self.chance.sample(FINANCE, 3)
         self.edits = self.chance.sample(range(1, 701), 2)
-        self.token = client.cluster.token(self.user, aud="authenticated")
-
-    async def as_caller(self, path, body=None, **how):
-        return await self.client.send(path, self.token, body, **how)
 
     async def review(self, id):
         first, second, _ = self.people
@@ -52,8 +47,3 @@ class Refund(Call):
         for person in self.people:
             if not await self.vote(id, person):
                 return
-
-    async def cancel(self, id):
-        await asyncio.sleep(self.client.chance.uniform(0, 0.5))
-        self.note("cancel", order=self.order)
-        self.client.expect(await self.as_caller(f"/tools/operations/{id}/cancel", {}), 200, 409)

@@ -2,9 +2,10 @@
 
 import asyncio
 import itertools
+from functools import partial
 
-from tests.chaos.cast import AGENTS
-from tests.chaos.watchers import Browser
+from tests.chaos.client import rest
+from tests.chaos.watchers import Visitor
 
 OWNER = "owner-of-runs"
 STEPS = 6
@@ -13,9 +14,8 @@ STEPS = 6
 async def keep_running(client, company, enough):
     for number in itertools.count():
         await ShortRun(client, company, f"run-{number}").run()
-        if enough():
+        if await rest(1, enough):
             return
-        await asyncio.sleep(1)
 
 
 class ShortRun:
@@ -32,17 +32,12 @@ class ShortRun:
             group.create_task(self._take_steps(range(STEPS // 2, STEPS)))
             opened = await self._open(lambda snapshot: snapshot["cursor"])
         browser = _Continuing(self._client, self._id, opened["cursor"])
-        watching = asyncio.create_task(browser.until_the_end())
-        try:
-            await self._publish("graph_execution_update", "COMPLETED")
-            ended = await self._open(lambda snapshot: snapshot["run"]["status"] == "COMPLETED")
-            # So that a browser which misses the end is still told, and the rest is judged.
-            for repeat in itertools.count(1):
-                if (await asyncio.wait([watching], timeout=3))[0]:
-                    break
-                await self._publish("graph_execution_update", "COMPLETED", repeat=repeat)
-        finally:
-            watching.cancel()
+        async with asyncio.TaskGroup() as group:
+            group.create_task(browser.until_the_end())
+            await browser.be_told(
+                partial(self._publish, "graph_execution_update", "COMPLETED", None)
+            )
+        ended = await self._open(lambda snapshot: snapshot["run"]["status"] == "COMPLETED")
         seen = {"opened": _steps(opened), "live": browser.steps, "recovered": browser.recovered}
         seen |= {"sent": [*map(str, range(STEPS))], "recorded": _steps(ended)}
         self._client.journal.note("short run", id=self._id, complete=ended["complete"], **seen)
@@ -58,8 +53,7 @@ class ShortRun:
             event |= {"graph_exec_id": self._id, "node_id": "step", "node_exec_id": step}
         else:
             event |= {"id": self._id}
-        answer = await self._company.send_as(AGENTS[0], self._client, "/events", event)
-        assert answer.status == 202, answer.content
+        await self._company.publish(self._client, event)
 
     async def _open(self, is_ready):
         while True:
@@ -69,19 +63,12 @@ class ShortRun:
             await asyncio.sleep(0.1)
 
 
-class _Continuing(Browser):
-    """Subscribes from a snapshot's cursor, and watches until the run ends."""
+class _Continuing(Visitor):
+    """Subscribes from a snapshot's cursor."""
 
     def __init__(self, client, run_id, cursor):
-        super().__init__(client.cluster, client.journal, OWNER, client.chance.randrange(2))
-        self.run_id, self.cursor = run_id, cursor
-        self.steps, self.recovered, self._ended = [], True, asyncio.Event()
-
-    async def until_the_end(self):
-        async with asyncio.TaskGroup() as group:
-            watching = group.create_task(self.run())
-            await self._ended.wait()
-            watching.cancel()
+        super().__init__(client, OWNER, run_id, cursor, client.chance.randrange(2))
+        self.steps, self.recovered = [], True
 
     def take(self, frame):
         if frame.get("recovered") is False:
@@ -89,7 +76,7 @@ class _Continuing(Browser):
         elif frame["method"] == "node_execution_event":
             self.steps.append(frame["data"]["node_exec_id"])
         if not self.recovered or frame["method"] == "graph_execution_event":
-            self._ended.set()
+            self.has_ended.set()
 
 
 def _steps(snapshot):

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from tests.chaos import checker
 from tests.chaos.checker import Kind
 from tests.chaos.evidence import Evidence, read_export
-from tests.chaos.faults import CUTS, schedule
+from tests.chaos.faults import CUTS, ROUND, schedule
 from tests.harness import ROOT
 
 ASKED = {"order": "o", "amount": 100, "currency": "EUR"}
@@ -175,4 +175,5 @@ async def test_the_checker_imports_none_of_the_product(run):
 
 def test_a_seed_fixes_the_schedule_and_every_round_has_every_kind():
     assert schedule(7, 60, 5) == schedule(7, 60, 5) != schedule(8, 60, 5)
-    assert {fault.kind for fault in schedule(7, 20, 5)} == {"kill", "freeze", "restart", *CUTS}
+    of_processes = {"kill", "freeze", "restart", "deploy", "crash worker"}
+    assert {fault.kind for fault in schedule(7, ROUND, 5)} == {*of_processes, *CUTS}

@@ -31,7 +31,7 @@ async def test_the_promises_hold_under_each_kind_of_fault(servers, tmp_path):
         ("kill", "review-1"),
         ("freeze", "tools-1"),
         ("kill", "gateway-1"),
-        ("kill", "tools-2"),
+        ("kill and deploy", "tools-2"),
         ("kill", "rabbitmq"),
         ("cut client side", "review-2>postgres"),
         ("kill", "postgres"),
@@ -47,7 +47,7 @@ async def test_the_promises_hold_under_each_kind_of_fault(servers, tmp_path):
     endings = {(each["fails"], ended[each["order"]]) for each in evidence.dispatches}
     assert endings >= {("declined", "failed"), ("answered late", "unknown")}
     policies = {review["policy"] for review in evidence.stored["reviews"]}
-    assert policies >= {"within-budget", "two-stages"}
+    assert policies >= {"within-budget", "two-stages", "in-slack", "harmless", "after-reading"}
 
     # The checker would have noticed content that was changed, or removed without an erasure.
     export, key = (tmp_path / "audit.jsonl").read_text(), (tmp_path / "audit.pub").read_text()
@@ -58,13 +58,14 @@ async def test_the_promises_hold_under_each_kind_of_fault(servers, tmp_path):
 
 async def test_each_guard_taken_out_is_noticed(servers, tmp_path):
     # Both runners die between an effect and its report.
-    killed = [("kill", "tools-1"), ("kill", "tools-2"), ("refuse", "clients>gateway-1")]
-    without = Plan(1, faults(*killed, spacing=0), 50, rate=50, at_once=50, settling=0)
+    killed = [("kill and deploy", f"tools-{n}") for n in (1, 2)] + [("refuse", "clients>gateway-1")]
+    without = Plan(1, faults(*killed, spacing=0), 50, rate=50, at_once=60, patience=30, settling=0)
     without.tool_seconds, without.guards_removed = 1.5, list(guards.GUARDS)
     _, violations = await run(without, servers, tmp_path)
     assert {violation.kind for violation in violations} >= {
         *(Kind.TWICE, Kind.OTHER_ARGUMENTS, Kind.UNAPPROVED, Kind.LOST_DECISION),
         *(Kind.MISSING_EVENT, Kind.KEY, Kind.STOP, Kind.OVER_BUDGET, Kind.STAGE),
-        *(Kind.HISTORY, Kind.ERASURE, Kind.UPGRADE),
+        *(Kind.HISTORY, Kind.ERASURE, Kind.UPGRADE, Kind.CRASH_SPREAD, Kind.OTHER_TOOL),
+        *(Kind.TEXT, Kind.RESUME, Kind.MARK, Kind.BUDGET, Kind.SLACK, Kind.TOKEN),
     }
     assert any("failed, yet it had an effect" in violation.detail for violation in violations)

@@ -41,6 +41,8 @@ async def keep_watching(cluster, journal):
 
 
 class Browser:
+    wants_text = False
+
     def __init__(self, cluster, journal, user, replica):
         self._urls = [url.replace("http", "ws", 1) + "/ws" for url in cluster.urls("gateway")]
         self._token = cluster.token(user)
@@ -62,6 +64,7 @@ class Browser:
 
     async def _watch(self, socket):
         data = {"graph_exec_id": self.run_id, "since": self.cursor}
+        data |= {"text": True} if self.wants_text else {}
         await socket.send(json.dumps({"method": "subscribe_graph_execution", "data": data}))
         while True:
             try:
@@ -87,6 +90,30 @@ class Browser:
                 pass
             case _:
                 note("surprise", text=f"{self.name} got {frame}")
+
+
+class Visitor(Browser):
+    """Watches one run from a cursor, until a subclass sets `has_ended`."""
+
+    def __init__(self, client, user, run_id, cursor, replica):
+        super().__init__(client.cluster, client.journal, user, replica)
+        self.run_id, self.cursor = run_id, cursor
+        self.has_ended = asyncio.Event()
+
+    async def until_the_end(self):
+        async with asyncio.TaskGroup() as group:
+            watching = group.create_task(self.run())
+            await self.has_ended.wait()
+            watching.cancel()
+
+    async def be_told(self, publish_end):
+        """A browser that misses the end gets it again, so that the rest is judged."""
+        for repeat in itertools.count():
+            await publish_end(repeat)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(SILENCE_SECONDS):
+                    await self.has_ended.wait()
+                return
 
 
 async def _next_frame(socket):

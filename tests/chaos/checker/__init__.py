@@ -1,9 +1,15 @@
-"""Judging a run by its evidence alone. It knows the policies of handrail.toml, and no code."""
+"""Judging a run by its evidence alone. It knows the policies in deployed/, and no code."""
 
-from tests.chaos.checker import agents, events, records
+from tests.chaos.checker import agents, conversations, events, people, policies, records, tools
 from tests.chaos.checker.calls import Call
 from tests.chaos.checker.doubts import doubts
 from tests.chaos.checker.kinds import Kind, Violation
+
+RULES = [
+    *(agents.keys, agents.stops, agents.totals, agents.stages, records.erasure, doubts),
+    *(tools.workers, tools.deploys, conversations.texts, conversations.resumes),
+    *(policies.marks, policies.days, people.slack, people.tokens, people.refreshes),
+]
 
 
 def check(evidence):
@@ -15,8 +21,7 @@ def check(evidence):
     for call in calls:
         for rule in (call.decisions, call.effects, call.results, call.trail):
             found += [(kind, f"{call}: {detail}") for kind, detail in rule()]
-    found += [*events.browsers(evidence), *doubts(evidence, calls)]
-    for rule in (agents.keys, agents.stops, agents.totals, agents.stages, records.erasure):
+    for rule in RULES:
         found += rule(evidence, calls)
-    found += [*records.history(evidence), *records.upgrade(evidence)]
+    found += [*events.browsers(evidence), *records.history(evidence), *records.upgrade(evidence)]
     return [Violation(*each) for each in found]

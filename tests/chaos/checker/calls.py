@@ -1,12 +1,14 @@
 """The promises about one call."""
 
 import json
+from collections import Counter
 
 from tests.chaos.cast import FINAL, TWO_REVIEWERS_ABOVE
 from tests.chaos.checker.kinds import Kind
 from tests.chaos.evidence import grouped
 
 OUTPUT_TYPES = {"succeeded": "result", "unknown": "outcome_unknown", "failed": "error"}
+ALWAYS_REVIEWED = ("refund", "transfer", "send_mail")
 
 
 class Call:
@@ -22,6 +24,11 @@ class Call:
         stops = grouped(evidence.notes("stopping"), "agent")
         erased_users = {note["user"] for note in evidence.notes("erasing")}
         dispatched = grouped(evidence.dispatches, "order")
+        has_deployed = any("deploy" in note.get("kind", "") for note in evidence.notes("fault"))
+        refreshes = grouped(evidence.notes("refresh"), "token").values()
+        cut_off = {uses[0]["user"] for uses in refreshes if len(uses) > 1}
+        connections = Counter(note["user"] for note in evidence.notes("connecting"))
+        cut_off |= {user for user, times in connections.items() if times > 1}
         for order in dict.fromkeys([*notes, *effects, *operations, *dispatched]):
             call = cls(order, notes[order], effects[order], operations[order], reviews, records)
             call.dispatches = dispatched[order]
@@ -31,6 +38,10 @@ class Call:
                 or call.user in erased_users
                 or any(stop["reason"] in told for stop in stops[call.agent])
             )
+            if call.tool == "transfer" and has_deployed:
+                call.may_be_refused_as = {"tool_changed"}
+            elif call.tool == "send_mail" and call.user in cut_off:
+                call.may_be_refused_as = {"need_connection", "connection_changed"}
             yield call
 
     def __init__(self, order, notes, effects, operations, reviews, records):
@@ -40,7 +51,9 @@ class Call:
         self.tool, self.user, self.agent = map(asked.get, ("tool", "user", "agent"))
         self.began, self.arguments = asked.get("time"), asked.get("arguments")
         self.outputs = [note["output"] for note in self.notes["answer"] + self.notes["result"]]
+        self.resume_queue = asked.get("resume_queue")
         self.may_be_cancelled = False
+        self.may_be_refused_as = set()
         self.paid = effects
         self.dispatches = []
         self.operations = operations
@@ -54,6 +67,18 @@ class Call:
 
     def __str__(self):
         return f"{self.order} ({self.id})"
+
+    @property
+    def has_approvals(self):
+        """By the reviewers' own account too."""
+        meant = {vote["voter"] for vote in self.notes["vote"] if vote["approved"]}
+        return any(vote["user_id"] in meant for vote in self.review.get("votes", []))
+
+    @property
+    def is_refused_with_cause(self):
+        """A deploy or a lost connection has ended it, and it was never sent."""
+        causes = {each.get("error", each["type"]) for each in self.outputs}
+        return self.status == "failed" and causes & self.may_be_refused_as and not self.dispatches
 
     def decisions(self):
         """Whatever a reviewer was told had counted, still counts."""
@@ -76,7 +101,11 @@ class Call:
         # Only the tool may say that it failed. No fault of Handrail's ends a call for good.
         if any(dispatch.get("fails") == "declined" for dispatch in self.dispatches):
             allowed["APPROVED"].add("failed")
-        if self.status in FINAL and self.review["status"] in allowed:
+        if (
+            self.status in FINAL
+            and self.review["status"] in allowed
+            and not self.is_refused_with_cause
+        ):
             cancelled = self.status == "cancelled" and self.may_be_cancelled
             if not cancelled and self.status not in allowed[self.review["status"]]:
                 yield (
@@ -94,11 +123,11 @@ class Call:
                 yield Kind.UNAPPROVED, f"{paid} ran, and its review is {self.review['status']}"
             elif paid != (approved := self._approved(approvals[0])):
                 yield Kind.OTHER_ARGUMENTS, f"{paid} ran, and {approved} was approved"
-            elif self.tool == "refund":
+            elif self.tool in ALWAYS_REVIEWED:
                 # By the reviewers' own account, not the service's. An edit never lightens a review.
                 votes = [v for v in self.notes["vote"] if v["approved"] and v["payload"] == paid]
-                amounts = [payload["amount"] for payload in self.payloads.values()]
-                needed = 2 if max(amounts) > TWO_REVIEWERS_ABOVE else 1
+                amounts = (payload["amount"] for payload in self.payloads.values())
+                needed = 2 if self.tool == "refund" and max(amounts) > TWO_REVIEWERS_ABOVE else 1
                 if len(voters := {vote["voter"] for vote in votes}) < needed:
                     yield (
                         Kind.UNAPPROVED,
@@ -119,7 +148,7 @@ class Call:
         ids = {each.get("operation_id") for each in [*self.outputs, *self.operations]} - {None}
         if len(ids) > 1:
             yield Kind.MISREPORTED, f"it has several operations: {sorted(ids)}"
-        for said in told:
+        for said in told - self.may_be_refused_as if self.is_refused_with_cause else told:
             if said != OUTPUT_TYPES.get(self.status, self.status):
                 yield Kind.MISREPORTED, f"its caller was told {said}, and it is {self.status}"
         if self.status == "succeeded" and not self.paid:

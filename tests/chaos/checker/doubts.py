@@ -8,11 +8,13 @@ from tests.chaos.checker.kinds import Kind
 # For a stalled connection to be given up, and a lease to lapse.
 SECONDS_OF_AFTERMATH = 40
 SECONDS_TO_START = 5
+CRASHES = ("before", "after")
 
 
 def doubts(evidence, calls):
     """A runner notes a call as running just before it sends it, so a fault can come between."""
     faults = [span for span in outages(evidence) if span[2].startswith(("tools", "postgres"))]
+    crashes = [(d["time"], d["time"]) for d in evidence.dispatches if d.get("fails") in CRASHES]
     for call in calls:
         if call.status != "unknown" or call.dispatches:
             continue
@@ -20,7 +22,8 @@ def doubts(evidence, calls):
             yield Kind.DOUBT, f"{call}: it is unknown, and no runner ever took it"
             continue
         at = datetime.fromisoformat(started_at).timestamp()
-        if not (call.may_be_cancelled or any(_is_near(at, *span[:2]) for span in faults)):
+        causes = faults + crashes if call.tool == "transfer" else faults
+        if not (call.may_be_cancelled or any(_is_near(at, *span[:2]) for span in causes)):
             yield Kind.DOUBT, f"{call}: it is unknown, was never sent, and met no fault"
 
 

@@ -20,6 +20,15 @@ class Kind(StrEnum):
     HISTORY = "history wrong"
     ERASURE = "erasure wrong"
     UPGRADE = "changed by the upgrade"
+    CRASH_SPREAD = "crash spread"
+    OTHER_TOOL = "ran on a changed tool"
+    TEXT = "text wrong"
+    RESUME = "resume wrong"
+    MARK = "mark wrong"
+    BUDGET = "budget listed wrongly"
+    SLACK = "vote from Slack wrong"
+    TOKEN = "token wrong or shown"
+    REFRESH = "refresh token used twice"
     SURPRISE = "unexpected answer"
 
 
