@@ -64,6 +64,8 @@ def program(project):
 @pytest.fixture
 def start(program, launch, agent_settings):
     async def start(scenario, **options):
-        return Agent(await launch(*program, scenario, json.dumps(options), **agent_settings))
+        # Optimising the HTTP parser of `fetch` would take a quarter of such a short life.
+        command = program[0], "--liftoff-only", program[1], scenario, json.dumps(options)
+        return Agent(await launch(*command, **agent_settings))
 
     return start

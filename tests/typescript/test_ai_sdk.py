@@ -78,7 +78,7 @@ async def test_no_call_runs_or_waits_unless_its_reply_ended_whole(desk, start, r
     assert (await desk.waiting()).payload["amount"] == 100
 
 
-async def test_approving_in_the_framework_decides_nothing(desk, start):
+async def test_the_framework_neither_decides_a_call_nor_lets_a_model_repeat_a_lost_one(desk, start):
     agent = await start("approveInTheFramework", pauseAfterMs=0)
     await desk.events("r", "REVIEW")
     await desk.decide(approved=False)
@@ -86,19 +86,15 @@ async def test_approving_in_the_framework_decides_nothing(desk, start):
     assert await agent.result() == "Done"
     assert ([told["type"] for told in agent.told()], desk.refunds()) == (["rejected"], [])
 
-
-async def test_a_model_cannot_ask_again_for_a_call_whose_result_was_lost(desk, start):
-    agent = await start("loseTheResult", outageMs=0)
+    agent = await start("loseTheResult", outageMs=0, runId="lost")
 
     assert (await agent.error())["name"] == "Unavailable"
     async with ToolsClient() as tools:
-        stored = (await tools.operations(user_id=OWNER)).items
+        stored = (await tools.operations(user_id=OWNER, session_id="lost")).items
     assert [operation.arguments["amount"] for operation in stored] == [1]
 
-
-async def test_an_erasure_met_while_following_withdraws_nothing_if_the_run_may_pause(desk, start):
-    agent = await start("erasedWhileFollowed", pauseAfterMs=60_000)
-
+    # A run that may pause withdraws nothing for an erasure.
+    agent = await start("erasedWhileFollowed", pauseAfterMs=60_000, runId="erased")
     assert (await agent.error())["name"] == "Erased"
     assert (await desk.waiting()).payload["amount"] == 100
 
@@ -124,6 +120,7 @@ async def test_a_wayward_model_runs_each_of_its_calls_once_under_pythons_ids(des
     assert len(desk.refunds()) == 8
 
 
+@pytest.mark.parametrize("config", [HERE / "photos.toml"], ids=["photos"])
 async def test_a_model_is_shown_an_image_and_then_told_of_a_stop(admin, start):
     agent = await start("photo")
     await agent.result()

@@ -1,10 +1,13 @@
-"""The packed SDK's text, send back and resume worker, against real services."""
+"""The packed SDK's text, send back, connections and resume worker, against real services."""
+
+import pytest
 
 import handrail
 from handrail.subscriber import Subscriber
 from handrail.tools.model_calls import derived_id
 from tests.harness import eventually
 from tests.sdk.desk import EDITED, OWNER, REFUND
+from tests.typescript.project import HERE
 
 
 async def test_a_watcher_who_comes_in_mid_sentence_sees_the_whole_text(desk, start, token):
@@ -56,6 +59,18 @@ async def test_a_send_back_that_ends_the_run_withdraws_nothing(desk, start):
     error = await agent.error()
     assert (error["name"], error["revise"]) == ("Rejected", True)
     assert (await desk.waiting()).node_exec_id == other.node_exec_id
+
+
+@pytest.mark.parametrize("config", [HERE / "mail.toml"], ids=["mail"])
+async def test_a_user_who_is_not_connected_is_given_a_link(desk, admin, start, monkeypatch):
+    monkeypatch.setenv("HANDRAIL_CONNECTIONS_KEY", "k" * 32)
+    await desk.start("tools")
+    key = (await admin("POST", "/api/keys", agent="support", connections=["mail"]))["key"]
+
+    first, again = await (await start("callTwice", apiKey=key)).result()
+
+    assert (first["success"], first["type"], again) == (False, "need_connection", first)
+    assert first["connectUrl"] in first["message"]
 
 
 async def test_a_worker_with_only_a_key_resumes_runs_and_tries_again(desk, admin, start):

@@ -211,7 +211,13 @@ async def test_a_repeat_with_no_key_is_not_taken_for_a_new_success(desk, start):
     assert (desk.refunds(), agent.said("acted")) == ([100], [REFUND])
 
 
-async def test_an_abort_during_the_claim_does_not_act_and_records_that(desk, start):
+async def test_a_claim_is_also_the_dispatch_and_an_abort_during_it_does_not_act(desk, start):
+    agent = await start("cycle", runId="whole")
+    await agent.waits()
+    await desk.decide()
+    # A slow machine may also list the run's reviews at its end.
+    assert (await agent.result())[:4] == ["request", "status", "request", "items"]
+
     agent = await start("abortAtClaim")
     review = await desk.decide()
 

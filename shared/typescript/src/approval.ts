@@ -32,7 +32,7 @@ export async function actOn<Data, Result>(
   const step = newStep(review.node_exec_id, review.node_id, review.payload);
   let isReported = false;
 
-  const send = (signal: AbortSignal, status: Schemas["OutcomeStatus"], message?: string) =>
+  const send = (signal: AbortSignal, status: Outcome, message?: string) =>
     reviewService.call("post", "/api/review/items/{node_exec_id}/outcome", {
       path: { node_exec_id: review.node_exec_id },
       body: { status, message, digest: review.digest },
@@ -47,7 +47,8 @@ export async function actOn<Data, Result>(
         `The outcome of review ${step.id} was not recorded as ${status}: ${cause}`,
       );
     timeline.showStep(step, { status: SHOWN_AS[status], output: message ?? status });
-    await send(signal, status, message).then(({ outcome }) => {
+    await send(signal, status, message).then(({ outcome, waiting_in_run }) => {
+      attempt.heardOfNoneAt = waiting_in_run === 0 ? performance.now() : -Infinity;
       if (outcome?.status !== status) logUnrecorded(`it was already settled as ${outcome?.status}`);
     }, logUnrecorded);
   };
@@ -63,7 +64,6 @@ export async function actOn<Data, Result>(
   let result: Result;
   timeline.showStep(step, { status: "RUNNING" });
   try {
-    await send(attempt.signal, "dispatched");
     attempt.signal.throwIfAborted();
     hasBegun = true;
     result = await action(review.payload as Data, { review, report });

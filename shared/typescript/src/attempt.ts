@@ -48,6 +48,8 @@ export class Attempt {
   failure?: { error: unknown };
   /** Whether it has sent any review or call. */
   hasAsked = false;
+  /** When the service last said that no review of the run waits, whichever opening made it. */
+  heardOfNoneAt = -Infinity;
 
   private readonly failed = new AbortController();
   private readonly ended = new AbortController();
@@ -108,6 +110,7 @@ export class Attempt {
     await this.timeline.letStepsArrive();
     this.waitSignal.throwIfAborted();
     this.hasAsked = true;
+    this.heardOfNoneAt = -Infinity;
     return holding(this.requests, withGrace(this.settings.cleanupMs / 2, this.waitSignal, request));
   }
 

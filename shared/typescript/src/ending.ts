@@ -7,6 +7,9 @@ import { withGrace, within } from "./time.js";
 import { type State, stateAfter } from "./timeline.js";
 import { hasReview, withdrawOpening } from "./withdrawal.js";
 
+// Asking again would give an answer that is hardly fresher by the time that it is used.
+const MS_OF_A_COUNT = 100;
+
 export async function complete(attempt: Attempt, output: unknown): Promise<void> {
   await showEnd(attempt, { status: attempt.waiting.size ? "REVIEW" : "COMPLETED" }, output);
   await withGrace(attempt.settings.cleanupMs, attempt.signal, (s) => attempt.publisher.close(s));
@@ -62,7 +65,8 @@ async function showEnd(attempt: Attempt, state: State, output: unknown): Promise
 async function hasWaitingReview(attempt: Attempt): Promise<boolean> {
   const { options, settings, timeline } = attempt;
   const isKnownToWait = attempt.waiting.size > 0;
-  if (options.runId === undefined && !isKnownToWait) return false;
+  const hasJustHeard = performance.now() - attempt.heardOfNoneAt < MS_OF_A_COUNT;
+  if (!isKnownToWait && (options.runId === undefined || hasJustHeard)) return false;
   const ask = (signal: AbortSignal) => hasReview(attempt, { status: "WAITING" }, signal);
   return within(settings.cleanupMs / 4, ask).catch((failure) => {
     console.warn("%s", `Run ${JSON.stringify(timeline.runId)} may still have reviews: ${failure}`);

@@ -28,27 +28,35 @@ export class Reviews {
     action: Action<Data, Result>,
   ): Promise<Result> {
     const fields = { input_data: data, editable, edit_schema: editSchema };
-    const request = await this.decided(await this.request("review", name, fields, options));
-    return this.attempt.act(async () => {
-      const { review, first_use } = await this.claim({ ...request, will_report: true });
-      if (isKeyless(options)) {
-        // Not `AlreadyDone`, which a loop would skip as if each of its actions had happened.
-        if (!first_use && this.usedWithoutKey.has(name)) {
-          const advice = "Give each review of that name its own `key`.";
-          throw new AlreadyUsed(`This run has used its approval of "${name}". ${advice}`, review);
-        }
-        if (first_use || review.outcome?.status === "succeeded") this.usedWithoutKey.add(name);
-      }
-      if (!first_use) throw used(review);
-      return actOn(this.attempt, review, action);
-    });
+    const first = await this.request("review", name, fields, options);
+    for (;;) {
+      const request = await this.decided(first);
+      const acted = await this.attempt.act(async () => {
+        const answer = await this.claim({ ...request, will_report: true, dispatches: true });
+        if (!answer) return undefined;
+        if (isKeyless(options)) this.checkKeyless(name, answer);
+        if (!answer.first_use) throw used(answer.review);
+        return { result: await actOn(this.attempt, answer.review, action) };
+      });
+      if (acted) return acted.result;
+    }
+  }
+
+  /** A repeat must not throw `AlreadyDone`, which a loop would skip as if it had acted. */
+  private checkKeyless(name: string, { review, first_use }: Answer): void {
+    if (!first_use && this.usedWithoutKey.has(name)) {
+      const advice = "Give each review of that name its own `key`.";
+      throw new AlreadyUsed(`This run has used its approval of "${name}". ${advice}`, review);
+    }
+    if (first_use || review.outcome?.status === "succeeded") this.usedWithoutKey.add(name);
   }
 
   /** Reading an answer does nothing to the world, so every attempt gets it. */
   async ask(name: string, question: unknown, { schema, ...options }: QuestionOptions) {
     const fields = { input_data: question, edit_schema: schema, kind: "question" } as const;
-    const request = await this.decided(await this.request("question", name, fields, options));
-    const { review } = await this.claim(request);
+    const first = await this.request("question", name, fields, options);
+    let review: Review | undefined;
+    while (!review) review = (await this.claim(await this.decided(first)))?.review;
     const step = newStep(review.node_exec_id, name, review.original_payload);
     this.attempt.timeline.showStep(step, { status: "COMPLETED", output: review.payload });
     return review.payload;
@@ -75,6 +83,7 @@ export class Reviews {
       expires_in: expiresInMs === undefined ? undefined : expiresInMs / 1000,
       require_policy: requirePolicy,
       opening: timeline.opening,
+      will_wait: this.attempt.pauseAfterMs > 0,
       resume_queue: this.attempt.options.resumeQueue,
     } satisfies Omit<Request, "node_exec_id">) as Request;
     return { ...request, node_exec_id: await timeline.idFor(kind, name, key) };
@@ -89,9 +98,8 @@ export class Reviews {
     return this.idPrefix;
   }
 
-  private send(body: Request, signal: AbortSignal, wait?: number): Promise<Answer> {
-    const request = { body, query: { wait }, signal };
-    return this.attempt.reviewService.call("post", "/api/review/request", request);
+  private send(body: Request, signal: AbortSignal): Promise<Answer> {
+    return this.attempt.reviewService.call("post", "/api/review/request", { body, signal });
   }
 
   /** Gets or creates the review, or its successor if it has been sent back. */
@@ -113,34 +121,54 @@ export class Reviews {
   /** Waits for the decision, and returns the request as it was sent. */
   private async decided(first: Request): Promise<Request> {
     const { attempt } = this;
-    const signal = attempt.waitSignal;
-    let { request, answer } = await this.open(first);
-    if (!answer.decision) await attempt.beginWait(answer.review);
-    const pauseAt = performance.now() + attempt.pauseAfterMs;
-    while (!answer.decision) {
-      signal.throwIfAborted();
-      const left = pauseAt - performance.now();
-      if (left <= 0) throw new Paused(request.node_exec_id, answer.review_url ?? undefined);
-      const ask = (wait: number) => this.send(request, signal, wait);
-      answer = await held(left, signal, ask, ({ decision }) => decision !== null);
+    const { request, answer } = await this.open(first);
+    const id = request.node_exec_id;
+    if (!answer.decision) {
+      await attempt.beginWait(answer.review);
+      const pauseAt = performance.now() + attempt.pauseAfterMs;
+      for (let isOver = false; !isOver; ) {
+        attempt.waitSignal.throwIfAborted();
+        const left = pauseAt - performance.now();
+        if (left <= 0) throw new Paused(id, answer.review_url ?? undefined);
+        isOver = await held(left, attempt.waitSignal, (wait) => this.isOver(id, wait), Boolean);
+      }
     }
-    attempt.endWait(request.node_exec_id);
+    attempt.endWait(id);
     return request;
+  }
+
+  private async isOver(id: string, wait: number): Promise<boolean> {
+    const { reviewService, waitSignal: signal } = this.attempt;
+    try {
+      const request = { path: { node_exec_id: id }, query: { wait }, signal };
+      const { status } = await reviewService.call(
+        "get",
+        "/api/review/status/{node_exec_id}",
+        request,
+      );
+      return status !== "WAITING";
+    } catch (error) {
+      // The claim then makes it anew, or says why not.
+      if (error instanceof ApiError && error.code === "not_found") return true;
+      throw error;
+    }
   }
 
   /**
    * Only after the wait, which could outlive this process and take the approval with it. A retry
-   * repeats the same claim, so a lost answer does not lose the approval.
+   * repeats the same claim, so a lost answer does not lose the approval. It gives nothing if a
+   * restored database has lost the decision.
    */
-  private async claim(request: Request): Promise<Answer> {
+  private async claim(request: Request): Promise<Answer | undefined> {
     const { settings, signal, timeline } = this.attempt;
     const claimed = { ...request, claim: crypto.randomUUID() };
     const answer = await withGrace(settings.cleanupMs / 2, signal, (s) => this.send(claimed, s));
     const { review, decision } = answer;
-    if (decision?.should_proceed) return answer;
+    if (!decision) return undefined;
+    if (decision.should_proceed) return answer;
     if (review.revise)
       this.revisions.sentBack.add(request.node_exec_id.slice(this.idPrefix?.length));
-    const rejected = new Rejected(decision?.message ?? "The review is not decided", review);
+    const rejected = new Rejected(decision.message, review);
     const step = newStep(review.node_exec_id, review.node_id, review.payload);
     timeline.showStep(step, stateAfter(rejected));
     throw rejected;

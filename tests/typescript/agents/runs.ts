@@ -11,6 +11,11 @@ const isClaim = (body: string) => body.includes('"claim"');
 await play({
   review,
   call: () => open((run) => run.callTool("refund", REFUND)),
+  callTwice: () =>
+    open(async (run) => [
+      await run.callTool("refund", REFUND),
+      await run.callTool("refund", REFUND),
+    ]),
 
   // `whole_run` in test_runs.py is the same run in Python.
   whole: () =>
@@ -106,6 +111,14 @@ await play({
       await run.review("offer", REFUND, act);
       return (await run.callTool("refund", REFUND)).success;
     });
+  },
+
+  /** Returns the routes that it asked, other than for events. */
+  async cycle() {
+    const routes: string[] = [];
+    onAnswer((url) => routes.push(new URL(url).pathname.split("/")[3] ?? ""));
+    await review();
+    return routes.filter((route) => route && route !== "self");
   },
 
   abortAtClaim: () => {
