@@ -135,6 +135,45 @@ export interface paths {
     patch?: never;
     trace?: never;
   };
+  "/api/review/status/{node_exec_id}": {
+    parameters: {
+      query?: never;
+      header?: never;
+      path?: never;
+      cookie?: never;
+    };
+    get: {
+      parameters: {
+        query?: {
+          wait?: number;
+        };
+        header?: never;
+        path: {
+          node_exec_id: string;
+        };
+        cookie?: never;
+      };
+      requestBody?: never;
+      responses: {
+        /** @description OK */
+        200: {
+          headers: {
+            [name: string]: unknown;
+          };
+          content: {
+            "application/json": components["schemas"]["ReviewState"];
+          };
+        };
+      };
+    };
+    put?: never;
+    post?: never;
+    delete?: never;
+    options?: never;
+    head?: never;
+    patch?: never;
+    trace?: never;
+  };
   "/api/tools": {
     parameters: {
       query?: never;
@@ -193,6 +232,7 @@ export interface paths {
           session_id?: string;
           tool_name?: string;
           tool_call_id?: string;
+          everyone?: boolean;
           limit?: number;
           cursor?: string;
         };
@@ -1822,6 +1862,10 @@ export interface components {
       processed: boolean;
       /** Node Exec Id */
       node_exec_id: string;
+    };
+    /** ReviewState */
+    ReviewState: {
+      status: components["schemas"]["ReviewStatus"];
     };
     /**
      * ReviewStatus
