@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Any
 from urllib.parse import parse_qsl
 
 import httpx2
@@ -73,7 +74,7 @@ class Provider:
                 self._callback, code=code, code_verifier=attempt.code_verifier
             )
             issuer = (await self._client.load_server_metadata())["issuer"]
-            wanted = {"iss": {"values": spellings_of(issuer)}}
+            wanted: dict[str, Any] = {"iss": {"values": spellings_of(issuer)}}
             if not await self._client.parse_id_token(answer, attempt.nonce, claims_options=wanted):
                 raise Refused("The provider sent no ID token")
             return Tokens.model_validate(answer)
