@@ -220,7 +220,7 @@ async def test_an_account_that_is_no_longer_theirs_loses_its_messages(office, da
     assert await kept() == [2, 2, 2, 2]
     await office.call("unlinks", "DELETE", "/slack/link", expect=204)
     await slack.say("U2", (await office.call("moves", "POST", "/slack/link"))["code"])
-    await office.call("root", "DELETE", "/people/erased", expect=204)
+    await office.call("root", "POST", "/erasures", {"user_id": "erased", "reason": "asked"}, 202)
     await eventually(lambda: sql.fetchval("SELECT count(*) = 3 FROM people"))
     assert await kept() == [1, 1, 1, 2]
     for table in ("people", "paces", "slack_messages"):
