@@ -27,7 +27,7 @@ from handrail_review.slack.commands.links import Links
 from handrail_review.slack.commands.presses import Presses
 from handrail_review.slack.jobs.bot import Bot
 from handrail_review.slack.jobs.messages import Poster, Updater
-from handrail_review.slack.jobs.socket import Socket
+from handrail_review.slack.jobs.socket import Socket, count_connections
 from handrail_review.slack.routes import SlackRoutes
 from handrail_service.configuration.file import ConfigFile
 from handrail_service.configuration.tables.base import expand_variables
@@ -80,6 +80,7 @@ class Reaching:
         self.sends_mail = channels.mail is not None
         self.jobs: list[Job] = [partial(people_jobs.tidy, pool)]
 
+        connections = count_connections(health)
         transports: dict[Address, Transport] = {}
         offered: list[Channel] = []
         if channels.mail:
@@ -90,7 +91,7 @@ class Reaching:
             updater = Updater(api, database, public_url)
             transports |= {SLACK: Poster(updater), SLACK_UPDATES: updater}
             bot = Bot(api, links, Presses(database, votes), settings.max_message_length)
-            self.jobs.append(Socket(bot, health).run)
+            self.jobs.append(Socket(bot, connections).run)
         addresses.personal = ways = list(transports)
         sender.reach_people_by(transports)
         self.jobs += [partial(teller.keep_telling, pool, ways), partial(teller.tidy, pool)]

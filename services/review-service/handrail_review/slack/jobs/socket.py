@@ -29,13 +29,16 @@ MOST_AT_ONCE = 50
 log = structlog.get_logger()
 
 
+def count_connections(health: Health) -> Gauge:
+    about = "Open connections to Slack"
+    return Gauge("handrail_slack_connections", about, registry=health.registry)
+
+
 class Socket:
-    def __init__(self, bot: Bot, health: Health) -> None:
+    def __init__(self, bot: Bot, connections: Gauge) -> None:
         self._bot = bot
         self._room = asyncio.Semaphore(MOST_AT_ONCE)
-        self._open = Gauge(
-            "handrail_slack_connections", "Open connections to Slack", registry=health.registry
-        )
+        self._open = connections
 
     async def run(self) -> None:
         failures = 0
