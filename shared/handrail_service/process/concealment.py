@@ -6,6 +6,7 @@ A tool may keep a token and show it in another call, so the latest are remembere
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -38,6 +39,12 @@ def concealing(token: str | None) -> Iterator[None]:
                 del _in_use[spelling]
 
 
+def remember(token: str) -> None:
+    """For a token that is used outside any call."""
+    with concealing(token):
+        pass
+
+
 def concealed(value: T) -> T:
     """Text or JSON data, with no token in it."""
     if not (_in_use or _latest):
@@ -48,8 +55,13 @@ def concealed(value: T) -> T:
         found = [token for token in tokens if token in value]
     else:
         text = jsontext.dumps(value)
-        found = [token for token in tokens if jsontext.dumps(token)[1:-1] in text]
+        found = [token for token in tokens if _as_json(token) in text]
     return _without(sorted(found, key=len, reverse=True), value) if found else value
+
+
+@lru_cache(maxsize=4 * MAX_REMEMBERED)
+def _as_json(token: str) -> bytes:
+    return jsontext.dumps(token)[1:-1]
 
 
 def _without(tokens: list[str], value: Any) -> Any:

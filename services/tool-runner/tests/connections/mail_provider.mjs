@@ -3,10 +3,17 @@
 
 import { generateKeyPairSync } from "node:crypto";
 import { createServer } from "node:http";
+// @ts-expect-error It comes without types.
 import Provider from "oidc-provider";
+
+/**
+ * @typedef {import("node:http").IncomingMessage} Request
+ * @typedef {import("node:http").ServerResponse} Response
+ */
 
 const [port, ...redirect_uris] = process.argv.slice(2);
 const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
+/** @type {{tokens: string[], mail: string[]} & Record<string, any>} */
 const seen = { tokens: [], refreshes: 0, registrations: 0, turnedAway: 0, mail: [] };
 const grants = new Map();
 let isDown = false;
@@ -27,6 +34,7 @@ const provider = new Provider(`http://127.0.0.1:${port}`, {
   conformIdTokenClaims: false,
   pkce: { required: () => true },
   rotateRefreshToken: true,
+  /** @param {unknown} _ @param {string} sub */
   findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, email: `${sub}@mail.test` }) }),
   features: {
     devInteractions: { enabled: false },
@@ -35,11 +43,12 @@ const provider = new Provider(`http://127.0.0.1:${port}`, {
   },
 });
 provider.on("registration_create.success", () => seen.registrations++);
-provider.on("grant.success", ({ body, oidc }) => {
+provider.on("grant.success", (/** @type {any} */ { body, oidc }) => {
   seen.tokens.push(body.access_token, body.refresh_token);
   if (oidc.params.grant_type === "refresh_token") seen.refreshes++;
 });
 
+/** @param {Request} request @param {Response} response */
 async function signIn(request, response) {
   const accountId = request.headers["x-person"];
   const { params } = await provider.interactionDetails(request, response);
@@ -50,13 +59,15 @@ async function signIn(request, response) {
   await provider.interactionFinished(request, response, { login: { accountId }, consent });
 }
 
+/** @param {Request} request @param {Response} response */
 async function sendMail(request, response) {
-  const token = await provider.AccessToken.find(request.headers.authorization.split(" ")[1]);
+  const token = await provider.AccessToken.find(request.headers.authorization?.split(" ")[1]);
   const isValid = token && (await provider.Grant.find(token.grantId));
   seen.mail.push(isValid ? token.accountId : "refused");
   response.writeHead(isValid ? 200 : 401).end(request.headers.authorization);
 }
 
+/** @param {URLSearchParams} query @param {Response} response */
 async function control(query, response) {
   if (query.has("down")) isDown = query.get("down") === "true";
   if (query.has("revoke")) await grants.get(query.get("revoke")).destroy();
@@ -65,7 +76,7 @@ async function control(query, response) {
 
 const standard = provider.callback();
 createServer((request, response) => {
-  const { pathname, searchParams } = new URL(request.url, provider.issuer);
+  const { pathname, searchParams } = new URL(request.url ?? "/", provider.issuer);
   if (pathname === "/control") return control(searchParams, response);
   if (pathname === "/mail") return sendMail(request, response);
   if (isDown) {

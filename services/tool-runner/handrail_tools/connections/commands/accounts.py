@@ -13,6 +13,7 @@ from handrail.backoff import retrying
 from handrail.errors import Unavailable
 from handrail.models.reviews import ConnectedAccount
 from handrail.rest import path_segment
+from handrail_service.process.concealment import remember
 from handrail_service.storage.database import Row
 from handrail_tools.connections import storage
 from handrail_tools.connections.account import Account, ConnectionChanged, NotConnected
@@ -65,7 +66,8 @@ class Accounts:
 
     async def token_of(self, user_id: str, name: str) -> str | None:
         with suppress(NotConnected):
-            return await self.token_for(user_id, name)
+            remember(token := await self.token_for(user_id, name))
+            return token
         return None
 
     async def refused(self, user_id: str, name: str, token: str) -> None:
