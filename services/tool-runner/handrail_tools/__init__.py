@@ -9,6 +9,8 @@ Each folder is a feature, and imports point down this list:
     running                                             from the queue to a result
     reviews, restrictions                               what a call must get past
     operations                                          the record of a stored call
-    mcp_servers, python_tools, providers                where tools come from, and their formats
+    mcp_servers, python_tools, rest_services            where tools come from
+    providers                                           their formats
+    connections                                         users' own accounts, and their tokens
     toolbox                                             the tools on offer, and dispatching one
 """

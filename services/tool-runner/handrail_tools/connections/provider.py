@@ -162,12 +162,12 @@ class Provider:
             answer = await oauth.fetch_token(url, grant_type=grant_type, **form, **self._audience)
             return Grant.model_validate(answer)
 
-    def _as(self, client: Client, url: str) -> Any:
+    def _as(self, client: Client, url: str) -> AsyncOAuth2Client:
         # The file's secret is never stored, so that it can be changed.
         secret = self.table.client_secret if self.table.client_id else client.client_secret
         method = (client.token_endpoint_auth_method or _BASIC) if secret else _PUBLIC
-        network = {"verify": tls_context(), "trust_env": not is_loopback(url)} | _http_options()
-        return AsyncOAuth2Client(client.client_id, secret, method, method, **network)
+        network: dict[str, Any] = {"verify": tls_context(), "trust_env": not is_loopback(url)}
+        return AsyncOAuth2Client(client.client_id, secret, method, method, **network, **_http_options())
 
     async def _find_endpoints(self) -> Endpoints:
         table = self.table

@@ -9,7 +9,9 @@ from handrail.errors import Unavailable
 from handrail_service.configuration.file import ConfigFile
 from handrail_tools.connections.account import ConnectionChanged, NotConnected
 from handrail_tools.connections.commands.accounts import Accounts
+from handrail_tools.connections.commands.connecting import MAX_SIGN_INS
 from handrail_tools.connections.commands.keeper import Keeper
+from handrail_tools.connections.provider import Provider
 from handrail_tools.settings import ToolsSettings
 from runner_support import bearer
 from tests.harness import eventually
@@ -141,3 +143,42 @@ async def test_tokens_are_sealed_for_one_user_and_one_resource_and_erased(shop, 
     rows = [await post.database.fetch(stored.format(name)) for name in ("accounts", "sign_ins")]
     assert {json.loads(row[0])["user_id"] for table in rows for row in table} == {"bob", "carol"}
     assert [await post.send_with(each) for each in tokens[0:3:2]] == [401, 200]
+
+
+async def test_nothing_is_left_behind_by_a_race_a_flood_or_a_changed_file(shop, post, monkeypatch):
+    await shop.start(post.table, **post.settings)
+    await post.connect()
+    await post.age_tokens()
+    refresh = Provider.refresh
+
+    async def overtaken(provider, tokens):
+        grant = await refresh(provider, tokens)
+        await post.control(down=True)
+        assert (await post.ask("DELETE", "/mail")).json()["revoked"] is False
+        await post.control(down=False)
+        return grant
+
+    monkeypatch.setattr(Provider, "refresh", overtaken)
+    assert await replica(post).token_of("alice", "mail") is None
+    assert await post.send_with((await post.control())["tokens"][-2]) == 401
+
+    oldest, kept = await post.sign_in(), await post.sign_in()
+    for _ in range(MAX_SIGN_INS - 1):
+        await post.ask("POST", "/mail/start")
+    finishes = [await post.ask("POST", "/mail/finish", **each) for each in (oldest, kept)]
+    assert [each.status_code for each in finishes] == [400, 200]
+
+    await post.connect("bob")
+    shop.configure(tools=post.table.replace('"mail.send"', '"mail.send", "mail.read"'))
+    assert not await replica(post).account_of("bob", "mail")
+    await post.database.fetch(
+        "UPDATE handrail_tools.accounts SET granted_at = now() - interval '31 days'"
+        " WHERE user_id = 'bob'"
+    )
+    await shop.start("")
+
+    async def only_alices_is_kept():
+        rows = await post.database.fetch("SELECT user_id FROM handrail_tools.accounts")
+        return [row["user_id"] for row in rows] == ["alice"]
+
+    await eventually(only_alices_is_kept)

@@ -1,18 +1,17 @@
 """Every change to a stored account, with its encryption and its audit record."""
 
-import re
 import uuid
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from handrail.errors import ConfigurationError
 from handrail_service.configuration.file import ConfigFile
-from handrail_service.configuration.tables.connections import ConnectionTable
 from handrail_service.internal.call_records import AUDIT_LANE, Change, ConnectionRecord
 from handrail_service.outbox.messages import Outgoing
 from handrail_service.storage.database import Database, Queries, Row
 from handrail_tools.connections import storage
 from handrail_tools.connections.account import Client, Grant, Tokens
+from handrail_tools.connections.config import read_connections
 from handrail_tools.connections.provider import Provider
 from handrail_tools.connections.vault import Vault
 from handrail_tools.schema import outbox
@@ -34,10 +33,7 @@ class Keeper:
         database: Database,
         resources: Mapping[str, str],
     ) -> None:
-        tables = config.section("connection", dict[str, ConnectionTable], {})
-        if odd := [name for name in tables if not re.fullmatch(r"[\w-]{1,64}", name, re.ASCII)]:
-            rule = "a name is up to 64 letters, digits, hyphens and underscores"
-            raise ConfigurationError(f"{config.path}: connection.{odd[0]}: {rule}")
+        tables = read_connections(config)
         if tables and not settings.connections_key:
             raise ConfigurationError(
                 f"{config.path}: connection.{min(tables)} needs HANDRAIL_CONNECTIONS_KEY, which "

@@ -122,8 +122,9 @@ class Call:
             if time.monotonic() >= self._quiet_until:
                 self._say_progress()
             elif not waiting:
-                later = self._loop.call_later, SECONDS_BETWEEN_PROGRESS, self._say_progress
-                self._loop.call_soon_threadsafe(*later)
+                self._loop.call_soon_threadsafe(
+                    lambda: self._loop.call_later(SECONDS_BETWEEN_PROGRESS, self._say_progress)
+                )
 
     def _say_progress(self) -> None:
         with self._one_reporter:

@@ -4,6 +4,7 @@ import asyncio
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, TypeVar
 
@@ -61,7 +62,7 @@ class Orders:
         try:
             if isinstance(order, Run):
                 return await self._run(order, tool)
-            with on_behalf_of(order.caller):
+            with on_behalf_of(order.caller) if order.caller else nullcontext():
                 if isinstance(order, Check):
                     return await _validating(tool, order.given, partial(self._check, order, tool))
                 return await _validating(tool, order.given, partial(_complete, order, tool))
