@@ -69,7 +69,7 @@ class Provider:
         self.name, self.table = name, table
         self.host = urlsplit(table.issuer or table.authorize_url or "").netloc
         resource = table.authorize_params.get("resource", resource)
-        self._audience = {"resource": resource} if resource else {}
+        self._audience: dict[str, Any] = {"resource": resource} if resource else {}
         self.terms = jsontext.digest(
             [(table.issuer or table.token_url or "").rstrip("/"), table.client_id, resource]
         )
@@ -83,6 +83,7 @@ class Provider:
     async def authorize_url(self, sign_in: SignIn, state: str) -> str:
         # OpenID Connect ignores that scope unless the user is asked.
         asks = {"prompt": "consent"} if "offline_access" in self.table.scopes else {}
+        more = asks | self._audience | self.table.authorize_params
         return str(
             prepare_grant_uri(
                 (await self._find_endpoints()).authorization_endpoint,
@@ -93,7 +94,7 @@ class Provider:
                 state,
                 code_challenge=create_s256_code_challenge(sign_in.code_verifier),
                 code_challenge_method="S256",
-                **asks | self._audience | self.table.authorize_params,
+                **{name: value for name, value in more.items() if value},
             )
         )
 
@@ -167,7 +168,9 @@ class Provider:
         secret = self.table.client_secret if self.table.client_id else client.client_secret
         method = (client.token_endpoint_auth_method or _BASIC) if secret else _PUBLIC
         network: dict[str, Any] = {"verify": tls_context(), "trust_env": not is_loopback(url)}
-        return AsyncOAuth2Client(client.client_id, secret, method, method, **network, **_http_options())
+        return AsyncOAuth2Client(
+            client.client_id, secret, method, method, **network, **_http_options()
+        )
 
     async def _find_endpoints(self) -> Endpoints:
         table = self.table

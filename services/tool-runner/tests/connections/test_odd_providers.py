@@ -60,6 +60,8 @@ async def test_metadata_is_used_only_if_it_is_the_issuers_and_keeps_tokens_priva
     site.pages[path] = good
     query = dict(parse_qsl(urlsplit(await provider.authorize_url(SIGN_IN, "s")).query))
     assert (query["tenant"], query["resource"]) == ("1", "https://mcp.test/mcp")
+    plain = ConnectionTable(issuer=issuer, authorize_params={"resource": ""})
+    assert "resource" not in await Provider("mail", plain, site.url).authorize_url(SIGN_IN, "s")
     with pytest.raises(Unavailable, match="needs a `client_id`"):
         await provider.register("https://a.test/")
 
