@@ -69,6 +69,7 @@ async def test_a_budget_reads_the_same_on_its_page_and_on_a_review(desk, token, 
     await check_both_looks(page, node_modules)
     await expect(await open_dialog(page, page, "Approve")).to_contain_text(re.compile(over))
     await desk.decide("finance-2", "r1", approved=False)
+    await auditor.evaluate("dispatchEvent(new Event('online'))")  # Or it looks again in 10 s.
     await expect(support).to_contain_text("Left499.90 EUR")
 
 

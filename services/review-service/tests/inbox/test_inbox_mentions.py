@@ -56,7 +56,8 @@ async def test_an_admin_searches_chooses_and_erases(desk, node_modules):
         await dialog.get_by_label("Its link or id").fill(id)
         await press(dialog, "Continue")
         await erase()
-    await expect(newest).to_contain_text("The rest of its run, planted")
+    await expect(newest).to_contain_text(re.compile("Erased 1 review.*its run, planted.*by you"))
+    assert (await desk.review("planted"))["payload"] is None
     await check_both_looks(page, node_modules)
     await open_dialog(newest, page, "Erase that run")
     await erase()

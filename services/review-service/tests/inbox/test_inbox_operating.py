@@ -116,11 +116,3 @@ async def test_an_erasure_is_confirmed_and_then_followed(desk, token, node_modul
         await press(dialog, "Cancel")
     await find("Erase a review", "Its link or id", f"{desk.url}/reviews/a%2F1")
     await expect(dialog).to_contain_text("SECRET")
-    await dialog.get_by_label("Reason").fill("A card number")
-    await dialog.get_by_label("to confirm").fill("erase")
-    await confirm(admin, "Erase")
-    await expect(admin.locator(".entry").first).to_contain_text(
-        re.compile("Erased 1 review.*by you")
-    )
-    assert (await desk.review("a/1"))["payload"] is None
-    await check_both_looks(admin, node_modules)

@@ -40,7 +40,7 @@ async def test_two_reviewers_edit_and_approve_a_refund_that_reaches_the_ledger_o
     await confirm(first)
 
     await expect(second.get_by_role("alert")).to_contain_text("finance-1 changed this")
-    await expect(second.locator(".facts")).to_contain_text("1 of 2")
+    await expect(second.locator(".heading .facts")).to_contain_text("1 of 2")
     await press(second, "Approve")
     await confirm(second)
 

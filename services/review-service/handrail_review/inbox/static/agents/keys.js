@@ -2,7 +2,7 @@
 
 import { whom } from "../base/asked-by.js";
 import { openDialog } from "../base/dialog.js";
-import { h } from "../base/dom.js";
+import { h, joined } from "../base/dom.js";
 import { freshness } from "../base/freshness.js";
 import { settings } from "../base/router.js";
 import { ago, dated, now } from "../base/time.js";
@@ -79,8 +79,7 @@ export async function readKeys(agent) {
 export const revoke = (key) => keysApi("DELETE", `/${key.id}`);
 
 /** @param {string[]} names */
-const listed = (names) =>
-  names.map((name, index) => [index > 0 && ", ", h("code", null, visible(name))]);
+const listed = (names) => joined(names.map((name) => h("code", null, visible(name))));
 
 /** @param {Key} key */
 export const scopeOf = ({

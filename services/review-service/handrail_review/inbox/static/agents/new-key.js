@@ -4,10 +4,10 @@ import { AS_TYPED, labelled } from "../base/controls.js";
 import { openDialog } from "../base/dialog.js";
 import { h } from "../base/dom.js";
 import { settings } from "../base/router.js";
-import { dated, now } from "../base/time.js";
+import { dated } from "../base/time.js";
 import { isLost } from "../data/http.js";
 import { session } from "../data/session.js";
-import { lostError, write } from "../data/writes.js";
+import { justBefore, lostError, write } from "../data/writes.js";
 import { visible } from "../payload/visible.js";
 import { Copyable } from "./copy.js";
 import { HookSteps } from "./hook.js";
@@ -28,8 +28,6 @@ const LIFETIMES = [
 ];
 const AGENT_NAME = /^[A-Za-z0-9 ._-]{1,64}$/;
 const NAME_RULE = "Up to 64 letters without accents, digits, spaces and . _ -";
-
-const CLOCK_SLACK_MILLISECONDS = 1000;
 
 const SCOPES = {
   nodes: "Steps and tools",
@@ -121,7 +119,7 @@ const unseenKey = async ({ agent, at }) =>
   (await readKeys(agent)).find(
     (key) =>
       key.created_by === session.user_id &&
-      Date.parse(key.created_at) >= at - CLOCK_SLACK_MILLISECONDS &&
+      Date.parse(key.created_at) >= at &&
       !(key.last_used_at || key.revoked_at || shown.has(key.id)),
   );
 
@@ -149,7 +147,10 @@ export function openNewKeyDialog({ changed, agent = "", personal = false }) {
     async function send() {
       const earlier = await findUnseen();
       if (earlier) await revoke(earlier);
-      attempt = { agent: personal ? `${session.user_id}/${body.agent}` : body.agent, at: now() };
+      attempt = {
+        agent: personal ? `${session.user_id}/${body.agent}` : body.agent,
+        at: justBefore(),
+      };
       return keysApi("POST", "", { body }).catch((/** @type {Error} */ error) => {
         // A refusal made no key, so one that appears later is not this dialog's to revoke.
         if (!isLost(error)) attempt = undefined;

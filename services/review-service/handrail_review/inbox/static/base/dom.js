@@ -44,3 +44,6 @@ export const newId = () => `id-${++ids}`;
 /** @param {number} number @param {string} noun */
 export const count = (number, noun) =>
   `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+
+/** As `join` does, for what is drawn. @param {unknown[]} items */
+export const joined = (items, word = ", ") => items.map((item, index) => [index > 0 && word, item]);

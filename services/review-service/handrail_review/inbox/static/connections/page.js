@@ -1,16 +1,16 @@
 // A person's own accounts at other services, which tools act with.
 
 import { openDialog } from "../base/dialog.js";
-import { count, h } from "../base/dom.js";
+import { count, h, joined } from "../base/dom.js";
 import { freshness } from "../base/freshness.js";
 import { useFeed, useLayoutEffect, useState } from "../base/hooks.js";
 import { singlePane } from "../base/panes.js";
 import { go, link, place } from "../base/router.js";
-import { dated, now } from "../base/time.js";
+import { dated } from "../base/time.js";
 import { badge, button, empty, failure, notice } from "../base/widgets.js";
 import { toolsApi } from "../data/api.js";
 import { allPages } from "../data/pages.js";
-import { write } from "../data/writes.js";
+import { justBefore, write } from "../data/writes.js";
 import { excerpt, visible } from "../payload/visible.js";
 
 /**
@@ -28,7 +28,6 @@ import { excerpt, visible } from "../payload/visible.js";
 
 const MOST_LISTED = 12;
 const EVERY_MILLISECONDS = 15_000;
-const CLOCK_SLACK_MILLISECONDS = 1000;
 const INTRODUCTION =
   "Some tools act with your own account at another service. Agents never see your sign-in " +
   "there, and you can disconnect at any time.";
@@ -56,7 +55,7 @@ async function finish(name, { code, state, iss, error }) {
       : "";
     return notice("warn", `The provider did not give access, so nothing has changed.${why}`);
   }
-  const since = now() - CLOCK_SLACK_MILLISECONDS;
+  const since = justBefore();
   await write(
     "your account is connected",
     () => toolsApi("POST", `${pathOf(name)}/finish`, { body: { code, state, iss } }),
@@ -104,9 +103,7 @@ const listed = (label, names) =>
     "p.hint",
     null,
     label,
-    names
-      .slice(0, MOST_LISTED)
-      .map((name, index) => [index > 0 && ", ", h("code", null, excerpt(name, 120))]),
+    joined(names.slice(0, MOST_LISTED).map((name) => h("code", null, excerpt(name, 120)))),
     names.length > MOST_LISTED && ` and ${count(names.length - MOST_LISTED, "other")}`,
   );
 

@@ -1,6 +1,10 @@
 // Changing something, and knowing whether it changed even if the answer is lost.
 
+import { now } from "../base/time.js";
 import { isLost } from "./http.js";
+
+/** A moment that is surely before any write that is sent from now on, by the service's clock. */
+export const justBefore = () => now() - 1000;
 
 /**
  * An error for a write whose answer was lost.

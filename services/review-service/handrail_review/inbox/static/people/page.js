@@ -2,7 +2,7 @@
 
 import { addressSearch } from "../base/controls.js";
 import { openDialog } from "../base/dialog.js";
-import { count, h } from "../base/dom.js";
+import { count, h, joined } from "../base/dom.js";
 import { freshness } from "../base/freshness.js";
 import { useFeed } from "../base/hooks.js";
 import { part, singlePane } from "../base/panes.js";
@@ -72,7 +72,7 @@ function groups({ groups, groups_seen_at: at }) {
   const isStale = now() - Date.parse(at) > GROUPS_COUNT_MILLISECONDS;
   return [
     "Groups: ",
-    groups.map((group, index) => [index > 0 && ", ", visible(group)]),
+    joined(groups.map((group) => visible(group))),
     isStale && [" ", badge("warn", "warning", "Too old to count")],
   ];
 }

@@ -5,12 +5,11 @@ import { AS_TYPED, labelled } from "../base/controls.js";
 import { openDialog } from "../base/dialog.js";
 import { count, h } from "../base/dom.js";
 import { settings } from "../base/router.js";
-import { now } from "../base/time.js";
 import { notice, toast } from "../base/widgets.js";
 import { runsApi, service } from "../data/api.js";
 import { isWaiting, reviews } from "../data/reviews.js";
 import { session } from "../data/session.js";
-import { writeOnce } from "../data/writes.js";
+import { justBefore, writeOnce } from "../data/writes.js";
 import { visible } from "../payload/visible.js";
 import { reviewSample } from "../review/sample.js";
 import { statsPage } from "./numbers.js";
@@ -30,7 +29,6 @@ const LONGEST_REASON = 2000;
 // Few enough to leave room on a phone for the fields that confirm.
 const REVIEWS_SHOWN = 2;
 const NAMING = /** @type {const} */ (["user_id", "graph_exec_id", "node_exec_id", "mention_id"]);
-const CLOCK_SLACK_MILLISECONDS = 1000;
 
 export const erasuresApi = service(`${settings.prefix}/api/erasures`);
 
@@ -125,7 +123,7 @@ export function confirmErasure(subject, changed) {
     maxlength: LONGEST_REASON,
   });
   const typed = h("input", { ...AS_TYPED, name: "typed", required: true });
-  const since = now() - CLOCK_SLACK_MILLISECONDS;
+  const since = justBefore();
   const isThis = (/** @type {Erasure} */ each) =>
     NAMING.every((name) => each[name] === (subject.fields[name] ?? null)) &&
     each.created_by === session.user_id &&

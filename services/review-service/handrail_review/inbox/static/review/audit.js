@@ -30,6 +30,8 @@ const EVENTS = {
   person_deleted: "Person removed",
   slack_linked: "Slack account linked",
   slack_unlinked: "Slack account unlinked",
+  connected: "Account connected",
+  disconnected: "Account disconnected",
 };
 
 /** @param {string} actor */

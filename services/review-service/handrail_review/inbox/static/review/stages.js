@@ -1,14 +1,11 @@
 // Who decides a review: those who have, those who are asked now, and those who come later.
 
 import { whom } from "../base/asked-by.js";
-import { count, h } from "../base/dom.js";
+import { count, h, joined } from "../base/dom.js";
 import { person, section } from "../base/widgets.js";
 import { isWaiting } from "../data/reviews.js";
 import { visible } from "../payload/visible.js";
 import { step } from "./status.js";
-
-/** @param {unknown[]} items @param {string} word */
-const joined = (items, word) => items.map((item, index) => [index > 0 && word, item]);
 
 /** `group:finance` or `user:ann`. @param {string} principal */
 function named(principal) {
