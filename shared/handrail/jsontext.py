@@ -128,10 +128,11 @@ def _check(value: Any, max_depth: int) -> None:
                     )
             elif depth == max_depth:
                 raise _too_deep(max_depth)
+            elif isinstance(item, dict):
+                inner.append("".join(item))
+                inner += item.values()
             else:
                 inner += item
-                if isinstance(item, dict):
-                    inner += item.values()
         level, depth = inner, depth + 1
 
 

@@ -52,6 +52,8 @@ class Round:
 
 class Sender:
     def __init__(self, link: Link, retry_for: float, max_pending_bytes: int) -> None:
+        self.rest_seconds = 0.0
+        """How long it lets events gather after a confirm."""
         self._link = link
         self._retry_for = retry_for
         self._max_pending_bytes = max_pending_bytes
@@ -93,6 +95,8 @@ class Sender:
                 *(self._send(sending, lane) for lane in sending.lanes), return_exceptions=True
             )
             sending.end(next(filter(None, results), None))
+            if self.rest_seconds and self._gathering.size < broker.MAX_BATCH_BYTES:
+                await asyncio.sleep(self.rest_seconds)
 
     def _give_up_if_cancelled(self, task: asyncio.Task[None]) -> None:
         if task.cancelled():

@@ -35,7 +35,7 @@ class ReviewClient(RestClient):
     async def request(self, request: ReviewRequest, *, wait: float = 0) -> ReviewAnswer:
         """Get or create a review, holding the answer up to `wait` seconds (at most 60)."""
         # A null `facts` says that looking them up failed, so only what was given is sent.
-        given = {name: value for name, value in request if name in request.model_fields_set}
+        given = {name: getattr(request, name) for name in request.model_fields_set}
         answer = await self._request(
             "POST",
             f"{_API}/request",

@@ -16,6 +16,9 @@ from handrail.pool import Pool
 log = logging.getLogger("handrail")
 
 _MAX_HIDDEN_STEPS = 1000
+# A request costs the services as much as twenty events do, so many runs wait for fuller ones.
+_REST_SECONDS_FOR_EACH_RUN = 0.001
+_LONGEST_REST_SECONDS = 0.02
 
 
 @dataclass
@@ -24,6 +27,10 @@ class _Shared:
     runs: set["RunPublisher"] = field(default_factory=set)
     hidden_steps: dict[str, str] = field(default_factory=dict)
     """Why the key may not show each. Every refusal would hold up the events of all the runs."""
+
+    def set_pace(self) -> None:
+        rest = (len(self.runs) - 1) * _REST_SECONDS_FOR_EACH_RUN
+        self.sender.rest_seconds = min(rest, _LONGEST_REST_SECONDS)
 
 
 _shared: dict[Hashable, _Shared] = {}
@@ -44,6 +51,7 @@ class RunPublisher(Publisher):
             _shared[self._place] = _Shared(sender)
         self._shared = _shared[self._place]
         self._shared.runs.add(self)
+        self._shared.set_pace()
         super().__init__(self._shared.sender)
 
     async def show(self, event: Mapping[str, Any]) -> None:
@@ -61,6 +69,7 @@ class RunPublisher(Publisher):
     async def leave(self) -> None:
         self._is_closed = True
         self._shared.runs.discard(self)
+        self._shared.set_pace()
         if not self._shared.runs and _shared.get(self._place) is self._shared:
             del _shared[self._place]
             await super().leave()
