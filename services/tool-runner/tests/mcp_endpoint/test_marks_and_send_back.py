@@ -57,7 +57,7 @@ async def test_a_call_that_is_sent_back_tells_the_model_to_try_again(shop):
             calling = client.call_tool("refund", {"amount": amount}, meta=meta)
             return await asyncio.gather(calling, shop.decide_next(*decision, **more))
 
-        for amount, meta in ((40, {"session_id": "chat"}),):
+        for amount, meta in ((40, {"session_id": "chat"}), (41, {})):
             result, first = await refund(90, meta, False, revise=True, message="Half at most")
             output = output_of(result)
             assert (result.is_error, output["type"], output["revise"]) == (True, "rejected", True)
@@ -65,4 +65,4 @@ async def test_a_call_that_is_sent_back_tells_the_model_to_try_again(shop):
             assert "Half at most" in output["message"]
             result, second = await refund(amount, meta)
             assert (result.is_error, second.revises) == (False, first.node_exec_id)
-    assert lines_in("refunds") == ["40"]
+    assert lines_in("refunds") == ["40", "41"]

@@ -1,0 +1,1 @@
+"""Tests against others' programs and documents, which take 800 MB: `make test-outside`."""
