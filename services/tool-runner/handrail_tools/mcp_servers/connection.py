@@ -14,9 +14,9 @@ from handrail.backoff import backoff
 from handrail.errors import Unavailable
 from handrail_service.process.background import Alarm
 from handrail_tools.mcp_servers.config import Server
-from handrail_tools.mcp_servers.refusals import cause_of, needs_first, sign_in_refused
+from handrail_tools.mcp_servers.refusals import cause_of, needs_sign_in, sign_in_refused
 from handrail_tools.mcp_servers.session import Session
-from handrail_tools.mcp_servers.transports import Token
+from handrail_tools.mcp_servers.transports import NotAuthorized, Token
 from handrail_tools.settings import McpSettings
 
 LONGEST_PAUSE = 10.0
@@ -41,7 +41,7 @@ class Connection:
         """Set once the first attempt to connect has ended, either way."""
         self.tools: list[types.Tool] | None = None
         """As it last listed them."""
-        self.refusal: str | None = None
+        self.refusal: NotAuthorized | None = None
         """What it said, if our last attempt ended because it wants a sign-in."""
         self._settings = settings
         self._on_change = on_change
@@ -68,8 +68,8 @@ class Connection:
                 await self._connect()
             except Exception as error:
                 log.warning("mcp_server_down", server=self.name, cause=cause_of(error, self.config))
-                if (refusal := sign_in_refused(error)) != self.refusal:
-                    self.refusal = refusal
+                earlier, self.refusal = self.refusal, sign_in_refused(error)
+                if bool(earlier) != bool(self.refusal):
                     self._on_change(self)
             self.tried.set()
             failures = failures + 1 if time.monotonic() - started < LONGEST_PAUSE else 1
@@ -102,7 +102,7 @@ class Connection:
         if self._session and self.is_up():
             return self._session
         if self.refusal:
-            raise needs_first(self.name, [self.refusal])
+            raise needs_sign_in(self.name, self.refusal)
         raise Unavailable(f"The MCP server {self.name}", "it does not answer")
 
     async def _connect(self) -> None:

@@ -10,7 +10,7 @@ from anyio.abc import TaskGroup
 from handrail.errors import Unavailable
 from handrail.tools import ToolError
 from handrail_tools.mcp_servers.config import Server
-from handrail_tools.mcp_servers.refusals import cause_of, needs_first, sign_in_refused
+from handrail_tools.mcp_servers.refusals import cause_of, needs_sign_in, sign_in_refused
 from handrail_tools.mcp_servers.session import Session
 from handrail_tools.settings import McpSettings
 
@@ -51,6 +51,8 @@ class PersonalSessions:
         try:
             with anyio.fail_after(self._settings.mcp_connect_timeout) as starting:
                 async with session.open():
+                    # From this the SDK learns which arguments a server also wants as headers.
+                    await session.list_tools()
                     starting.deadline, session.used_at = math.inf, time.monotonic()
                     opened.set_result(session)
                     await self._keep_while_used(owner, session)
@@ -75,5 +77,5 @@ class PersonalSessions:
 
     def _failure_of(self, error: Exception) -> ToolError | Unavailable:
         if refusal := sign_in_refused(error):
-            return needs_first(self._name, [refusal])
+            return needs_sign_in(self._name, refusal)
         return Unavailable(f"The MCP server {self._name}", cause_of(error, self._config))

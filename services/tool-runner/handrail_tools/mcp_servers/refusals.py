@@ -34,7 +34,7 @@ def refusal_in(error: Exception, server: str) -> ToolError | NotSent | None:
     if isinstance(error.__cause__, _NEVER_CONNECTED) and error.__cause__.request.method == "POST":
         return NotSent(f"The MCP server {server} took no connection")
     if refusal := sign_in_refused(error):
-        return needs_first(server, [refusal])
+        return needs_sign_in(server, refusal)
     if isinstance(error, SessionNotFoundError):
         words = f"The MCP server {server} had lost its session, so the call did not run"
         return ToolError(words, code="unavailable")
@@ -55,10 +55,10 @@ def refusal_to_go_on(answer: types.InputRequiredResult, server: str) -> ToolErro
     return needs_first(server, needs) if needs else None
 
 
-def sign_in_refused(error: BaseException) -> str | None:
+def sign_in_refused(error: BaseException) -> NotAuthorized | None:
     error = _first_in(error)
     causes = (error, error.__cause__)
-    return next((str(each) for each in causes if isinstance(each, NotAuthorized)), None)
+    return next((each for each in causes if isinstance(each, NotAuthorized)), None)
 
 
 def cause_of(error: BaseException, server: Server) -> str:
@@ -68,12 +68,19 @@ def cause_of(error: BaseException, server: Server) -> str:
         return "it did not answer in time"
     if server.command and isinstance(error, ConnectionClosedError):
         return "its program ended; what it printed is under mcp_server_output"
-    return sign_in_refused(error) or describe(error)
+    return str(sign_in_refused(error) or describe(error))
 
 
 def _first_in(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    return error
+
+
+def needs_sign_in(server: str, refusal: NotAuthorized) -> ToolError:
+    """The status tells the runner whether to renew a user's token."""
+    error = needs_first(server, [str(refusal)])
+    error.details = {"http_status": refusal.status}
     return error
 
 

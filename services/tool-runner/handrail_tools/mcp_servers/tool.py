@@ -16,7 +16,7 @@ from handrail_tools.mcp_servers.connection import Connection
 from handrail_tools.mcp_servers.mending import data_of
 from handrail_tools.mcp_servers.personal import PersonalSessions
 from handrail_tools.mcp_servers.refusals import (
-    needs_first,
+    needs_sign_in,
     refusal_in,
     refusal_to_go_on,
     sign_in_refused,
@@ -67,12 +67,10 @@ class UpstreamTool(OutsideTool):
         except Exception as error:
             server.look_again()
             if refusal := sign_in_refused(error):
-                raise needs_first(server.name, [refusal]) from None
+                raise needs_sign_in(server.name, refusal) from None
             raise Unavailable(f"The MCP server {server.name}", "it lists no tools") from None
-        now = next((each for each in listed if each.name == self.own_name), None)
-        return not now or tool_digest(UpstreamTool(server, self._personal, now)) != tool_digest(
-            self
-        )
+        now = [UpstreamTool(server, self._personal, t) for t in listed if t.name == self.own_name]
+        return not now or tool_digest(now[0]) != tool_digest(self)
 
     async def _send(
         self, session: ClientSession, arguments: dict[str, Any], context: ToolContext

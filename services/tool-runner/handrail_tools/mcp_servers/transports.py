@@ -23,6 +23,10 @@ log = structlog.get_logger()
 class NotAuthorized(httpx2.RequestError):
     """The server answered 401 or 403. The SDK keeps this as the cause of its own error."""
 
+    def __init__(self, words: str, status: int = 401) -> None:
+        super().__init__(words)
+        self.status = status
+
 
 def transport_to(
     name: str,
@@ -44,8 +48,10 @@ def transport_to(
             log.warning("mcp_server_refuses_headers", server=name, status=response.status_code)
             # Over Streamable HTTP, a GET may be resuming the answer to a call that was accepted.
             if response.request.method == ("GET" if server.sse else "POST"):
-                challenge = response.headers.get("www-authenticate", "")
-                raise NotAuthorized(f"HTTP {response.status_code} {challenge}".strip())
+                words = (
+                    f"HTTP {response.status_code} {response.headers.get('www-authenticate', '')}"
+                )
+                raise NotAuthorized(words.strip(), response.status_code)
         if "content-encoding" not in response.headers:
             response.stream = _Mended(response, max_event_bytes)
 

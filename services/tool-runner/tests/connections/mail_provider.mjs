@@ -39,6 +39,7 @@ const provider = new Provider(`http://127.0.0.1:${port}`, {
   features: {
     devInteractions: { enabled: false },
     registration: { enabled: true },
+    resourceIndicators: { enabled: false },
     revocation: { enabled: true },
   },
 });

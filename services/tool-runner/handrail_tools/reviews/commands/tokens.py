@@ -43,8 +43,7 @@ class Tokens:
         if not (tool.connection and context.user_id and context.access_token):
             return
         details = output.get("details")
-        is_401 = isinstance(details, dict) and details.get("http_status") == 401
-        if is_401 or output.get("error") == "input_required":
+        if isinstance(details, dict) and details.get("http_status") == 401:
             await self.accounts.refused(context.user_id, tool.connection, context.access_token)
 
     def _need_connection(self, name: str, connection: str) -> Output:
