@@ -13,7 +13,8 @@ from handrail.errors import ConfigurationError, HandrailError
 from handrail.tools import BaseTool, ToolsClient
 from handrail_service.configuration.file import ConfigFile
 from handrail_service.configuration.tables.tools import McpTable
-from handrail_tools.mcp_servers.config import SEPARATOR, read_servers
+from handrail_tools.connections.config import read_connections
+from handrail_tools.mcp_servers.config import SEPARATOR, read_servers, resources_of
 from handrail_tools.policies.gaps import Gap, gaps_in, server_of
 from handrail_tools.policies.rules import Rules
 from handrail_tools.python_tools.loading import load_tools
@@ -58,6 +59,8 @@ class Toolset:
                 ]
         with self._noting_failure():
             self._servers = read_servers(file)
+            read_connections(file)
+            resources_of(file)
 
     async def list_servers(self) -> None:
         """Add the MCP servers' tools, if a tool runner lists them. No server is started."""

@@ -50,6 +50,8 @@ def parse(text: str) -> Json:
             document = yaml.load(text, _Yaml)
             if _size(document, {}) > MAX_VALUES:
                 raise InvalidData("its aliases repeat too much, or contain themselves")
+    except (LookupError, AttributeError):
+        raise InvalidData("a value does not fit its YAML tag") from None
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise InvalidData(
             " ".join(str(error).replace('in "<unicode string>",', "at").split())

@@ -213,6 +213,7 @@ ALIASES = "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ('{"openapi": ', TABLE, "crm.yaml: Invalid JSON"),
         ("a: b\n c: d", TABLE, "line 2"),
         ("a: !!python/name:os.system", TABLE, "python/name"),
+        ("a: !!bool x", TABLE, "does not fit its YAML tag"),
         (ALIASES, TABLE, "aliases repeat too much"),
         ("a: &a [*a]", TABLE, "contain themselves"),
         ("", TABLE.replace("crm.yaml", "none.yaml"), "none.yaml"),
