@@ -2,7 +2,10 @@
 
 import asyncio
 import json
+import os
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -104,3 +107,43 @@ async def test_calls_wait_while_a_program_that_hangs_in_one_is_restarted(shop, t
     assert first not in {each["data"]["pid"] for each in outputs[5:]}
     assert not psutil.pid_exists(first)
     assert sorted(lines_in("effects")) == ["hang", "pay", *(f"pay{n}" for n in range(10)), "say"]
+
+
+async def test_the_public_filesystem_server_floods_hangs_and_crashes(shop, node_modules):
+    program = str(node_modules / "@modelcontextprotocol/server-filesystem/dist/index.js")
+    table = f'[mcp.f]\ncommand = ["node", "{program}", "."]\nunreviewed = ["*"]\ntimeout = "3s"\n'
+    await shop.start(table, mcp_max_event_bytes=100_000, **PATIENT)
+
+    def server():
+        ours = {"cmdline": ["node", program, "."], "cwd": str(shop.folder)}
+        [found] = [each for each in psutil.process_iter(list(ours)) if each.info == ours]
+        return found
+
+    async def write(*names):
+        calls = [shop.call("f__write_file", {"path": name, "content": name}) for name in names]
+        for name, output in zip(names, await asyncio.gather(*calls), strict=True):
+            assert (output["success"], Path(name).read_text()) == (True, name), output
+
+    async def read_pipe_until(name, fault):
+        def is_being_read():
+            with suppress(OSError):
+                return os.open(name, os.O_WRONLY | os.O_NONBLOCK)
+
+        os.mkfifo(name)
+        reading = asyncio.create_task(shop.call("f__read_text_file", {"path": name}))
+        pipe = await eventually(is_being_read)
+        fault()
+        await write(*(f"{name}-{n}" for n in range(5)))
+        os.close(pipe)
+        return (await reading)["type"]
+
+    await write("first")
+    first = server()
+    Path("large").write_text("A line\n" * 1_000_000)
+    flood, _ = await asyncio.gather(shop.call("f__read_text_file", {"path": "large"}), write("a"))
+    assert "HANDRAIL_MCP_MAX_EVENT_BYTES" in flood["message"]
+    assert server() == first
+
+    assert await read_pipe_until("hang", first.suspend) == "outcome_unknown"
+    assert not first.is_running()
+    assert await read_pipe_until("crash", server().kill) == "outcome_unknown"

@@ -83,9 +83,10 @@ async def test_a_server_that_hangs_at_start_delays_no_other_call(shop, serve, pr
         await eventually(has_appeared)
 
 
-async def test_a_call_that_could_not_be_sent_is_known_not_to_have_run(shop, serve, token):
+async def test_a_call_that_could_not_be_sent_waits_or_is_known_not_to_have_run(shop, serve, token):
     address = await serve(http_app("effects"))
-    url = await shop.start(over_http("shop", address), mcp_server_wait="500ms")
+    config = over_http("shop", address) + 'read_only = ["search"]'
+    url = await shop.start(config, mcp_server_wait="500ms")
     async with ToolsClient(url, token(for_tools=True)) as tools:
 
         async def is_listed():
@@ -93,9 +94,12 @@ async def test_a_call_that_could_not_be_sent_is_known_not_to_have_run(shop, serv
 
         await eventually(is_listed)
         await serve.stop(address)
-        output = await call(tools, "shop__pay")
-    assert (output["type"], output["error"]) == ("error", "unavailable")
-    assert "shop__pay did not run" in output["message"]
+        output = await call(tools, "shop__search")
+        assert (output["type"], output["error"]) == ("error", "unavailable")
+        assert (await call(tools, "shop__pay", call_id="c", wait=0))["status"] == "queued"
+        await serve(http_app("effects"), at=address)
+        assert (await call(tools, "shop__pay", call_id="c"))["type"] == "result"
+    assert lines_in("effects") == ["pay"]
 
 
 @pytest.mark.parametrize("handshake_only", [True, False])
