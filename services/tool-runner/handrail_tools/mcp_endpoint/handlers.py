@@ -10,12 +10,13 @@ from typing import Any
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from pydantic import ValidationError
+from starlette.requests import Request
 
 from handrail import tracing
 from handrail.errors import ApiError, Unavailable, explain
 from handrail.models import Operation, OperationStatus, Progress, ToolCall
 from handrail_service.identity.callers import Caller, Kind
-from handrail_service.web.routes import admit
+from handrail_service.web.routes import address_of, admit
 from handrail_tools.calls.access import listed_for
 from handrail_tools.calls.answers import Answer
 from handrail_tools.calls.commands.follow import FollowedCall, Follower, Update
@@ -37,7 +38,7 @@ class Exchange:
     """What the HTTP endpoint and a handler tell each other about one request."""
 
     caller: Caller
-    address: str
+    request: Request
     refusal: ApiError | Unavailable | None = None
 
 
@@ -51,7 +52,7 @@ class Handlers:
         server: Server[Any] = Server(
             "handrail",
             version=version("handrail"),
-            get_tool_input_schema=self._schema_of,
+            get_tool_input_schema=self.schema_of,
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
         )
@@ -59,7 +60,7 @@ class Handlers:
             server.middleware.clear()
         return server
 
-    def _schema_of(self, name: str) -> dict[str, Any] | None:
+    def schema_of(self, name: str) -> dict[str, Any] | None:
         offer = self._registry.get(name)
         return offer.tool.parameters if offer else None
 
@@ -71,7 +72,15 @@ class Handlers:
     async def _call_tool(
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        exchange = _exchange_of(context)
+        return await self.call(_exchange_of(context), params, context)
+
+    async def call(
+        self,
+        exchange: Exchange,
+        params: types.CallToolRequestParams,
+        context: Context | None = None,
+    ) -> types.CallToolResult:
+        """Progress needs a `context`. Raises `MCPError`, also for the exchange's `refusal`."""
         meta: Mapping[str, Any] = params.meta or {}
         try:
             self._ask_to_sign_in(exchange.caller, params.name)
@@ -80,12 +89,12 @@ class Handlers:
                 self._follower.follow,
                 exchange.caller,
                 _call_from(params, meta, session_id),
-                exchange.address,
+                address_of(exchange.request),
                 self._settings.mcp_wait,
                 join=Join(_text_in(meta, _KEY_NAMES), names_session=bool(session_id)),
-                has_left=context.request and context.request.is_disconnected,
+                has_left=exchange.request.is_disconnected,
             )
-            if "progress_token" in meta:
+            if context and "progress_token" in meta:
                 answer = await self._with_notices(FollowedCall(follow), context)
             else:
                 answer = await follow()

@@ -5,24 +5,25 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
-from mcp import types
+from mcp import MCPError, types
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
-from handrail import jsontext
+from handrail import jsontext, tracing
 from handrail.errors import ApiError, InvalidData, Unavailable
 from handrail_service.identity.callers import Authenticator, Caller
 from handrail_service.process.fairness import on_behalf_of
 from handrail_service.web.bodies import read_body
 from handrail_service.web.observe import error_response
-from handrail_service.web.routes import address_of, invalid
+from handrail_service.web.routes import invalid
 from handrail_tools.calls import access
 from handrail_tools.calls.commands.follow import Follower
 from handrail_tools.mcp_endpoint.batches import answer_batch
 from handrail_tools.mcp_endpoint.handlers import EXCHANGE, Exchange, Handlers
+from handrail_tools.mcp_endpoint.plain_calls import plain_call_in, reply_to
 from handrail_tools.mcp_endpoint.resource import ProtectedResource
 from handrail_tools.origins import Origins
 from handrail_tools.settings import ToolsSettings
@@ -48,7 +49,9 @@ class McpEndpoint:
         self._registry = registry
         self._resource = ProtectedResource(settings, authenticator)
         self._origins = origins
-        server = Handlers(registry, follower, settings).as_server()
+        self._handlers = Handlers(registry, follower, settings)
+        server = self._handlers.as_server()
+        self._server_info = server.server_info_stamp
         # Plain JSON is much cheaper than a stream, so only a call that waits or reports gets one.
         self._plain, self._streamed = (
             StreamableHTTPSessionManager(
@@ -83,9 +86,28 @@ class McpEndpoint:
         if isinstance(message, list):
             answer = partial(self._answer, self._plain, caller)
             await (await answer_batch(request, message, answer))(scope, receive, send)
+        elif self._wants_stream(request, message):
+            await self._answer(self._streamed, caller, request, body, send)
+        elif response := await self._answer_if_plain(caller, request, message):
+            await response(scope, receive, send)
         else:
-            manager = self._streamed if self._wants_stream(request, message) else self._plain
-            await self._answer(manager, caller, request, body, send)
+            await self._answer(self._plain, caller, request, body, send)
+
+    async def _answer_if_plain(
+        self, caller: Caller, request: Request, message: Any
+    ) -> Response | None:
+        # The SDK's server is what traces a request.
+        params = not tracing.is_on() and plain_call_in(request, message, self._handlers.schema_of)
+        if not params:
+            return None
+        exchange = Exchange(caller, request)
+        try:
+            result = await self._handlers.call(exchange, params)
+        except MCPError:
+            # Any other is for a call that is malformed, and has not run. The SDK words that.
+            return self._refuse(request, exchange.refusal) if exchange.refusal else None
+        reply = reply_to(request, message, result, self._server_info)
+        return Response(reply, media_type="application/json")
 
     async def _answer(
         self,
@@ -95,7 +117,7 @@ class McpEndpoint:
         body: bytes,
         send: Send,
     ) -> None:
-        exchange = Exchange(caller, address_of(request))
+        exchange = Exchange(caller, request)
         scope, receive = {**request.scope, EXCHANGE: exchange}, request.receive
         reply = _HeldReply(exchange, send)
         await manager.handle_request(scope, _replaying(body, receive), reply.send)

@@ -38,6 +38,7 @@ class Session:
         self._on_news, self._token = on_news, token
         self._client: ClientSession | None = None
         self._one_at_a_time = asyncio.Lock()
+        self._probing: asyncio.Task[bool] | None = None
 
     @asynccontextmanager
     async def open(self, handshake_first: bool = False) -> AsyncIterator[None]:
@@ -68,6 +69,12 @@ class Session:
     async def answers(self) -> bool:
         """A call that fails may have run, so none is sent to a server that may be dead or stuck."""
         self.used_at = time.monotonic()
+        # One answer serves all the calls that wait for it.
+        if self._probing is None or self._probing.done():
+            self._probing = asyncio.create_task(self._answers_in_time())
+        return await asyncio.shield(self._probing)
+
+    async def _answers_in_time(self) -> bool:
         try:
             async with asyncio.timeout(SECONDS_TO_ANSWER_A_PROBE):
                 await self._probe()

@@ -1,12 +1,15 @@
 """What the tools of MCP servers and REST services share: their names, and the file's terms."""
 
 import hashlib
+import math
 import re
 from collections.abc import Collection
+from functools import cached_property
 from urllib.parse import urlsplit
 
 import structlog
 
+from handrail import jsontext
 from handrail.errors import ConfigurationError
 from handrail.loopback import is_loopback
 from handrail.tools import BaseTool
@@ -16,6 +19,10 @@ from handrail_service.configuration.tables.tools import Terms, is_among
 MAX_PREFIX_LENGTH = 32
 MAX_NAME_LENGTH = 64
 SEPARATOR = "__"
+# With none of these, a check takes at most one step for each value and each part of the schema.
+_MAY_BE_SLOW = re.compile(
+    rb'"(\$\w*[rR]ef|pattern\w*|format|multipleOf|uniqueItems|unevaluated\w+|if|not|oneOf)":'
+)
 
 log = structlog.get_logger()
 
@@ -33,6 +40,12 @@ class OutsideTool(BaseTool):
         self.required_groups = terms.required_groups
         self.timeout = terms.timeout
         self.connection = terms.connection
+
+    @cached_property
+    def work_per_byte(self) -> float:
+        """Of checking its arguments."""
+        schema = jsontext.dumps(self.parameters)
+        return math.inf if _MAY_BE_SLOW.search(schema) else max(32, len(schema) / 16)
 
 
 def public_name(prefix: str, tool: str) -> str:
