@@ -1,10 +1,10 @@
-"""python -m benchmarks [gateway|reviews|tools|neighbours|hook|inbox] [that benchmark's options]"""
+"""python -m benchmarks [gateway|reviews|tools|proxies|neighbours|hook|inbox] [its options]"""
 
 import signal
 import subprocess
 import sys
 
-AREAS = ("gateway", "reviews", "tools", "neighbours", "hook", "inbox")
+AREAS = ("gateway", "reviews", "tools", "proxies", "neighbours", "hook", "inbox")
 
 
 def main(arguments: list[str]) -> int:

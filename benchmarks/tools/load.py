@@ -35,11 +35,11 @@ def rest_call(tool: str, auth: dict[str, str], **more: str) -> Request:
     return _post("/api/tools/call", auth, body)
 
 
-def mcp_call(revision: str, auth: dict[str, str]) -> Request:
+def mcp_call(revision: str, auth: dict[str, str], tool: str = "add") -> Request:
     headers = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": revision}
-    params: dict = {"name": "add", "arguments": {"a": "N", "b": OFFSET}}
+    params: dict = {"name": tool, "arguments": {"a": "N", "b": OFFSET}}
     if revision >= "2026":
-        headers |= {"Mcp-Method": "tools/call", "Mcp-Name": "add"}
+        headers |= {"Mcp-Method": "tools/call", "Mcp-Name": tool}
         params["_meta"] = {
             "io.modelcontextprotocol/protocolVersion": revision,
             "io.modelcontextprotocol/clientCapabilities": {},

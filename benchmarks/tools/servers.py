@@ -1,6 +1,5 @@
 """The servers under test, each a process on loopback."""
 
-import os
 import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -8,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.agents import key_among_stops
+from benchmarks.peer import PORT, Peer
 from benchmarks.stack import Stack, clean_environment, tools_token
 from handrail_cli.database import migrate_all
-from handrail_cli.stack.child import Child, Startable
-from handrail_cli.stack.ports import free_port, is_listening
 from handrail_cli.stack.service import Service
 
 HERE = Path(__file__).parent
+FASTMCP = (sys.executable, HERE / "peer.py", PORT)
 CONFIG = """
 tools = ["benchmarks.tools.trivial_tools"]
 
@@ -27,24 +26,6 @@ name = "after-reading"
 nodes = ["send"]
 when = "marks.read"
 """
-
-
-class Peer(Startable):
-    def __init__(self, mode: str, folder: Path) -> None:
-        self.mode = mode
-        self.port = free_port()
-        self.child = Child(f"fastmcp-{mode}", folder)
-
-    async def start(self) -> None:
-        async def listens() -> bool:
-            return is_listening(self.port)
-
-        command = [sys.executable, HERE / "peer.py", str(self.port), self.mode]
-        self.child.launch(command, os.environ | {"FASTMCP_CHECK_FOR_UPDATES": "off"})
-        await self.child.until(listens)
-
-    async def stop(self) -> int | None:
-        return await self.child.stop()
 
 
 @dataclass(frozen=True)
@@ -85,8 +66,8 @@ async def running(folder: Path) -> AsyncIterator[Servers]:
             _bearer(stack.key),
             among_stops,
             _bearer(await key_among_stops(review.url)),
-            await start(Peer("json", folder)),
-            await start(Peer("stream", folder)),
+            await start(Peer("fastmcp-json", folder, *FASTMCP, "json")),
+            await start(Peer("fastmcp-stream", folder, *FASTMCP, "stream")),
         )
 
 

@@ -1,0 +1,1 @@
+"""A read-only call through to a stdio MCP server, beside other gateways."""
