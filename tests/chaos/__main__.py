@@ -11,6 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 import click
+import uvloop
 
 from tests.chaos import checker, guards
 from tests.chaos.checker.doubts import CRASHES
@@ -41,7 +42,7 @@ def main(seed, faults, calls, spacing, rate, at_once, without):
         seed, schedule(seed, faults, spacing), calls, rate, at_once, guards_removed=list(without)
     )
     try:
-        evidence, violations = asyncio.run(_on_own_servers(plan, folder))
+        evidence, violations = uvloop.run(_on_own_servers(plan, folder))
     except asyncio.CancelledError:
         raise click.Abort from None
     for name, value in _figures(evidence).items():

@@ -57,12 +57,12 @@ class Call:
         """Waits out a stop."""
         if output.get("stopped"):
             self.note("refused", order=self.order, reason=output["reason"])
-            await asyncio.sleep(1)
+            await asyncio.sleep(2)
         return output.get("stopped")
 
     async def follow(self, id):
         while True:
-            answer = await self.as_caller(f"/tools/operations/{id}?wait=3", wait=3)
+            answer = await self.as_caller(f"/tools/operations/{id}?wait=6", wait=6)
             if not self.client.expect(answer, 200):
                 return
             if (operation := answer.json())["status"] in FINAL:
@@ -107,14 +107,18 @@ class Call:
 
     async def read(self, id, token):
         """The review, once it exists; None if its call ended without one."""
+        misses = 0
         while True:
             answer = await self.client.send(f"/review/items/{id}", token)
             if self.client.expect(answer, 200, 404):
                 return answer.json()
-            operation = await self.as_caller(f"/tools/operations/{id}")
-            if operation.json().get("status") in FINAL:
+            if misses and await self._has_ended(id):
                 return None
-            await asyncio.sleep(0.5)
+            misses += 1
+            await asyncio.sleep(min(0.5 * misses, 3))
+
+    async def _has_ended(self, id):
+        return (await self.as_caller(f"/tools/operations/{id}")).json().get("status") in FINAL
 
 
 class UsersCall(Call):

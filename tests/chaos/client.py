@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 from tests.chaos.connections import Connections
 
 PATIENCE = 4
+LONGEST_EASE = 4
 
 
 class Client:
@@ -27,14 +28,17 @@ class Client:
         if replica is None:
             # Now and then it moves anyway, or a replica that had failed would stay idle.
             replica = self._replicas[service] + (self.chance.random() < 0.1)
+        ease = 0
         while True:
-            answer = await self.send_once(path, token, body, wait, replica, method)
+            answer = await self.send_once(path, token, body, wait + ease, replica, method)
             if answer and answer.status not in (429, 503):
                 self._replicas[service] = replica
                 return answer
             self.journal.counts["retry"] += 1
             replica += 1
-            await asyncio.sleep(self.chance.uniform(0.1, 0.6))
+            await asyncio.sleep(self.chance.uniform(0.1, 0.6) * (1 + ease))
+            # On a slow machine, hasty repeats would be most of the load.
+            ease = min(ease + 1, LONGEST_EASE)
 
     async def send_once(self, path, token, body=None, wait=0, replica=0, method=None):
         """None if no answer comes."""

@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections import defaultdict
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
@@ -49,6 +50,10 @@ def grouped(items, key):
     for item in items:
         groups[item[key]].append(item)
     return groups
+
+
+def seconds_of(timestamp):
+    return datetime.fromisoformat(timestamp).timestamp()
 
 
 def read_export(text, public_key):

@@ -5,7 +5,7 @@ from collections import Counter
 
 from tests.chaos.cast import FINAL, TWO_REVIEWERS_ABOVE
 from tests.chaos.checker.kinds import Kind
-from tests.chaos.evidence import grouped
+from tests.chaos.evidence import grouped, seconds_of
 
 OUTPUT_TYPES = {"succeeded": "result", "unknown": "outcome_unknown", "failed": "error"}
 ALWAYS_REVIEWED = ("refund", "transfer", "send_mail")
@@ -67,6 +67,12 @@ class Call:
 
     def __str__(self):
         return f"{self.order} ({self.id})"
+
+    @property
+    def claimed_at(self):
+        """When a runner last took it, if any has."""
+        started_at = self.operations[0]["started_at"]
+        return started_at and seconds_of(started_at)
 
     @property
     def has_approvals(self):

@@ -1,7 +1,5 @@
 """`unknown` is for a call that may have had its effect, and for no other."""
 
-from datetime import datetime
-
 from tests.chaos.checker.faults import outages
 from tests.chaos.checker.kinds import Kind
 
@@ -18,10 +16,9 @@ def doubts(evidence, calls):
     for call in calls:
         if call.status != "unknown" or call.dispatches:
             continue
-        if not (started_at := call.operations[0]["started_at"]):
+        if not (at := call.claimed_at):
             yield Kind.DOUBT, f"{call}: it is unknown, and no runner ever took it"
             continue
-        at = datetime.fromisoformat(started_at).timestamp()
         causes = faults + crashes if call.tool == "transfer" else faults
         if not (call.may_be_cancelled or any(_is_near(at, *span[:2]) for span in causes)):
             yield Kind.DOUBT, f"{call}: it is unknown, was never sent, and met no fault"

@@ -10,7 +10,7 @@ from tests.chaos.evidence import grouped
 
 # Within this, the provider has not yet answered the first request.
 SECONDS_OF_A_RACE = 0.25
-SECONDS_TO_DISPATCH = 2
+SECONDS_TO_CLAIM = 2
 
 
 def slack(_, calls):
@@ -36,10 +36,11 @@ def tokens(evidence, calls):
     faults = _on_the_way_of_a_token(evidence)
     for call in calls:
         for dispatch in call.dispatches if call.tool == "send_mail" else ():
-            token, at = issued.get(dispatch["token"], {}), dispatch["time"]
+            # From there to the tool, a slow commit can outlast a token of a few seconds.
+            token, at = issued.get(dispatch["token"], {}), call.claimed_at
             if token.get("user") != call.user:
                 yield Kind.TOKEN, f"{call}: {call.user}'s ran with a token of {token.get('user')}"
-            elif at > token["until"] + SECONDS_TO_DISPATCH and not _met(faults, token["until"], at):
+            elif at > token["until"] + SECONDS_TO_CLAIM and not _met(faults, token["until"], at):
                 yield (
                     Kind.TOKEN,
                     f"{call}: its token had expired {at - token['until']:.1f} s before",

@@ -1,10 +1,10 @@
 """What policies go by: a run's marks, and a budget for the day."""
 
 from collections import Counter
-from datetime import datetime
 
 from tests.chaos.cast import BUDGET
 from tests.chaos.checker.kinds import Kind
+from tests.chaos.evidence import seconds_of
 
 
 def marks(_, calls):
@@ -26,7 +26,7 @@ def days(evidence, calls):
         for call in calls:
             if call.tool == "voucher" and call.review["status"] == "APPROVED":
                 shop, amount = call.arguments["shop"], call.arguments["amount"]
-                is_today = _seconds(call.review["reviewed_at"]) >= midnight
+                is_today = seconds_of(call.review["reviewed_at"]) >= midnight
                 unreviewed[shop, is_today] += amount * (bool(call.paid) and not call.has_approvals)
                 spent[shop] += amount * (is_today and call.status != "failed")
                 # An approval counts from its commit, which comes after its `reviewed_at`.
@@ -45,10 +45,6 @@ def _listed(budgets, spent, in_doubt, resets_at):
         if not (
             budget
             and 0 <= float(budget["spent"]) - spent[shop] <= in_doubt[shop]
-            and (float(budget["reserved"]), _seconds(budget["resets_at"])) == (0, resets_at)
+            and (float(budget["reserved"]), seconds_of(budget["resets_at"])) == (0, resets_at)
         ):
             yield Kind.BUDGET, f"{shop} has spent {spent[shop]} today, and is listed as {budget}"
-
-
-def _seconds(text):
-    return datetime.fromisoformat(text).timestamp()
