@@ -23,8 +23,10 @@ from benchmarks.scratch import run_in_scratch
 
 async def measure(folder: Path, options: argparse.Namespace) -> None:
     async with Servers(folder) as servers:
+        rounds = options.rounds, options.seconds
         parts = {
-            "cycles": lambda: cycles.measure(servers, options.rounds, options.seconds),
+            "cycles": lambda: cycles.measure(servers, *rounds),
+            "example": lambda: cycles.measure(servers, *rounds, only_example=True),
             "waiters": lambda: waiters.measure(servers),
             "scale": lambda: scale.measure(servers, options.stored),
             "runs": lambda: stored_runs.measure(servers, options.stored),
@@ -37,7 +39,7 @@ async def measure(folder: Path, options: argparse.Namespace) -> None:
             "people": lambda: people.measure(servers),
             "bulk": lambda: bulk.measure(servers, options.bulk),
         }
-        for name in options.only or parts:
+        for name in options.only or [name for name in parts if name != "example"]:
             await parts[name]()
             await servers.forget_events()
 
@@ -48,7 +50,7 @@ def main() -> None:
         "--only",
         action="append",
         choices=[
-            *("cycles", "waiters", "scale", "runs", "history", "totals", "replay"),
+            *("cycles", "example", "waiters", "scale", "runs", "history", "totals", "replay"),
             *("reports", "mentions", "budgets", "people", "bulk"),
         ],
     )

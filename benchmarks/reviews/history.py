@@ -9,7 +9,7 @@ from statistics import median
 
 import psutil
 
-from benchmarks.reviews.cycles import cycle
+from benchmarks.reviews.cycles import WARMING_SECONDS, cycle
 from benchmarks.reviews.events import EVENTS_A_RUN, STEPS_A_RUN, run_after_run
 from benchmarks.reviews.load import Caller
 from benchmarks.reviews.servers import Servers
@@ -24,6 +24,7 @@ RUNS_A_USER = 50
 RATE = USERS * RUNS_A_USER
 SECONDS = 2 * EVENTS_A_RUN
 DECIDERS = 4
+QUIET_SECONDS = 8
 
 _ENDED = f"""SELECT count(*) FROM {tables.runs}
     WHERE graph_id = 'desk' AND status = 'COMPLETED' AND is_whole"""
@@ -43,7 +44,7 @@ async def _publish(url: str) -> None:
     await publisher.close()
 
 
-async def _decide_during(servers: Servers, port: int, work: Awaitable[object]) -> list[str]:
+async def _decide_during(servers: Servers, port: int, work: Awaitable[object]) -> list[float]:
     """Cycles a second, and their median and 99th percentile."""
     task, took, started = asyncio.ensure_future(work), [], time.perf_counter()
 
@@ -56,7 +57,7 @@ async def _decide_during(servers: Servers, port: int, work: Awaitable[object]) -
 
     await asyncio.gather(task, *(keep_deciding() for _ in range(DECIDERS)))
     rate, slowest = len(took) / (time.perf_counter() - started), sorted(took)[len(took) * 99 // 100]
-    return [f"{rate:,.0f}", f"{median(took):.0f} ms", f"{slowest:.0f} ms"]
+    return [rate, median(took), slowest]
 
 
 async def measure(servers: Servers) -> None:
@@ -78,7 +79,8 @@ async def measure(servers: Servers) -> None:
 
     async with servers.service(database.url) as service, asyncio.timeout(300):
         during = partial(_decide_during, servers, service.port)
-        rows = [["Nothing else", *await during(asyncio.sleep(4))]]
+        await during(asyncio.sleep(WARMING_SECONDS))
+        found = {"Nothing else": await during(asyncio.sleep(QUIET_SECONDS))}
         started = time.perf_counter()
         busy = await during(publish_and_watch(psutil.Process(service.child.pid)))
         published = time.perf_counter()
@@ -88,17 +90,20 @@ async def measure(servers: Servers) -> None:
         behind = time.perf_counter() - published
         if (steps := await database.value(_ENDED_STEPS)) != runs * STEPS_A_RUN:
             raise RuntimeError(f"{steps} steps were recorded as ended, of {runs * STEPS_A_RUN}")
-        rows.append(
-            [f"Recording {RATE * SECONDS / (published - started):,.0f} events a second", *busy]
-        )
+        found[f"Recording {RATE * SECONDS / (published - started):,.0f} events a second"] = busy
         started = time.perf_counter()
         busy = await during(prune_all())
-        rows.append(
-            [f"Removing {steps / (time.perf_counter() - started):,.0f} steps a second", *busy]
-        )
+        found[f"Removing {steps / (time.perf_counter() - started):,.0f} steps a second"] = busy
     database.close()
 
-    print_table(["Beside the decisions", "Cycles a second", "Median", "99th percentile"], rows)
+    alone = found["Nothing else"][0]
+    print_table(
+        ["Beside the decisions", "Cycles a second", "Ratio", "Median", "99th percentile"],
+        [
+            [beside, f"{rate:,.0f}", f"{rate / alone:.2f}x", f"{usual:.0f} ms", f"{slow:.0f} ms"]
+            for beside, (rate, usual, slow) in found.items()
+        ],
+    )
     quarter = len(memory) // 4
     early, late = max(memory[quarter : 2 * quarter]), max(memory[-quarter:])
     print_table(

@@ -9,10 +9,8 @@ from handrail_service.process.background import Alarm
 from handrail_service.process.health import Health
 from handrail_service.storage.connecting import connect, is_direct
 from handrail_service.storage.database import outages_as_unavailable
-from handrail_service.storage.writer import Statement
 
 PING_SECONDS = 5.0
-NOTIFY = Statement("SELECT pg_notify(:channel, :key)")
 _PROBE = "handrail_probe"
 _PROBE_SECONDS = 2.0
 
@@ -38,7 +36,7 @@ async def check_hearing(listener: Any, url: str) -> None:
 
 
 class Wakeups:
-    """A change runs `NOTIFY` among its writes; `listen` runs in the background.
+    """A change calls `pg_notify` as it is written; `listen` runs in the background.
 
     Watch first and read second, so that a change between the two is not missed.
     """
