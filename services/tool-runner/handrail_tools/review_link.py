@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from handrail.errors import ApiError, Unavailable
 from handrail.models import Key
-from handrail.rest import REQUEST_TIMEOUT, path_segment
+from handrail.rest import path_segment
 from handrail.review import ReviewClient
 from handrail_service.identity.agents import matches
 from handrail_service.identity.callers import Refusal, Unauthenticated
@@ -58,20 +58,13 @@ class ReviewLink(ReviewClient):
     async def record_calls(self, records: list[bytes]) -> None:
         """Each is a `CallRecord`, as JSON."""
         body = b'{"records":[%s]}' % b",".join(records)
-        headers = {"Content-Type": "application/json"}
-        await self._send(
-            self._http.build_request(
-                "POST", call_records.PATH, content=body, headers=headers, timeout=REQUEST_TIMEOUT
-            )
-        )
+        await self._exchange("POST", call_records.PATH, body)
 
     async def recognise_key(self, secret: str) -> Key:
         headers = {"Authorization": f"Bearer {secret}"}
-        asking = self._http.build_request(
-            "GET", "/api/keys/self", headers=headers, timeout=SECONDS_TO_RECOGNISE
-        )
+        asking = self._exchange("GET", "/api/keys/self", b"", headers, SECONDS_TO_RECOGNISE)
         try:
-            return Key.model_validate(await self._send(asking))
+            return Key.model_validate(await asking)
         except ApiError as refusal:
             if refusal.code == Refusal.INVALID_TOKEN.value:
                 raise Unauthenticated(Refusal.INVALID_TOKEN, str(refusal)) from None

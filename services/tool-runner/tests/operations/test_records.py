@@ -6,11 +6,13 @@ import math
 import time
 
 import asyncpg
+import pytest
 from msgspec.structs import replace
 
 import runner_tools
 from handrail.models import NodeExecutionEvent, OperationStatus
 from handrail_service.process.health import Health
+from handrail_service.storage.writer import Conflict
 from handrail_tools.operations.change import change_of
 from handrail_tools.restrictions.commands import KnownStops
 from handrail_tools.restrictions.stops import Stops
@@ -63,6 +65,22 @@ async def test_writes_that_share_a_statement_each_get_their_own_answer(store):
     saved = await asyncio.gather(*(is_saved(store, each) for each in endings))
     assert (sorted(saved[:2]), saved[2:]) == ([False, True], [False, True])  # Either may be first.
     assert await store.database.value("SELECT count(*) FROM handrail_tools.outbox") == 101 + 3 + 3
+
+
+async def test_a_locked_row_holds_up_no_other_and_a_lost_row_is_not_stored_again(store):
+    odd = {"groups": ["a,b", '"é"'], "arguments": {"text": "\x00"}, "review_message": "\x00"}
+    locked, free = [await store.add(queued_call("send", id, **odd)) for id in ("locked", "free")]
+    assert await store.read("free") == free
+    async with store.database.transaction() as holder:
+        await holder.fetch("SELECT FROM handrail_tools.operations WHERE id = 'locked' FOR UPDATE")
+        waiting = asyncio.create_task(store.save(locked.start()))
+        await asyncio.create_task(store.save(free.start()))
+        assert not waiting.done()
+    await waiting
+    # As after a restore from before it was made.
+    with pytest.raises(Conflict):
+        await store.save(queued_call("send", "lost").start())
+    assert await store.read("lost") is None
 
 
 def test_a_call_that_keeps_crashing_is_given_up_and_never_said_not_to_have_run():

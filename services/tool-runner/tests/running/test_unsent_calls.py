@@ -23,6 +23,7 @@ from handrail_tools.operations.storage.store import OperationStore
 from handrail_tools.review_link import ReviewLink
 from handrail_tools.reviews.commands import gate
 from handrail_tools.reviews.requests import may_pass
+from handrail_tools.running.commands import run
 from handrail_tools.running.jobs import worker
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.registry import Registry
@@ -143,19 +144,32 @@ async def test_an_approved_call_outlasts_a_busy_server_and_its_runner(shop, bank
     assert bank.paid == [1]
 
 
-async def test_a_claim_whose_commit_went_unanswered_still_runs_once(shop, monkeypatch):
-    commit, lost = OperationStore._commit, []
+@pytest.mark.parametrize("is_late", [False, True])
+async def test_a_claim_whose_commit_went_unanswered_still_runs_once(shop, monkeypatch, is_late):
+    commit, read, lost, unsaved = OperationStore._commit, OperationStore.read, [], []
 
     async def lose_the_first_answer(store, change):
-        await commit(store, change)
-        if not lost:
-            lost.append(True)
-            raise Unavailable("PostgreSQL", "the connection broke")
+        if lost:
+            return await commit(store, change)
+        lost.append(change)
+        if is_late:
+            unsaved.append(change)
+        else:
+            await commit(store, change)
+        raise Unavailable("PostgreSQL", "the connection broke")
+
+    async def read_before_it_is_saved(store, id):
+        found = await read(store, id)
+        if unsaved:
+            await commit(store, unsaved.pop())
+        return found
 
     await shop.start()
+    monkeypatch.setattr(run, "SECONDS_BEFORE_ANOTHER_TRY", 0.01)
     monkeypatch.setattr(OperationStore, "_commit", lose_the_first_answer)
+    monkeypatch.setattr(OperationStore, "read", read_before_it_is_saved)
     assert (await shop.post_call("send", id="c1")).status_code == 503
-    [operation] = await shop.operations()
+    [operation] = await eventually(shop.operations)
     assert (await shop.ending(operation["operation_id"]))["status"] == "succeeded"
     assert len(shop.effects()) == 1
 

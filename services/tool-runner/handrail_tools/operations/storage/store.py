@@ -151,7 +151,8 @@ class OperationStore:
         for operation in (each.change.operation for each in compress(saves, saved.which)):
             if operation.status.is_final and not operation.settled_by:
                 self._count(operation.tool_name, operation.status)
-        if messages := [{"lane": lane} for lane in saved.lanes]:
+        messages: list[Row] = [{"lane": lane} for lane in saved.lanes]
+        if messages:
             for listener in self._listeners:
                 listener(messages)
 

@@ -48,7 +48,7 @@ class Runner:
             yield
         except Unavailable:
             failure = None if may_run_later else "its caller was told to try again"
-            self.in_flight.detach(self._take_back(claimed, failure))
+            self.in_flight.detach(self._take_back_unanswered(claimed, failure))
             raise
 
     async def run(self, ready: Ready, operation: Operation, claimed_at: float) -> Operation:
@@ -106,6 +106,12 @@ class Runner:
             return await self._take_back(claimed, failure)
         await asyncio.sleep(SECONDS_BEFORE_ANOTHER_TRY)
         return await self._take_back(claimed)
+
+    async def _take_back_unanswered(self, claimed: Operation, failure: str | None) -> None:
+        """Twice, since PostgreSQL may still be saving the claim when we first look."""
+        await self._take_back(claimed, failure)
+        await asyncio.sleep(SECONDS_BEFORE_ANOTHER_TRY)
+        await self._take_back(claimed, failure)
 
     async def _take_back(self, claimed: Operation, failure: str | None = None) -> Operation:
         """Undo a claim that reached no tool. Only we know that, so this outwaits any outage."""
