@@ -6,10 +6,12 @@ TOOLS = """
 from handrail.tools import ToolContext, ToolError, tool
 
 @tool(connection="mail", requires_review=True)
-async def send(): ...
+async def send(refuse: bool = False): ...
 
 @send.facts
-async def about(context: ToolContext):
+async def about(context: ToolContext, refuse: bool):
+    if refuse:
+        raise ToolError("Refused", details={"http_status": 401})
     return {"has_token": bool(context.access_token)}
 
 seen = []
@@ -51,6 +53,8 @@ async def test_a_key_uses_only_its_own_connections_and_a_call_only_its_own_accou
     # A call that gets a 401 is sent once, and the next has another token.
     assert not (await shop.call("read", {"refuse": True}, **scoped))["success"]
     assert (await shop.call("read", **scoped))["data"] == [2, 2]
+    assert not (await shop.call("send", {"refuse": True}, **scoped))["success"]
+    assert (await shop.call("read", **scoped))["data"] == [3, 3]
 
     # These were stored before their tools gained or lost a connection.
     for name, account_id in (("read", None), ("plain", "an account")):

@@ -58,6 +58,7 @@ class FactFinder:
         lookup = Lookup(tool, self.settings, most_seconds)
         slot = await self.slots.wait_for(Want(lookup, operation.user_id, operation.agent))
         ending = await self.in_flight.run(Attempt(lookup, arguments, slot), context)
+        await self.tokens.note_refusal(ending.output, tool, context)
         if ending.by_shutdown:
             raise Unavailable("The tool runner", "it shut down while it looked up facts")
         if ending.success:

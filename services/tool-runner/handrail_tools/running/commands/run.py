@@ -73,6 +73,7 @@ class Runner:
                 if not ending.was_sent:
                     return await self._requeue_unsent(operation, ending.output["message"])
                 self._unsent_since.pop(operation.id, None)
+                await self.tokens.note_refusal(ending.output, attempt.tool, context)
                 if ending.by_shutdown:
                     ended = operation.requeue(SHUTDOWN)
                 elif ending.crash:
@@ -84,7 +85,6 @@ class Runner:
                 latest = await retrying(lambda: self.store.save_or_reread(ended), math.inf)
         if latest.status is not ended.status:
             log.warning("result_not_stored", operation_id=operation.id, status=ended.status)
-        await self.tokens.note_refusal(ending.output, attempt.tool, context)
         return latest
 
     def note_unsent(self, operation_id: str, cause: str) -> str | None:
