@@ -14,7 +14,7 @@ _SUBMISSION_PORT = 587
 _STARTTLS = {"yes": True, "no": False}
 _FORM = (
     "must look like smtp://user:password@host:587?from=handrail@example.org, "
-    "with any / ? # or % in the password percent-encoded"
+    "with any / ? # % [ or ] in the password percent-encoded"
 )
 
 
@@ -51,7 +51,7 @@ class MailServer:
         name, sender = parseaddr(options.get("from", usual))
         if not (is_address(sender) and name.isprintable()):
             raise ValueError("needs a sender: add ?from=handrail@example.org")
-        is_tls = parts.scheme == "smtps"
+        is_tls = parts.scheme == "smtps" or port == _PORTS["smtps"]
         guards_password = password and not is_loopback(f"//{parts.netloc}")
         needs_tls = True if guards_password or parts.scheme == "mailtos" else None
         return cls(

@@ -24,6 +24,8 @@ class Pace:
         self.sent += count
         if self.sent <= MOST_IN_A_WINDOW:
             return None
-        soonest = now + SUMMARY_DELAY
-        self.summary_at = max(soonest, self.summary_at + WINDOW) if self.summary_at else soonest
+        if self.summary_at is None:
+            self.summary_at = now + SUMMARY_DELAY
+        elif self.summary_at <= now:
+            self.summary_at = max(now + SUMMARY_DELAY, self.summary_at + WINDOW)
         return self.summary_at

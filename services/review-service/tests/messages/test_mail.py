@@ -44,6 +44,7 @@ escalate_to = ["user:dee"]
         (" SMTP://a%40b.org:p%2Fw@relay/ ", {"port": 587, "password": "p/w", "starts_tls": True}),
         ("smtp://a@b.org:p@w@relay", {"password": "p@w", "sender": "a@b.org"}),
         ("smtps://a:p@relay", {"port": 465, "is_tls": True, "starts_tls": False}),
+        ("smtp://a:p@relay:465", {"is_tls": True, "starts_tls": False}),
         ("smtp://a:p@relay?starttls=no", {"starts_tls": False}),
         ("smtp://a:p@127.0.0.1", {"starts_tls": None}),
         ("mailto://relay?from=Desk <a+b@c.org>", {"sender_name": "Desk", "sender": "a+b@c.org"}),
@@ -85,7 +86,7 @@ def test_past_ten_messages_summaries_come_at_most_every_five_minutes():
         return due and (due - start).total_seconds()
 
     assert [summary_after(9, 0), summary_after(1, 1), summary_after(1, 2)] == [None, None, 17]
-    assert summary_after(1, 20) == 317
+    assert [summary_after(1, 3), summary_after(1, 20), summary_after(1, 21)] == [17, 317, 317]
     assert [summary_after(10, 320), summary_after(1, 900)] == [None, None]
     assert summary_after(11, 2000) == 2015
 
@@ -172,6 +173,29 @@ async def test_a_flood_becomes_one_summary(office, monkeypatch):
     assert await office.subjects() == ["fay: 29 reviews wait for you"]
     await office.told("finn", "29 reviews wait for you")
     assert len(office.slack.seen_by("finn")) == 11
+
+
+async def test_a_review_that_follows_a_late_summary_gets_the_next_one(office, monkeypatch):
+    monkeypatch.setattr(pace, "SUMMARY_DELAY", timedelta(hours=1))
+    desk = await office.open(FINANCE)
+    await office.sign_in("fay", "finance")
+    await office.sql.execute("INSERT INTO paces VALUES ('fay', now(), 10)")
+
+    async def request(review_id):
+        await desk.refund(review_id, 900)
+        await office.quiet()
+
+    async def summary():
+        await office.sql.execute("UPDATE outbox SET due_at = now()")
+        return await office.subjects()
+
+    await request("first")
+    # The summary's time has come, and it still waits behind those of others.
+    await office.sql.execute("UPDATE paces SET summary_at = now()")
+    await request("second")
+    assert await summary() == ["fay: 2 reviews wait for you"]
+    await request("third")
+    assert await summary() == ["fay: 3 reviews wait for you"]
 
 
 async def test_a_mail_outlasts_its_replica_and_a_dead_server(office, serve):

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from handrail_review.messages.notice import Recipient, principals_held
-from handrail_review.messages.storage.paces import AWAITING_A_SUMMARY
+from handrail_review.messages.storage.queue import AWAITING_A_SUMMARY
 from handrail_review.people.storage import people
 from handrail_review.people.storage.delegations import GIVERS
 from handrail_review.person import Person
@@ -74,7 +74,7 @@ async def named_by(
     queries: Queries, principals: Collection[str], *, unless_flooded: bool = False
 ) -> list[Recipient]:
     """Those users, the members of those groups, and their deputies."""
-    named = f"{_NAMED} AND user_id NOT IN ({AWAITING_A_SUMMARY})" if unless_flooded else _NAMED
+    named = f"{_NAMED} AND user_id <> ALL({AWAITING_A_SUMMARY})" if unless_flooded else _NAMED
     return list(map(_recipient_in, await queries.fetch(named, **_by_kind(principals))))
 
 

@@ -19,7 +19,6 @@ table = Table(
     Column("summary_at", Time),
 )
 
-AWAITING_A_SUMMARY = f"SELECT user_id FROM {table} WHERE summary_at > statement_timestamp()"
 _SAVE = f"""
     {insert_into(table, column_names(table))}
     ON CONFLICT (user_id) DO UPDATE SET since = :since, sent = :sent, summary_at = :summary_at

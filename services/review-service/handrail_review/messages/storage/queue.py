@@ -23,6 +23,12 @@ from handrail_service.outbox.messages import Outgoing
 from handrail_service.storage.database import Queries
 from handrail_service.storage.writer import Write
 
+_RECIPIENT = "convert_from(body, 'UTF8')::json ->> 'user_id'"
+# Only the row tells: a summary may go long after its time, and none may be due after it.
+AWAITING_A_SUMMARY = f"""ARRAY(
+    SELECT {_RECIPIENT} FROM {outbox.table}
+    WHERE subject = '{subject_of("summary")}' AND attempts = 0 AND due_at IS NOT NULL
+)"""
 _TRY_LOCK = f"SELECT pg_try_advisory_xact_lock(hashtext('{outbox.table} {PEOPLE_LANE}'))"
 _HAS_WORK = f"""
     SELECT EXISTS (SELECT FROM {outbox.table} WHERE lane = '{PEOPLE_LANE}')
@@ -56,6 +62,10 @@ class Happening(NamedTuple):
     concerns_deputies: bool = False
     deputy: str | None = None
     """Set, in place of a review, for a new delegation."""
+
+    @property
+    def is_a_change(self) -> bool:
+        return self.reason not in ("requested", "delegated")
 
 
 class Parcel(NamedTuple):
@@ -94,8 +104,7 @@ async def drop_for(transaction: Queries, user_id: str) -> None:
     # Other rows' bodies may not be JSON, and only CASE fixes the order of two conditions.
     dropping = f"""
         DELETE FROM {outbox.table} WHERE :id = CASE
-            WHEN lane = '{NOTIFY_LANE}' AND address = ANY(:addresses)
-            THEN convert_from(body, 'UTF8')::json ->> 'user_id'
+            WHEN lane = '{NOTIFY_LANE}' AND address = ANY(:addresses) THEN {_RECIPIENT}
         END
     """
     await transaction.fetch(dropping, addresses=[MAIL.name, SLACK.name], id=user_id)
