@@ -62,7 +62,9 @@ async def test_values_are_checked_and_paths_go_where_the_proxys_do(helm):
     assert "--set-file" in (await helm("template", check=False)).stderr
 
     odd = 'review.settings={"HANDRAIL_MAX_WAITERS":1000000,"A":"$(HANDRAIL_AUDIT_KEY)"}'
-    rendered = yaml.safe_load_all((await helm("template", FILE, "--set-json", odd)).stdout)
+    left_empty = "--set=tools.settings=null"
+    done = await helm("template", FILE, left_empty, "--set-json", odd)
+    rendered = yaml.safe_load_all(done.stdout)
     found = {(each["kind"], each["metadata"]["name"]): each for each in rendered if each}
     (review,) = found["Deployment", "handrail-review"]["spec"]["template"]["spec"]["containers"]
     settings = {each["name"]: each["value"] for each in review["env"]}

@@ -11,6 +11,9 @@ from pathlib import Path
 
 import httpx2
 
+# Within the manual's time-out, so that no migration begins after Helm has given up.
+SECONDS_TO_STOP = 600
+
 folder, namespace, release, build = sys.argv[1:]
 host, port = os.environ["KUBERNETES_SERVICE_HOST"], int(os.environ["KUBERNETES_SERVICE_PORT"])
 cluster = httpx2.Client(
@@ -37,7 +40,10 @@ def is_stopped(service: str) -> bool:
     return False
 
 
+give_up_at = time.monotonic() + SECONDS_TO_STOP
 # The runner goes first, since its calls report to the review service as they end.
 for name in ("tools", "review", "gateway"):
     while not is_stopped(name):
+        if time.monotonic() > give_up_at:
+            sys.exit(f"A pod of {release}-{name} has not ended in {SECONDS_TO_STOP} s")
         time.sleep(0.5)

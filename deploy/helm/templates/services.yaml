@@ -62,7 +62,7 @@ spec:
           # Never as files, which a tool could read. Nor a `command`, which would replace the init.
           envFrom: [{secretRef: {name: {{ $own.secret | quote }}}}]
           env:
-            {{- range $key, $value := mergeOverwrite dict (get $wiring $name) $.Values.settings $own.settings }}
+            {{- range $key, $value := mergeOverwrite dict (get $wiring $name) ($.Values.settings | default dict) ($own.settings | default dict) }}
             {{- /* Helm would print a large number as 1e+06, and Kubernetes expands $(NAME). */}}
             - name: {{ $key | quote }}
               value: {{ kindIs "string" $value | ternary $value (toJson $value) | replace "$" "$$" | quote }}
