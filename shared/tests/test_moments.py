@@ -36,6 +36,16 @@ def test_a_duration_is_that_long_ago(text):
     assert earliest <= read_moment(text) <= datetime.now(UTC) - timedelta(minutes=90)
 
 
+def test_a_moment_ahead_is_never_minutes_where_a_month_may_be_meant():
+    soonest = datetime.now(UTC) + timedelta(days=14)
+
+    assert soonest <= read_moment("In 2 weeks", ahead=True) < soonest + timedelta(hours=1)
+    assert read_moment("tomorrow", ahead=True) > datetime.now(UTC)
+    for text, cause in [("1m", "ambiguous"), ("2d ago", "a duration from now")]:
+        with pytest.raises(ValueError, match=cause):
+            read_moment(text, ahead=True)
+
+
 @pytest.mark.parametrize(
     "text",
     [

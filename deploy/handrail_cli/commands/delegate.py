@@ -1,10 +1,15 @@
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 import click
 
 from handrail.errors import ApiError
-from handrail.models.people import Delegation, DelegationPage, DelegationRequest
+from handrail.models.people import (
+    Delegation,
+    DelegationPage,
+    DelegationRequest,
+    Names,
+    NamesRequest,
+)
 from handrail.rest import path_segment
 from handrail_cli.client import Client, checked
 from handrail_cli.terminal import options
@@ -12,22 +17,16 @@ from handrail_cli.terminal.callers import acting_as
 from handrail_cli.terminal.options import run_async
 from handrail_cli.terminal.output import print_list, print_result, say
 from handrail_cli.terminal.words import local_time
-from handrail_service.configuration.settings import parse_duration
 from handrail_service.web.moments import read_moment
 
 PATH = "/api/delegations"
 UNKNOWN = "Open the inbox once. Until then, your deputy cannot vote for your groups."
+NAMELESS = "Handrail knows no name for your deputy. Check that this is their id, capitals included."
 
 
 def _end_in(text: str) -> datetime:
-    """Here a duration lies ahead. A date includes that whole day, in this machine's zone."""
-    if text.strip()[-1:].isalpha():
-        with suppress(ValueError, OverflowError):
-            return datetime.now(UTC) + timedelta(seconds=parse_duration(text))
-    try:
-        return read_moment(text, is_end=True, zone=None)
-    except ValueError as error:
-        raise ValueError(str(error).replace("a duration ago", "a duration")) from None
+    """A date includes that whole day, in this machine's zone."""
+    return read_moment(text, is_end=True, zone=None, ahead=True)
 
 
 @click.command("delegate")
@@ -68,6 +67,9 @@ async def command(
             print_result(new, done, as_json)
             if not await _is_known(client):
                 say(UNKNOWN, err=True)
+            asked = NamesRequest(ids=[new.to])
+            if not Names.model_validate(await client.ask("POST", "/api/people/names", asked)).names:
+                say(NAMELESS, err=True)
         elif end:
             await client.ask("DELETE", f"{PATH}/{path_segment(end.strip())}")
             print_result({"ended": end.strip()}, "Ended the delegation", as_json)

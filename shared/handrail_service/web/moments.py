@@ -13,14 +13,14 @@ from itertools import product
 
 from handrail_service.configuration.settings import parse_duration
 
-_DAYS_AGO = {"today": 0, "yesterday": 1}
+_DAYS_AGO = {"tomorrow": -1, "today": 0, "yesterday": 1}
 _DAY_FORMS = ("%Y %m %d", "%d %m %Y", "%m %d %Y")
 _MONTH_FORMS = ("%Y %m", "%m %Y")
 _OTHER_SPELLINGS = {"sept": "sep", "febuary": "feb"}
 _QUARTER = re.compile(r"q(?P<quarter>[1-4]) (?P<year>\d{4})|(?P<first>\d{4}) ?q(?P<then>[1-4])")
 _MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 _THIS_OR_LAST = re.compile(rf"(this|last) ({'|'.join(_MONTHS_IN)})")
-_MINUTES_OR_MONTHS = re.compile(r"([1-9]|1[0-2]) ?m(?: ago)?")
+_MINUTES_OR_MONTHS = re.compile(r"([1-9]|1[0-2]) ?m")
 _DAY_AND_TIME = re.compile(
     r"(.+?)(?:t| at | )(\d\d?)(:\d\d[\d:.]*|(?= ?[ap]m)) ?([ap]m)?"
     r" ?(z|utc|gmt|[+-]?\d\d(?::?\d\d)?)?"
@@ -34,14 +34,17 @@ class _Ambiguous(Exception):
     pass
 
 
-def read_moment(text: str, *, is_end: bool = False, zone: tzinfo | None = UTC) -> datetime:
+def read_moment(
+    text: str, *, is_end: bool = False, zone: tzinfo | None = UTC, ahead: bool = False
+) -> datetime:
     """A time, a duration ago, or the start of a day, month or quarter; if `is_end`, its end.
 
-    What names no zone is in `zone`, where None is this machine's.
+    What names no zone is in `zone`, where None is this machine's. With `ahead`, a duration
+    lies in the future.
     """
     words = " ".join(unicodedata.normalize("NFKC", text).lower().replace(", ", " ").split())
     try:
-        moment = _read(words, is_end, datetime.now(zone))
+        moment = _read(words, is_end, ahead, datetime.now(zone))
         return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
     except _Ambiguous as readings:
         raise ValueError(
@@ -51,11 +54,12 @@ def read_moment(text: str, *, is_end: bool = False, zone: tzinfo | None = UTC) -
     except (ValueError, OverflowError):
         raise ValueError(
             f"{text[:100]!r} is not a date such as 2026-03-01, a month or quarter such as 2026-03 "
-            "or 2026-Q1, a time such as 2026-03-01T09:30Z, or a duration ago such as 24h or 7d"
+            "or 2026-Q1, a time such as 2026-03-01T09:30Z, or a duration "
+            f"{'from now' if ahead else 'ago'} such as 24h or 7d"
         ) from None
 
 
-def _read(words: str, is_end: bool, now: datetime) -> datetime:
+def _read(words: str, is_end: bool, ahead: bool, now: datetime) -> datetime:
     if words == "now":
         return now
     if parts := _DAY_AND_TIME.fullmatch(words):
@@ -67,12 +71,14 @@ def _read(words: str, is_end: bool, now: datetime) -> datetime:
         # In a query string, the `+` of an offset arrives as a space.
         offset = "Z" if offset.isalpha() else f"+{offset}" if offset[:1].isdigit() else offset
         return datetime.combine(_day(day, now), time.fromisoformat(f"{hour:0>2}{rest}{offset}"))
+    words = words.removeprefix("in ") if ahead else words.removesuffix(" ago")
     if found := _MINUTES_OR_MONTHS.fullmatch(words):
         raise _Ambiguous(f"months, or minutes as in {found[1]}min")
     # A bare number might be seconds, a year or a Unix time.
     if words[-1:].isalpha() and words[:1].isdigit():
         with suppress(ValueError):
-            return datetime.now(UTC) - timedelta(seconds=parse_duration(words.removesuffix(" ago")))
+            duration = timedelta(seconds=parse_duration(words))
+            return datetime.now(UTC) + (duration if ahead else -duration)
     if span := _months(_plain(words), now):
         first, months = span
         return datetime.combine(_months_after(first, months * is_end), time())

@@ -106,11 +106,12 @@ async def test_a_delegation_is_seen_and_ended_only_by_its_parties(office, handra
     async def command(user, *words):
         words = ("delegate", *words, "--user", user, "--json")
         done = await handrail(*words, HANDRAIL_REVIEW_URL=desk.url)
-        assert ("Open the inbox once" in done.stderr) == ("--until" in words)
+        for advice in ("Open the inbox once", "knows no name for your deputy"):
+            assert (advice in done.stderr) == ("--until" in words)
         return done.json()
 
     await office.delegate("fay", "dan", days=1)
-    second = await command("fay", " dan ", "--until", "2 days")
+    second = await command("fay", " dan ", "--until", "in 2 days")
     assert in_days(1.9)[:13] < second["until"] < in_days(2.1)
     assert await command("dan", "--list") == [second]
     assert (await office.call("sam", "GET", "/delegations"))["items"] == []
