@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 News = Literal["requested", "voted", "escalated", "moved", "decided", "outcome", "tool_changed"]
-Reason = Literal[News, "reminder", "delegated", "summary", "erased", "pressed", "unlinked"]
+Rewrite = Literal["changed", "erased", "pressed", "unlinked"]
+"""Why a message in Slack is updated."""
+Reason = Literal[News, Rewrite, "reminder", "delegated", "summary"]
 """Why a person is sent something."""
 
 WEBHOOK_LANE = "webhook"

@@ -14,6 +14,7 @@ from handrail_review.deliveries.addresses import (
     WEBHOOK_LANE,
     Address,
     Reason,
+    Rewrite,
     subject_of,
 )
 from handrail_review.people.storage import slack_messages
@@ -126,13 +127,19 @@ async def drop_about(transaction: Queries, review_ids: Sequence[str]) -> int:
 
 
 async def rewrite_in_slack(
-    queries: Queries, review_ids: Sequence[str], reason: Reason, user_id: str | None = None
+    queries: Queries, review_ids: Sequence[str], reason: Rewrite, user_id: str | None = None
 ) -> None:
-    """Queue an update of each message about these reviews, or only of one person's."""
+    """Queue an update of each message about these reviews, or only of one person's.
+
+    One person's go first, since a large group's take minutes at the rate that Slack allows.
+    """
     # An update shows the review as it is when sent, so one that has not begun covers this change.
     queueing = f"""
-        INSERT INTO {table} (lane, address, body, subject)
-        SELECT :lane, :name, convert_to(message.id, 'UTF8'), :prefix || node_exec_id
+        INSERT INTO {table} (lane, address, body, subject, due_at)
+        SELECT :lane, :name, convert_to(message.id, 'UTF8'), :prefix || node_exec_id, least(now(), (
+            SELECT min(due_at) - interval '1 ms' FROM {table}
+            WHERE {_IS_DELIVERY} AND address = :name AND :user_id::text IS NOT NULL
+        ))
         FROM {slack_messages.table} AS message
         WHERE node_exec_id = ANY(:ids) AND user_id = coalesce(:user_id, user_id) AND NOT EXISTS (
             SELECT FROM {table} WHERE subject = :prefix || node_exec_id

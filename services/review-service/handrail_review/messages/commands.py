@@ -1,6 +1,5 @@
 """Turning changes and due reminders into a message for each person who must act."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import partial
 
@@ -40,8 +39,9 @@ async def tell_people(pool: Pool, offered: Collection[Address]) -> bool:
         happened = await queue.take(transaction, AT_ONCE)
         due = await reminders.take_due(transaction, AT_ONCE)
         await _refresh_deputies_pages(transaction, happened)
-        if SLACK in offered:
-            await _rewrite(transaction, happened)
+        changed = [each.review_id for each in happened if each.is_a_change]
+        if changed and SLACK in offered:
+            await deliveries.rewrite_in_slack(transaction, changed, "changed")
         if calls := await _calls_to_act(transaction, happened, due):
             await reminders.set_next(transaction, [review for review, _ in calls])
             await _send(transaction, await _post_for(transaction, calls, offered))
@@ -90,15 +90,6 @@ async def _refresh_deputies_pages(transaction: Queries, happened: Sequence[Happe
         events += notifications(review, news[review.node_exec_id], theirs)
     if events:
         await queue.publish(transaction, events)
-
-
-async def _rewrite(transaction: Queries, happened: Sequence[Happening]) -> None:
-    changed: dict[Reason, list[str]] = defaultdict(list)
-    for each in happened:
-        if each.reason not in ("requested", "delegated"):
-            changed[each.reason].append(each.review_id)
-    for reason, ids in changed.items():
-        await deliveries.rewrite_in_slack(transaction, ids, reason)
 
 
 async def _calls_to_act(

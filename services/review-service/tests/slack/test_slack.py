@@ -153,7 +153,7 @@ async def test_a_stale_button_approves_nothing_and_a_note_is_not_lost(office):
 async def test_faults_in_slack_delay_no_decision_and_lose_no_message(office):
     desk, slack = await office.open(POLICIES, delivery_timeout="2s"), office.slack
     await office.link("fay", "finance")
-    slack.trouble["chat.postMessage"] += [429, 500, "internal_error", "no answer"]
+    slack.trouble["chat.postMessage"] += ["ratelimited", 500, "internal_error", "no answer"]
     await desk.refund("r", 900)
     await office.quiet()
     (message,) = slack.seen_by("fay")
@@ -162,7 +162,7 @@ async def test_faults_in_slack_delay_no_decision_and_lose_no_message(office):
     await slack.refresh()
     await eventually(lambda: len(slack.sockets) == 2)
     assert slack.sockets[0] is first
-    slack.trouble["chat.update"] += ["hang", 429]
+    slack.trouble["chat.update"] += ["hang", "update_failed", 429]
     await slack.press("fay", buttons_of(message)["Approve"])
     assert await votes_on(office, "r") == [("user:fay", "slack")]
     await eventually(lambda: slack.calls["chat.update"] >= 2)
@@ -171,9 +171,32 @@ async def test_faults_in_slack_delay_no_decision_and_lose_no_message(office):
     await office.told("fay", "Rejected")
 
     slack.trouble["apps.connections.open"] += [429, "internal_error"]
+    slack.trouble["chat.postMessage"].append(429)
     await slack.drop()
     await slack.say("fay", "hello")
     await office.told("fay", "not a code in force")
+
+
+async def test_updates_that_wait_are_merged_and_a_press_overtakes_them(office):
+    desk, slack = await office.open(POLICIES.replace("quorum = 2", "quorum = 3")), office.slack
+    for who in ("finn", "fay"):
+        await office.link(who, "finance")
+    digest = (await desk.refund("r", 900))["digest"]
+    approve = buttons_of(await office.told("fay", '"amount": 900'))["Approve"]
+    await office.quiet()
+    slack.trouble["chat.update"].append("hang")
+    await office.sign_in("flo", "finance")
+    await desk.vote(office.tokens["flo"], "r", digest=digest)
+    await eventually(lambda: slack.calls["chat.update"])
+    await slack.press("fay", approve)
+    await desk.vote("finn", "r", digest=digest)
+    told = "SELECT count(*) = 0 FROM outbox WHERE lane = 'people'"
+    await eventually(lambda: office.sql.fetchval(told))
+    waiting = """
+        SELECT subject FROM outbox WHERE address = 'slack updates' AND attempts = 0 ORDER BY due_at
+    """
+    reasons = [row["subject"].split()[0] for row in await office.sql.fetch(waiting)]
+    assert reasons == ["pressed", "changed", "changed"]
 
 
 async def test_reminders_leave_three_messages_and_erasure_reaches_them_all(office):

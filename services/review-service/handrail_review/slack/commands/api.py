@@ -21,8 +21,10 @@ TIMEOUT = 10.0
 # Slack's own faults, and those that an operator can mend. Any other is about the one message.
 _PASSING = {
     *("internal_error", "fatal_error", "service_unavailable", "request_timeout"),
+    *("update_failed", "team_added_to_org", "org_login_required", "accesslimited"),
     *("invalid_auth", "not_authed", "token_expired", "token_revoked", "account_inactive"),
 }
+_TOO_FAST = ("ratelimited", "rate_limited")
 # Otherwise Slack would make links and mentions of a notification's text.
 _LITERAL = {"parse": "none", "link_names": False}
 
@@ -82,9 +84,6 @@ class SlackApi:
             response = await self._client.post(f"{self._url}/{method}", headers=headers, **body)
         except httpx2.HTTPError as error:
             raise Undelivered(f"Slack cannot be reached: {cause_of(error)}") from None
-        if response.status_code == 429:
-            pause = seconds_to_wait(response.headers.get("retry-after", ""))
-            raise Throttled(f"Slack limits the rate of {method}", pause)
         try:
             answer = dict(response.json())
         except (ValueError, TypeError):
@@ -92,7 +91,10 @@ class SlackApi:
         if answer.get("ok"):
             return answer
         code = str(answer.get("error", ""))[:100]
-        if code and response.is_success and code not in _PASSING:
+        if response.status_code == 429 or code in _TOO_FAST:
+            pause = seconds_to_wait(response.headers.get("retry-after", ""))
+            raise Throttled(f"Slack limits the rate of {method}", pause)
+        if code and code not in _PASSING and not response.is_server_error:
             raise Refused(method, code)
         raise Undelivered(f"Slack failed {method}: {code or response.status_code}")
 

@@ -39,9 +39,8 @@ class Presses:
         caller = await self.voter(slack_user)
         try:
             await self._cast(caller, action, shown, note)
-        except NotCounted:
+        finally:
             await rewrite_in_slack(self.database, [shown.id], "pressed", caller.user_id)
-            raise
 
     async def voter(self, slack_user: str) -> Caller:
         """Never an admin: roles are not remembered."""

@@ -1,14 +1,14 @@
 """Answering what people do in Slack: sending a code, pressing a button, submitting a form."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, get_args
 
 import structlog
 
 from handrail.errors import Unavailable
-from handrail_review.deliveries.jobs.transports import Undelivered
+from handrail_review.deliveries.jobs.transports import Throttled, Undelivered
 from handrail_review.reviews.wording import inert
 from handrail_review.slack import blocks
 from handrail_review.slack.blocks import NOTE, Action, Shown
@@ -22,6 +22,7 @@ NO_CODE = (
 )
 IN_DOUBT = "Handrail is not available, so that may not have counted. Try again in a moment."
 NO_FORM = "Slack did not open the form. Press Send back again."
+LONGEST_WAIT_TO_REPLY = 5.0
 
 Payload = dict[str, Any]
 Acknowledge = Callable[[Payload | None], Awaitable[bool]]
@@ -89,10 +90,14 @@ class Bot:
             await self._say(user, refusal)
 
     async def _say(self, channel: str, text: str) -> None:
-        with suppress(Undelivered):
-            await self.api.post(channel, blocks.reply(text))
-            return
-        log.warning("slack_reply_lost")
+        try:
+            try:
+                await self.api.post(channel, blocks.reply(text))
+            except Throttled as limit:  # A conversation takes about one message a second.
+                await asyncio.sleep(min(limit.seconds or 1, LONGEST_WAIT_TO_REPLY))
+                await self.api.post(channel, blocks.reply(text))
+        except Undelivered as error:
+            log.warning("slack_reply_lost", cause=str(error))
 
 
 async def _refusal_of(work: Awaitable[None]) -> str | None:

@@ -23,7 +23,8 @@ from handrail_service.process.health import Health
 SECONDS_TO_ACKNOWLEDGE = 2.0
 # Slack warns before it closes a connection, and meanwhile may still use it.
 SECONDS_TO_DRAIN = 15.0
-LONGEST_PAUSE = 60.0
+# With no connection a press is lost. Slack says so if it wants a longer one.
+LONGEST_PAUSE = 10.0
 MOST_AT_ONCE = 50
 
 log = structlog.get_logger()
