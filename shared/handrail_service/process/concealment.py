@@ -4,7 +4,7 @@ A tool may keep a token and show it in another call, so the latest are remembere
 """
 
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -56,7 +56,7 @@ def concealed(value: T) -> T:
     else:
         text = jsontext.dumps(value)
         found = [token for token in tokens if _as_json(token) in text]
-    return _without(sorted(found, key=len, reverse=True), value) if found else value
+    return without(sorted(found, key=len, reverse=True), value) if found else value
 
 
 @lru_cache(maxsize=4 * MAX_REMEMBERED)
@@ -64,11 +64,11 @@ def _as_json(token: str) -> bytes:
     return jsontext.dumps(token)[1:-1]
 
 
-def _without(tokens: list[str], value: Any) -> Any:
+def without(tokens: Collection[str], value: Any) -> Any:
     if isinstance(value, dict):
-        return {_without(tokens, key): _without(tokens, item) for key, item in value.items()}
+        return {without(tokens, key): without(tokens, item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_without(tokens, item) for item in value]
+        return [without(tokens, item) for item in value]
     if isinstance(value, str):
         for token in tokens:
             value = value.replace(token, REDACTED)

@@ -3,7 +3,6 @@
 from typing import Any
 
 from mcp import MCPError, types
-from mcp.client import MCPMessage, SendNext
 from mcp.client.session import ClientSession
 from pydantic import BaseModel, ValidationError
 
@@ -24,10 +23,9 @@ class _Listed(BaseModel, strict=True):
     inputSchema: _InputSchema
 
 
-async def tool_by_tool(message: MCPMessage, send: SendNext) -> dict[str, Any]:
-    """Client middleware that keeps what we use of each tool, or else a note for `fault_of`."""
-    result = await send(message)
-    if message.method == "tools/list" and isinstance(result.get("tools"), list):
+def tool_by_tool(result: dict[str, Any]) -> dict[str, Any]:
+    """Keeps what we use of each tool, or else a note for `fault_of`."""
+    if isinstance(result.get("tools"), list):
         return result | {"tools": [_tidied(each) for each in result["tools"]]}
     return result
 

@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from mcp import types
-from mcp.client import MCPMessage, SendNext
 from pydantic import TypeAdapter, ValidationError
 
 _BLOCK: TypeAdapter[types.ContentBlock] = TypeAdapter(types.ContentBlock)
@@ -22,10 +21,9 @@ def with_whole_characters(json: bytes) -> bytes:
     return _ESCAPE.sub(lambda found: rb"\ufffd" if found["half"] else found[0], json)
 
 
-async def block_by_block(message: MCPMessage, send: SendNext) -> dict[str, Any]:
-    """Client middleware that keeps what can be read of a result. `data_of` gives the rest."""
-    result = await send(message)
-    if message.method != "tools/call" or result.get("resultType", "complete") != "complete":
+def block_by_block(result: dict[str, Any]) -> dict[str, Any]:
+    """Keeps what can be read of a call's result. `data_of` gives the rest."""
+    if result.get("resultType", "complete") != "complete":
         return result
     content = result.get("content") or []
     return {

@@ -5,8 +5,10 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from typing import Any
 
 from mcp import Client, MCPError, types
+from mcp.client import MCPMessage, SendNext
 from mcp.client.session import ClientSession
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
@@ -18,6 +20,12 @@ from handrail_tools.mcp_servers.transports import Token, transport_to
 from handrail_tools.settings import McpSettings
 
 SECONDS_TO_ANSWER_A_PROBE = 1.0
+_MENDS = {"tools/list": tool_by_tool, "tools/call": block_by_block}
+
+
+async def _leniently(message: MCPMessage, send: SendNext) -> dict[str, Any]:
+    result = await send(message)
+    return _MENDS[message.method](result) if message.method in _MENDS else result
 
 
 class Session:
@@ -52,7 +60,7 @@ class Session:
             mode="legacy" if handshake_first else "auto",
             client_info=types.Implementation(name="handrail", version=version("handrail")),
             message_handler=on_message,
-            middleware=[tool_by_tool, block_by_block],
+            middleware=[_leniently],
             cache=None,
             # A result that breaks the server's own schema still says what happened.
             validate_tool_results=False,

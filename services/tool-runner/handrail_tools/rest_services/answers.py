@@ -10,6 +10,7 @@ from handrail import jsontext
 from handrail.errors import InvalidData
 from handrail.models import ToolResponseBase
 from handrail.tools import OutcomeUnknown, ToolError
+from handrail_service.process.concealment import without
 from handrail_tools.rest_services.operations import is_json
 
 # A model needs these for the next page, for what it has made, and to try again.
@@ -28,12 +29,15 @@ class Answer:
 def result_of(
     answer: Answer, service: str, is_read_only: bool, secrets: Collection[str]
 ) -> ToolResponseBase:
-    """Raises `ToolError` if the call failed, and `OutcomeUnknown` if it may have taken effect."""
+    """Raises `ToolError` if the call failed, and `OutcomeUnknown` if it may have taken effect.
+
+    Some services quote the `secrets` that they were sent.
+    """
     said, status = f"{service} answered HTTP {answer.status}", answer.status
     fields: dict[str, Any] = {"http_status": status} | _body_of(answer, secrets)
     shown = {name: answer.headers[name] for name in _SHOWN_HEADERS if name in answer.headers}
     if shown:
-        fields["headers"] = {name: _without(secrets, text) for name, text in shown.items()}
+        fields["headers"] = without(secrets, shown)
     if 200 <= status < 300:
         cut = "" if answer.is_whole else ", and only the start of its answer could be read"
         return ToolResponseBase(type="result", message=said + cut, **fields)
@@ -68,14 +72,5 @@ def _body_of(answer: Answer, secrets: Collection[str]) -> dict[str, Any]:
         return {"data": f"({len(answer.content)} bytes of {kind or 'binary data'}, not shown)"}
     if is_json(kind):
         with suppress(InvalidData):
-            # Written again, it spells each secret in one way.
-            plain = jsontext.dumps(jsontext.loads(text)).decode()
-            return {"data": jsontext.loads(_without(secrets, plain))}
-    return {"data": _without(secrets, text.encode(errors="replace").decode())}
-
-
-def _without(secrets: Collection[str], text: str) -> str:
-    """Some services quote the credentials that they were sent."""
-    for secret in secrets:
-        text = text.replace(secret, "(secret)")
-    return text
+            return {"data": without(secrets, jsontext.loads(text))}
+    return {"data": without(secrets, text.encode(errors="replace").decode())}

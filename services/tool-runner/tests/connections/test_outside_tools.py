@@ -41,7 +41,7 @@ async def test_two_users_approved_calls_each_reach_the_mail_service_with_their_o
     assert (await post.control())["mail"] == []
     for user in ("bob", "alice"):
         # The service quotes the header that it was sent.
-        assert (await approved(user, waiting[user]))["data"] == "Bearer (secret)"
+        assert (await approved(user, waiting[user]))["data"] == "Bearer [redacted]"
     assert (await post.control())["mail"] == ["bob", "alice"]
 
     again = (await call("bob", idempotencyKey="again"))["operation_id"]

@@ -122,7 +122,7 @@ async def test_the_guides_terms_and_policies_hold(shop, serve, handrail, monkeyp
 
     await shop.start_both()
     found = await shop.call("crm__getContacts", {"tag": ["a,b", "c"], "limit": None})
-    assert found["data"] == {"tags": ["a,b", "c"], "limit": None, "you": "Bearer (secret)"}
+    assert found["data"] == {"tags": ["a,b", "c"], "limit": None, "you": "Bearer [redacted]"}
     assert seen[0].headers["authorization"] == f"Bearer {TOKEN}"
     for name in ("crm__deleteContact", "crm__getAnswer"):
         assert (await shop.call(name))["error"] == "unknown_tool"
