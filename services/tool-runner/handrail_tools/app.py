@@ -69,7 +69,7 @@ from handrail_tools.running.commands.run import Runner
 from handrail_tools.running.jobs.changed_tools import ToolWatch
 from handrail_tools.running.jobs.leases import renew_leases, save_progress
 from handrail_tools.running.jobs.sweeper import Sweeper
-from handrail_tools.running.jobs.worker import Worker
+from handrail_tools.running.jobs.taker import Taker
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.in_flight import InFlight
 from handrail_tools.toolbox.registry import BUILT_IN, Registry
@@ -104,11 +104,11 @@ def create_app(settings: ToolsSettings) -> Starlette:
     tokens = Tokens(accounts)
 
     # The tools.
-    wake_worker = partial(wakeups.wake, QUEUE_GREW)
-    slots = Slots(settings, metrics, on_room=wake_worker)
+    wake_taker = partial(wakeups.wake, QUEUE_GREW)
+    slots = Slots(settings, metrics, on_room=wake_taker)
     in_flight = InFlight(settings, health)
     registry = Registry()
-    registry.on_change(wake_worker)
+    registry.on_change(wake_taker)
     registry.put(BUILT_IN, builtin_tools(store, watcher, reviews, marker, settings))
     workers = Workers(config, settings, registry, health.registry)
     upstreams = UpstreamServers(config, settings, registry, health.registry, accounts.token_of)
@@ -128,7 +128,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
     leases = Leases(store, settings.tool_lease)
     preparer = Preparer(marker, tokens, settings)
     runner = Runner(store, stops, leases, tokens, in_flight, settings)
-    worker = Worker(
+    taker = Taker(
         store, wakeups, continuity, stops, registry, slots, in_flight, gate, preparer, runner
     )
 
@@ -174,7 +174,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
         partial(hear_resumes, gate, settings.amqp_url),
         partial(recheck_reviews, database, reviews, gate),
         Reporter(store, reviews).run,
-        worker.run,
+        taker.run,
         partial(renew_leases, leases, wakeups),
         partial(save_progress, leases),
         Sweeper(store, backlog, leases, registry, continuity, settings).run,

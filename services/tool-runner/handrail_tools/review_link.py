@@ -16,6 +16,11 @@ SECONDS_TO_RECOGNISE = 5.0
 SECONDS_TO_MARK = 5.0
 
 
+def as_outage(refusal: ApiError) -> Unavailable:
+    """For a refusal that is no fault of a call's, as when our key or address is wrong."""
+    return Unavailable("The review service", f"{refusal.status} {refusal}")
+
+
 class ReviewLink(ReviewClient):
     _nodes: Sequence[str] | None = None
     _is_in_touch = False
@@ -42,7 +47,7 @@ class ReviewLink(ReviewClient):
         try:
             return set(await self._request("POST", waiting.PATH, {"ids": ids}))
         except ApiError as refusal:
-            raise Unavailable(self._service, f"{refusal.status} {refusal}") from None
+            raise as_outage(refusal) from None
 
     async def tell_of_tool(self, operation_id: str, changed: bool) -> None:
         path = f"/api/review/items/{path_segment(operation_id)}/tool"
@@ -53,7 +58,7 @@ class ReviewLink(ReviewClient):
         try:
             await self._request("POST", marks.PATH, call, None, SECONDS_TO_MARK)
         except ApiError as refusal:
-            raise Unavailable(self._service, f"{refusal.status} {refusal}") from None
+            raise as_outage(refusal) from None
 
     async def record_calls(self, records: list[bytes]) -> None:
         """Each is a `CallRecord`, as JSON."""
@@ -68,4 +73,4 @@ class ReviewLink(ReviewClient):
         except ApiError as refusal:
             if refusal.code == Refusal.INVALID_TOKEN.value:
                 raise Unauthenticated(Refusal.INVALID_TOKEN, str(refusal)) from None
-            raise Unavailable(self._service, f"{refusal.status} {refusal}") from None
+            raise as_outage(refusal) from None

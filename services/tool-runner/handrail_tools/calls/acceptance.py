@@ -16,7 +16,7 @@ from handrail_tools.connections.account import Account
 from handrail_tools.providers.nulls import without_placeholder_nulls
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.checks import check_arguments
-from handrail_tools.toolbox.registry import Offer, Registry, weight_of
+from handrail_tools.toolbox.registry import Offer, Registry
 
 MAX_QUOTED_NAME = 100
 
@@ -49,7 +49,7 @@ async def accept(
         return results.error("missing_group", message, {"missing_groups": missing})
     try:
         given = await off_the_loop(
-            weight_of(call.arguments, None),
+            _size_of(call),
             lambda: without_placeholder_nulls(_parse(call, offer, settings), tool.parameters),
         )
         arguments = await check_arguments(tool, given, for_review=offer.reviewed)
@@ -62,12 +62,20 @@ async def accept(
         return results.raised(tool.name, error, settings.expose_tool_errors)
 
 
-def fingerprint(call: ToolCall, settings: ToolsSettings) -> str:
+async def fingerprint_of(call: ToolCall, settings: ToolsSettings) -> str:
     """Equal for calls that name one tool with the same arguments, as an object or as text."""
-    try:
-        return jsontext.digest([call.name, _as_data(call, settings)])
-    except InvalidData:
-        return jsontext.digest([call.name, call.arguments])
+
+    def digest() -> str:
+        try:
+            return jsontext.digest([call.name, _as_data(call, settings)])
+        except InvalidData:
+            return jsontext.digest([call.name, call.arguments])
+
+    return await off_the_loop(_size_of(call), digest)
+
+
+def _size_of(call: ToolCall) -> int:
+    return len(jsontext.dumps(call.arguments))
 
 
 def _parse(call: ToolCall, offer: Offer, settings: ToolsSettings) -> dict[str, Any]:

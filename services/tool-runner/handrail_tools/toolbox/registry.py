@@ -1,10 +1,8 @@
 """The tools on offer, which come and go as their sources do."""
 
-import math
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from handrail import jsontext
 from handrail.errors import ConfigurationError
 from handrail.schemas.references import Schema
 from handrail.tools import BaseTool
@@ -37,11 +35,6 @@ class Offer:
     @property
     def needs_auth(self) -> bool:
         return self.named_by_policy or self.needs_person or self.tool._needs_sign_in
-
-    @property
-    def is_foreign(self) -> bool:
-        """Whether someone other than the operator can change the tool while a call waits."""
-        return self.source.startswith(MCP_SOURCE)
 
     @property
     def is_stored(self) -> bool:
@@ -156,8 +149,3 @@ class Registry:
 
     def _is_named_by_policy(self, name: str) -> bool:
         return name != NEVER_REVIEWED and (name in self._own or name in self._heard)
-
-
-def weight_of(arguments: object, offer: Offer | None) -> float:
-    """About how many bytes' work it is to check these arguments."""
-    return math.inf if offer and offer.tool._may_check_slowly else len(jsontext.dumps(arguments))

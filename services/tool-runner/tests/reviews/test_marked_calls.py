@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from handrail_tools.review_link import ReviewLink
-from handrail_tools.running.jobs import worker
+from handrail_tools.running.jobs import taker
 from mcp_support import mcp_client, output_of
 from runner_support import bearer
 
@@ -82,8 +82,8 @@ async def test_a_mark_outlives_the_runner_that_is_killed_after_the_read(shop):
 
 
 async def test_no_marked_tool_runs_while_the_review_service_is_down(shop, monkeypatch):
-    monkeypatch.setattr(worker, "SECONDS_BEFORE_ANOTHER_TRY", 0.05)
-    monkeypatch.setattr(worker, "POLL_SECONDS", 0.1)
+    monkeypatch.setattr(taker, "SECONDS_BEFORE_ANOTHER_TRY", 0.05)
+    monkeypatch.setattr(taker, "POLL_SECONDS", 0.1)
     shop.release()
     await shop.start(tool_away_timeout="1ms")
     for name in ("slow_read", "greet"):

@@ -24,7 +24,7 @@ from handrail_tools.review_link import ReviewLink
 from handrail_tools.reviews.commands import gate
 from handrail_tools.reviews.requests import may_pass
 from handrail_tools.running.commands import run
-from handrail_tools.running.jobs import worker
+from handrail_tools.running.jobs import taker
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.registry import Registry
 from mcp_scripted_server import scripted_server
@@ -130,8 +130,8 @@ async def has_no_slot_in_use(shop):
 
 
 async def test_an_approved_call_outlasts_a_busy_server_and_its_runner(shop, bank, monkeypatch):
-    monkeypatch.setattr(worker, "SECONDS_BEFORE_ANOTHER_TRY", 0.05)
-    monkeypatch.setattr(worker, "POLL_SECONDS", 0.1)
+    monkeypatch.setattr(taker, "SECONDS_BEFORE_ANOTHER_TRY", 0.05)
+    monkeypatch.setattr(taker, "POLL_SECONDS", 0.1)
     config = over_http("bank", bank.address, 'timeout = "1s"')
     await shop.start_both(config, drain_timeout="100ms", **PATIENT)
     id = await approved_while_busy(shop, bank, n=1)

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 from handrail.models import ToolCall
 from handrail.tools.results import Output
-from handrail_service.process.fairness import off_the_loop
 from handrail_tools.calls import answers
-from handrail_tools.calls.acceptance import MAX_QUOTED_NAME, fingerprint
+from handrail_tools.calls.acceptance import MAX_QUOTED_NAME, fingerprint_of
 from handrail_tools.calls.access import Principal
 from handrail_tools.calls.answers import Answer
 from handrail_tools.metrics import Metrics
@@ -15,7 +14,7 @@ from handrail_tools.restrictions import stops
 from handrail_tools.restrictions.commands import KnownStops
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.output_limit import within_limit
-from handrail_tools.toolbox.registry import Registry, weight_of
+from handrail_tools.toolbox.registry import Registry
 
 
 @dataclass
@@ -44,7 +43,3 @@ class Refusals:
         self.metrics.count(call.name if offer else "", "refused")
         limit = settings.max_tool_output_bytes
         return answers.unstored(call, within_limit(output, call.session_id, limit))
-
-
-async def fingerprint_of(call: ToolCall, settings: ToolsSettings) -> str:
-    return await off_the_loop(weight_of(call.arguments, None), lambda: fingerprint(call, settings))

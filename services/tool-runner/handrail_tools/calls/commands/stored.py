@@ -12,12 +12,12 @@ from handrail.models import OperationStatus as Status
 from handrail.tools import results
 from handrail.tools.results import Output
 from handrail_tools.calls import answers
-from handrail_tools.calls.acceptance import Accepted
+from handrail_tools.calls.acceptance import Accepted, fingerprint_of
 from handrail_tools.calls.access import Principal
 from handrail_tools.calls.answers import Answer
 from handrail_tools.calls.commands.intake import InDoubt, Intake, in_doubt
 from handrail_tools.calls.commands.read import Watcher
-from handrail_tools.calls.commands.refuse import Refusals, fingerprint_of
+from handrail_tools.calls.commands.refuse import Refusals
 from handrail_tools.calls.opening import Join, open_operation
 from handrail_tools.operations.operation import Operation
 from handrail_tools.operations.storage.store import OperationStore

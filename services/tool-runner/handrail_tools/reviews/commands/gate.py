@@ -17,7 +17,7 @@ from handrail.tools.results import Output
 from handrail_tools.operations.change import REVIEW_RETRY_SECONDS
 from handrail_tools.operations.operation import Claim, Operation, now
 from handrail_tools.operations.storage.store import OperationStore
-from handrail_tools.review_link import ReviewLink
+from handrail_tools.review_link import ReviewLink, as_outage
 from handrail_tools.reviews import requests
 from handrail_tools.reviews.commands.facts import FactFinder
 from handrail_tools.reviews.requests import NO_FACTS, NO_POLICY
@@ -106,7 +106,7 @@ class Gate:
                 decided = requests.as_decided(operation, answer)
             except ApiError as refusal:
                 if not requests.is_for_good(refusal):
-                    raise Unavailable("The review service", f"{refusal.status} {refusal}") from None
+                    raise as_outage(refusal) from None
                 if requests.may_pass(refusal) and now() - operation.created_at < PATIENCE:
                     return refusal
                 decided = requests.as_refused(operation, refusal)

@@ -27,12 +27,12 @@ from handrail_tools.toolbox.registry import Offer, Registry
 from handrail_tools.toolbox.slots import Slot, Slots, Want
 
 BATCH = 16
-# A worker is woken; this finds the calls whose reservations have ended.
+# It is woken; this finds the calls whose reservations have ended.
 POLL_SECONDS = 2.0
 
 
 @dataclass
-class Worker:
+class Taker:
     """Each call is got ready in a task of its own, so a tool that is slow holds up no other."""
 
     store: OperationStore
