@@ -11,7 +11,6 @@ from collections import Counter
 from pathlib import Path
 
 import click
-import uvloop
 
 from tests.chaos import checker, guards
 from tests.chaos.checker.doubts import CRASHES
@@ -21,6 +20,8 @@ from tests.chaos.faults import schedule
 from tests.chaos.run import Plan, run
 from tests.harness.infra import LocalPostgres, LocalRabbitMQ
 
+TIPS = "The share of calls that need no reviewer, and so cost a long run far less."
+
 
 @click.command(context_settings={"show_default": True})
 @click.option("--seed", default=1, help="Fixes the faults and each call's plan.")
@@ -29,8 +30,9 @@ from tests.harness.infra import LocalPostgres, LocalRabbitMQ
 @click.option("--spacing", default=5.0, help="Mean seconds from one fault to the next.")
 @click.option("--rate", default=30.0, help="Calls begun a second.")
 @click.option("--at-once", default=200, help="The most calls that are under way.")
+@click.option("--tips", default=0.0, type=click.FloatRange(0, 0.9), help=TIPS)
 @click.option("--without", multiple=True, type=click.Choice(list(guards.GUARDS)))
-def main(seed, faults, calls, spacing, rate, at_once, without):
+def main(seed, faults, calls, spacing, rate, at_once, tips, without):
     """Run Handrail under faults and check its promises. --without removes a guard."""
     # Our own executor loses its broker too, as planned.
     logging.getLogger("handrail").setLevel(logging.ERROR)
@@ -38,11 +40,10 @@ def main(seed, faults, calls, spacing, rate, at_once, without):
     # In the checkout, the services would take settings from a running `make dev`.
     os.chdir(folder)
     click.echo(f"Seed {seed}. The evidence and the services' logs go to {folder}")
-    plan = Plan(
-        seed, schedule(seed, faults, spacing), calls, rate, at_once, guards_removed=list(without)
-    )
+    plan = Plan(seed, schedule(seed, faults, spacing), calls, rate, at_once, tips)
+    plan.guards_removed = list(without)
     try:
-        evidence, violations = uvloop.run(_on_own_servers(plan, folder))
+        evidence, violations = asyncio.run(_on_own_servers(plan, folder))
     except asyncio.CancelledError:
         raise click.Abort from None
     for name, value in _figures(evidence).items():

@@ -8,11 +8,13 @@ from tests.chaos.mails import Accounts, Mail
 from tests.chaos.payouts import Payout
 from tests.chaos.posts import Post
 from tests.chaos.refunds import Refund
+from tests.chaos.tips import Tip
 from tests.chaos.transfers import Transfer
 from tests.chaos.vouchers import Shops, Voucher
 
 SHARE_OF_NEWER_CALLS = 0.25
 FIRST_NEWER_NUMBER = 1_000_000
+FIRST_TIP_NUMBER = 3_000_000
 
 
 class Callers:
@@ -28,7 +30,7 @@ class Callers:
                 return Payout(client, number, self._plan.seed, self._company)
             return Refund(client, number, self._plan.seed)
 
-        await self._keep_calling(call, 1 - SHARE_OF_NEWER_CALLS)
+        await self._keep_calling(call, (1 - self._plan.tips) * (1 - SHARE_OF_NEWER_CALLS))
 
     async def of_newer_tools(self, provider, midnight):
         accounts, shops, company = Accounts(provider), Shops(midnight), self._company
@@ -45,7 +47,13 @@ class Callers:
                     return Mail(*same, self._plan.seed, accounts)
             return Voucher(*same, self._plan.seed, shops)
 
-        await self._keep_calling(call, SHARE_OF_NEWER_CALLS)
+        await self._keep_calling(call, (1 - self._plan.tips) * SHARE_OF_NEWER_CALLS)
+
+    async def of_tips(self):
+        def call(client, count):
+            return Tip(client, FIRST_TIP_NUMBER + count, self._plan.seed)
+
+        await self._keep_calling(call, self._plan.tips)
 
     async def _keep_calling(self, call, share):
         plan, numbers, turn = self._plan, itertools.count(), asyncio.Lock()

@@ -40,6 +40,8 @@ class Plan:
     """At least this many after the upgrade; the load also lasts as long as the faults do."""
     rate: float = 30
     at_once: int = 200
+    tips: float = 0
+    """The share of calls that a policy allows at once, beside the usual mix."""
     patience: float = 120
     """Seconds without progress, after the last fault, before the rest is called stuck."""
     settling: float = 90
@@ -99,6 +101,7 @@ class _Run:
         endless.append(self._start(keep_resuming(cluster, journal, company, self._enough)))
         load += [
             self._start(callers.of_newer_tools(self._provider, self._midnight)),
+            self._start(callers.of_tips()),
             self._start(keep_chatting(self._client, company, self._enough)),
             self._start(keep_pressing(self._client, self._slack, plan.seed, self._enough)),
             self._start(company.keep_running(self._enough)),

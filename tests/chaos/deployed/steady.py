@@ -5,7 +5,7 @@ from money import payout, refund
 
 from handrail.tools import ToolContext, tool
 
-__all__ = ["fetch_page", "payout", "post", "refund", "send_mail", "voucher"]
+__all__ = ["fetch_page", "payout", "post", "refund", "send_mail", "tip", "voucher"]
 
 note_start()
 
@@ -14,6 +14,13 @@ note_start()
 async def voucher(order: str, amount: int, shop: str) -> str:
     await take_effect({"order": order, "amount": amount, "shop": shop})
     return "Given"
+
+
+@tool()
+async def tip(order: str) -> str:
+    """Leave a tip."""
+    await take_effect({"order": order})
+    return "Left"
 
 
 @tool(read_only=True)
