@@ -11,7 +11,7 @@ from handrail_review.people.sighting import is_address
 # The last two are how a policy's `notify` spells the same server.
 _PORTS = {"smtp": 25, "smtps": 465, "mailto": 25, "mailtos": 587}
 _SUBMISSION_PORT = 587
-_STARTTLS = {"yes": True, "no": False}
+_STARTTLS = {"yes": True, "true": True, "no": False, "false": False}
 _FORM = (
     "must look like smtp://user:password@host:587?from=handrail@example.org, "
     "with any / ? # % [ or ] in the password percent-encoded"
@@ -42,15 +42,16 @@ class MailServer:
             raise ValueError(_FORM)
         # In an address, a plus is a plus.
         options = dict(parse_qsl(parts.query.replace("+", "%2B"), keep_blank_values=True))
-        if options.keys() - {"from", "starttls"} or options.get("starttls", "no") not in _STARTTLS:
+        starttls = options.get("starttls", "").lower()
+        if options.keys() - {"from", "starttls"} or (starttls and starttls not in _STARTTLS):
             raise ValueError("takes only the options from=ADDRESS, and starttls=yes or no")
         user, password = (unquote(x) if x else None for x in (parts.username, parts.password))
         if bool(user) != bool(password):
             raise ValueError("needs both a user and a password, or neither")
         usual = user if user and is_address(user) else f"handrail@{own_host}"
         name, sender = parseaddr(options.get("from", usual))
-        if not (is_address(sender) and name.isprintable()):
-            raise ValueError("needs a sender: add ?from=handrail@example.org")
+        if not (is_address(sender) and sender.isascii() and name.isprintable()):
+            raise ValueError("needs a sender, whose address is ASCII: ?from=handrail@example.org")
         is_tls = parts.scheme == "smtps" or port == _PORTS["smtps"]
         guards_password = password and not is_loopback(f"//{parts.netloc}")
         needs_tls = True if guards_password or parts.scheme == "mailtos" else None
@@ -60,7 +61,7 @@ class MailServer:
             user,
             password,
             is_tls,
-            False if is_tls else _STARTTLS.get(options.get("starttls", ""), needs_tls),
+            False if is_tls else _STARTTLS.get(starttls, needs_tls),
             name or "Handrail",
             sender,
         )

@@ -46,6 +46,7 @@ escalate_to = ["user:dee"]
         ("smtps://a:p@relay", {"port": 465, "is_tls": True, "starts_tls": False}),
         ("smtp://a:p@relay:465", {"is_tls": True, "starts_tls": False}),
         ("smtp://a:p@relay?starttls=no", {"starts_tls": False}),
+        ("smtp://relay?starttls=True", {"starts_tls": True}),
         ("smtp://a:p@127.0.0.1", {"starts_tls": None}),
         ("mailto://relay?from=Desk <a+b@c.org>", {"sender_name": "Desk", "sender": "a+b@c.org"}),
     ],
@@ -63,6 +64,7 @@ def test_a_mail_servers_address_is_read_as_people_write_it(url, expected):
         ({"messages": {"mail": "smtp://a:hunter2@relay?to=b@c.org"}}, "only the options"),
         ({"messages": {"mail": "smtp://hunter2@relay"}}, "both a user and a password"),
         ({"messages": {"mail": "smtp://relay?from=desk"}}, "needs a sender"),
+        ({"messages": {"mail": "smtp://relay?from=a@bücher.de"}}, "address is ASCII"),
         ({"messages": {"mail": "${NO_SUCH_URL}"}}, "NO_SUCH_URL is not set"),
         (
             {"slack": {"bot_token": "xapp-hunter2", "app_token": "xoxb-1"}},

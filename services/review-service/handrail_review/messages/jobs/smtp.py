@@ -57,7 +57,7 @@ def _client_of(server: MailServer) -> aiosmtplib.SMTP:
         use_tls=server.is_tls,
         start_tls=server.starts_tls,
         tls_context=proxies.tls_context(),
-        local_hostname=server.sender.partition("@")[2].encode("idna").decode(),
+        local_hostname=server.sender.partition("@")[2],
     )
 
 
