@@ -4,10 +4,9 @@ import json
 import logging
 import re
 import sys
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from typing import Any
-
-import structlog
-from structlog.typing import Processor
 
 from handrail_service.process.concealment import concealed
 
@@ -23,6 +22,7 @@ _SIGNS = ("token=", "Bearer ", "eyJ", "://", "hr_")
 _QUIET_LIBRARIES = ("aio_pika", "apprise", "httpcore2", "httpx2", "mcp", "urllib3", "websockets")
 # Our own lines say the same once; these add a traceback for each attempt to reconnect.
 _SILENT_LIBRARIES = ("aiormq", "rstream", "sqlalchemy.pool")
+_encode = json.JSONEncoder(default=str).encode
 
 
 def redact(text: str) -> str:
@@ -33,32 +33,37 @@ def redact(text: str) -> str:
 
 def configure_logging(service: str, level: str) -> None:
     """Send our logs and every library's to standard error."""
+    import structlog  # It would add a third to the start of a worker, which has no use for it.
 
-    encode = json.JSONEncoder(default=str).encode
-
-    def render(_logger: Any, _method: str, event: Any) -> str:
-        return redact(encode({"service": service, **event}))
-
-    steps: list[Processor] = [
-        structlog.contextvars.merge_contextvars,
-        structlog.processors.add_log_level,
-        structlog.processors.TimeStamper(fmt="iso", key="time"),
-        structlog.processors.format_exc_info,
-    ]
     structlog.configure(
-        processors=[*steps, render],
+        processors=[
+            structlog.contextvars.merge_contextvars,
+            structlog.processors.add_log_level,
+            structlog.processors.format_exc_info,
+            lambda _logger, _method, event: _line(service, event),
+        ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,
     )
+    configure_standard_logging(service, level, structlog.contextvars.get_contextvars)
+
+
+def configure_standard_logging(
+    service: str, level: str, context: Callable[[], dict[str, Any]] = dict
+) -> None:
+    class Lines(logging.Formatter):
+        def format(self, record: logging.LogRecord) -> str:
+            event = {"event": record.getMessage(), **context()}
+            event |= {"level": record.levelname.lower(), "logger": record.name}
+            if record.exc_info:
+                event["exception"] = self.formatException(record.exc_info)
+            return _line(service, event)
+
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(
-        structlog.stdlib.ProcessorFormatter(
-            foreign_pre_chain=[*steps, structlog.stdlib.add_logger_name],
-            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, render],
-        )
-    )
-    logging.basicConfig(handlers=[handler], level=max(logging.INFO, _number(level)), force=True)
+    handler.setFormatter(Lines())
+    least = max(logging.INFO, logging.getLevelNamesMapping()[level.upper()])
+    logging.basicConfig(handlers=[handler], level=least, force=True)
     logging.captureWarnings(True)
     for name in _QUIET_LIBRARIES:
         logging.getLogger(name).setLevel(logging.WARNING)
@@ -66,5 +71,6 @@ def configure_logging(service: str, level: str) -> None:
         logging.getLogger(name).setLevel(logging.CRITICAL)
 
 
-def _number(level: str) -> int:
-    return logging.getLevelNamesMapping()[level.upper()]
+def _line(service: str, event: Mapping[str, Any]) -> str:
+    now = datetime.now(UTC).isoformat().replace("+00:00", "Z")
+    return redact(_encode({"service": service, **event, "time": now}))

@@ -1,12 +1,14 @@
 """A worker's variables: ours, less our secrets, and less those that only `handrail.toml` uses."""
 
-import importlib.util
 import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from importlib.machinery import PathFinder
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import unquote
+
+import structlog
 
 from handrail import environment
 from handrail_service.configuration.file import ConfigFile
@@ -18,10 +20,13 @@ _PASSWORD = re.compile(r"://[^/@:]*:([^/@]+)@")
 # A shorter secret, such as the password `handrail`, turns up in other values by chance.
 _TELLING_LENGTH = 16
 _REFERENCE = re.compile(r"(?:\$\{(?:env:)?|\$|\{env:)(\w+)")
+_IMPORTED = re.compile(r"(?m)^[ \t]*(?:from|import) +([\w., ]+?)(?= import\b|[^\w., ]|$)")
 _EVERYONES = re.compile(
     r"(?i)PATH|HOME|USER|LOGNAME|SHELL|PWD|TMPDIR|TERM|TZ|LANG|LC_\w+|XDG_\w+|PYTHON\w+"
     r"|LD_LIBRARY_PATH|VIRTUAL_ENV|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)"
 )
+
+log = structlog.get_logger()
 
 
 def environment_for(entry: str, config: ConfigFile, ours: Mapping[str, str]) -> dict[str, str]:
@@ -31,6 +36,8 @@ def environment_for(entry: str, config: ConfigFile, ours: Mapping[str, str]) -> 
     withheld = {name for name in _named_by(config) if not _EVERYONES.fullmatch(name)}
     if withheld:
         withheld -= set(re.findall(r"\w+", _source_of(entry, folder_of(config))))
+    if missing := sorted(withheld & ours.keys()):
+        log.info("variables_withheld", entry=entry, names=missing)
     if not _PASSWORD.search(settings.get("HANDRAIL_DATABASE_URL", "")):
         withheld.add("PGPASSWORD")
     return {
@@ -65,16 +72,25 @@ def _named_by(config: ConfigFile) -> set[str]:
 
 
 def _source_of(entry: str, folder: Path) -> str:
-    """Of its file, or of its whole package. Nothing is imported."""
-    if entry.endswith(".py"):
-        return _text_of(folder / entry)
-    top = entry.partition(".")[0]
-    with suppress(ImportError, ValueError):
-        if spec := importlib.util.find_spec(top) or PathFinder.find_spec(top, [str(folder)]):
-            places = spec.submodule_search_locations or []
-            files = [file for place in places for file in Path(place).rglob("*.py")]
-            return "\n".join(map(_text_of, files or [Path(spec.origin or "")]))
-    return ""
+    """With that of all that it imports from the folder. Nothing is imported."""
+    files, top = [folder / entry], entry.partition(".")[0]
+    if not entry.endswith(".py"):
+        with suppress(ImportError, ValueError):
+            files = _files_of(find_spec(top) or PathFinder.find_spec(top, [str(folder)]))
+    texts, known = [], {""}
+    while files:
+        texts.append(_text_of(files.pop()))
+        imported = re.findall(r"[\w.]+", " ".join(_IMPORTED.findall(texts[-1])))
+        for top in {name.partition(".")[0] for name in imported} - known:
+            known.add(top)
+            files += _files_of(PathFinder.find_spec(top, [str(folder)]))
+    return "\n".join(texts)
+
+
+def _files_of(module: ModuleSpec | None) -> list[Path]:
+    if module and module.submodule_search_locations:
+        return [f for place in module.submodule_search_locations for f in Path(place).rglob("*.py")]
+    return [Path(module.origin)] if module and module.origin else []
 
 
 def _text_of(file: Path) -> str:

@@ -6,7 +6,6 @@ import sys
 import time
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, suppress
-from pathlib import Path
 
 import structlog
 from prometheus_client import CollectorRegistry, Counter, Gauge
@@ -119,7 +118,7 @@ class Home:
         load = Load(
             self.entry,
             str(folder_of(self._config)),
-            [str(Path(each).absolute()) for each in sys.path],
+            list(map(str, sys.path)),
             settings.log_level,
             settings.expose_tool_errors,
             int(settings.max_tool_output_bytes),
@@ -137,7 +136,7 @@ class Home:
                 check_connection(self._config, tool["name"], tool["connection"])
         except ConfigurationError as error:
             raise mistake_in(self._config, self.entry, error) from None
-        self._saves.watch(loaded.files)
+        self._saves.watch(loaded.files + [file for each in loaded.tools for file in each.homes])
         return Worker(process, loaded, self._settings.max_worker_memory or default_memory_limit())
 
     def offer(self, worker: Worker) -> None:

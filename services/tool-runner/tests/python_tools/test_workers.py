@@ -16,6 +16,20 @@ from tests.harness import eventually
 WAYWARD = offering("worker_tools.py")
 BOTH = f"tools = {json.dumps([str(HERE / 'worker_tools.py'), str(HERE / 'runner_tools.py')])}\n"
 PING = "from handrail.tools import tool\n@tool(read_only=True)\ndef ping(): return {}\n"
+OWN_WAYS = """
+import asyncio, logging, math, pathlib
+from handrail.tools import tool
+
+asyncio.run(asyncio.sleep(0))
+logging.getLogger().addHandler(logging.FileHandler(pathlib.Path(__file__).with_name("own.log")))
+
+@tool(read_only=True, timeout=math.inf)
+def note():
+    from shop_settings import TOKEN
+    logging.getLogger("httpx2").info("GET https://example.org/secret/path")
+    logging.getLogger("shop").info("noted")
+    return TOKEN
+"""
 
 
 async def pid_of(shop):
@@ -189,3 +203,18 @@ async def test_a_file_that_cannot_load_stops_the_start_and_leaves_no_worker(shop
     with pytest.raises(ConfigurationError, match=words):
         await shop.start('tools = ["one.py", "two.py"]')
     assert set(psutil.Process().children()) <= before
+
+
+async def test_a_file_may_use_a_loop_and_its_own_logging_as_it_loads(shop, monkeypatch, capfd):
+    monkeypatch.setenv("SHARED_TOKEN", "for both")
+    (shop.folder / "shop_settings.py").write_text("import os\nTOKEN = os.environ['SHARED_TOKEN']")
+    (shop.folder / "own_ways.py").write_text(OWN_WAYS)
+    await shop.start(
+        'tools = ["own_ways.py"]\n[[webhook]]\nurl = "http://127.0.0.1/${SHARED_TOKEN}"'
+    )
+
+    assert (await shop.call("note"))["data"] == "for both"
+
+    assert (shop.folder / "own.log").read_text() == "noted\n"
+    logged = await eventually(lambda: capfd.readouterr().err)
+    assert json.loads(logged.splitlines()[-1])["event"] == "noted" and "secret/path" not in logged

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import logging
 import os
 import signal
 import socket
@@ -14,6 +13,7 @@ from pathlib import Path
 import uvloop
 
 from handrail.errors import ConfigurationError
+from handrail_service.process.logs import configure_standard_logging
 from handrail_service.process.traces import export_traces
 from handrail_tools.python_tools.inside.definitions import definitions_of, files_in
 from handrail_tools.python_tools.inside.link import Link
@@ -22,30 +22,14 @@ from handrail_tools.python_tools.loading import load_entry
 from handrail_tools.python_tools.messages import Load, Loaded, NotLoaded, Order, Reader
 
 
-class _LogsOnFirstUse(logging.Handler):
-    """Most workers never log, and the library that formats a line is slow to import."""
-
-    def __init__(self, level: str) -> None:
-        super().__init__()
-        self._level = level
-
-    def emit(self, record: logging.LogRecord) -> None:
-        from handrail_service.process.logs import configure_logging
-
-        configure_logging("tools", self._level)
-        logging.getLogger(record.name).handle(record)
-
-
 def main(link: Link) -> None:
     # A service manager may signal every process at once, and calls must outlast the drain.
     signal.signal(signal.SIGTERM, lambda *_: None)
     os.register_at_fork(after_in_child=partial(signal.signal, signal.SIGTERM, signal.SIG_DFL))
     load: Load = link.read_one(Reader(Load))
     sys.path[:] = load.import_path
-    level = max(logging.INFO, logging.getLevelNamesMapping()[load.log_level.upper()])
-    logging.basicConfig(handlers=[_LogsOnFirstUse(load.log_level)], level=level)
+    configure_standard_logging("tools", load.log_level)
     export_traces("tools")
-    asyncio.set_event_loop(loop := uvloop.new_event_loop())
     try:
         tools = load_entry(load.entry, Path(load.folder))
         link.say(Loaded(os.getpid(), definitions_of(tools), files_in(Path(load.folder))))
@@ -53,6 +37,8 @@ def main(link: Link) -> None:
         link.say(NotLoaded(str(error).encode(errors="backslashreplace").decode()))
         return
     gc.freeze()
+    # Only now, since a file may run and close a loop of its own as it loads.
+    asyncio.set_event_loop(loop := uvloop.new_event_loop())
     link.listen(loop, Reader(Order), Orders(tools, link, load).obey)
     while link.is_open:
         # A task that calls `sys.exit` stops the loop. Only whoever awaits that task need know.

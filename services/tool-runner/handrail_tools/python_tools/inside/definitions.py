@@ -16,7 +16,8 @@ _FLAGS = (
     *("requires_auth", "is_long_running", "requires_review", "read_only", "idempotent"),
     *("_needs_thread", "_has_facts"),
 )
-_VALUES = ("name", "description", "parameters", "timeout", "version", "connection")
+_VALUES = ("name", "description", "parameters", "version", "connection")
+_LONGEST_TIMEOUT = 1e9  # JSON has no infinity.
 
 
 def definitions_of(tools: list[BaseTool]) -> list[Definition]:
@@ -39,6 +40,7 @@ def _definition_of(tool: BaseTool, homes: list[str]) -> Definition:
     tool._check_definition()
     attributes = {name: jsontext.plain(getattr(tool, name)) for name in _VALUES}
     attributes |= {name: bool(getattr(tool, name)) for name in _FLAGS}
+    attributes["timeout"] = tool.timeout and min(tool.timeout, _LONGEST_TIMEOUT)
     attributes["required_groups"] = sorted(tool.required_groups)
     try:
         tool._check_reviewable()
