@@ -15,11 +15,12 @@ log = structlog.get_logger()
 
 
 async def tidy_connections(keeper: Keeper) -> None:
-    in_force = [name + provider.terms for name, provider in keeper.providers.items()]
     while True:
         await _reseal(keeper)
         await storage.drop_expired(keeper.database)
-        for row in await storage.abandoned(keeper.database, in_force, DAYS_TO_KEEP_ABANDONED):
+        for name, provider in keeper.providers.items():
+            await storage.note_in_force(keeper.database, name, provider.terms)
+        for row in await storage.abandoned(keeper.database, DAYS_TO_KEEP_ABANDONED):
             await keeper.remove(row, "abandoned")
         await asyncio.sleep(SECONDS_BETWEEN_ROUNDS)
 

@@ -23,6 +23,8 @@ from handrail_service.configuration.tables.connections import ConnectionTable, c
 from handrail_tools.connections.account import Client, Grant, SignIn, Tokens
 
 TIMEOUT = 8.0
+# Longer, since an answer that we do not wait for may hold the only refresh token that works.
+SECONDS_TO_RENEW = 30.0
 MAX_ANSWER_BYTES = 256 * 1024
 SECONDS_TO_KEEP_ENDPOINTS = 3600.0
 _BASIC, _POST, _PUBLIC = "client_secret_basic", "client_secret_post", "none"
@@ -133,7 +135,7 @@ class Provider:
 
     async def refresh(self, tokens: Tokens) -> Grant:
         form = {"refresh_token": tokens.refresh_token}
-        return await self._grant(tokens.client, "refresh_token", form)
+        return await self._grant(tokens.client, "refresh_token", form, SECONDS_TO_RENEW)
 
     async def revoke(self, tokens: Tokens) -> bool:
         """Whether the provider confirmed it. This never raises."""
@@ -157,9 +159,11 @@ class Provider:
         methods = [each for each in (_BASIC, _POST) if each in offered] or [_BASIC, _POST]
         return [client.model_copy(update={"token_endpoint_auth_method": way}) for way in methods]
 
-    async def _grant(self, client: Client, grant_type: str, form: dict[str, Any]) -> Grant:
+    async def _grant(
+        self, client: Client, grant_type: str, form: dict[str, Any], seconds: float = TIMEOUT
+    ) -> Grant:
         url = (await self._find_endpoints()).token_endpoint
-        async with self._asking(), self._as(client, url) as oauth:
+        async with self._asking(seconds), self._as(client, url) as oauth:
             answer = await oauth.fetch_token(url, grant_type=grant_type, **form, **self._audience)
             return Grant.model_validate(answer)
 
@@ -203,9 +207,9 @@ class Provider:
         return found
 
     @asynccontextmanager
-    async def _asking(self) -> AsyncIterator[None]:
+    async def _asking(self, seconds: float = TIMEOUT) -> AsyncIterator[None]:
         try:
-            async with asyncio.timeout(TIMEOUT):
+            async with asyncio.timeout(seconds):
                 yield
         except AuthlibBaseError as error:
             if error.error in _PASSING:
@@ -215,7 +219,9 @@ class Provider:
             if error.response.status_code == 401:
                 raise Refused("invalid_client") from None
             raise self.unavailable(f"it answered {error.response.status_code}") from None
-        except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError) as error:
+        except TimeoutError:
+            raise self.unavailable(f"it did not answer within {seconds:g} s") from None
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise self.unavailable(describe(error)) from None
         except ValidationError as error:
             fault = error.errors()[0]
@@ -236,7 +242,7 @@ def _metadata_urls(issuer: str) -> list[str]:
 
 def _http_options() -> dict[str, Any]:
     return {
-        "timeout": TIMEOUT,
+        "timeout": SECONDS_TO_RENEW,
         "headers": {"Accept": "application/json", "Accept-Encoding": "identity"},
         "event_hooks": {"response": [_screen]},
     }

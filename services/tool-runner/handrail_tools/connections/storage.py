@@ -1,6 +1,5 @@
 """Users' accounts, their unfinished sign-ins, and the clients that we have registered as."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -21,7 +20,8 @@ accounts = Table(
     Column("scopes", ARRAY(Text), nullable=False),
     Column("sealed", LargeBinary, nullable=False),
     Column("connected_at", Time, nullable=False),
-    Column("granted_at", Time, nullable=False),
+    # To within a day, when a runner last had its name and terms in its file.
+    Column("in_force_at", Time, nullable=False),
     # Both are null if the provider did not say how long the access token lasts.
     Column("renew_at", Time),
     Column("expires_at", Time),
@@ -102,7 +102,7 @@ async def renew(
 ) -> bool:
     """False if the user has disconnected or connected again."""
     sql = f"""
-        UPDATE {accounts} SET sealed = :new, granted_at = now(), leased_until = NULL,
+        UPDATE {accounts} SET sealed = :new, leased_until = NULL,
             renew_at = {_after("renew_in")}, expires_at = {_after("expires_in")}
         WHERE {_ONE} AND id = :id RETURNING true
     """
@@ -137,14 +137,20 @@ async def reseal(queries: Queries, row: Row, new: bytes) -> None:
     await queries.fetch(sql, **_where(row), new=new)
 
 
-async def abandoned(queries: Queries, in_force: Sequence[str], days: int) -> list[Row]:
-    """Some that have had no token for so long, and whose name and terms are not `in_force`."""
+async def note_in_force(queries: Queries, name: str, terms: str) -> None:
     sql = f"""
-        SELECT * FROM {accounts}
-        WHERE granted_at < now() - make_interval(days => :days) AND name || terms <> ALL(:in_force)
-        LIMIT 1000
+        UPDATE {accounts} SET in_force_at = now()
+        WHERE name = :name AND terms = :terms AND in_force_at < now() - interval '1 day'
     """
-    return await queries.fetch(sql, in_force=in_force, days=days)
+    await queries.fetch(sql, name=name, terms=terms)
+
+
+async def abandoned(queries: Queries, days: int) -> list[Row]:
+    """Some that have not been in force for so long."""
+    sql = f"""
+        SELECT * FROM {accounts} WHERE in_force_at < now() - make_interval(days => :days) LIMIT 1000
+    """
+    return await queries.fetch(sql, days=days)
 
 
 async def begin_sign_in(queries: Queries, seconds: float, most: int, **sign_in: Any) -> None:

@@ -15,7 +15,7 @@ STATEMENTS = """
         scopes text[] NOT NULL,
         sealed bytea NOT NULL,
         connected_at timestamptz NOT NULL,
-        granted_at timestamptz NOT NULL,
+        in_force_at timestamptz NOT NULL,
         renew_at timestamptz,
         expires_at timestamptz,
         leased_until timestamptz,

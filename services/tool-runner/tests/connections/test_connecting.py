@@ -7,7 +7,8 @@ import pytest
 
 from handrail.errors import Unavailable
 from handrail_service.configuration.file import ConfigFile
-from handrail_tools.connections.account import ConnectionChanged, NotConnected
+from handrail_tools.connections import storage
+from handrail_tools.connections.commands import accounts
 from handrail_tools.connections.commands.accounts import Accounts
 from handrail_tools.connections.commands.connecting import MAX_SIGN_INS
 from handrail_tools.connections.commands.keeper import Keeper
@@ -15,6 +16,16 @@ from handrail_tools.connections.provider import Provider
 from handrail_tools.settings import ToolsSettings
 from runner_support import bearer
 from tests.harness import eventually
+
+BACKWARDS = """
+from handrail.tools import ToolContext, ToolError, tool
+
+@tool(connection="mail", read_only=True)
+async def backwards(context: ToolContext, is_refused: bool = False):
+    if is_refused:
+        raise ToolError("Refused", details={"http_status": 401})
+    return context.access_token[::-1]
+"""
 
 
 def replica(post, key=None, resources=None):
@@ -77,39 +88,37 @@ async def test_only_the_user_who_started_can_finish_and_only_once(shop, post, ha
     ]
 
 
-async def test_replicas_use_each_refresh_token_once_and_outlast_the_provider(shop, post):
-    await shop.start_both(post.own_table, **post.settings)
+async def test_two_runners_use_each_refresh_token_once_and_outlast_the_provider(shop, post):
+    (shop.folder / "backwards.py").write_text(BACKWARDS)
+    one = await shop.start_both(f'tools = ["backwards.py"]{post.own_table}', **post.settings)
+    other = await shop.start(**post.settings)
     await post.connect("bob")
     await post.connect()
     assert (await post.control())["registrations"] == 1
-    one, other = replica(post), replica(post)
-    approved = (await one.account_of("alice", "mail")).id
+
+    async def token_at(url, **arguments):
+        output = await shop.call("backwards", arguments, url=url)
+        return output["data"][::-1] if output["success"] else output
 
     for round in (1, 2, 3):
         await post.age_tokens()
-        asking = [each.token_for("alice", "mail", approved) for each in (one, other) * 5]
-        [token] = set(await asyncio.gather(*asking))
+        [token] = set(await asyncio.gather(*map(token_at, (one, other) * 5)))
         assert (await post.control())["refreshes"] == round
     assert await post.send_with(token) == 200
 
     await post.control(down=True)
     await post.age_tokens(expired=False)
-    assert await one.token_for("alice", "mail") == token
-    await one.refused("alice", "mail", token)
-    with pytest.raises(Unavailable, match="503"):
-        await other.token_for("alice", "mail")
+    assert await token_at(one) == token
+    await token_at(one, is_refused=True)
+    assert "503" in (await token_at(other))["message"]
     await post.control(down=False)
-    assert await post.send_with(await one.token_for("alice", "mail")) == 200
+    assert await post.send_with(await token_at(one)) == 200
 
-    await post.connect(person="carol")
-    with pytest.raises(ConnectionChanged):
-        await one.token_for("alice", "mail", approved)
-    await post.control(revoke="carol")
+    await post.control(revoke="alice")
     await post.age_tokens()
-    with pytest.raises(NotConnected):
-        await one.token_for("alice", "mail")
+    assert (await token_at(other))["type"] == "need_connection"
     assert not (await post.mine())["connected"] and (await post.mine("bob"))["connected"]
-    assert (await audited(shop, 4))[-1] == ("disconnected", "system", "revoked")
+    assert (await audited(shop, 3))[-1] == ("disconnected", "system", "revoked")
 
 
 async def test_tokens_are_sealed_for_one_user_and_one_resource_and_erased(shop, post):
@@ -149,7 +158,21 @@ async def test_nothing_is_left_behind_by_a_race_a_flood_or_a_changed_file(shop, 
     await shop.start(post.table, **post.settings)
     await post.connect()
     await post.age_tokens()
-    refresh = Provider.refresh
+    refresh, may_answer = Provider.refresh, asyncio.Event()
+
+    async def slow(provider, tokens):
+        grant = await refresh(provider, tokens)
+        await may_answer.wait()
+        return grant
+
+    monkeypatch.setattr(Provider, "refresh", slow)
+    with monkeypatch.context() as patch, pytest.raises(Unavailable, match="slow to renew"):
+        patch.setattr(accounts, "TIMEOUT", 0.05)
+        await replica(post).token_for("alice", "mail")
+    may_answer.set()
+    assert await post.send_with(await replica(post).token_for("alice", "mail")) == 200
+    assert (await post.control())["refreshes"] == 1
+    await post.age_tokens()
 
     async def overtaken(provider, tokens):
         grant = await refresh(provider, tokens)
@@ -172,13 +195,17 @@ async def test_nothing_is_left_behind_by_a_race_a_flood_or_a_changed_file(shop, 
     shop.configure(tools=post.table.replace('"mail.send"', '"mail.send", "mail.read"'))
     assert not await replica(post).account_of("bob", "mail")
     await post.database.fetch(
-        "UPDATE handrail_tools.accounts SET granted_at = now() - interval '31 days'"
-        " WHERE user_id = 'bob'"
+        "UPDATE handrail_tools.accounts SET in_force_at = now() - interval '31 days'"
     )
-    await shop.start("")
+    await post.database.fetch(
+        "UPDATE handrail_tools.accounts SET name = 'fax' WHERE user_id = 'bob'"
+    )
+    await shop.start(**post.settings)
 
     async def only_alices_is_kept():
         rows = await post.database.fetch("SELECT user_id FROM handrail_tools.accounts")
         return [row["user_id"] for row in rows] == ["alice"]
 
     await eventually(only_alices_is_kept)
+    # So a deploy that leaves the table out by mistake does not cost her her tokens.
+    assert not await storage.abandoned(post.database, days=1)

@@ -18,12 +18,13 @@ from handrail_service.storage.database import Row
 from handrail_tools.connections import storage
 from handrail_tools.connections.account import Account, ConnectionChanged, NotConnected
 from handrail_tools.connections.commands.keeper import Held, Keeper
-from handrail_tools.connections.provider import TIMEOUT, Refused
+from handrail_tools.connections.provider import SECONDS_TO_RENEW, TIMEOUT, Refused
 from handrail_tools.settings import ToolsSettings
 
-SECONDS_TO_SAVE = 20.0
+# If the database is down for longer, a refresh token that the provider rotated is lost.
+SECONDS_TO_SAVE = 600.0
 # Time to find the provider's endpoints, ask it, and save its answer.
-SECONDS_OF_A_LEASE = 2 * TIMEOUT + SECONDS_TO_SAVE + 10
+SECONDS_OF_A_LEASE = TIMEOUT + SECONDS_TO_RENEW + 10
 SECONDS_BETWEEN_LOOKS = 0.1
 SECONDS_TO_ERASE = 3.0
 
@@ -52,8 +53,7 @@ class Accounts:
                 raise ConnectionChanged
             if not (held.row["is_due"] and held.tokens.refresh_token):
                 return held.tokens.access_token
-            # Were it cancelled with its caller, the only refresh token that works might be lost.
-            renewed = await asyncio.shield(self._renewal_of(held))
+            renewed = await self._renewed(held)
             if isinstance(renewed, str):
                 return renewed
             if renewed:
@@ -95,11 +95,13 @@ class Accounts:
             if self._renewals:
                 await asyncio.wait(self._renewals.values(), timeout=TIMEOUT)
 
-    def _renewal_of(self, held: Held) -> asyncio.Task[str | Unavailable | None]:
-        """One for all the calls here that need it."""
+    async def _renewed(self, held: Held) -> str | Unavailable | None:
+        """All the calls here share one renewal, which goes on when they stop waiting."""
         if (id := held.row["id"]) not in self._renewals:
             self._renewals[id] = asyncio.create_task(self._renew(held))
-        return self._renewals[id]
+        done, _ = await asyncio.wait([self._renewals[id]], timeout=TIMEOUT)
+        provider = self._keeper.providers[held.row["name"]]
+        return done.pop().result() if done else provider.unavailable("it is slow to renew a token")
 
     async def _renew(self, held: Held) -> str | Unavailable | None:
         """The new token, or why there is none. None if the account must be read again."""
