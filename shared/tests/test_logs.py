@@ -1,3 +1,6 @@
+from base64 import b64encode
+
+from handrail_service.process.concealment import REDACTED, concealing
 from handrail_service.process.logs import redact
 
 
@@ -7,3 +10,11 @@ def test_credentials_are_kept_out_of_logs(token):
         redact(line)
         == '"WebSocket /ws?token=[redacted]&a=1" amqp://[redacted]@host/ bad [redacted]'
     )
+
+
+def test_a_users_token_is_known_in_base64_after_any_name():
+    token = "ya29.a0AfH6SMB-of-one-user"
+    with concealing(token):
+        for name in ("al", "bob", "carl"):
+            said = redact(b64encode(f"user={name}\1auth=Bearer {token}\1\1".encode()).decode())
+            assert REDACTED in said and len(said) < 50

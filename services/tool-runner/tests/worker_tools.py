@@ -125,9 +125,11 @@ async def rows(count: int):
 
 @tool(read_only=True)
 async def photo(attached: bool):
-    data = base64.b64encode(random.Random(1).randbytes(800 * 1024)).decode()
+    picture = random.Random(1).randbytes(800 * 1024)
+    data = base64.b64encode(picture).decode()
     if not attached:
-        return {"caption": "A cat", "png": data}
+        mail = f"Content-Type: image/png\n\n{base64.encodebytes(picture).decode()}"
+        return {"caption": "A cat", "png": base64.urlsafe_b64encode(picture).decode(), "mail": mail}
     images = [{"type": "image", "mimeType": "image/png", "data": each} for each in (data, "AAAA")]
     return ToolResponseBase(type="result", message="A cat", attachments=images)
 

@@ -3,7 +3,8 @@
 A tool may keep a token and show it in another call, so the latest are remembered too.
 """
 
-from collections import Counter, deque
+from base64 import b64encode, urlsafe_b64encode
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -13,12 +14,14 @@ from urllib.parse import quote
 from handrail import jsontext
 
 REDACTED = "[redacted]"
-MAX_REMEMBERED = 256
+MAX_REMEMBERED = 512
+# A piece of base64 that is any shorter turns up by chance.
+_TELLING_LENGTH = 16
 
 T = TypeVar("T")
 
 _in_use: Counter[str] = Counter()
-_latest: deque[str] = deque(maxlen=MAX_REMEMBERED)
+_latest: dict[str, None] = {}
 
 
 @contextmanager
@@ -26,14 +29,16 @@ def concealing(token: str | None) -> Iterator[None]:
     if not token:
         yield
         return
-    spellings = {token, quote(token), quote(token, safe=""), token.replace("/", r"\/")}
+    spellings = _spellings_of(token)
     _in_use.update(spellings)
     try:
         yield
     finally:
         for spelling in spellings:
-            if spelling not in _latest:
-                _latest.append(spelling)
+            _latest.pop(spelling, None)
+            _latest[spelling] = None
+            if len(_latest) > MAX_REMEMBERED:
+                del _latest[next(iter(_latest))]
             _in_use[spelling] -= 1
             if not _in_use[spelling]:
                 del _in_use[spelling]
@@ -57,6 +62,16 @@ def concealed(value: T) -> T:
         text = jsontext.dumps(value)
         found = [token for token in tokens if _as_json(token) in text]
     return without(sorted(found, key=len, reverse=True), value) if found else value
+
+
+def _spellings_of(token: str) -> set[str]:
+    spellings = {token, quote(token), quote(token, safe=""), token.replace("/", r"\/")}
+    # Basic and XOAUTH2 put it in base64, after a user's name of any length.
+    for start in range(3) if len(token) >= _TELLING_LENGTH else ():
+        rest = token.encode()[start:]
+        whole = rest[: len(rest) // 3 * 3]
+        spellings |= {b64encode(whole).decode(), urlsafe_b64encode(whole).decode()}
+    return spellings
 
 
 @lru_cache(maxsize=4 * MAX_REMEMBERED)

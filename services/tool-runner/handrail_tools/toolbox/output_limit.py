@@ -7,8 +7,10 @@ from handrail.tools import results
 from handrail.tools.results import Output
 
 _SMALLEST_FILE = 512
-# In one piece, or in lines as mail has it.
-_BASE64 = re.compile(r"(?<![\w+/\\])(?:[A-Za-z0-9+/]{60,}+(?:(?:\\r)?\\n)?+)++={0,2}")
+# In either alphabet, and in one piece or in lines as mail has it.
+_BASE64 = re.compile(
+    r"(?:(?<![\w+/\\-])|(?<=\\n))(?:[A-Za-z0-9+/_-]{60,}+(?:(?:\\r)?\\n)?+)++={0,2}"
+)
 
 
 def within_limit(output: Output, session_id: str, limit: int) -> Output:
