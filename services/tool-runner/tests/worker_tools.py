@@ -91,6 +91,11 @@ def hang():
 
 
 @tool(timeout=0.2)
+async def hang_in_the_pool():
+    await asyncio.to_thread(time.sleep, 600)
+
+
+@tool(timeout=0.2)
 async def swallow():
     while True:
         with suppress(asyncio.CancelledError):
@@ -157,7 +162,8 @@ async def look_around(context: ToolContext):
         with suppress(OSError):
             sockets += f"[{file.stat().st_ino}]" in _internet_sockets()
     trace_id = trace.get_current_span().get_span_context().trace_id
-    return {"environment": dict(os.environ), "sockets": sockets, "trace": f"{trace_id:032x}"}
+    seen = {"environment": dict(os.environ), "sockets": sockets, "trace": f"{trace_id:032x}"}
+    return seen | {"modules": list(sys.modules)}
 
 
 def _internet_sockets():

@@ -24,6 +24,7 @@ from handrail_tools.toolbox.edits import Edit
 SECONDS_TO_ANSWER = 10.0
 # A stop may come while a call waits for a blocked worker, so it must not wait long.
 SECONDS_TO_BEGIN = 2.0
+LEAST_SECONDS_TO_BEGIN = 0.5
 
 _ids = itertools.count()
 
@@ -116,7 +117,9 @@ class WorkerTool(RemoteTool):
         """Even if it is cancelled, this ends only once the tool has really stopped."""
         assert isinstance(arguments, _CheckedArguments)
         self._refuse_if_changed(worker := self._home.worker)
-        begin_by = None if self.read_only or only_facts else time.monotonic() + SECONDS_TO_BEGIN
+        # A call that is given up as unsent before its time limit does not become `unknown`.
+        patience = min(SECONDS_TO_BEGIN, max(seconds / 2, LEAST_SECONDS_TO_BEGIN))
+        begin_by = None if self.read_only or only_facts else time.monotonic() + patience
         order = messages.Run(
             next(_ids),
             self.name,

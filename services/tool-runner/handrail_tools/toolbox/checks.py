@@ -11,7 +11,6 @@ from handrail.tools.arguments import Arguments
 from handrail.tools.results import Output
 from handrail_service.process.fairness import off_the_loop
 from handrail_tools.toolbox.edits import Edit, completed
-from handrail_tools.toolbox.outside import OutsideTool
 
 
 class RemoteTool(BaseTool, ABC):
@@ -62,6 +61,6 @@ def checked(tool: BaseTool, given: dict[str, Any], for_review: bool) -> Argument
 
 def weight_for(tool: BaseTool, arguments: object) -> float:
     """About how many bytes' work it is to check these arguments."""
-    if isinstance(tool, OutsideTool):
-        return tool.work_per_byte * len(jsontext.dumps(arguments))
-    return math.inf if tool._may_check_slowly else len(jsontext.dumps(arguments))
+    # Importing `OutsideTool`, which knows its own, would slow every worker's start.
+    per_byte: float = getattr(tool, "work_per_byte", math.inf if tool._may_check_slowly else 1)
+    return per_byte if per_byte == math.inf else per_byte * len(jsontext.dumps(arguments))

@@ -108,7 +108,10 @@ async def test_a_worker_with_stuck_calls_is_replaced_and_ends_with_its_children(
     (shop.folder / "finished").touch()
     assert (await shop.ending(other))["data"] == family[0]
     await eventually(lambda: all(map(has_gone, family)))
-    assert (await shop.call("breed"))["success"]
+
+    family = (await shop.call("breed"))["data"]
+    assert (await shop.call("hang_in_the_pool"))["type"] == "outcome_unknown"
+    await eventually(lambda: all(map(has_gone, family)))
 
 
 async def test_a_call_for_which_no_thread_can_be_started_waits_but_not_for_ever(shop, monkeypatch):
@@ -167,6 +170,7 @@ async def test_a_worker_has_none_of_the_runners_secrets_or_sockets_and_joins_its
     missing = {name for name in os.environ.keys() - seen["environment"] if "_TEST_" not in name}
     assert missing == withheld
     assert (seen["sockets"], seen["trace"]) == (0, "a" * 32)
+    assert not {"structlog", "sqlalchemy", "starlette"} & set(seen["modules"])  # All slow to load.
     logged = await eventually(lambda: capfd.readouterr().err)
     assert json.loads(logged.splitlines()[-1])["event"] == "looked around"
 

@@ -18,6 +18,7 @@ from handrail_service.process.traces import export_traces
 from handrail_tools.python_tools.inside.definitions import definitions_of, files_in
 from handrail_tools.python_tools.inside.link import Link
 from handrail_tools.python_tools.inside.orders import Orders
+from handrail_tools.python_tools.inside.threads import Pool
 from handrail_tools.python_tools.loading import load_entry
 from handrail_tools.python_tools.messages import Load, Loaded, NotLoaded, Order, Reader
 
@@ -39,6 +40,7 @@ def main(link: Link) -> None:
     gc.freeze()
     # Only now, since a file may run and close a loop of its own as it loads.
     asyncio.set_event_loop(loop := uvloop.new_event_loop())
+    loop.set_default_executor(Pool())
     link.listen(loop, Reader(Order), Orders(tools, link, load).obey)
     while link.is_open:
         # A task that calls `sys.exit` stops the loop. Only whoever awaits that task need know.

@@ -18,6 +18,7 @@ from handrail.tools.facts import as_facts
 from handrail.tools.results import NotSent, Output
 from handrail_service.process.concealment import concealed, concealing
 from handrail_tools.python_tools.inside.link import Link
+from handrail_tools.python_tools.inside.threads import count_threads, threads_ended
 from handrail_tools.python_tools.messages import Ended, Load, Progressed, Run
 from handrail_tools.toolbox.output_limit import within_limit
 
@@ -61,12 +62,17 @@ class Call:
             raise asyncio.CancelledError
         order, load, context = self._order, self._load, self._context
         self._cancellable = asyncio.current_task()
+        count_threads()
         with concealing(context.access_token), _under(order.context.trace):
-            if order.only_facts:
-                output, success = await self._look_up(tool, arguments)
-            else:
-                output, success = await tool._outcome_of(arguments, context, load.expose_errors)
-                output = self._fit(output)
+            try:
+                if order.only_facts:
+                    output, success = await self._look_up(tool, arguments)
+                else:
+                    output, success = await tool._outcome_of(arguments, context, load.expose_errors)
+                    output = self._fit(output)
+            finally:
+                if self.is_abandoned:  # Or stuck threads would fill the pool unnoticed.
+                    await threads_ended()
         self._say_progress()
         return Ended(order.id, output, success)
 
