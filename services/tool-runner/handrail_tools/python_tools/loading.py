@@ -1,10 +1,13 @@
 """Finding the tools that `handrail.toml` lists."""
 
+import asyncio
 import importlib
 import importlib.util
 import inspect
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -22,7 +25,8 @@ def load_tools(config: "ConfigFile") -> dict[str, list[BaseTool]]:
     loaded: dict[str, list[BaseTool]] = {}
     for entry in entries_of(config):
         try:
-            found = load_entry(entry, folder_of(config))
+            with _as_if_no_loop_ran():
+                found = load_entry(entry, folder_of(config))
             for tool in found:
                 check_connection(config, tool.name, tool.connection)
         except ConfigurationError as error:
@@ -59,6 +63,17 @@ def load_entry(entry: str, folder: Path) -> list[BaseTool]:
         raise
     except (Exception, SystemExit) as error:
         raise ConfigurationError(_explain(error)) from error
+
+
+@contextmanager
+def _as_if_no_loop_ran() -> Iterator[None]:
+    """A file may call `asyncio.run` as it loads. In another thread it could not use `signal`."""
+    ours = asyncio._get_running_loop()
+    asyncio._set_running_loop(None)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(ours)
 
 
 def _import(entry: str, folder: Path) -> ModuleType:

@@ -62,6 +62,11 @@ def test_files_and_modules_give_their_functions_classes_and_instances(registry_o
     assert hasattr(sys.modules["email"], "message_from_string")
 
 
+async def test_an_async_command_can_load_a_file_that_runs_a_loop_of_its_own(registry_of):
+    source = "import asyncio\nasyncio.run(asyncio.sleep(0))\n" + ONE_TOOL
+    assert registry_of('tools = ["one.py"]', one=source).get("ping")
+
+
 def test_a_class_may_take_its_name_in_its_init(registry_of):
     late = """
 class Late(Base):
