@@ -40,7 +40,9 @@ def count(review: Review, ballot: Ballot) -> None:
 
 
 def check_may_vote(review: Review, voter: Person, approves: bool) -> None:
-    if review.place_for(voter, approves) is None:
+    # Whoever repeats a vote of an earlier stage is told how the review has ended since.
+    has_had_their_say = not review.is_waiting and review.has_voted(voter)
+    if review.place_for(voter, approves) is None and not has_had_their_say:
         if approves and (giver := next(filter(review.has_voted, review.givers_of(voter)), None)):
             raise refusals.not_yours(review.node_exec_id, f"decide; {giver.user_id} has a vote")
         raise refusals.not_yours(review.node_exec_id, f"decide{_rule(review)}")

@@ -164,3 +164,13 @@ async def test_a_standing_approval_is_suspended_and_ended_with_its_giver(open_de
     assert await state_and_effect("back") == ("in_force", "grant")
     await desk.call("root", "DELETE", f"{desk.url}/api/people/fay", expect=None)
     assert await state_and_effect("gone") == ("revoked", None)
+
+
+@pytest.mark.parametrize("lead", [SAM, deputy(SAM)])
+def test_a_vote_that_is_repeated_after_the_end_is_told_of_that_end(lead):
+    review = opened("refund")
+    vote(review, lead)
+    vote(review, FAY, approved=False)
+    with pytest.raises(ApiError, match="fay") as refusal:
+        vote(review, lead)
+    assert refusal.value.code == "already_processed"

@@ -1,7 +1,16 @@
-"""The busiest routes answer with plain data, which must be just what their models describe."""
+"""What is sent most often is written as plain data, which must be just what its model describes."""
 
-from handrail.models import ActionResponse, ReviewAnswer
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from handrail.models import ActionResponse, NodeExecutionEvent, ReviewAnswer
 from handrail.models.reviews import ReportedReview
+from handrail_review.deliveries.addresses import AddressBook
+from handrail_review.policies.policies import Policies
+from handrail_review.reviews.announcer import Announcer
+from review_desk import opened_under, request_body
 
 FILE = """
 [[mark]]
@@ -31,3 +40,17 @@ async def test_answers_have_the_fields_of_their_models_and_no_others(open_desk):
     assert is_exactly(ReviewAnswer, await desk.request(**asked, claim="mine", dispatches=True))
     reported = await desk.call("service", "POST", "/items/r1/outcome", {"status": "failed"})
     assert is_exactly(ReportedReview, reported)
+
+
+@pytest.mark.parametrize(
+    ("payload", "is_sent"),
+    [({"to": "é"}, True), ("x" * 2000, False), (json.loads("[" * 70 + "]" * 70), False)],
+    ids=["small", "large", "deep"],
+)
+def test_a_pause_is_the_event_that_its_model_would_write(payload, is_sent):
+    review = opened_under(request_body("r1", payload), Policies(), datetime.now(UTC))
+    pause, *_ = Announcer(AddressBook([], {}), "", 0, 2000).announce(review, "requested")
+    event = json.loads(pause.body)
+    assert NodeExecutionEvent.model_validate(event).model_dump(mode="json") == event
+    assert (event["status"], event["input_data"]) == ("REVIEW", payload if is_sent else {})
+    assert event.get("truncated", False) is not is_sent
