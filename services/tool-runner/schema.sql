@@ -11,7 +11,7 @@ CREATE TABLE accounts (
     scopes text[] NOT NULL,
     sealed bytea NOT NULL,
     connected_at timestamp with time zone NOT NULL,
-    granted_at timestamp with time zone NOT NULL,
+    in_force_at timestamp with time zone NOT NULL,
     renew_at timestamp with time zone,
     expires_at timestamp with time zone,
     leased_until timestamp with time zone
