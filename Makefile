@@ -4,8 +4,8 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 # Runs a program from tests/node/package.json, first fetching Node.js and the packages if need be.
 NPX := $(BIN)/python -m tests.harness.node
 
-.PHONY: dev test test-domain test-servers lint lint-js format manual pictures schemas \
-	typescript-types bench chaos fuzz
+.PHONY: dev test test-domain test-outside test-servers lint lint-js format manual pictures \
+	schemas typescript-types bench chaos fuzz
 
 # The whole system, with a sample agent that waits for your review.
 dev: .venv/.runtime
@@ -21,6 +21,10 @@ test: .venv/.tests
 # tests/sdk is left out because it imports three agent frameworks, which takes seconds.
 test-domain: .venv/.tests
 	$(BIN)/python -m pytest -m "domain and not slow" --ignore tests/sdk $(or $(ARGS),-n 2)
+
+# Codex CLI, Gemini CLI and GitHub's OpenAPI documents, which take 800 MB from npm.
+test-outside: .venv/.tests
+	$(BIN)/python -m pytest tests/outside/coding_agents.py tests/outside/github_api.py
 
 # Keeps PostgreSQL and RabbitMQ running, so that each pytest run need not start its own.
 test-servers: .venv/.tests
