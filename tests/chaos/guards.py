@@ -186,7 +186,7 @@ def slack():
 
 def tokens():
     """What a tool says of its token is passed on."""
-    _wrap(concealment, "_without", lambda _, __, value: value)
+    _wrap(concealment, "without", lambda _, __, value: value)
 
 
 def refresh():

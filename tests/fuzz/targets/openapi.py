@@ -95,7 +95,7 @@ def openapi_requests(data):
 
 
 SEEDS = {
-    openapi_documents: [_DOCUMENT.encode()],
+    openapi_documents: [_DOCUMENT.encode(), b"openapi: !!bool x"],
     openapi_parts: [b"", b"\x20\x07\x38\x0b"],
     openapi_requests: [
         rb'{"id": "a.b%2f", "note": ["1", 2.0], "q": {"k": "&key=x"}, "deep": {"a": [{"b": null}]},'
