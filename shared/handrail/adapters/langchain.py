@@ -6,6 +6,7 @@ from typing import Any
 
 from langchain.agents.middleware import (
     AgentMiddleware,
+    ExtendedModelResponse,
     ModelRequest,
     ModelResponse,
     ToolCallRequest,
@@ -32,6 +33,7 @@ from handrail.tools.model_calls import ModelCall
 __all__ = ["HandrailMiddleware"]
 
 _Answer = ToolMessage | Command[Any]
+_Reply = ModelResponse[Any] | ExtendedModelResponse[Any]
 _Definitions = list[dict[str, Any]]
 
 
@@ -53,35 +55,28 @@ class HandrailMiddleware(AgentMiddleware[Any, Any, Any]):
     async def ahas_news(self, messages: Sequence[AnyMessage]) -> bool:
         return await self._has_news(Bridge(), messages)
 
-    def before_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
-        run = Bridge()
-        return run.wait_for(self._update(run, state["messages"]))
-
-    async def abefore_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
-        return await self._update(Bridge(), state["messages"])
-
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
-    ) -> ModelResponse[Any]:
+    ) -> _Reply:
         run = Bridge()
-        request = _offering(request, run.wait_for(run.definitions(self._only)))
+        request, history = run.wait_for(self._prepared(run, request))
         with run.step_sync(MODEL_STEP, uuid.uuid4().hex) as step, streaming_to(step.text):
             response = handler(request)
             step.output = _said(response)
-        return mended(run, request, response)
+        return _after(history, mended(run, request, response))
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
-    ) -> ModelResponse[Any]:
+    ) -> _Reply:
         run = Bridge()
-        request = _offering(request, await run.definitions(self._only))
+        request, history = await self._prepared(run, request)
         async with run.step(MODEL_STEP, uuid.uuid4().hex) as step:
             with streaming_to(step.text):
                 response = await handler(request)
             step.output = _said(response)
-        return mended(run, request, response)
+        return _after(history, mended(run, request, response))
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Answer]
@@ -113,12 +108,29 @@ class HandrailMiddleware(AgentMiddleware[Any, Any, Any]):
     async def _has_news(self, run: Bridge, messages: Sequence[AnyMessage]) -> bool:
         return await run.has_news(conversation_of(messages, await run.tool_names(self._only)))
 
-    async def _update(self, run: Bridge, messages: Sequence[AnyMessage]) -> dict[str, Any] | None:
-        updated = await brought_up_to_date(run, messages, await run.tool_names(self._only))
-        if len(updated) == len(messages):
-            return None
-        # The state's reducer can only append, and a result must follow its call.
-        return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *updated]}
+    async def _prepared(
+        self, run: Bridge, request: ModelRequest[Any]
+    ) -> tuple[ModelRequest[Any], list[AnyMessage] | None]:
+        """With our tools and news; and the conversation to save, if the news has changed it.
+
+        A `before_agent` hook would be simpler, but adds an empty update to every agent's stream.
+        """
+        request = _offering(request, await run.definitions(self._only))
+        ours, saved = await run.tool_names(self._only), request.state["messages"]
+        history = shown = await brought_up_to_date(run, saved, ours)
+        if len(history) == len(saved):
+            return request, None
+        if request.messages != saved:  # Another middleware has trimmed or edited them.
+            shown = await brought_up_to_date(run, request.messages, ours)
+        return request.override(messages=shown), history
+
+
+def _after(history: list[AnyMessage] | None, response: ModelResponse[Any]) -> _Reply:
+    if history is None:
+        return response
+    # The state's reducer can only append, and a result must follow its call.
+    messages = [RemoveMessage(REMOVE_ALL_MESSAGES), *history, *response.result]
+    return ExtendedModelResponse(response, Command(update={"messages": messages}))
 
 
 async def _answer(run: Bridge, call: ModelCall, refusal: str | None) -> ToolMessage | Paused:
