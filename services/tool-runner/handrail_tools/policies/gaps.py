@@ -1,10 +1,10 @@
 """Holding each policy and total against the tools on offer."""
 
+import fnmatch
 import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from handrail.models.tools import CHAT
 from handrail.schemas.references import Schema
@@ -37,6 +37,20 @@ def gaps_in(
         if gap.word not in outline.intended
     )
     return list(dict.fromkeys(found))
+
+
+def unmoved(
+    outlines: Collection[Outline], before: Mapping[str, Schema], now: Mapping[str, Schema]
+) -> Collection[Outline]:
+    """Those whose gaps are sure to be the same among the tools `now` as they were `before`."""
+    changed = {name for name in {*before, *now} if before.get(name) != now.get(name)}
+    has_same_names = before.keys() == now.keys()
+
+    def is_unmoved(glob: str) -> bool:
+        # A glob that names no tool is held against the name of every one.
+        return not _matching(glob, changed) and (has_same_names or bool(_matching(glob, now)))
+
+    return [each for each in outlines if all(map(is_unmoved, each.nodes))] if changed else outlines
 
 
 def server_of(glob: str, servers: Collection[str]) -> str | None:
@@ -134,7 +148,7 @@ class _Check:
 def _matching(glob: str, names: Collection[str]) -> list[str]:
     if is_plain(glob):
         return [glob] if glob in names else []
-    return [name for name in names if fnmatchcase(name, glob)]
+    return fnmatch.filter(names, glob)
 
 
 def _reads_in(source: str) -> list[Read]:

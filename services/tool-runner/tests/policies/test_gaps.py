@@ -12,7 +12,7 @@ from handrail_service.configuration.tables.policies import PolicyTable, TotalTab
 from handrail_service.internal.restrictions import Restrictions
 from handrail_service.policy_checks.outlines import outlines_of
 from handrail_tools.policies.commands.gap_watch import GapWatch
-from handrail_tools.policies.gaps import gaps_in
+from handrail_tools.policies.gaps import gaps_in, unmoved
 from handrail_tools.toolbox.registry import Registry
 
 
@@ -240,6 +240,20 @@ def test_a_mistake_in_the_review_services_file_leaves_its_tool_to_people():
     assert left_to_people(registry) == ["refund"]
     registry.name_also(["refund"], policy("refund", "has(data.amount)"))
     assert left_to_people(registry) == []
+
+
+@pytest.mark.parametrize(
+    ("change", "moved"),
+    [
+        ({}, []),
+        ({"send_email": having("whom")}, ["send_*"]),
+        ({"send_fax": having()}, ["send_*", "step2"]),
+    ],
+)
+def test_a_change_of_tools_has_only_the_policies_that_it_concerns_checked_again(change, moved):
+    outlines = [each for nodes in ("refund", "send_*", "step2") for each in policy(nodes)]
+    kept = unmoved(outlines, TOOLS, TOOLS | change)
+    assert [each.nodes[0] for each in outlines if each not in kept] == moved
 
 
 def test_the_news_of_a_stop_does_not_have_every_tool_held_against_every_policy_again():

@@ -13,7 +13,7 @@ from prometheus_client import CollectorRegistry, Gauge
 
 from handrail.schemas.references import Schema
 from handrail_service.policy_checks.outlines import Outline
-from handrail_tools.policies.gaps import Gap, gaps_in
+from handrail_tools.policies.gaps import Gap, gaps_in, unmoved
 from handrail_tools.toolbox.registry import Registry
 
 log = structlog.get_logger()
@@ -49,7 +49,7 @@ class GapWatch:
 
     def _look(self) -> None:
         tools = self._registry.parameters()
-        known = self._found if tools == self._tools else {}
+        known = {each: self._found[each] for each in unmoved(self._found, self._tools, tools)}
         self._tools = tools
         self._found = {
             each: known[each] if each in known else gaps_in([each], tools, self._servers)
