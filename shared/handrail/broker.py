@@ -125,6 +125,13 @@ async def open_resume_queue(
     return await channel.get_queue(RESUME_QUEUE_PREFIX + name, ensure=False)
 
 
+async def set_when_lost(queue: AbstractQueue, lost: asyncio.Event) -> None:
+    queue.channel.close_callbacks.add(lambda *_: lost.set())
+    # The broker ends a consumer without closing its channel if the queue is deleted.
+    underlay = await queue.channel.get_underlay_channel()
+    underlay.on_consumer_cancel_callbacks.add(lambda _: lost.set())
+
+
 async def declare_queue(
     connection: AbstractConnection, name: str, arguments: dict[str, Any]
 ) -> None:

@@ -74,12 +74,8 @@ class Collector:
         try:
             async with asyncio.timeout(broker.CONFIRM_TIMEOUT):
                 queue = await broker.open_resume_queue(connection, name, PREFETCH)
-                channel = queue.channel
-                channel.close_callbacks.add(lambda *_: over.set())
-                # The broker ends a consumer without closing its channel if the queue is deleted.
-                underlay = await channel.get_underlay_channel()
-                underlay.on_consumer_cancel_callbacks.add(lambda _: over.set())
-                found = await channel.declare_queue(queue.name, passive=True)
+                await broker.set_when_lost(queue, over)
+                found = await queue.channel.declare_queue(queue.name, passive=True)
                 backlog = min(found.declaration_result.message_count or 0, PREFETCH)
                 await queue.consume(move, arguments={"x-priority": _LAST_IN_LINE})
             if backlog <= 0:
@@ -87,7 +83,7 @@ class Collector:
             while not over.is_set() and self._resumes.demands().get(name) is demand:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(over.wait(), LOOK_SECONDS)
-            await channel.close()
+            await queue.channel.close()
         except broker.BROKER_ERRORS as error:
             log.warning("resume_queue_unavailable", queue=name, cause=describe(error))
 

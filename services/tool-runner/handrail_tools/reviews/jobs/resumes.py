@@ -26,10 +26,7 @@ async def hear_resumes(gate: Gate, amqp_urls: list[str]) -> None:
     try:
         async with asyncio.timeout(broker.CONFIRM_TIMEOUT):
             queue = await broker.open_resume_queue(connection, TOOL_RUNNER_QUEUE, PREFETCH)
-            queue.channel.close_callbacks.add(lambda *_: over.set())
-            # The broker ends a consumer without closing its channel if the queue is deleted.
-            channel = await queue.channel.get_underlay_channel()
-            channel.on_consumer_cancel_callbacks.add(lambda _: over.set())
+            await broker.set_when_lost(queue, over)
             await queue.consume(partial(_handle, gate))
         await over.wait()
     except broker.BROKER_ERRORS as error:
