@@ -5,7 +5,7 @@ from handrail.models import Operation
 from handrail_cli.doctor.toolset import Toolset
 from handrail_service.configuration.file import ConfigFile
 from handrail_tools import builtin_tools
-from handrail_tools.operations.versions import TOOL_CHANGED, Identity
+from handrail_tools.operations.versions import CONNECTION_CHANGED, TOOL_CHANGED, Identity
 from handrail_tools.policies.gaps import server_of
 from handrail_tools.reviews.commands.readiness import Misfit, fitted_to
 
@@ -29,7 +29,8 @@ class Deploy:
         made_for = Identity(call.tool_digest, call.tool_version)
         fit = await fitted_to(tool, call.arguments or {}, made_for, call.reviewed)
         if not isinstance(fit, Misfit):
-            return None
+            is_same = call.connection == tool.connection
+            return None if is_same else Misfit(CONNECTION_CHANGED, "its connection has changed")
         if fit.code != TOOL_CHANGED:
             return fit
         if call.tool_version is not None and tool.version is not None:

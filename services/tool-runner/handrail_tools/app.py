@@ -66,6 +66,7 @@ from handrail_tools.running.commands.backlog import Backlog
 from handrail_tools.running.commands.leases import Leases
 from handrail_tools.running.commands.prepare import Preparer
 from handrail_tools.running.commands.run import Runner
+from handrail_tools.running.jobs.changed_accounts import end_calls_of_lost_accounts
 from handrail_tools.running.jobs.changed_tools import ToolWatch
 from handrail_tools.running.jobs.leases import renew_leases, save_progress
 from handrail_tools.running.jobs.sweeper import Sweeper
@@ -151,7 +152,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
         "Handrail tool runner",
         settings,
         authenticator,
-        ToolRoutes(registry, calls, follower, store, in_flight, settings),
+        ToolRoutes(registry, calls, follower, in_flight, settings),
         EditRoutes(EditChecks(store, registry, facts), health),
         ErasureRoutes(store, accounts),
         ConnectionRoutes(Connecting(keeper, accounts, registry, origins.allowed)),
@@ -179,6 +180,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
         partial(save_progress, leases),
         Sweeper(store, backlog, leases, registry, continuity, settings).run,
         ToolWatch(store, registry, continuity, settings.tool_lease).run,
+        partial(end_calls_of_lost_accounts, store, tokens, continuity),
         CallRecorder(database, reviews, settings.tool_result_retention).run,
         partial(tidy_connections, keeper),
         partial(forget_old_calls, database, settings.tool_result_retention),

@@ -12,7 +12,7 @@ from handrail.errors import ApiError, Unavailable
 from handrail.models import ErrorResponse, Review, ReviewStatus, ToolResponseBase
 from handrail.models.base import Id
 from handrail.tools import BaseTool, ToolContext, ToolError, tool
-from handrail_service.identity.agents import matches
+from handrail_service.identity.agents import covers
 from handrail_service.identity.callers import Caller, Kind
 from handrail_tools.calls.answers import result_so_far
 from handrail_tools.calls.commands import read
@@ -119,8 +119,12 @@ class _BuiltIn:
 
 def _is_own(found: Review | Operation, context: ToolContext) -> bool:
     is_agents = found.agent == context.agent or not context._only_own
-    node_id = found.node_id if isinstance(found, Review) else found.tool_name
-    return is_agents and found.user_id == context.user_id and matches(node_id, context._nodes)
+    if isinstance(found, Review):
+        node_id, connection = found.node_id, found.connection.name if found.connection else None
+    else:
+        node_id, connection = found.tool_name, found.connection
+    is_covered = context._key is None or covers(context._key, node_id, connection)
+    return is_agents and found.user_id == context.user_id and is_covered
 
 
 def _shown(review: Review) -> dict[str, Any]:

@@ -114,6 +114,8 @@ class Operation(WireModel):
     tool_digest: str | None = None
     """Opaque; of the description and schema that its tool had when it was made."""
     tool_version: str | None = None
+    connection: str | None = None
+    """The connection whose account it acts with."""
 
 
 class OperationPage(WireModel):

@@ -2,12 +2,12 @@
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from handrail import jsontext
-from handrail.models import ChatSession, Operation, Progress
+from handrail.models import ChatSession, Key, Operation, Progress
 
 MAX_PROGRESS_CHARACTERS = 1000
 
@@ -34,8 +34,8 @@ class ToolContext:
     _abandoned: threading.Event = field(default_factory=threading.Event, repr=False)
     # Whether the built-in tools must keep to what belongs to `agent`.
     _only_own: bool = field(default=False, repr=False)
-    # Globs of the nodes that they may show.
-    _nodes: Sequence[str] = field(default=("*",), repr=False)
+    # The key whose scopes bound what they show.
+    _key: Key | None = field(default=None, repr=False)
     # The operations whose results they return.
     _collected: list[Operation] = field(default_factory=list, repr=False)
 

@@ -32,9 +32,15 @@ def matches(name: str, globs: Iterable[str]) -> bool:
     return any(fnmatchcase(name, glob) for glob in globs)
 
 
-def reaches(key: Key, agent: str | None, user_id: str, node_id: str) -> bool:
-    """Whether a stored review, operation or step is this key's to see."""
-    return agent == key.agent and matches(user_id, key.users) and matches(node_id, key.nodes)
+def covers(key: Key, node_id: str, connection: str | None) -> bool:
+    return matches(node_id, key.nodes) and connection in (None, *key.connections)
+
+
+def reaches(
+    key: Key, agent: str | None, user_id: str, node_id: str, connection: str | None
+) -> bool:
+    """Whether a stored review or operation is this key's to see."""
+    return agent == key.agent and matches(user_id, key.users) and covers(key, node_id, connection)
 
 
 def check_scope(

@@ -23,7 +23,8 @@ _NO_VOTER = _NAMELESS | dict.fromkeys(("on_behalf_of", "on_behalf_of_name"))
 
 def may_read(review: Review, caller: Caller) -> bool:
     if caller.key:
-        return reaches(caller.key, review.agent, review.user_id, review.node_id)
+        connection = review.connection.name if review.connection else None
+        return reaches(caller.key, review.agent, review.user_id, review.node_id, connection)
     return caller.kind in READS_ALL or review.is_visible_to(person(caller))
 
 

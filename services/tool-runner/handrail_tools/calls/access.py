@@ -42,7 +42,8 @@ class Principal:
 
 def may_read(operation: Operation, caller: Caller) -> bool:
     if caller.key:
-        return reaches(caller.key, operation.agent, operation.user_id, operation.tool_name)
+        whose = operation.agent, operation.user_id
+        return reaches(caller.key, *whose, operation.tool_name, operation.connection)
     is_owner = caller.is_user and caller.user_id == operation.user_id
     return is_owner or caller.kind in Kind.OVERSEER | Kind.SERVICE
 

@@ -21,15 +21,21 @@ from handrail_service.internal.call_records import AUDIT_LANE
 from handrail_service.outbox.messages import EVENTS_LANE, RESUME_LANE, Outgoing
 from handrail_tools.operations.auditing import brief, call_record
 from handrail_tools.operations.operation import Operation
-from handrail_tools.operations.versions import TOOL_CHANGED
+from handrail_tools.operations.versions import CONNECTION_CHANGED, TOOL_CHANGED
 from handrail_tools.settings import ToolsSettings
 
 REVIEW_LANE = "review"
 WITHDRAW = b"withdraw"
+WITHDRAW_FOR_ACCOUNT = b"account"
 TELL_OF_TOOL = b"tool"
 # How soon a review is asked for again, if asking failed.
 REVIEW_RETRY_SECONDS = 3.0
 
+_WITHDRAWALS = {
+    TOOL_CHANGED: WITHDRAW,
+    CONNECTION_CHANGED: WITHDRAW_FOR_ACCOUNT,
+    "need_connection": WITHDRAW_FOR_ACCOUNT,
+}
 _NOT_DONE = (Status.FAILED, Status.CANCELLED)
 _NODE_STATUS = {
     Status.AWAITING_REVIEW: ExecutionStatus.REVIEW,
@@ -100,7 +106,7 @@ def _encoded(event: dict[str, Any], settings: ToolsSettings) -> bytes:
 def _event(operation: Operation) -> dict[str, Any]:
     """A `NodeExecutionEvent`. Its parts are checked already, so it skips the slower model."""
     outputs = {"result": [jsontext.loads_trusted(operation.output)]} if operation.output else {}
-    return {
+    event = {
         "event_type": ExecutionEventType.NODE_EXEC_UPDATE,
         # Not the version, which comes round again if the database is restored.
         "event_id": f"{operation.id}.{secrets.token_hex(8)}",
@@ -122,11 +128,14 @@ def _event(operation: Operation) -> dict[str, Any]:
         "tool_call_id": operation.tool_call_id,
         "agent": operation.agent,
     }
+    if connection := operation.connection:  # Run history hides it from a key without this.
+        event["connection"] = connection
+    return event
 
 
 def _report(operation: Operation) -> bytes | None:
     if operation.approved_digest is None:
-        return WITHDRAW if operation.reviewed and _leaves_its_review_waiting(operation) else None
+        return _withdrawal(operation) if operation.reviewed else None
     if operation.status is Status.RUNNING:
         status, message = OutcomeStatus.DISPATCHED, f"Attempt {operation.attempts}"
     elif operation.output:
@@ -144,7 +153,9 @@ def _report(operation: Operation) -> bytes | None:
     return report.model_dump_json().encode()
 
 
-def _leaves_its_review_waiting(operation: Operation) -> bool:
+def _withdrawal(operation: Operation) -> bytes | None:
+    """For a call that has ended while its review may still wait."""
     if operation.status is Status.FAILED and operation.output:
-        return bool(jsontext.loads_trusted(operation.output).get("error") == TOOL_CHANGED)
-    return operation.status is Status.CANCELLED
+        output = jsontext.loads_trusted(operation.output)
+        return _WITHDRAWALS.get(output.get("error", output["type"]))
+    return WITHDRAW if operation.status is Status.CANCELLED else None

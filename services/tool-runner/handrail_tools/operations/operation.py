@@ -93,6 +93,12 @@ class Operation(Struct, frozen=True, kw_only=True):
     def tool_identity(self) -> Identity:
         return Identity(self.tool_digest, self.tool_version)
 
+    @property
+    def connection(self) -> str | None:
+        """The name of its tool's, for as long as its content is kept."""
+        name: str | None = (self.review_terms or {}).get("connection", {}).get("name")
+        return name
+
     def await_review(self, **changes: Any) -> Self:
         """Ask on other terms, as a call may until its review exists."""
         return self._become(Status.AWAITING_REVIEW, reviewed=True, **changes)
@@ -246,6 +252,7 @@ class Operation(Struct, frozen=True, kw_only=True):
             opening=self.opening,
             tool_digest=self.tool_digest,
             tool_version=self.tool_version,
+            connection=self.connection,
         )
 
     @property

@@ -7,6 +7,7 @@ from handrail.tools import BaseTool
 from handrail_tools.toolbox.identity import tool_digest
 
 TOOL_CHANGED = "tool_changed"
+CONNECTION_CHANGED = "connection_changed"
 
 
 class Identity(NamedTuple):

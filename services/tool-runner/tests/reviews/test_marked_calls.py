@@ -118,6 +118,12 @@ async def test_collecting_a_result_marks_the_run_that_collects_it(shop):
         assert (await sending(shop, run, **agent))["node_exec_id"] == id
     assert await sending(shop, "another", **agent) is None
 
+    # Two agents of one service share a run, and the second repeats the call of the first.
+    shared = {"token": shop.key, "user_id": "alice"}
+    for name in ("first", "second"):
+        await shop.call("greet", id="same", session_id="shared", agent=name, **shared)
+        assert await sending(shop, "shared", agent=name, **shared)
+
     await shop.serve.stop(shop.review_url)
     unmarked = await shop.request("GET", f"/operations/{id}?session_id=late", agent["token"])
     assert (unmarked.status_code, "exported" in unmarked.text) == (503, False)

@@ -135,13 +135,19 @@ async def test_a_call_runs_on_the_old_replica_then_waits_for_a_rollback_and_then
     assert (await shop.operation(fax))["status"] == "awaiting_review"
 
 
-async def test_a_replaced_workers_tools_are_compared_again(shop):
+async def test_a_replaced_workers_tools_are_compared_again(shop, monkeypatch):
     await shop.start_reviews()
-    await start(shop, OLD + "\n@tool\nasync def crash():\n    __import__('os')._exit(1)")
+    first = await start(shop, OLD + "\n@tool\nasync def crash():\n    __import__('os')._exit(1)")
     waiting = await shop.begin("refund", {"amount": 5000})
     deploy(shop, NEW)
     assert (await shop.call("crash"))["type"] == "outcome_unknown"
     await until_flagged(shop, waiting)
+
+    # It still ends if the changed tool is then removed.
+    await shop.serve.stop(first)
+    monkeypatch.setattr(changed_tools, "ROLLBACK_TIME", timedelta(0))
+    await start(shop, NEW.replace("refund", "repay"))
+    assert (await shop.ending(waiting))["error"] == "tool_changed"
 
 
 async def test_a_call_from_before_calls_noted_their_tool_belongs_to_the_first_runners(shop, store):

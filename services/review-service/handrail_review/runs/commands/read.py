@@ -10,7 +10,7 @@ from handrail.models.base import AgentName, Id
 from handrail_review.person import reader
 from handrail_review.runs.storage import reading
 from handrail_review.runs.storage.reading import RunsQuery
-from handrail_service.identity.agents import matches
+from handrail_service.identity.agents import covers, matches
 from handrail_service.identity.callers import Caller
 from handrail_service.storage.database import Pool, Queries
 from handrail_service.storage.pages import Page
@@ -53,7 +53,11 @@ async def snapshot(
         steps = await reading.list_steps(queries, query.limit, query.cursor, **which)
     return {
         "run": {"inputs": {}, "outputs": {}} | run.event | run.summary.model_dump(mode="json"),
-        "steps": [step for step in steps.items if not key or matches(step["node_id"], key.nodes)],
+        "steps": [
+            step
+            for step in steps.items
+            if not key or covers(key, step["node_id"], step.get("connection"))
+        ],
         "next_cursor": steps.next_cursor,
         "cursor": run.cursor,
         "complete": run.is_complete,

@@ -9,6 +9,7 @@ from typing import Any
 
 from handrail.errors import ApiError, Unavailable
 from handrail.models import Operation, Progress, ToolCall
+from handrail_service.identity.agents import agent_for
 from handrail_service.identity.callers import Caller
 from handrail_service.process.background import Alarm
 from handrail_tools.calls.answers import Answer, result_so_far
@@ -60,12 +61,17 @@ class Follower:
                         async for operation in versions:
                             answer = self._brought_up_to(operation, answer, first)
                             on_update(operation)
-        if answer.joined and answer.operation:
-            await self.marker.mark_collector(
-                answer.operation, answer.operation.agent, call.session_id
-            )
-        await deliver(self.store, answer.tells_of, has_left)
+        await self.hand_over(caller, call, answer, has_left)
         return answer
+
+    async def hand_over(
+        self, caller: Caller, call: ToolCall, answer: Answer, has_left: HasLeft | None
+    ) -> None:
+        """Call it before answering: a repeat or a join may be given another run's result."""
+        if answer.operation:
+            agent = agent_for(caller.key, call.agent)
+            await self.marker.mark_collector(answer.operation, agent, call.session_id)
+        await deliver(self.store, answer.tells_of, has_left)
 
     async def _versions(
         self, caller: Caller, first: Operation, seconds: float

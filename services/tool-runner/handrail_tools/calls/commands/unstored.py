@@ -106,5 +106,5 @@ def _context_of(call: ToolCall, who: Principal) -> ToolContext:
         who.groups,
         agent=who.agent,
         _only_own=who.key is not None,
-        _nodes=who.key.nodes if who.key else ["*"],
+        _key=who.key,
     )

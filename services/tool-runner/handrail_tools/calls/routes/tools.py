@@ -13,11 +13,9 @@ from handrail_service.identity.callers import Caller, Kind
 from handrail_service.web.routes import address_of, route
 from handrail_tools.calls.access import listed_for, refuse_review_audience
 from handrail_tools.calls.commands.call import Calls
-from handrail_tools.calls.commands.deliver import deliver
 from handrail_tools.calls.commands.follow import FollowedCall, Follower
 from handrail_tools.calls.routes.ai_sdk import stream_call
 from handrail_tools.calls.routes.slow_answers import SILENT_SECONDS, kept_open
-from handrail_tools.operations.storage.store import OperationStore
 from handrail_tools.providers.definitions import Format, Strictness, chosen, definitions
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.dispatch import time_limit
@@ -37,7 +35,6 @@ class ToolRoutes:
     registry: Registry
     calls: Calls
     follower: Follower
-    store: OperationStore
     in_flight: InFlight
     settings: ToolsSettings
 
@@ -67,7 +64,7 @@ class ToolRoutes:
             slow = self.in_flight.detach(self._slow_call(caller, body, address))
             return await kept_open(slow, settings.stream_keep_alive)
         answer = await self.calls.call(caller, body, address)
-        await deliver(self.store, answer.tells_of, request.is_disconnected)
+        await self.follower.hand_over(caller, body, answer, request.is_disconnected)
         return answer.result
 
     async def _slow_call(

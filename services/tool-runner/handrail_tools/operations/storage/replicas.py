@@ -44,7 +44,7 @@ async def leave(queries: Queries, id: str) -> None:
     await queries.fetch(f"DELETE FROM {table} WHERE id = :id", id=id)
 
 
-async def identities(queries: Queries, name: str) -> list[Identity]:
-    """Of the tool of this name, on each living replica that has one."""
+async def any_runs(queries: Queries, name: str, made_for: Identity) -> bool:
+    """Whether a living replica has a tool of this name on which such a call may run."""
     rows = await queries.fetch(_IDENTITIES, name=name)
-    return [Identity(*row["identity"]) for row in rows if row["identity"]]
+    return any(made_for.runs_on(Identity(*row["identity"])) for row in rows if row["identity"])

@@ -31,7 +31,7 @@ class EditChecks:
             raise _not_here(f"{name} is not on offer")
         tool = offer.tool
         if not made_for.runs_on(identity_of(tool)):
-            if any(map(made_for.runs_on, await replicas.identities(self.store.database, name))):
+            if await replicas.any_runs(self.store.database, name, made_for):
                 raise _not_here(f"only another replica still has {name} as it was")
             return EditAnswer(problem=CHANGED)
         if not isinstance(question.arguments, dict):

@@ -7,6 +7,7 @@ from handrail.tools.results import Output
 from handrail_tools.connections.account import Account, ConnectionChanged, NotConnected
 from handrail_tools.connections.commands.accounts import Accounts
 from handrail_tools.operations.operation import Operation
+from handrail_tools.operations.versions import CONNECTION_CHANGED
 
 
 @dataclass
@@ -35,8 +36,15 @@ class Tokens:
         except NotConnected:
             return self._need_connection(tool.name, tool.connection)
         except ConnectionChanged:
-            return _changed(tool.name, f"the user has connected {tool.connection} again")
+            return _connected_again(tool.name, tool.connection)
         return replace(context, access_token=token)
+
+    async def loss_of(self, stored: Operation) -> Output:
+        """How a call ends whose account is no longer its user's."""
+        name, connection = stored.tool_name, str(stored.connection)
+        if await self.accounts.account_of(stored.user_id, connection):
+            return _connected_again(name, connection)
+        return self._need_connection(name, connection)
 
     async def note_refusal(self, output: Output, tool: BaseTool, context: ToolContext) -> None:
         """A token that its service refuses is renewed for the next call. This one is not resent."""
@@ -50,6 +58,10 @@ class Tokens:
         return results.need_connection(name, connection, self.accounts.connect_url(connection))
 
 
+def _connected_again(name: str, connection: str) -> Output:
+    return _changed(name, f"the user has connected {connection} again")
+
+
 def _changed(name: str, how: str) -> Output:
     message = f"{name} did not run: {how} since the call was made. Call it again"
-    return results.error("connection_changed", message)
+    return results.error(CONNECTION_CHANGED, message)

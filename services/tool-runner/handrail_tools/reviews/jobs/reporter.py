@@ -12,7 +12,12 @@ from handrail.models import OutcomeReport, OutcomeStatus, ReviewStatus
 from handrail_service.outbox.consumer import Consumer, Failure, all_at_once, leasing
 from handrail_service.storage.database import Row
 from handrail_tools.operations.auditing import brief
-from handrail_tools.operations.change import REVIEW_LANE, TELL_OF_TOOL, WITHDRAW
+from handrail_tools.operations.change import (
+    REVIEW_LANE,
+    TELL_OF_TOOL,
+    WITHDRAW,
+    WITHDRAW_FOR_ACCOUNT,
+)
 from handrail_tools.operations.storage.store import OperationStore
 from handrail_tools.review_link import ReviewLink
 from handrail_tools.reviews.commands.withdraw import withdraw_review
@@ -59,6 +64,8 @@ class Reporter:
     async def _send(self, operation_id: str, body: bytes) -> None:
         if body == WITHDRAW:
             await self._withdraw(operation_id)
+        elif body == WITHDRAW_FOR_ACCOUNT:
+            await self._withdraw_for_account(operation_id)
         elif body == TELL_OF_TOOL:
             await self._tell_of_tool(operation_id)
         else:
@@ -74,6 +81,15 @@ class Reporter:
             if refusal.status != 404:
                 raise
             raise Unavailable("The review", "it is yet to be requested") from None
+
+    async def _withdraw_for_account(self, operation_id: str) -> None:
+        """Only the route for a run takes a reason."""
+        if call := await self._store.read(operation_id):
+            reason = "Withdrawn, as its account has been disconnected or replaced"
+            await self._reviews.cancel_run(
+                call.session_id, user_id=call.user_id, reason=reason, node_exec_ids=[call.id]
+            )
+        await self._withdraw(operation_id)
 
     async def _withdraw(self, operation_id: str) -> None:
         review = await withdraw_review(self._store, self._reviews, operation_id)

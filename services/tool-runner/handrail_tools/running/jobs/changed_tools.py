@@ -84,19 +84,24 @@ class ToolWatch:
         database, is_amiss = self._store.database, False
         for cohort in await storage.cohorts(database):
             if not ((offer := self._registry.get(cohort.name)) and offer.available):
+                # Its tool changed first. Such a review can never be approved, so it must end.
+                if cohort.is_flagged and not await self._can_run_somewhere(cohort):
+                    await self._end_some(cohort)
                 continue
             ours = identity_of(offer.tool)
             if cohort.identity.digest is None:
                 await storage.adopt(database, cohort.name, ours)
             elif not cohort.identity.runs_on(ours):
                 is_amiss = True
-                theirs = await replicas.identities(database, cohort.name)
-                if not any(map(cohort.identity.runs_on, theirs)):
+                if not await self._can_run_somewhere(cohort):
                     await storage.flag(database, cohort, True, FLAGGED_AT_ONCE)
                     await self._end_some(cohort)
             elif cohort.is_flagged:
                 is_amiss |= bool(await storage.flag(database, cohort, False, FLAGGED_AT_ONCE))
         return is_amiss
+
+    async def _can_run_somewhere(self, cohort: Cohort) -> bool:
+        return await replicas.any_runs(self._store.database, cohort.name, cohort.identity)
 
     async def _end_some(self, cohort: Cohort) -> None:
         async with self._store.locking() as (transaction, changed):

@@ -1,10 +1,11 @@
-"""Finding and counting the operations that are queued or running."""
+"""Finding and counting the operations that wait or are running."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
 
 from handrail.models import OperationStatus as Status
 from handrail_service.storage.database import Queries
+from handrail_tools.connections.storage import accounts
 from handrail_tools.metrics import Census
 from handrail_tools.operations.operation import Claim, Operation
 from handrail_tools.operations.storage.saving import WAKEUP_CHANNEL
@@ -34,6 +35,11 @@ _RESERVE = f"""
 _LAPSED = f"""
     {SELECT} WHERE status = 'running' AND due_at < now() AND id <> ALL(:spared)
     LIMIT :most FOR UPDATE SKIP LOCKED
+"""
+_OF_LOST_ACCOUNTS = f"""
+    {SELECT} AS call WHERE status = 'awaiting_review' AND account_id IS NOT NULL
+    AND NOT EXISTS (SELECT FROM {accounts} WHERE user_id = call.user_id AND id = call.account_id)
+    LIMIT :most
 """
 _SET_PROGRESS = f"""
     UPDATE {table} SET progress = :progress WHERE id = :id AND version = :version
@@ -76,6 +82,11 @@ async def lock_queued(transaction: Queries, tools: Sequence[str], most: int) -> 
 
 async def lock_lapsed(transaction: Queries, spared: Sequence[str], most: int) -> list[Operation]:
     return await select(transaction, _LAPSED, spared=spared, most=most)
+
+
+async def of_lost_accounts(queries: Queries, most: int) -> list[Operation]:
+    """Those that await review, and whose user has disconnected or connected again."""
+    return await select(queries, _OF_LOST_ACCOUNTS, most=most)
 
 
 async def set_progress(queries: Queries, claim: Claim, progress: dict[str, Any]) -> None:
