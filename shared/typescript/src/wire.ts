@@ -1140,6 +1140,12 @@ export interface components {
        * @default null
        */
       tool_version?: string | null;
+      /**
+       * Connection
+       * @description The connection whose account it acts with.
+       * @default null
+       */
+      connection?: string | null;
     };
     /** OperationPage */
     OperationPage: {
