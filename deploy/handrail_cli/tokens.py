@@ -43,6 +43,7 @@ def mint_token(
     claims: dict[str, Any] = {
         "sub": user_id,
         "aud": (for_reviews and settings.review_audience) or settings.jwt_audience,
+        "iat": int(time.time()),
         "exp": int(time.time() + ttl),
     }
     if settings.jwt_issuer:

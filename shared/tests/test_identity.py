@@ -14,6 +14,7 @@ from handrail.errors import Unavailable
 from handrail_cli.tokens import mint_token
 from handrail_service.configuration.settings import IdentitySettings
 from handrail_service.identity.callers import Authenticator, Kind, Refusal, Unauthenticated
+from handrail_service.identity.claims import unverified
 from tests.harness import eventually
 
 SECRET = "s" * 32
@@ -128,6 +129,12 @@ async def test_only_the_review_audience_decides():
     person = await checker.from_token(mint_token(settings, "alice", admin=True, for_reviews=True))
     assert (agent.may_decide, agent.has_review_audience) == (False, False)
     assert (person.may_decide, person.has_review_audience, person.kind) == (True, True, Kind.ADMIN)
+
+
+def test_a_minted_token_says_when_it_was_issued():
+    before = int(time.time())
+    claims = unverified(mint_token(IdentitySettings(jwt_secret=SECRET), "alice"))
+    assert before <= claims["iat"] <= time.time()
 
 
 @pytest.mark.parametrize(
