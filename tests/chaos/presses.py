@@ -76,7 +76,10 @@ class SlackRefund(UsersCall):
             if not (offers := self._offers_to(person)):
                 await asyncio.sleep(0.3)
                 continue
-            message, pressed = offers[-1], (_button_of(offers[-1]), _payload_of(offers[-1]))
+            message, pressed = (
+                offers[-1],
+                (_button_of(offers[-1]), stand_in.boxes_of(offers[-1])[0]),
+            )
             for each in (*after, person):
                 await self._press(each, *pressed)
             await rest(SECONDS_TO_PRESS_AGAIN, partial(_has_changed, message, pressed[0]))
@@ -103,9 +106,3 @@ def _button_of(message):
 
 def _has_changed(message, button):
     return _button_of(message) != button
-
-
-def _payload_of(message):
-    lines = stand_in.text_of(message).splitlines()
-    shown = "".join(line[1:].strip() for line in lines if line.startswith("│"))
-    return json.JSONDecoder().raw_decode(shown)[0]

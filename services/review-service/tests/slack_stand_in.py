@@ -59,6 +59,12 @@ def text_of(message):
     return "\n".join(node["text"] for node in nodes if isinstance(node.get("text"), str))
 
 
+def boxes_of(message):
+    """The JSON that a reader sees in each preformatted box."""
+    boxes = [n for n in nodes_in(message["blocks"]) if n.get("type") == "rich_text_preformatted"]
+    return [json.loads("".join(part["text"] for part in box["elements"])) for box in boxes]
+
+
 def buttons_of(message):
     return {n["text"]["text"]: n for n in nodes_in(message["blocks"]) if n.get("type") == "button"}
 

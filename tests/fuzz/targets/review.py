@@ -10,7 +10,7 @@ from handrail_review.messages.mail_server import MailServer
 from handrail_review.people.sighting import is_address
 from handrail_review.policies.spans import Calendar
 from handrail_review.slack.codes import codes_in
-from handrail_review.slack.literal import MARGIN, SECTION_LENGTH, listing_of
+from handrail_review.slack.literal import listing_of
 from handrail_service.mentions.phrase import Phrase
 from handrail_service.zones import read_zone
 
@@ -46,14 +46,12 @@ def slack_codes(data):
 
 
 def slack_listings(data):
-    """What is called whole reads back as the payload, and no text leaves its margin."""
+    """What is called whole reads back as the payload."""
     text = data.decode(errors="replace")
-    sections, is_whole = listing_of(payload := {text: [text]}, 6000)
-    lines = "\n".join(sections).splitlines()
-    assert all(len(each) <= SECTION_LENGTH and "<" not in each for each in sections)
-    assert all(line.startswith(MARGIN) for line in lines)
+    shown, is_whole = listing_of(payload := {text: [text]}, 6000)
+    assert len(shown) <= 6000
+    assert "<" not in shown
     if is_whole:
-        shown = "".join(line.removeprefix(MARGIN).lstrip("\u2007") for line in lines)
         assert json.loads(shown) == payload
 
 

@@ -1,4 +1,4 @@
-"""A review as a Slack message. Every text is `plain_text`, in which Slack reads no markup."""
+"""A review as a Slack message. Every text is of a kind in which Slack reads no markup."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -13,10 +13,13 @@ from handrail_review.person import Person
 from handrail_review.reviews.review import Review
 from handrail_review.reviews.views import show
 from handrail_review.reviews.wording import headline, inert, link_to
-from handrail_review.slack.literal import SECTION_LENGTH, listing_of
+from handrail_review.slack.literal import listing_of
 
+SECTION_LENGTH = 3000
+# Slack refuses a message of over about 13,000 characters.
 PAYLOAD_LENGTH = 6000
 GROUNDS_LENGTH = 1500
+ASIDE_LENGTH = 1000
 NOTE = "note"
 
 Block = dict[str, Any]
@@ -102,21 +105,24 @@ def _standing(review: Review, shown: models.Review, viewer: Person) -> str:
 def _details(review: Review, shown: models.Review) -> tuple[list[Block], str | None]:
     """The payload and its grounds, and anything that keeps it from being approved here."""
     payload = "Question" if review.is_question else "Payload"
+    # Where the agent says nothing, these stand in.
+    has_instructions = review.instructions not in ("Block", review.node_id)
     parts = {
         f"{payload}, as edited" if review.edited_by else payload: (review.payload, PAYLOAD_LENGTH),
+        "What the agent says of it": (has_instructions and review.instructions, ASIDE_LENGTH),
         "Facts": (shown.facts, GROUNDS_LENGTH),
         "Totals": (shown.totals, GROUNDS_LENGTH),
         "Marks, and the calls that set them": (
             {mark.name: mark.node_id for mark in shown.marks or ()},
-            GROUNDS_LENGTH,
+            ASIDE_LENGTH,
         ),
-        "Acts with the account": (shown.connection and dict(shown.connection), GROUNDS_LENGTH),
+        "Acts with the account": (shown.connection and dict(shown.connection), ASIDE_LENGTH),
     }
     blocks, obstacle = list[Block](), None
     for name, (value, most) in parts.items():
         if value or not blocks:
             listing = listing_of(value, most)
-            blocks += [_label(name), *map(_section, listing.sections)]
+            blocks += [_label(name), _box(listing.text)]
             if not listing.is_whole:
                 obstacle = "This is too long to show whole"
     if review.is_question:
@@ -166,6 +172,14 @@ def _label(text: str) -> Block:
 def _section(text: str) -> Block:
     # Without `expand`, Slack hides the end of a long section behind "see more".
     return {"type": "section", "text": _plain(text), "expand": True}
+
+
+def _box(text: str) -> Block:
+    """However Slack wraps it, it stays in a frame that holds no word of Handrail's own."""
+    size = SECTION_LENGTH // 2  # Slack may count a character as two.
+    parts = [{"type": "text", "text": text[at : at + size]} for at in range(0, len(text), size)]
+    frame = {"type": "rich_text_preformatted", "elements": parts}
+    return {"type": "rich_text", "elements": [frame]}
 
 
 def _plain(text: str) -> Block:

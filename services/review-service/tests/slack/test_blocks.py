@@ -13,10 +13,10 @@ from handrail_review.person import Person
 from handrail_review.policies.reading import read_policies
 from handrail_review.slack.blocks import message_about, send_back_form
 from handrail_review.slack.codes import codes_in, new_code
-from handrail_review.slack.literal import MARGIN, listing_of
+from handrail_review.slack.literal import listing_of
 from handrail_service.configuration.file import ConfigFile
 from review_desk import opened_under, request_body
-from slack_stand_in import buttons_of, check_blocks, nodes_in, text_of
+from slack_stand_in import boxes_of, buttons_of, check_blocks, nodes_in, text_of
 from tests.harness import ROOT
 from tests.harness.manual import examples_in
 
@@ -40,25 +40,20 @@ def message_for(payload, viewer=FAY, in_slack=True, **fields):
     return message
 
 
-def read_back(text):
-    """The JSON that a reader sees."""
-    lines = [line.removeprefix(MARGIN) for line in text.split("\n") if line.startswith(MARGIN)]
-    return json.loads("".join(line.lstrip("\u2007") for line in lines))
-
-
-def test_a_payload_mentions_nobody_forges_no_link_and_starts_no_line():
+def test_a_payload_mentions_nobody_forges_no_link_and_stays_in_its_box():
     payload = {text: [text] for text in HOSTILE}
-    message = message_for(payload, agent=HOSTILE[0], user_id=HOSTILE[1])
+    message = message_for(payload, agent=HOSTILE[0], user_id=HOSTILE[1], block_name=HOSTILE[2])
     text = text_of(message)
-    assert read_back(text) == payload
+    assert boxes_of(message) == [payload, HOSTILE[2]]
     assert not re.search(r"<|&\w+;|&#\d|[\u202e\u200b\u3164\ufe0f\U000e0041\U000e0100\0]", text)
     assert not re.search(r"[<@&]|://", message["text"])
-    ours = [line.partition(":")[0] for line in text.splitlines() if not line.startswith(MARGIN)]
+    outside = text_of({"blocks": [b for b in message["blocks"] if b["type"] != "rich_text"]})
+    ours = [line.partition(":")[0] for line in outside.splitlines()]
     assert ours[:6] == ["Review needed", "Agent", "Action", "For", "Deadline", "Payload"]
-    assert ours[6] == "Approve"
+    assert ours[6:8] == ["What the agent says of it", "Approve"]
     nodes = list(nodes_in(message["blocks"]))
-    kinds = {(n["type"], n["emoji"]) for n in nodes if isinstance(n.get("text"), str)}
-    assert kinds == {("plain_text", False)}
+    kinds = {(n["type"], n.get("emoji")) for n in nodes if isinstance(n.get("text"), str)}
+    assert kinds == {("plain_text", False), ("text", None)}
     assert [n["url"] for n in nodes if "url" in n] == ["https://inbox.example/reviews/r"]
 
 
@@ -71,7 +66,7 @@ def test_approve_is_there_only_beside_the_whole_payload():
         message = message_for(payload)
         offered.add(may_approve := "Approve" in buttons_of(message))
         if may_approve:
-            assert read_back(text_of(message)) == payload
+            assert boxes_of(message) == [payload]
         else:
             assert list(buttons_of(message)) == ALL[1:]
             assert "too long to show whole" in text_of(message)
@@ -81,7 +76,7 @@ def test_approve_is_there_only_beside_the_whole_payload():
 
 @pytest.mark.parametrize("payload", [None, 0, "", [], {}, 2**70 + 1, 0.1])
 def test_an_empty_or_plain_payload_is_shown_too(payload):
-    assert read_back(text_of(message_for(payload))) == payload
+    assert boxes_of(message_for(payload)) == [payload]
 
 
 @pytest.mark.parametrize(
@@ -89,6 +84,7 @@ def test_an_empty_or_plain_payload_is_shown_too(payload):
     [
         ({"facts": {"eur": 31337}}, ALL),
         ({"facts": {"eur": "x" * 2000}}, ALL[1:]),
+        ({"block_name": "x" * 1000}, ALL[1:]),
         ({"facts": None}, ALL[1:]),
         ({"kind": "question"}, ["Reject", "Open"]),
         ({"in_slack": False, "facts": {"eur": 31337}}, ["Open"]),
