@@ -76,29 +76,33 @@ class Reaching:
     ) -> None:
         database, public_url = votes.store.database, settings.public_url or settings.review_url
         pool, channels = database.unhurried, Channels.read(config, public_url)
+        in_force = votes.in_force
         links = Links(database, writer, is_offered=channels.slack is not None)
         self.sends_mail = channels.mail is not None
         self.jobs: list[Job] = [partial(people_jobs.tidy, pool)]
 
-        connections = count_connections(health)
         transports: dict[Address, Transport] = {}
         offered: list[Channel] = []
         if channels.mail:
             offered.append("mail")
-            transports[MAIL] = Mailer(Connection(channels.mail), pool, public_url)
+            transports[MAIL] = Mailer(Connection(channels.mail), pool, in_force, public_url)
         if api := channels.slack:
             offered.append("slack")
-            updater = Updater(api, database, public_url)
+            updater = Updater(api, database, in_force, public_url)
             transports |= {SLACK: Poster(updater), SLACK_UPDATES: updater}
             bot = Bot(api, links, Presses(database, votes), settings.max_message_length)
-            self.jobs.append(Socket(bot, connections).run)
+            self.jobs.append(Socket(bot, count_connections(health)).run)
+            self.jobs.append(partial(teller.keep_following_access, pool, in_force))
         addresses.personal = ways = list(transports)
         sender.reach_people_by(transports)
-        self.jobs += [partial(teller.keep_telling, pool, ways), partial(teller.tidy, pool)]
+        self.jobs += [
+            partial(teller.keep_telling, pool, in_force, ways),
+            partial(teller.tidy, pool),
+        ]
 
         self.routes = [
-            PeopleRoutes(People(database, writer, votes.in_force, offered, forget)),
+            PeopleRoutes(People(database, writer, in_force, offered, forget)),
             DelegationRoutes(Delegations(database, writer, tell_deputy)),
-            ReachRoutes(pool, ways),
+            ReachRoutes(pool, in_force, ways),
             SlackRoutes(links),
         ]

@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-News = Literal["requested", "voted", "escalated", "moved", "decided", "outcome", "tool_changed"]
+News = Literal[
+    "requested", "voted", "escalated", "moved", "decided", "outcome", "tool_changed", "recounted"
+]
 Rewrite = Literal["changed", "erased", "pressed", "unlinked"]
 """Why a message in Slack is updated."""
 Reason = Literal[News, Rewrite, "reminder", "delegated", "summary"]

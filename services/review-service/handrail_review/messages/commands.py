@@ -1,17 +1,19 @@
 """Turning changes and due reminders into a message for each person who must act."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import partial
 
 from handrail.models.people import Reach
 from handrail_review.deliveries import storage as deliveries
 from handrail_review.deliveries.addresses import SLACK, Address, Reason
 from handrail_review.messages import wording
-from handrail_review.messages.notice import Notice, Roster, must_act, principals_asked
+from handrail_review.messages.notice import Notice, Recipient, Roster, must_act, principals_asked
 from handrail_review.messages.storage import asked, paces, queue, reminders
 from handrail_review.messages.storage.queue import Happening, Parcel
 from handrail_review.people import commands as people
 from handrail_review.person import Person
+from handrail_review.policies.policies import InForce
 from handrail_review.reviews import refusals
 from handrail_review.reviews.announcer import notifications, turn_of
 from handrail_review.reviews.commands.grants import revoke_given_by
@@ -29,7 +31,7 @@ Call = tuple[Review, Reason]
 Post = dict[str, tuple[Address, list[Notice]]]
 
 
-async def tell_people(pool: Pool, offered: Collection[Address]) -> bool:
+async def tell_people(pool: Pool, in_force: InForce, offered: Collection[Address]) -> bool:
     """Take some changes and reminders, and store their messages. True if more may be due."""
     if not await queue.has_work(pool):
         return False
@@ -38,22 +40,38 @@ async def tell_people(pool: Pool, offered: Collection[Address]) -> bool:
             return False
         happened = await queue.take(transaction, AT_ONCE)
         due = await reminders.take_due(transaction, AT_ONCE)
-        await _refresh_deputies_pages(transaction, happened)
+        if in_force.policies.allow_delegation:
+            await _refresh_deputies_pages(transaction, happened)
         changed = [each.review_id for each in happened if each.is_a_change]
         if changed and SLACK in offered:
             await deliveries.rewrite_in_slack(transaction, changed, "changed")
         if calls := await _calls_to_act(transaction, happened, due):
             await reminders.set_next(transaction, [review for review, _ in calls])
-            await _send(transaction, await _post_for(transaction, calls, offered))
-        for deputy in {each.deputy for each in happened if each.deputy}:
-            await _send(transaction, await _post_for_deputy(transaction, deputy, offered))
+            await _send(transaction, await _post_for(transaction, in_force, calls, offered))
+        for new in happened:
+            if new.deputy and (deputy := await asked.recipient(transaction, in_force, new.deputy)):
+                post = await _post_for_deputy(transaction, deputy, new.giver, offered)
+                await _send(transaction, post)
     return AT_ONCE in (len(happened), len(due))
 
 
-async def reach_of(queries: Queries, review_id: str, offered: Collection[Address]) -> Reach:
+async def follow_access(pool: Pool, in_force: InForce) -> None:
+    """Update the messages in Slack of those whose groups or delegations have changed.
+
+    They are looked for, since time alone ends a delegation and outdates a group.
+    """
+    async with pool.transaction() as transaction:
+        if await queue.is_ours(transaction):
+            for user_id, review_ids in await asked.take_outdated(transaction, in_force):
+                await deliveries.rewrite_in_slack(transaction, review_ids, "changed", user_id)
+
+
+async def reach_of(
+    queries: Queries, in_force: InForce, review_id: str, offered: Collection[Address]
+) -> Reach:
     if not (found := await asked.outlines(queries, [review_id])):
         raise refusals.not_found([review_id])
-    known = Roster(await asked.named_by(queries, principals_asked(found[0])))
+    known = Roster(await asked.named_by(queries, in_force, principals_asked(found[0])))
     needed = known.who_must_act_on(found[0])
     reachable = sum(each.address_among(offered) is not None for each in needed)
     return Reach(known=len(needed), reachable=reachable, has_channels=bool(offered))
@@ -107,10 +125,12 @@ async def _calls_to_act(
     return sorted(calls, key=lambda call: call[0].created_at)
 
 
-async def _post_for(transaction: Queries, calls: list[Call], offered: Collection[Address]) -> Post:
+async def _post_for(
+    transaction: Queries, in_force: InForce, calls: list[Call], offered: Collection[Address]
+) -> Post:
     principals = set[str]().union(*(principals_asked(review) for review, _ in calls))
     # A summary that has yet to be written will count these too, so a flood costs almost nothing.
-    recipients = await asked.named_by(transaction, principals, unless_flooded=True)
+    recipients = await asked.named_by(transaction, in_force, principals, unless_flooded=True)
 
     def sort() -> Post:
         roster, post = Roster(recipients), Post()
@@ -124,16 +144,21 @@ async def _post_for(transaction: Queries, calls: list[Call], offered: Collection
     return await off_the_loop(_WEIGHT_OF_A_PAIR * len(recipients) * len(calls), sort)
 
 
-async def _post_for_deputy(transaction: Queries, deputy: str, offered: Collection[Address]) -> Post:
-    found = await asked.recipient(transaction, deputy)
-    if not (found and (to := found.address_among(offered))):
+async def _post_for_deputy(
+    transaction: Queries, deputy: Recipient, giver: str | None, offered: Collection[Address]
+) -> Post:
+    """What this delegation adds to their earlier ones. A later one has a row of its own."""
+    givers = deputy.person.stands_in_for
+    place = next((n for n, each in enumerate(givers) if each.user_id == giver), None)
+    if place is None or not (to := deputy.address_among(offered)):
         return {}
+    before, after = (replace(deputy.person, stands_in_for=givers[:n]) for n in (place, place + 1))
     notices = [
-        _notice(found.person, review, "delegated")
-        for review in await asked.waiting_for(transaction, found.person, COUNTED_IN_A_SUMMARY)
-        if must_act(review, found.person) and wording.is_asked_as_deputy(review, found.person)
+        _notice(after, review, "delegated")
+        for review in await asked.waiting_for(transaction, after, COUNTED_IN_A_SUMMARY)
+        if must_act(review, after) and not must_act(review, before)
     ]
-    return {deputy: (to, notices)} if notices else {}
+    return {after.user_id: (to, notices)} if notices else {}
 
 
 def _notice(person: Person, review: Review, reason: Reason) -> Notice:

@@ -19,6 +19,8 @@ class Recipient:
     channel: Channel
     email: str | None
     slack_channel: str | None
+    access: str
+    """Changes with their groups, their givers, and their givers' groups."""
 
     def address_among(self, offered: Collection[Address]) -> Address | None:
         """Someone who chose Slack gets mail while Slack is not set up."""

@@ -57,8 +57,11 @@ STATEMENTS = """
         channel text NOT NULL,
         ts text,
         created_at timestamptz NOT NULL,
-        ended_at timestamptz
+        ended_at timestamptz,
+        access text
     );
+    CREATE INDEX slack_messages_open ON handrail_review.slack_messages (user_id)
+        WHERE ended_at IS NULL;
     CREATE INDEX slack_messages_review ON handrail_review.slack_messages (node_exec_id, user_id)
 """
 

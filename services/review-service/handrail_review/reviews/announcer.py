@@ -76,7 +76,7 @@ class Announcer:
             messages += notifications(review, news, [f"user:{review.user_id}", *review.audience])
             messages += self._for_people(review, news)
         is_under_way = review.outcome and review.outcome.status is OutcomeStatus.DISPATCHED
-        is_quiet = (news == "outcome" and is_under_way) or news == "tool_changed"
+        is_quiet = (news == "outcome" and is_under_way) or news in ("tool_changed", "recounted")
         return messages if is_quiet else messages + self._deliveries(review, news)
 
     def _for_people(self, review: Review, news: News) -> list[Outgoing]:

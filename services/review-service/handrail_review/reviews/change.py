@@ -24,6 +24,7 @@ _NEWS: dict[AuditEvent, News] = {
     AuditEvent.OUTCOME: "outcome",
     AuditEvent.SETTLED: "outcome",
     AuditEvent.LATE_REPORT: "outcome",
+    AuditEvent.RECOUNTED: "recounted",
 }
 
 

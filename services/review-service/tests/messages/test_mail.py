@@ -125,6 +125,8 @@ async def test_each_is_told_when_it_is_their_turn(office, amqp_url):
 
     await office.delegate("finn", "don")
     assert await office.subjects() == ["don: Review needed"]
+    await office.delegate("mute", "don")  # It adds nothing to what he has been told.
+    assert await office.subjects() == []
     await desk.vote(office.tokens["dan"], "r/1", digest=review["digest"])
     assert await office.subjects() == []
     await office.sql.execute("UPDATE reviews SET escalate_at = now(), due_at = now()")

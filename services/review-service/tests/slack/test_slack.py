@@ -4,6 +4,7 @@ import asyncio
 import json
 from contextlib import closing
 
+from handrail_review.messages.jobs import teller
 from handrail_review.restores.commands import recover
 from handrail_review.settings import ReviewSettings
 from handrail_review.slack.commands import presses
@@ -148,6 +149,40 @@ async def test_a_stale_button_approves_nothing_and_a_note_is_not_lost(office):
     await slack.press("fay", buttons["Reject"])
     review = await desk.review("next")
     assert (review["status"], review["revise"]) == ("REJECTED", False)
+
+
+async def test_a_message_follows_late_facts_and_its_readers_access(office, monkeypatch):
+    monkeypatch.setattr(teller, "ACCESS_SECONDS", 0.1)
+    desk, slack = await office.open(POLICIES), office.slack
+    deputies = ("of-fay", "of-finn", "of-flo")
+    for who in deputies:
+        await office.link(who)
+        await office.link(giver := who.removeprefix("of-"), "finance")
+        await office.delegate(giver, who)
+    await office.quiet()
+    await desk.refund("r", 900, facts=None)
+    await office.told("fay", "facts could not be looked up")
+    await desk.refund("r", 900, facts={"eur": 777})
+    assert "Approve" in buttons_of(await office.told("fay", '"eur": 777'))
+
+    async def shown_only_to(*readers):
+        def holders():
+            return {to for to, seen in slack.messages.items() if "amount" in json.dumps(seen)}
+
+        await eventually(lambda: holders() == {f"D{who}" for who in readers})
+
+    await shown_only_to("fay", "finn", "flo", *deputies)
+    await office.sign_in("fay", "sales")
+    await office.sql.execute("UPDATE delegations SET until = now() WHERE user_id = 'finn'")
+    await shown_only_to("finn", "flo", "of-flo")
+    await office.sign_in("fay", "finance")
+    await desk.reload(POLICIES.replace("allow_delegation = true", "") + office.tables)
+    await shown_only_to("fay", "finn", "flo")
+
+    await office.sql.execute("UPDATE reminders SET due_at = now()")
+    await office.told("flo", "Reminder")
+    await office.quiet()
+    assert [len(slack.seen_by(who)) for who in deputies] == [1, 1, 1]
 
 
 async def test_faults_in_slack_delay_no_decision_and_lose_no_message(office):

@@ -10,6 +10,7 @@ from handrail_review.messages.jobs.smtp import Connection
 from handrail_review.messages.notice import Notice
 from handrail_review.messages.storage import asked
 from handrail_review.person import Person
+from handrail_review.policies.policies import InForce
 from handrail_review.reviews.views import show
 from handrail_review.reviews.wording import link_to
 from handrail_service.storage.database import Pool
@@ -19,11 +20,12 @@ from handrail_service.storage.database import Pool
 class Mailer:
     connection: Connection
     pool: Pool
+    in_force: InForce
     public_url: str
 
     async def send(self, message_id: str, body: bytes) -> None:
         notice = Notice.model_validate_json(body)
-        to = await asked.recipient(self.pool, notice.user_id)
+        to = await asked.recipient(self.pool, self.in_force, notice.user_id)
         if not (to and to.email and to.channel != "none"):
             return
         if words := await self._words(notice, to.person):

@@ -61,7 +61,8 @@ class Happening(NamedTuple):
     """Set if people were asked anew."""
     concerns_deputies: bool = False
     deputy: str | None = None
-    """Set, in place of a review, for a new delegation."""
+    giver: str | None = None
+    """Both are set, in place of a review, for a new delegation."""
 
     @property
     def is_a_change(self) -> bool:
@@ -75,7 +76,7 @@ class Parcel(NamedTuple):
 
 
 def tell_deputy(delegation: Delegation) -> list[Write]:
-    body = jsontext.dumps({"deputy": delegation.to})
+    body = jsontext.dumps({"deputy": delegation.to, "giver": delegation.user_id})
     return outbox.add([Outgoing(PEOPLE_LANE, "", body, subject_of("delegated"))])
 
 

@@ -20,6 +20,8 @@ table = Table(
     Column("ts", Text),
     Column("created_at", Time, nullable=False),
     Column("ended_at", Time),
+    Column("access", Text),
+    Index("slack_messages_open", "user_id", postgresql_where="ended_at IS NULL"),
     Index("slack_messages_review", "node_exec_id", "user_id"),
 )
 
@@ -34,6 +36,8 @@ class Message(NamedTuple):
     created_at: datetime
     ended_at: datetime | None
     """Since when it has shown an ended review, and so nothing that an erasure removes."""
+    access: str | None
+    """Its reader's, when it was last written."""
 
 
 async def read(queries: Queries, id: str) -> Message | None:
@@ -65,6 +69,10 @@ async def before(queries: Queries, message: Message, spared: int) -> list[Messag
 async def note_posted(queries: Queries, id: str, ts: str) -> None:
     noting = f"UPDATE {table} SET ts = :ts, ended_at = NULL WHERE id = :id"
     await queries.fetch(noting, id=id, ts=ts)
+
+
+async def note_access(queries: Queries, id: str, access: str) -> None:
+    await queries.fetch(f"UPDATE {table} SET access = :access WHERE id = :id", id=id, access=access)
 
 
 async def note_ended(queries: Queries, id: str) -> None:

@@ -11,6 +11,7 @@ from handrail_review.messages.notice import Notice, Recipient
 from handrail_review.messages.storage import asked
 from handrail_review.people.storage import slack_messages as stored
 from handrail_review.people.storage.slack_messages import Message
+from handrail_review.policies.policies import InForce
 from handrail_review.reviews.storage import reviews
 from handrail_review.slack import blocks
 from handrail_review.slack.blocks import Content
@@ -27,6 +28,7 @@ _GONE = ("message_not_found", "channel_not_found")
 class Updater:
     api: SlackApi
     database: Database
+    in_force: InForce
     public_url: str
 
     async def send(self, message_id: str, body: bytes) -> None:
@@ -57,12 +59,15 @@ class Updater:
     ) -> None:
         """Update it until it shows what is stored. Another replica may have written in between."""
         assert message.ts
+        access = message.access
         while True:
             (review,) = await reviews.read(self.database, [message.node_exec_id])
-            to = await asked.recipient(self.database, message.user_id)
+            to = await asked.recipient(self.database, self.in_force, message.user_id)
             if not (to and to.slack_channel == message.channel):
                 await self.delete(message)  # That account is no longer theirs.
                 return
+            if to.access != access:
+                await stored.note_access(self.database, message.id, access := to.access)
             content = blocks.message_about(review, to.person, self.public_url, reason)
             if content == showing:
                 break
@@ -95,7 +100,7 @@ class Poster:
         if earlier := await updater.posted(message_id):
             await updater.settle(earlier, reason=notice.reason)
             return
-        to = await asked.recipient(updater.database, notice.user_id)
+        to = await asked.recipient(updater.database, updater.in_force, notice.user_id)
         if not (to and to.slack_channel and to.channel != "none"):
             await stored.remove(updater.database, message_id)
         elif notice.reason != "summary":
