@@ -138,6 +138,26 @@ groups:
         annotations:
           summary: "The MCP server {{ $labels.server }} does not answer {{ $labels.instance }}."
 
+      - alert: HandrailWorkerDown
+        expr: handrail_worker_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The tools of {{ $labels.entry }} do not load on {{ $labels.instance }}. Read its log."
+
+      - alert: HandrailWorkersReplaced
+        expr: increase(handrail_workers_replaced_total[10m]) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: "A tool of {{ $labels.entry }} keeps crashing or hanging. See worker_replaced in the runner's log."
+
+      - alert: HandrailSlackDisconnected
+        expr: handrail_slack_connections == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has no connection to Slack, so it takes no presses. Run `handrail doctor`."
+
       - alert: HandrailDeliveriesFailed
         expr: max(handrail_deliveries_failed) > 0
         labels: {severity: warning}

@@ -11,6 +11,7 @@ from handrail_cli.services import SERVICES
 from handrail_cli.stack.builds import fetch
 from handrail_cli.stack.ports import is_listening
 from tests.harness import ROOT, eventually, free_port
+from tests.harness.manual import examples_in
 
 RULES = ROOT / "deploy/alerts.yaml"
 
@@ -30,9 +31,12 @@ async def test_every_rule_reads_a_real_metric_and_an_outage_raises_alerts(
     program = await fetch("prometheus 2.34.*") / "bin/prometheus"
     prometheus = await launch(program, f"--web.listen-address=127.0.0.1:{port}")
     # Meanwhile, as Prometheus waits five seconds before it first scrapes.
-    absent_server = f'[mcp.absent]\nurl = "http://127.0.0.1:{free_port()}/mcp"'
+    (tmp_path / "shop_tools.py").write_text(examples_in("how-to/tools.md", "python")[0])
+    absent = f"http://127.0.0.1:{free_port()}"
+    absent_server = f'tools = ["shop_tools.py"]\n[mcp.absent]\nurl = "{absent}/mcp"'
+    absent_slack = f'[slack]\nbot_token = "xoxb-1"\napp_token = "xapp-1"\napi_url = "{absent}"'
     services = await asyncio.gather(
-        spawn("gateway"), spawn("review"), spawn("tools", absent_server)
+        spawn("gateway"), spawn("review", absent_slack), spawn("tools", absent_server)
     )
     await eventually(lambda: is_listening(port) or not prometheus.running)
 
@@ -66,6 +70,7 @@ async def test_every_rule_reads_a_real_metric_and_an_outage_raises_alerts(
                 "HandrailReplicaDown",
                 "HandrailMcpServerDown",
                 "HandrailAuditUnsigned",
+                "HandrailSlackDisconnected",
             }
             return True
 
