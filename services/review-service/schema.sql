@@ -634,10 +634,12 @@ CREATE TABLE slack_messages (
     channel text NOT NULL,
     ts text,
     created_at timestamp with time zone NOT NULL,
-    ended_at timestamp with time zone
+    ended_at timestamp with time zone,
+    access text
 );
 ALTER TABLE ONLY slack_messages
     ADD CONSTRAINT slack_messages_pkey PRIMARY KEY (id);
+CREATE INDEX slack_messages_open ON slack_messages (user_id) WHERE (ended_at IS NULL);
 CREATE INDEX slack_messages_review ON slack_messages (node_exec_id, user_id);
 
 -- stops
