@@ -236,6 +236,8 @@ class ReviewRequest(RequestModel):
     """For the service key: an equal call that has just run. Only a person approves this one."""
     needs_person: StrictBool = False
     """For the service key: no grant or `allow` policy approves it."""
+    tool_fingerprint: Id | None = None
+    """For the service key: it changes with the tool, and a grant covers only an equal one."""
     withdrawn: StrictBool = False
     """For the service key: a review that does not exist yet is made already cancelled."""
     will_wait: StrictBool = False

@@ -11,6 +11,7 @@ STATEMENTS = """
         ADD COLUMN connection json,
         ADD COLUMN marks json,
         ADD COLUMN revise boolean NOT NULL DEFAULT false,
+        ADD COLUMN tool_fingerprint text,
         ADD COLUMN tool_changed_at timestamptz;
     CREATE INDEX reviews_sent_back ON handrail_review.reviews (graph_exec_id) WHERE revise;
     CREATE INDEX reviews_sent_back_lately ON handrail_review.reviews (reviewed_at) WHERE revise;

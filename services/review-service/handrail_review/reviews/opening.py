@@ -23,7 +23,14 @@ from handrail_service.identity.callers import Caller
 _AS_REQUESTED = {each.name for each in fields(Review)} & ReviewRequest.model_fields.keys()
 # A claim counts only once there is a decision to claim, and `revises` only once it is checked.
 _AS_REQUESTED -= {"claim", "revises"}
-_SERVICE_KEY_ONLY = ("facts", "needs_person", "repeat_of", "withdrawn", "connection")
+_SERVICE_KEY_ONLY = (
+    "facts",
+    "needs_person",
+    "repeat_of",
+    "withdrawn",
+    "connection",
+    "tool_fingerprint",
+)
 _TEXT = {"type": "string"}
 
 

@@ -75,6 +75,7 @@ class Review:
     """The standing approval that approved it as it was requested."""
     needs_person: bool = False
     repeat_of: str | None = None
+    tool_fingerprint: str | None = None
     may_have_run: bool = False
     revises: str | None = None
     connection: ConnectedAccount | None = None

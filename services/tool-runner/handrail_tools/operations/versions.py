@@ -3,6 +3,7 @@
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from handrail import jsontext
 from handrail.tools import BaseTool
 from handrail_tools.toolbox.identity import tool_digest
 
@@ -20,6 +21,11 @@ class Identity(NamedTuple):
         if self.version is not None and tool.version is not None:
             return self.version == tool.version
         return self.digest in (None, tool.digest)
+
+    @property
+    def fingerprint(self) -> str | None:
+        """Equal for as long as a standing approval may cover the tool."""
+        return jsontext.digest(self.version) if self.version else self.digest
 
 
 # A tool on offer never changes: its source offers another object in its place.

@@ -46,6 +46,7 @@ def review_request(operation: Operation) -> ReviewRequest:
         editable=True,
         resume_queue=TOOL_RUNNER_QUEUE,
         claim=operation.id,
+        tool_fingerprint=operation.tool_identity.fingerprint,
         **operation.review_terms or {},
         **facts,
     )

@@ -150,6 +150,19 @@ async def test_a_replaced_workers_tools_are_compared_again(shop, monkeypatch):
     assert (await shop.ending(waiting))["error"] == "tool_changed"
 
 
+async def test_a_standing_approval_covers_only_the_tool_that_its_giver_saw(shop):
+    await shop.start_reviews()
+    old = await start(shop, OLD)
+    calls = {"refund": {"amount": 5000}, "ship": {"order": "A"}}
+    for name, arguments in calls.items():
+        await shop.decide(await shop.begin(name, arguments), auto_approve_future=True)
+    assert (await shop.call("refund", calls["refund"]))["data"] == "5000 cents"
+    await shop.serve.stop(old)
+    await start(shop, NEW)
+    assert (await shop.call("refund", calls["refund"]))["status"] == "awaiting_review"
+    assert (await shop.call("ship", calls["ship"]))["data"] == ["A", False]
+
+
 async def test_a_call_from_before_calls_noted_their_tool_belongs_to_the_first_runners(shop, store):
     terms = {"reviewed": True, "status": Status.AWAITING_REVIEW, "review_terms": {}}
     stored = await store.add(queued_call("refund", arguments={"amount": 5000}, **terms))

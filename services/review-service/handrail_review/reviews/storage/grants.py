@@ -72,7 +72,8 @@ _ERASE = f"""
 # A run's own grant comes first, since it has no uses to run out of.
 _COVERING = f"""
     SELECT grants.*, origin.* FROM {table}, LATERAL (
-        SELECT marks, connection FROM {reviews.table} WHERE node_exec_id = grants.node_exec_id
+        SELECT marks, connection, tool_fingerprint FROM {reviews.table}
+        WHERE node_exec_id = grants.node_exec_id
     ) AS origin
     WHERE {MAY_COVER} AND fingerprint = :fingerprint AND NOT {_IS_SUSPENDED}
     ORDER BY graph_exec_id IS NULL, expires_at
@@ -132,7 +133,9 @@ async def covering(queries: Queries, review: Review) -> list[Grant]:
 
 
 def _is_like_its_origin(review: Review, origin: Row) -> bool:
-    """A giver vouched for no mark that they were not shown, and for no other account."""
+    """A giver vouched for no mark that they were not shown, and no other account or tool."""
+    if origin["tool_fingerprint"] not in (None, review.tool_fingerprint):
+        return False
     shown = {mark["name"] for mark in origin["marks"] or () if mark["node_id"]}
     connection = review.connection and review.connection.model_dump()
     return all(mark.name in shown for mark in review.marks) and connection == origin["connection"]

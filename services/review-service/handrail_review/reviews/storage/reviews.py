@@ -55,6 +55,7 @@ _FIXED = (
     Column("grant_id", Text),
     Column("needs_person", Boolean, nullable=False, server_default="false"),
     Column("repeat_of", Text),
+    Column("tool_fingerprint", Text),
     Column("may_have_run", Boolean, nullable=False, server_default="false"),
     Column("has_facts", Boolean, nullable=False, server_default="false"),
     Column("original_payload", Json),
