@@ -1816,6 +1816,12 @@ export interface components {
        */
       needs_person?: boolean;
       /**
+       * Tool Fingerprint
+       * @description For the service key: it changes with the tool, and a grant covers only an equal one.
+       * @default null
+       */
+      tool_fingerprint?: string | null;
+      /**
        * Withdrawn
        * @description For the service key: a review that does not exist yet is made already cancelled.
        * @default false
