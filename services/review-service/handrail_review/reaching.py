@@ -81,6 +81,7 @@ class Reaching:
         self.sends_mail = channels.mail is not None
         self.jobs: list[Job] = [partial(people_jobs.tidy, pool)]
 
+        connections = count_connections(health)
         transports: dict[Address, Transport] = {}
         offered: list[Channel] = []
         if channels.mail:
@@ -91,7 +92,7 @@ class Reaching:
             updater = Updater(api, database, in_force, public_url)
             transports |= {SLACK: Poster(updater), SLACK_UPDATES: updater}
             bot = Bot(api, links, Presses(database, votes), settings.max_message_length)
-            self.jobs.append(Socket(bot, count_connections(health)).run)
+            self.jobs.append(Socket(bot, connections.labels("socket")).run)
             self.jobs.append(partial(teller.keep_following_access, pool, in_force))
         addresses.personal = ways = list(transports)
         sender.reach_people_by(transports)

@@ -31,8 +31,9 @@ log = structlog.get_logger()
 
 
 def count_connections(health: Health) -> Gauge:
+    """It has a label so that it has no value, and raises no alert, where Slack is not set up."""
     about = "Open connections to Slack"
-    return Gauge("handrail_slack_connections", about, registry=health.registry)
+    return Gauge("handrail_slack_connections", about, ["mode"], registry=health.registry)
 
 
 class Socket:
