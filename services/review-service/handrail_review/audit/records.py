@@ -23,7 +23,7 @@ _KEPT = frozenset(
 )
 # These may name a review, but hold nothing of it.
 _NEVER_ERASED = (AuditEvent.ERASED, AuditEvent.GRANT_REVOKED)
-_escaped = json.JSONEncoder(separators=(",", ":"), default=timestamp, check_circular=False).encode
+_encode = json.JSONEncoder(separators=(",", ":"), default=timestamp, check_circular=False).encode
 
 
 def user(user_id: str) -> str:
@@ -81,10 +81,9 @@ def record(
     A record of a review or a call has its digest and details beside it, where erasure can reach
     them. One that is about something `erased` already never has them.
     """
-    details = _with_timestamps(details)
-    fields: dict[str, Any] = {
+    fields = {
         "event": event,
-        "at": timestamp(at),
+        "at": at,
         "actor": actor,
         "node_exec_id": node_exec_id,
         "agent": agent,
@@ -104,16 +103,6 @@ def record(
         fields["commitment"] = commitment_to(content.encode())
     # These very characters are hashed. ASCII is the same in every encoding, and hides nothing.
     return NewRecord(node_exec_id, agent, _encode(fields), content)
-
-
-def _with_timestamps(details: dict[str, Any]) -> dict[str, Any]:
-    return {name: timestamp(v) if type(v) is datetime else v for name, v in details.items()}
-
-
-def _encode(value: Any) -> str:
-    """Most records are ASCII already, and need no slower encoder to escape them."""
-    text = jsontext.dumps(value)
-    return text.decode() if text.isascii() and b"\x7f" not in text else _escaped(value)
 
 
 def erasure(
