@@ -12,7 +12,7 @@ from handrail.errors import InvalidData, Unavailable
 from handrail.events import EventPublisher
 from handrail.models import GraphExecutionEvent, NotificationEvent, ResumeMessage
 from handrail.models.events import encode_event
-from handrail_service.outbox.messages import Outgoing
+from handrail_service.outbox.messages import EVENTS_LANE, Outgoing
 from handrail_service.outbox.relay import Relay
 from handrail_service.outbox.table import Outbox
 from handrail_service.process.background import in_background
@@ -25,6 +25,10 @@ from tests.harness import eventually
 def event(number=0, user_id="alice", **fields):
     fields = {"inputs": {"n": number}} | fields
     return GraphExecutionEvent(id="run", user_id=user_id, graph_id="g", status="RUNNING", **fields)
+
+
+def outgoing(number):
+    return Outgoing(EVENTS_LANE, "alice", encode_event(event(number)))
 
 
 class Stream:
@@ -213,7 +217,7 @@ async def test_two_relays_send_each_row_once_and_in_order(outbox, amqp_url, stre
     relays = [outbox.relay(amqp_url), outbox.relay(amqp_url)]
     async with in_background(*(relay.run for relay in relays)):
         for start in range(0, 1200, 100):
-            await outbox.put(*(Outgoing.event(event(n)) for n in range(start, start + 100)))
+            await outbox.put(*(outgoing(n) for n in range(start, start + 100)))
             for relay in relays:
                 relay.wake()
         await eventually(outbox.is_empty)
@@ -233,7 +237,7 @@ async def test_a_full_resume_queue_holds_up_nothing_else_and_loses_nothing(
         Outgoing.resume("full", first),
         Outgoing.resume("full", second),
         Outgoing.resume("free", first),
-        Outgoing.event(event(1)),
+        outgoing(1),
     )
 
     async def only_one_is_left():

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 
 from handrail import tracing
-from handrail.models import Event, ResumeMessage
-from handrail.models.events import MAX_EVENT_BYTES, encode_event
+from handrail.models import ResumeMessage
 
 EVENTS_LANE = "events"
 RESUME_LANE = "resume"
@@ -20,12 +19,6 @@ class Outgoing:
     subject: str | None = None
     """Lets a later change find the message, and withdraw it while it is unsent."""
     trace: str | None = field(default_factory=tracing.current)
-
-    @classmethod
-    def event(
-        cls, event: Event, max_bytes: int = MAX_EVENT_BYTES, subject: str | None = None
-    ) -> "Outgoing":
-        return cls(EVENTS_LANE, event.user_id or "", encode_event(event, max_bytes), subject)
 
     @classmethod
     def resume(cls, queue: str, message: ResumeMessage) -> "Outgoing":
