@@ -1,6 +1,5 @@
 """Recording a batch of the stream."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -56,7 +55,8 @@ class History:
             changes = Changes(sight)
             for entries in _in_parts(settled(fresh, reviews, stored)):
                 changes.take(entries)
-                await asyncio.sleep(0)
+                # A pause for requests that does not count as idling in the transaction.
+                await transaction.fetch("SELECT")
 
             for steps in _in_parts(changes.steps.values()):
                 await writing.save_steps(transaction, steps)

@@ -109,7 +109,8 @@ class Recorder:
         await self._history.record(token, next_token, batch, progress)
         now = time.monotonic()
         rest = min(TICK_SECONDS, (now - began) * RESTS_FOR_EACH_SECOND_OF_WRITING)
-        return now if is_small else now + rest
+        # The lease runs from when the write began, and only the next write renews it.
+        return now if is_small else min(now + rest, began + lease.LEASE.total_seconds() / 2)
 
     async def _measure(self) -> None:
         self._lag.set((await lease.lag(self._pool)).total_seconds())
