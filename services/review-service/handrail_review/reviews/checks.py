@@ -25,12 +25,12 @@ def edit_problem(schema: dict[str, Any], data: Any) -> str | None:
     return shortened(summarise(found[:1])) or None
 
 
-def condition_problem(source: str) -> str | None:
+def condition_problem(source: str, marks: list[str]) -> str | None:
     try:
-        Condition(source)
+        unknown = Condition(source).marks_named.difference(marks)
     except ValueError as error:
         return str(error)
-    return None
+    return f"reads marks.{min(unknown)}, but there is no such mark" if unknown else None
 
 
 def condition_holds(source: str, subject: dict[str, Any]) -> bool:

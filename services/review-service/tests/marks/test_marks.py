@@ -125,6 +125,7 @@ async def test_a_standing_approval_covers_no_mark_that_its_review_lacked(open_de
     await call(desk)
     await desk.request("origin")
     bounds = {"when": "marks.outside", "max_uses": 9, "expires_in": 60}
+    await desk.vote("sam", "origin", grant=bounds | {"when": "!marks.outsid"}, expect=400)
     await desk.vote("sam", "origin", grant=bounds)
     assert (await desk.request("alike"))["review"]["resolution"] == "grant"
     await call(desk, "read_mail")

@@ -31,8 +31,10 @@ class Checks:
     async def edit_problem(self, schema: dict[str, Any], data: Any) -> str | None:
         return await self._problem(checks.edit_problem, schema, data)
 
-    async def condition_problem(self, source: str) -> str | None:
-        return await self._problem(checks.condition_problem, source, warm_up=checks.load_conditions)
+    async def condition_problem(self, source: str, marks: list[str]) -> str | None:
+        return await self._problem(
+            checks.condition_problem, source, marks, warm_up=checks.load_conditions
+        )
 
     async def holds(self, source: str, subject: Subject) -> bool:
         """Whether a condition is true of a request. Raises `CannotCheck` if it ran away."""

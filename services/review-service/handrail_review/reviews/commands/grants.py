@@ -83,12 +83,12 @@ class Grants:
 
     async def check_new(self, reviews: Sequence[Review]) -> None:
         """Refuse the grants that votes have made, if they could never work or are too many."""
-        most = self.max_per_node
+        most, marks = self.max_per_node, [mark.name for mark in self.in_force.policies.marks]
         added: Counter[tuple[str | None, ...]] = Counter()
         for review in reviews:
             for grant in review.grants_made:
                 if grant.when is not None and (
-                    problem := await self.checks.condition_problem(grant.when)
+                    problem := await self.checks.condition_problem(grant.when, marks)
                 ):
                     raise refusals.grant_refused(review.node_exec_id, f"its `when` {problem}")
                 if grant.graph_exec_id is not None:
