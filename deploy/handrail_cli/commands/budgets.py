@@ -6,7 +6,8 @@ from handrail_cli.terminal import options
 from handrail_cli.terminal.budgets import budget_row
 from handrail_cli.terminal.callers import acting_as
 from handrail_cli.terminal.options import run_async
-from handrail_cli.terminal.output import print_list
+from handrail_cli.terminal.output import print_list, say
+from handrail_cli.terminal.words import counted
 
 
 @click.command("budgets")
@@ -19,4 +20,8 @@ async def command(token: str, name: str | None, limit: int, as_json: bool) -> No
     """Show what is spent, reserved and left of each total in use. For admins and auditors."""
     async with Client(token=token) as client:
         budgets = await client.listed(BudgetPage, "/api/budgets", limit, name=name)
+        first = await client.page(BudgetPage, "/api/budgets", name=name, limit=1)
     print_list(budgets, budget_row, "No total is in use.", limit, as_json)
+    for total, count in first.uncounted.items():
+        left_out = counted(count, "approved request", "approved requests")
+        say(f"{total} leaves out {left_out}, for which it could not be worked out.", err=True)

@@ -406,6 +406,8 @@ class Budget(WireModel):
 class BudgetPage(WireModel):
     names: list[str] = []
     """In the list of all: every total of the file, also those that are not on this page."""
+    uncounted: dict[str, int] = {}
+    """On its first page, by total: how many approvals it lacks, as it was unknown for them."""
     items: list[Budget]
     next_cursor: str | None
 

@@ -2,20 +2,17 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from decimal import Decimal
 
 from handrail.errors import ApiError
 from handrail.models.reviews import Budget, BudgetPage
 from handrail_review.budgets import storage
 from handrail_review.policies.policies import Policies
-from handrail_review.policies.totals import Total, as_text, exact_sum
+from handrail_review.policies.totals import Total, as_text, exact_sum, uncounted_in
 from handrail_review.reviews.storage.store import ReviewStore
 from handrail_review.reviews.views import sees_evidence
 from handrail_service.identity.callers import Caller
 from handrail_service.storage.database import Pool, Row
 from handrail_service.storage.writer import again_on_conflict
-
-_UNUSED: Row = {"key": "", "per": None, "waiting": Decimal(0), "spent": Decimal(0)}
 
 
 @dataclass(frozen=True)
@@ -36,28 +33,42 @@ class Budgets:
                 continue
             after = last_key if total.name == last_total else ""
             since, most = total.span.start(now), limit + 1 - len(found)
-            rows = await storage.in_use(self.pool, total.name, since, after, most)
+            rows = await storage.in_use(self.pool, total, since, after, most)
             if not (rows or total.per or total.name == last_total):
-                rows = [_UNUSED]  # It is everyone's, so it is there before anyone has used it.
+                rows = [
+                    storage.UNUSED
+                ]  # It is everyone's, so it is there before anyone has used it.
             found += [(total, row) for row in rows]
         items = [_budget(policies, total, row, now) for total, row in found[:limit]]
         page = BudgetPage(names=sorted(policies.spans), items=items, next_cursor=None)
+        if not cursor:
+            page.uncounted = await self._uncounted(policies, name, now)
         if len(found) > limit:
             total, row = found[limit - 1]
             page.next_cursor = f"{total.name}.{row['key']}"
         return page
+
+    async def _uncounted(
+        self, policies: Policies, only: str | None, now: datetime
+    ) -> dict[str, int]:
+        rows = {
+            name: await storage.read(self.pool, uncounted_in(name).account, span.start(now))
+            for name, span in policies.spans.items()
+            if only in (None, name)
+        }
+        return {name: int(row["spent"]) for name, row in rows.items() if row["spent"]}
 
     @again_on_conflict
     async def of_review(self, caller: Caller, review_id: str) -> BudgetPage:
         caller = await self.store.as_deputy(caller)
         (review,) = await self.store.load_for(caller, [review_id])
         policies, database = self.store.in_force.policies, self.store.database
-        keys = {each.total: each.key for each in review.amounts}
+        accounts = {each.total: each.account for each in review.amounts}
         items = []
         for total in policies.totals if sees_evidence(review, caller) else ():
-            if key := keys.get(total.name):
-                row = await storage.read(database, total.name, key, total.span.start(review.now))
-                items.append(_budget(policies, total, row or _UNUSED, review.now))
+            if account := accounts.get(total.name):
+                row = await storage.read(database, account, total.span.start(review.now))
+                items.append(_budget(policies, total, row, review.now))
         return BudgetPage(items=items, next_cursor=None)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from handrail.models.base import Id, RequestModel
+from handrail.models.base import RequestModel
 from handrail.models.reviews import BudgetPage
 from handrail_review.budgets.commands import Budgets
 from handrail_service.identity.callers import Caller, Kind
@@ -13,7 +13,7 @@ from handrail_service.web.routes import route
 
 
 class BudgetQuery(RequestModel):
-    name: Id | None = None
+    name: Annotated[str, Field(max_length=200)] = ""
     """Only this total."""
     limit: Annotated[int, Field(ge=1, le=1000)] = 100
     cursor: Annotated[str, Field(pattern=r"^[A-Za-z0-9_]{1,64}\.[!-~]{0,100}$")] | None = None
@@ -27,7 +27,7 @@ class BudgetRoutes:
     @route("GET", "/api/budgets", allow=Kind.OVERSEER, errors=(404,))
     async def list_budgets(self, query: BudgetQuery) -> BudgetPage:
         """Each total of the file in force, for each combination of its `per` values in use."""
-        return await self.budgets.page(query.name, query.cursor, query.limit)
+        return await self.budgets.page(query.name or None, query.cursor, query.limit)
 
     @route("GET", "/api/review/budgets/{node_exec_id}", allow=Kind.USER, errors=(404,))
     async def list_budgets_of_review(self, caller: Caller, node_exec_id: str) -> BudgetPage:

@@ -23,6 +23,8 @@ PLACES = 18
 # Never rounds. If it did, giving back a huge amount would take a small one with it.
 _EXACT = Context(prec=MAX_PREC)
 LONGEST_PER_SHOWN = 200
+EVERYONE = jsontext.digest([])
+"""The key of the one account of a total that has no `per`."""
 
 TotalValues = Mapping[str, Decimal | None]
 """By name. None is unknown, and conditions on it fail closed."""
@@ -47,6 +49,11 @@ class Amount:
     @property
     def account(self) -> Account:
         return Account(self.total, self.key)
+
+
+def uncounted_in(total: str) -> Amount:
+    """Adds one to the number of approvals for which a total was unknown."""
+    return Amount(f"unknown {total}", "", Decimal(1))
 
 
 class Move(NamedTuple):

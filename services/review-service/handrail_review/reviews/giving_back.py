@@ -17,7 +17,7 @@ def square_totals(review: Review, policies: Policies, never_dispatched: bool = F
         return
     if review.late_report:
         if review.late_report.status is OutcomeStatus.SUCCEEDED:
-            _count_again(review)
+            _count_again(review, policies)
     elif review.is_a_tools and never_dispatched and review.outcome.status in _CAME_TO_NOTHING:
         _give_back(review, policies, {total.name for total in policies.totals})
     elif review.outcome.status is OutcomeStatus.FAILED and (review.is_a_tools or review.settled_by):
@@ -25,18 +25,22 @@ def square_totals(review: Review, policies: Policies, never_dispatched: bool = F
 
 
 def _give_back(review: Review, policies: Policies, totals: set[str]) -> None:
-    def still_counts(each: Amount) -> bool:
-        assert review.reviewed_at
-        is_in_span = policies.spans[each.total].start(review.now) <= review.reviewed_at
-        return is_in_span and each.amount > 0 and not each.is_given_back
-
-    review.giving_back = tuple(a for a in review.amounts if a.total in totals and still_counts(a))
+    """Also once their period is over, since the file may yet give the total a longer one."""
+    held = (each for each in review.amounts if each.amount > 0 and not each.is_given_back)
+    review.giving_back = tuple(each for each in held if each.total in totals)
+    review.spans = policies.spans
     _note(review, review.giving_back, AuditEvent.GIVEN_BACK)
 
 
-def _count_again(review: Review) -> None:
+def _count_again(review: Review, policies: Policies) -> None:
     """An admin took it to have failed, and its agent now says that it did happen."""
-    review.counting_again = tuple(each for each in review.amounts if each.is_given_back)
+    assert review.reviewed_at
+    current = {
+        n for n, span in policies.spans.items() if span.start(review.now) <= review.reviewed_at
+    }
+    review.counting_again = tuple(
+        a for a in review.amounts if a.is_given_back and a.total in current
+    )
     _note(review, review.counting_again, AuditEvent.RECOUNTED)
 
 

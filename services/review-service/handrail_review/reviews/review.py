@@ -28,6 +28,7 @@ from handrail_review.policies.totals import (
     as_json,
     from_json,
     moves_between,
+    uncounted_in,
 )
 from handrail_review.reviews import refusals
 from handrail_review.reviews.ballots import (
@@ -291,7 +292,7 @@ class Review:
             return []
         if one_person(person.user_id) == one_person(self.user_id) and not terms.allow_owner:
             return []
-        asked = tuple(self.audience)
+        asked = (*self.earlier_reviewers, *self.panel)
         return [giver for giver in person.stands_in_for if terms.admit(giver, self.user_id, asked)]
 
     def place_for(self, person: Person, approves: bool) -> Person | None:
@@ -356,12 +357,11 @@ class Review:
         if self.counting_again:
             return moves_between((), (), self.counting_again)
         waiting = self.amounts if self.is_waiting else ()
-        is_approved = self.status is ReviewStatus.APPROVED and self._has_recorded(
-            AuditEvent.DECIDED
-        )
-        if waiting == self.held and not (is_approved or self.judge):
-            return []
-        return moves_between(self.held, waiting, self.amounts if is_approved else ())
+        if self.status is ReviewStatus.APPROVED and self._has_recorded(AuditEvent.DECIDED):
+            unknown = [name for name, value in (self.totals or {}).items() if value is None]
+            uncounted = () if self.is_question else map(uncounted_in, unknown)
+            return moves_between(self.held, (), (*self.amounts, *uncounted))
+        return moves_between(self.held, waiting, ()) if self.judge or waiting != self.held else []
 
     def stands_with(self, sums: Mapping[Account, Decimal]) -> bool:
         """Take what its accounts come to under their locks. False if that changes its verdict."""

@@ -85,10 +85,16 @@ async def test_the_page_shows_what_a_policy_would_see(open_desk, handrail, sql):
     await desk.get("sam", "/budgets/waits", expect=404)
     await page(desk, "fay", expect=403)
     await page(desk, name="refund", expect=404)
+    assert (await page(desk, name=""))["uncounted"] == {}
+    for name, approved in (("no number", True), ("refused", False)):
+        await desk.refund(name, "1,200")
+        await desk.vote("fay", name, approved=approved)
+    assert (await page(desk))["uncounted"] == {"refunded": 1, "succeeded": 1}
     settings = {"HANDRAIL_REVIEW_URL": desk.url, "HANDRAIL_USER": "root"}
     printed = await handrail("budgets", "--name", "refunded", **settings)
     assert "graph" in printed.stdout and "1,900.5" in printed.stdout
-    assert "succeeded" not in printed.stdout
+    assert "refunded leaves out 1 approved request," in printed.stderr
+    assert "succeeded" not in printed.stdout + printed.stderr
 
     async def evidence(who):
         text = (await desk.get(who, "/export.csv", expect=None)).content.decode("utf-8-sig")
@@ -99,9 +105,17 @@ async def test_the_page_shows_what_a_policy_would_see(open_desk, handrail, sql):
     assert await evidence("root") == await evidence("fay") == known
     assert await evidence("alice") == await evidence("service") == [None, None]
 
+    # No request reaches the accounts of another `per`.
+    for per, rows in (('["agent", "data.note"]', [(["graph", "\0"], "5")]), ("[]", [([], "5")])):
+        await desk.reload(FILE.replace('["agent"]', per))
+        await desk.request(per, node_id="refund", input_data={"amount": 5, "note": "\0"})
+        listed = (await page(desk, name="refunded"))["items"]
+        assert [(each["per"], each["spent"]) for each in listed] == rows
+    await desk.reload(FILE)
+
     # As a release that kept no `per` values left it.
     await sql.execute("DELETE FROM account_holders")
-    assert [each["per"] for each in (await page(desk))["items"]] == [None, None, []]
+    assert [each["per"] for each in (await page(desk))["items"]] == [None, None, None, []]
 
 
 class MovableMidnight(tzinfo):
@@ -137,12 +151,38 @@ async def test_requests_that_race_over_midnight_pass_neither_days_limit(
 
     await asyncio.gather(*map(keep_asking, range(6)))
     before, after = await sql.fetchrow(
-        "SELECT count(*) FILTER (WHERE at < $1), count(*) FILTER (WHERE at >= $1)"
-        " FROM account_marks WHERE total = 'refunded' AND approved > 1700",
+        "SELECT count(*) FILTER (WHERE reviewed_at < $1), count(*) FILTER (WHERE reviewed_at >= $1)"
+        " FROM reviews WHERE status = 'APPROVED' AND node_exec_id <> 'morning'",
         midnight,
     )
     assert (before <= 3, after) == (True, 20)
     assert (await spent(desks[1]))[0] == "1998"
+
+
+async def blocked(sql, count):
+    waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
+    await eventually(
+        lambda: sql.fetchval(f"SELECT ({waiting} AND wait_event_type = 'Lock') = {count}")
+    )
+
+
+async def test_an_approval_that_midnight_overtakes_is_the_new_days(
+    open_desk, open_sql, monkeypatch
+):
+    zone = MovableMidnight()
+    monkeypatch.setattr(totals, "ZoneInfo", lambda _: zone)
+    desk, sql, holder = await open_desk(FILE), await open_sql(), await open_sql()
+    zone.put_at(await sql.fetchval("SELECT now() + '1 hour'"))
+    await desk.refund("evening", 1)
+    zone.put_at(midnight := await sql.fetchval("SELECT now() + '0.5 seconds'"))
+    async with holder.transaction():
+        await holder.execute("SELECT FROM accounts FOR UPDATE")
+        asking = asyncio.create_task(desk.refund("overtaken", 700, **A_TOOLS))
+        await holder.execute("SELECT pg_sleep(extract(epoch FROM $1 - now()))", midnight)
+    assert datetime.fromisoformat((await asking)["reviewed_at"]) >= midnight
+    assert (await spent(desk))[0] == "700"
+    await report(desk, "overtaken", "cancelled", never_dispatched=True)
+    assert (await spent(desk))[0] == "0"
 
 
 async def test_an_amount_counts_where_it_was_approved_and_now_while_it_waits(open_desk, sql):
@@ -198,6 +238,9 @@ async def test_only_a_tool_runner_or_an_admin_gives_an_amount_back(open_desk, sq
 async def test_what_is_given_back_leaves_its_own_period_only(open_desk, open_sql):
     desk, sql, holder = await open_desk(FILE), await open_sql(), await open_sql()
     await desk.refund("yesterday", 1000, **A_TOOLS)
+    await desk.refund("settled", 2)
+    await report(desk, "settled", "unknown")
+    await desk.call("root", "POST", "/items/settled/settle", {"status": "failed"})
     await sql.execute("""
         UPDATE account_marks SET at = at - interval '48 hours';
         UPDATE accounts SET opened_at = opened_at - interval '48 hours';
@@ -205,25 +248,17 @@ async def test_what_is_given_back_leaves_its_own_period_only(open_desk, open_sql
     """)
     await desk.refund("today", 1500)
 
-    # This replica still counts a month, so it gives back what the other no longer counts.
-    monthly = await open_desk(
-        FILE.replace('period = "day"\ntz = "Europe/Berlin"', 'window = "30d"')
-    )
-
-    async def blocked(count):
-        waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
-        await eventually(
-            lambda: sql.fetchval(f"SELECT ({waiting} AND wait_event_type = 'Lock') = {count}")
-        )
-
     async with holder.transaction():
         await holder.execute("SELECT FROM accounts FOR UPDATE")
-        giving = asyncio.create_task(report(monthly, "yesterday", "failed", never_dispatched=True))
+        giving = asyncio.create_task(report(desk, "yesterday", "failed", never_dispatched=True))
         await asyncio.sleep(0.3)  # Past its first, shared attempt, which gives up.
-        await blocked(1)
+        await blocked(sql, 1)
         asking = asyncio.create_task(desk.refund("racing", 400))
-        await blocked(2)
+        await blocked(sql, 2)
     await giving
     await asking
     assert Decimal(str(await total(desk, "racing"))) == 1900
-    assert (await spent(desk))[0] == (await spent(monthly))[0] == "1900"
+    await report(desk, "settled", "succeeded")
+    assert await spent(desk) == ["1900", "1900"]
+    await desk.reload(FILE.replace('period = "day"\ntz = "Europe/Berlin"', 'window = "30d"'))
+    assert (await spent(desk))[0] == "1902"

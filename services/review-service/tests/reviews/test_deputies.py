@@ -82,6 +82,8 @@ def test_one_human_casts_one_vote_and_one_giver_has_one():
     assert vote(review, dan) == [("dan", "sam")]
     assert vote(review, dan) == vote(review, SAM) == [("dan", "sam")]
     assert not review.may_decide(dan)
+    assert review.is_visible_to(Person("dan"))
+    assert not review.is_visible_to(deputy(Person("dan"), name="dan's deputy"))
 
     eve = deputy(FAY, FINN, name="eve")
     assert vote(review, eve)[1:] == vote(review, eve)[1:] == [("eve", "fay")]
@@ -136,7 +138,9 @@ async def test_a_deputy_finds_and_decides_what_waits_for_their_giver(open_desk, 
     assert (shown["stands_in_for"], shown["may_decide"], shown["may_grant"]) == ("fay", True, False)
     assert shown["facts"] == {"paid": 1}
 
-    (cast,) = (await desk.vote("dan", "send"))["votes"]
+    decided = await desk.vote("dan", "send", message="Fine", digest=shown["digest"])
+    assert decided == await desk.review("send", "dan")  # Only the second is built from the model.
+    (cast,) = decided["votes"]
     assert (cast["user_id"], cast["on_behalf_of"]) == ("dan", "fay")
     voted = (await audit_trail(sql, "send"))[1]
     assert (voted["actor"], voted["details"]["on_behalf_of"]) == ("user:dan", "fay")

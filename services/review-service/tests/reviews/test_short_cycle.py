@@ -31,7 +31,8 @@ async def test_a_cycle_writes_its_review_four_times(desk, sql):
         outcome = answer["review"]["outcome"]["status"]
         assert (answer["first_use"], outcome) == (is_first, "dispatched")
     done = {"status": "succeeded"}
-    assert (await desk.call("service", "POST", "/items/r1/outcome", done))["waiting_in_run"] == 1
+    reported = await desk.call("service", "POST", "/items/r1/outcome", done)
+    assert reported == await desk.get("service", "/items/r1") | {"waiting_in_run": 1}
     assert await sql.fetchval("SELECT version FROM reviews WHERE node_exec_id = 'r1'") == 4
     assert (await audited(sql, "r1"))[-3:] == ["claimed", "outcome", "outcome"]
 

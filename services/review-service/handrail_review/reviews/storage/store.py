@@ -113,7 +113,8 @@ class ReviewStore:
     async def _commit_under_totals(self, changes: list[list[Review]], settings: Settings) -> None:
         """Lock and move the accounts, check each verdict against their true sums, and write."""
         moving = [(review, review.moves()) for change in changes for review in change]
-        entries = [totals.entry(review, move) for review, moves in moving for move in moves]
+        spans = self.in_force.policies.spans
+        entries = [totals.entry(review, each, spans) for review, moves in moving for each in moves]
         async with self._writer.transaction(settings) as (transaction, writes):
             sums = iter(await totals.move(transaction, entries))
             for review, moves in moving:

@@ -4,18 +4,19 @@ An account's `approved` is all that was ever approved in it, and a reading notes
 each approval. So what was approved since some moment is `approved`, less the last reading before.
 """
 
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 from sqlalchemy import Column, ForeignKeyConstraint, Index, Numeric, Table, Text
 
-from handrail_review.policies.spans import LONGEST_REACH
+from handrail_review.policies.spans import LONGEST_REACH, Calendar, Span
 from handrail_review.policies.totals import Account, Move
 from handrail_review.reviews.review import Review
 from handrail_review.schema import metadata
 from handrail_service.storage.database import Database, Queries, Row
 from handrail_service.storage.sql import Json, Time
+from handrail_service.storage.writer import Conflict
 
 accounts = Table(
     "accounts",
@@ -48,6 +49,7 @@ holders = Table(
 )
 
 _THIS = "(total, key) = (:total, :key)"
+_LONGEST_COMMIT = timedelta(minutes=1)
 
 
 def spent_since(moment: str) -> str:
@@ -86,14 +88,13 @@ _MOVE = f"""
         WHERE :per::json IS NOT NULL AND NOT EXISTS (SELECT FROM {holders} WHERE {_THIS})
         ON CONFLICT DO NOTHING
     )
-    SELECT {_SUM} + {_GIVEN_BACK_MEANWHILE} AS sum FROM account
+    SELECT {_SUM} + {_GIVEN_BACK_MEANWHILE} AS sum, changed_at FROM account
 """
-# As if it had never been approved. An account that was opened well after that never held it.
+# As if it had never been approved. An account that was opened again since then does not hold it.
 _GIVE_BACK = f"""
     WITH account AS (
         UPDATE {accounts} SET approved = approved - :amount, given_back = given_back + :amount
-        WHERE {_THIS} AND approved >= :amount
-            AND coalesce(opened_at, '-infinity') < :approved_at::timestamptz + '1 minute'
+        WHERE {_THIS} AND approved >= :amount AND coalesce(opened_at, '-infinity') < :opened_by
         RETURNING true
     )
     UPDATE {readings} SET approved = approved - :amount
@@ -133,31 +134,45 @@ async def read(database: Database, account: Account, since: datetime) -> Decimal
     return found
 
 
-def entry(review: Review, move: Move) -> Row:
+def entry(review: Review, move: Move, in_force: Mapping[str, Span]) -> Row:
     """What `move` takes for one of a review's moves."""
-    span = review.spans.get(move.account.total)
+    span = review.spans.get(move.account.total) or in_force.get(move.account.total)
     return {
         **move.account._asdict(),
         "waiting": move.waiting,
         "approved": move.approved,
         "since": span.start(review.now) if span else review.now,
+        "due_by": span.end(review.now) if move.approved and isinstance(span, Calendar) else None,
         "per": next((each.per for each in review.amounts if each.account == move.account), None),
     }
 
 
 async def move(transaction: Queries, entries: Sequence[Row]) -> list[Decimal]:
-    """Lock each account and make its move. Returns what each then came to."""
+    """Lock each account and make its move. Returns what each then came to.
+
+    Raises `Conflict` if midnight has overtaken an approval, which must count in its own period.
+    """
     # Every transaction locks accounts in this order, so no two wait for each other.
     order = sorted(range(len(entries)), key=lambda n: (entries[n]["total"], entries[n]["key"]))
     moved = await transaction.fetch_each(_MOVE, [entries[place] for place in order])
     rows = dict(zip(order, moved, strict=True))
+    if any((due := entries[n]["due_by"]) and rows[n]["changed_at"] >= due for n in order):
+        raise Conflict
     return [rows[place]["sum"] for place in range(len(entries))]
 
 
 async def give_back(transaction: Queries, review: Review) -> None:
     """Its accounts must be locked already, so that this sees all their readings."""
+    assert review.reviewed_at
     each = (
-        {**amount.account._asdict(), "amount": amount.amount, "approved_at": review.reviewed_at}
+        {
+            **amount.account._asdict(),
+            "amount": amount.amount,
+            "approved_at": review.reviewed_at,
+            # No account is closed while its span reaches an amount.
+            "opened_by": review.reviewed_at
+            + min(_LONGEST_COMMIT, review.spans[amount.total].reach),
+        }
         for amount in review.giving_back
     )
     await transaction.fetch_each(_GIVE_BACK, each)
