@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from mcp import types
+from mcp.server.streamable_http import check_accept_headers
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Message, Send
@@ -21,6 +22,11 @@ async def answer_batch(request: Request, messages: list[Any], answer: Answer) ->
     """Each message is answered as if it had come alone, and all at once."""
     if request.headers.get("mcp-protocol-version", REVISION) != REVISION:
         return JSONResponse(_error(None, f"Only revision {REVISION} has batches"), 400)
+    # The SDK would refuse each message for these, and not in JSON.
+    if not request.headers.get("content-type", "").lower().startswith("application/json"):
+        return JSONResponse(_error(None, "Content-Type must be application/json"), 400)
+    if not check_accept_headers(request)[0]:
+        return JSONResponse(_error(None, "A batch's answer is application/json"), 406)
     if not 0 < len(messages) <= MAX_MESSAGES:
         return JSONResponse(_error(None, f"A batch has 1 to {MAX_MESSAGES} messages"), 400)
     replies = await asyncio.gather(*(_reply_to(request, each, answer) for each in messages))

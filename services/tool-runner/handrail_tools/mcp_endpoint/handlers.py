@@ -7,6 +7,7 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any
 
+import structlog
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from pydantic import ValidationError
@@ -29,6 +30,9 @@ EXCHANGE = "handrail.mcp_exchange"
 _KEY_NAMES = ("idempotencyKey", "idempotency_key", "idempotency-key")
 _SESSION_NAMES = ("session_id", "sessionId")
 _SMALLEST_STEP = 0.001
+_CRASHED = "Internal error, and the call may have run; see X-Request-ID in the log"
+
+log = structlog.get_logger()
 
 Context = ServerRequestContext[Any, Any]
 
@@ -80,33 +84,42 @@ class Handlers:
         params: types.CallToolRequestParams,
         context: Context | None = None,
     ) -> types.CallToolResult:
-        """Progress needs a `context`. Raises `MCPError`, also for the exchange's `refusal`."""
-        meta: Mapping[str, Any] = params.meta or {}
+        """Progress needs a `context`. Raises only `MCPError`, also for the exchange's `refusal`."""
         try:
-            self._ask_to_sign_in(exchange.caller, params.name)
-            session_id = _text_in(meta, _SESSION_NAMES)
-            follow = partial(
-                self._follower.follow,
-                exchange.caller,
-                _call_from(params, meta, session_id),
-                address_of(exchange.request),
-                self._settings.mcp_wait,
-                join=Join(_text_in(meta, _KEY_NAMES), names_session=bool(session_id)),
-                has_left=exchange.request.is_disconnected,
-            )
-            if context and "progress_token" in meta:
-                answer = await self._with_notices(FollowedCall(follow), context)
-            else:
-                answer = await follow()
+            result = mcp_result(await self._answer(exchange, params, context))
+        except MCPError:
+            raise
         except (ApiError, Unavailable) as refusal:
             exchange.refusal = refusal
             raise MCPError(types.INTERNAL_ERROR, "The call was refused or interrupted") from None
-        result = mcp_result(answer)
+        except Exception:
+            # The SDK would send the caller its text, and a 500 invites a proxy to call again.
+            log.exception("request_crashed")
+            raise MCPError(types.INTERNAL_ERROR, _CRASHED) from None
         output = result.structured_content
         # MCP makes this an error of the protocol, and not a tool's result.
         if output.get("error") == "unknown_tool" and not self._registry.get(params.name):
-            raise MCPError(types.INVALID_PARAMS, output["message"], output["details"])
+            raise MCPError(types.INVALID_PARAMS, output["message"], output.get("details"))
         return result
+
+    async def _answer(
+        self, exchange: Exchange, params: types.CallToolRequestParams, context: Context | None
+    ) -> Answer:
+        meta: Mapping[str, Any] = params.meta or {}
+        self._ask_to_sign_in(exchange.caller, params.name)
+        session_id = _text_in(meta, _SESSION_NAMES)
+        follow = partial(
+            self._follower.follow,
+            exchange.caller,
+            _call_from(params, meta, session_id),
+            address_of(exchange.request),
+            self._settings.mcp_wait,
+            join=Join(_text_in(meta, _KEY_NAMES), names_session=bool(session_id)),
+            has_left=exchange.request.is_disconnected,
+        )
+        if context and "progress_token" in meta:
+            return await self._with_notices(FollowedCall(follow), context)
+        return await follow()
 
     def _ask_to_sign_in(self, caller: Caller, name: str) -> None:
         """With a provider to sign in at, answer 401: that is what starts a client's OAuth flow."""

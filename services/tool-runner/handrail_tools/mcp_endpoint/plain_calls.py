@@ -14,8 +14,6 @@ from mcp.types import methods
 from pydantic import ValidationError
 from starlette.requests import Request
 
-from handrail import jsontext
-
 _OLDER = ("2025-06-18", "2025-11-25")
 _NEWEST = "2026-07-28"
 _VERSION = "mcp-protocol-version"
@@ -58,12 +56,15 @@ def plain_call_in(
     return params if is_sound else None
 
 
-def reply_to(
-    request: Request, message: Any, result: types.CallToolResult, server_info: dict[str, Any]
-) -> bytes:
+def as_sent(
+    result: types.CallToolResult, request: Request, server_info: dict[str, Any]
+) -> dict[str, Any]:
+    """With only what the request's revision has."""
+    revision = request.headers[_VERSION]
     fields = result.model_dump(mode="json", by_alias=True, exclude_none=True)
-    if request.headers[_VERSION] == _NEWEST:
-        fields["_meta"] = {types.SERVER_INFO_META_KEY: server_info}
-    else:
-        del fields["resultType"]
-    return jsontext.dumps({"jsonrpc": "2.0", "id": message["id"], "result": fields})
+    if len(result.content) > 1:
+        fields = methods.serialize_server_result("tools/call", revision, fields)
+    if revision == _NEWEST:
+        return fields | {"_meta": {types.SERVER_INFO_META_KEY: server_info}}
+    fields.pop("resultType", None)
+    return fields

@@ -23,7 +23,7 @@ from handrail_tools.calls import access
 from handrail_tools.calls.commands.follow import Follower
 from handrail_tools.mcp_endpoint.batches import answer_batch
 from handrail_tools.mcp_endpoint.handlers import EXCHANGE, Exchange, Handlers
-from handrail_tools.mcp_endpoint.plain_calls import plain_call_in, reply_to
+from handrail_tools.mcp_endpoint.plain_calls import as_sent, plain_call_in
 from handrail_tools.mcp_endpoint.resource import ProtectedResource
 from handrail_tools.origins import Origins
 from handrail_tools.settings import ToolsSettings
@@ -88,26 +88,30 @@ class McpEndpoint:
             await (await answer_batch(request, message, answer))(scope, receive, send)
         elif self._wants_stream(request, message):
             await self._answer(self._streamed, caller, request, body, send)
-        elif response := await self._answer_if_plain(caller, request, message):
+        elif params := self._plain_call_in(request, message):
+            response = await self._answer_directly(Exchange(caller, request), params, message["id"])
             await response(scope, receive, send)
         else:
             await self._answer(self._plain, caller, request, body, send)
 
-    async def _answer_if_plain(
-        self, caller: Caller, request: Request, message: Any
-    ) -> Response | None:
-        # The SDK's server is what traces a request.
-        params = not tracing.is_on() and plain_call_in(request, message, self._handlers.schema_of)
-        if not params:
+    def _plain_call_in(self, request: Request, message: Any) -> types.CallToolRequestParams | None:
+        if tracing.is_on():  # The SDK's server is what traces a request.
             return None
-        exchange = Exchange(caller, request)
+        return plain_call_in(request, message, self._handlers.schema_of)
+
+    async def _answer_directly(
+        self, exchange: Exchange, params: types.CallToolRequestParams, id: int | str
+    ) -> Response:
+        request = exchange.request
         try:
             result = await self._handlers.call(exchange, params)
-        except MCPError:
-            # Any other is for a call that is malformed, and has not run. The SDK words that.
-            return self._refuse(request, exchange.refusal) if exchange.refusal else None
-        reply = reply_to(request, message, result, self._server_info)
-        return Response(reply, media_type="application/json")
+            reply = {"result": as_sent(result, request, self._server_info)}
+        except MCPError as error:
+            if exchange.refusal:
+                return self._refuse(request, exchange.refusal)
+            reply = {"error": error.error.model_dump(mode="json", exclude_none=True)}
+        body = jsontext.dumps({"jsonrpc": "2.0", "id": id, **reply})
+        return Response(body, media_type="application/json")
 
     async def _answer(
         self,

@@ -83,8 +83,13 @@ async def test_a_batch_is_answered_message_by_message_under_the_one_revision_tha
         ]
         for batch, status in (([notice], 202), ([ping] * 50, 200), ([ping] * 51, 400), ([], 400)):
             assert (await http.post("/mcp", json=batch)).status_code == status
-        later = {"MCP-Protocol-Version": "2025-06-18"}
-        assert (await http.post("/mcp", json=[ping], headers=later)).status_code == 400
+        for name, value, status in (
+            ("MCP-Protocol-Version", "2025-06-18", 400),
+            ("Content-Type", "text/plain", 400),
+            ("Accept", "text/html", 406),
+        ):
+            refused = await http.post("/mcp", json=[notice, ping], headers={name: value})
+            assert refused.status_code == status
 
 
 async def test_a_call_that_may_outlast_a_proxys_patience_is_streamed(shop):
