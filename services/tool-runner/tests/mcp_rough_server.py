@@ -40,6 +40,7 @@ def answer(method, params):
 
 if __name__ == "__main__":
     for number, message in enumerate(map(json.loads, sys.stdin)):
+        print("Received:", json.dumps(message), flush=True)
         if number == 0 and message["method"] != "initialize":
             sys.exit("Expected initialize")
         if "id" in message:

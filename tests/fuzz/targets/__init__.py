@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from tests.fuzz.targets import openapi, review, shared, tools
+from tests.fuzz.targets import mcp, openapi, review, shared, tools
 
 FINDINGS = Path(__file__).parents[1] / "findings"
-SEEDS = shared.SEEDS | review.SEEDS | tools.SEEDS | openapi.SEEDS
+SEEDS = shared.SEEDS | review.SEEDS | tools.SEEDS | openapi.SEEDS | mcp.SEEDS
 TARGETS = {target.__name__: target for target in SEEDS}

@@ -1,21 +1,17 @@
-"""What workers, MCP's peers, REST services and providers hand to the tool runner."""
+"""What workers, MCP servers, REST services and providers hand to the tool runner."""
 
 import json
 from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ValidationError
-from starlette.requests import Request
 
 from handrail import jsontext
-from handrail.errors import InvalidData
 from handrail.tools import OutcomeUnknown, ToolError, results
 from handrail_tools.connections.account import Client, Grant, Tokens
 from handrail_tools.connections.vault import Vault
-from handrail_tools.mcp_endpoint.plain_calls import plain_call_in
 from handrail_tools.mcp_servers.json_variables import Variables
 from handrail_tools.mcp_servers.mending import with_whole_characters
-from handrail_tools.mcp_servers.stdio import _message_in
 from handrail_tools.python_tools import messages
 from handrail_tools.rest_services.answers import Answer, result_of
 from handrail_tools.toolbox.output_limit import within_limit
@@ -46,29 +42,6 @@ def cut_characters(data):
         mended = with_whole_characters(data)
         json.dumps(json.loads(mended), ensure_ascii=False).encode()
         assert with_whole_characters(mended) == mended
-
-
-def stdio_lines(data):
-    """Whatever a server prints is a message, or else is only logged."""
-    if message := _message_in(data):
-        assert message.jsonrpc == "2.0"
-
-
-def mcp_calls(data):
-    """The quick way never raises, and takes the very call that was sent."""
-    try:
-        message = jsontext.loads(data)
-    except InvalidData:
-        return
-    for revision in (b"2025-11-25", b"2026-07-28"):
-        headers = [(b"mcp-protocol-version", revision), *_MCP_HEADERS]
-        if call := plain_call_in(Request({"type": "http", "headers": headers}), message, _schema):
-            sent = message["params"]
-            assert (call.name, call.arguments) == (sent["name"], sent.get("arguments"))
-
-
-def _schema(_):
-    return {"type": "object"}
 
 
 def json_variables(data):
@@ -118,22 +91,11 @@ def cut_outputs(data):
     assert json.loads(cut)["type"] == "result"
 
 
-_MCP_HEADERS = [
-    *((name, b"application/json") for name in (b"accept", b"content-type")),
-    *((b"mcp-method", b"tools/call"), (b"mcp-name", b"refund")),
-]
-_MCP_CALL = b'{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"refund",%b}}'
 _REPORTS = [messages.Begun(1), messages.Progressed(1, "a", 1, 2.5), messages.Ended(1, {}, True)]
 
 SEEDS = {
     worker_messages: [b"".join(map(messages.encode, _REPORTS))],
     cut_characters: [rb'["\ud83d\ude00 \\ud83d \ud83d", {"\udc00": "' + b'\xf0\x9f"}]'],
-    stdio_lines: [b'...{"jsonrpc":"2.0","id":1,"result":{"content":[]}}'],
-    mcp_calls: [
-        _MCP_CALL % b'"arguments":{"amount":1}',
-        _MCP_CALL % b'"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28",'
-        b'"io.modelcontextprotocol/clientCapabilities":{}}',
-    ],
     json_variables: [b"~/${workspaceFolder} $OWN ${env:NOT_SET:-x} ${input:a-b} $1"],
     token_answers: [
         b'{"access_token":"a","refresh_token":"r","expires_in":"60",'

@@ -9,6 +9,7 @@ from anyio.abc import TaskGroup
 
 from handrail.errors import Unavailable
 from handrail.tools import ToolError
+from handrail_service.process.concealment import remember
 from handrail_tools.mcp_servers.config import Server
 from handrail_tools.mcp_servers.refusals import cause_of, needs_sign_in, sign_in_refused
 from handrail_tools.mcp_servers.session import Session
@@ -16,8 +17,8 @@ from handrail_tools.settings import McpSettings
 
 SECONDS_IDLE = 120.0
 MAX_KEPT = 200
-# Any further session lasts only as long as it takes to send its call.
-SECONDS_IDLE_IF_CROWDED = 5.0
+# Any other session, also one that was replaced, lasts only as long as it takes to send its call.
+SECONDS_IDLE_IF_NOT_KEPT = 5.0
 
 
 class PersonalSessions:
@@ -46,6 +47,8 @@ class PersonalSessions:
         async def token() -> str:
             return owner[1]
 
+        # The server may quote it in a refusal, which is logged.
+        remember(owner[1])
         session = Session(self._name, self._config, self._settings, token=token)
         failure: Exception = Unavailable(f"The MCP server {self._name}", "the runner is stopping")
         try:
@@ -63,12 +66,13 @@ class PersonalSessions:
                 opened.set_result(failure)
 
     async def _keep_while_used(self, owner: tuple[str, str], session: Session) -> None:
-        idle = SECONDS_IDLE_IF_CROWDED
         if owner in self._kept or len(self._kept) < MAX_KEPT:
-            self._kept[owner], idle = session, SECONDS_IDLE
+            self._kept[owner] = session
         try:
             while True:
-                await asyncio.sleep(idle)
+                await asyncio.sleep(SECONDS_IDLE_IF_NOT_KEPT)
+                is_kept = self._kept.get(owner) is session
+                idle = SECONDS_IDLE if is_kept else SECONDS_IDLE_IF_NOT_KEPT
                 if not session.calls and time.monotonic() - session.used_at >= idle:
                     return
         finally:

@@ -25,7 +25,10 @@ SECONDS_TO_EXIT = 2.0
 _FLOOD_PAUSE = 0.02
 _KEPT_OF_A_LONG_LINE = 100
 # Libraries write a response's id either first or last.
-_ID = re.compile(rb'^\{(?:"jsonrpc":"2.0",)?"id":(\d+),|"id":(\d+)(?:,"jsonrpc":"2.0")?\}$')
+_ID = re.compile(
+    rb'^\{(?:"jsonrpc":"2.0",)?"id":(\d{1,18}),|"id":(\d{1,18})(?:,"jsonrpc":"2.0")?\}$'
+)
+_OUR_METHODS = ("initialize", "server/discover", "tools/list", "tools/call")
 _CLOSED = (anyio.ClosedResourceError, anyio.BrokenResourceError, OSError)
 
 log = structlog.get_logger()
@@ -142,6 +145,8 @@ class _Reader:
                     await self._refuse(bytes(line))
                 await self._take(whole if is_cut else b"%b\n%b" % (bytes(line), whole))
                 line, is_cut = bytearray(start), False
+            # Its last words may lack a line break, and say why it has ended.
+            await (self._refuse if is_cut else self._take)(bytes(line))
         self._on_exit()
 
     async def _take(self, lines: bytes) -> None:
@@ -149,6 +154,9 @@ class _Reader:
         for line in lines.split(b"\n") if b'"jsonrpc"' in lines else [lines]:
             if b'"jsonrpc"' not in line:
                 others.append(line)
+                continue
+            if len(line) > self._max_bytes:
+                await self._refuse(line)
                 continue
             message = _message_in(line)
             if message is None:
@@ -172,9 +180,15 @@ class _Reader:
 
 
 def _message_in(line: bytes) -> types.JSONRPCMessage | None:
-    # A program may have printed something with no line break, such as a row of dots.
-    json = with_whole_characters(line[line.find(b"{") :])
+    """None for a program's log of what it has read, which must never pass for a call's answer."""
+    # A message may follow a row of dots with no line break. A log sets it off, as in `Got: {`.
+    before, brace, rest = line.lstrip().partition(b"{")
+    if before.endswith((b" ", b"\t", b":", b"=", b">", b"]")):
+        return None
     try:
-        return types.jsonrpc_message_adapter.validate_json(json, by_name=False)
+        json = with_whole_characters(brace + rest)
+        message = types.jsonrpc_message_adapter.validate_json(json, by_name=False)
     except ValueError:
         return None
+    # The SDK would refuse our own request, and the log of that refusal would then end the call.
+    return None if getattr(message, "method", None) in _OUR_METHODS else message

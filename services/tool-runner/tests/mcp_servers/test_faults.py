@@ -24,6 +24,7 @@ from tests.harness import eventually
 COMMAND = json.dumps([sys.executable, str(HERE / "mcp_rough_server.py")])
 ROUGH = f'[mcp.s]\ncommand = {COMMAND}\nunreviewed = ["*"]\n'
 PAY = {"name": "pay", "inputSchema": {"type": "object"}}
+ANSWER = b'{"jsonrpc":"2.0","id":1,"error":{"code":-32601,"message":"Method not found"}}'
 CARELESS = [
     ({"structuredContent": {"paid": 5}}, "", {"paid": 5}),
     ({"content": None, "structuredContent": [1], "isError": None}, "", [1]),
@@ -49,6 +50,19 @@ def quick_restarts(monkeypatch):
 )
 def test_only_half_a_character_is_replaced(written, meant):
     assert json.loads(with_whole_characters(written)) == meant
+
+
+@pytest.mark.parametrize(
+    ("line", "is_message"),
+    [
+        *((before + ANSWER, True) for before in (b"", b" ", b"...", "\ufeff".encode())),
+        *((before + ANSWER, False) for before in (b"Got: ", b"12:00 ", b"<-- ", b"[in]", b"m=")),
+        (b'{"level":30,"jsonrpc":"2.0","id":1,"method":"tools/call"}', False),
+        (b'{"jsonrpc":"2.0","id":1,"method":"ping"}', True),
+    ],
+)
+def test_a_programs_log_of_a_message_is_not_that_message(line, is_message):
+    assert bool(stdio._message_in(line)) == is_message
 
 
 async def test_a_program_with_rough_manners_is_understood_and_logged_only_in_part(shop, token):
