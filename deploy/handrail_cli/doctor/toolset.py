@@ -14,11 +14,12 @@ from handrail.tools import BaseTool, ToolsClient
 from handrail_service.configuration.file import ConfigFile
 from handrail_service.configuration.tables.tools import McpTable
 from handrail_tools.connections.config import read_connections
-from handrail_tools.mcp_servers.config import SEPARATOR, read_servers, resources_of
+from handrail_tools.mcp_servers.config import read_servers, resources_of
 from handrail_tools.policies.gaps import Gap, gaps_in, server_of
 from handrail_tools.policies.rules import Rules
 from handrail_tools.python_tools.loading import load_tools
 from handrail_tools.rest_services.services import load_services
+from handrail_tools.toolbox.outside import SEPARATOR
 
 SECONDS_TO_LIST = 10
 

@@ -11,7 +11,7 @@ from handrail.errors import ConfigurationError
 from handrail_service.configuration.file import ConfigFile
 from handrail_service.configuration.tables.tools import McpTable, OpenApiTable, is_among
 from handrail_tools.mcp_servers.json_file import Listing, listings_in
-from handrail_tools.toolbox.outside import SEPARATOR as SEPARATOR
+from handrail_tools.mcp_servers.json_variables import Variables
 from handrail_tools.toolbox.outside import as_prefix, check_connection, check_prefix
 
 Paths = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
@@ -83,11 +83,13 @@ def _by_name(listings: Iterable[Listing]) -> dict[str, Listing]:
 
 def _combined(listing: Listing, table: McpTable, folder: Path) -> Server:
     """The table has the last word, so it can replace a README's placeholder for a secret."""
-    entry = listing.entry(folder, table)
-    url = table.url or entry.url
+    variables = Variables(folder, dict(table.env))
+    entry = listing.entry(variables, table)
+    url, env = table.url or entry.url, entry.env | table.env
     fields: dict[str, Any] = dict(table) | {
         "command": table.command or (entry.command and [entry.command, *entry.args]),
-        "env": entry.env | table.env,
+        # A remote server's `env` can only fill in its address and headers.
+        "env": {name: env[name] for name in env if not (url and name in variables.used)},
         "url": url,
         "headers": entry.headers | table.headers,
         "folder": folder / entry.cwd,

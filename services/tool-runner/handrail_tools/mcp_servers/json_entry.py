@@ -86,15 +86,7 @@ class Entry(Section):
     @field_validator("env")
     @classmethod
     def _expand_env(cls, env: dict[str, str], info: ValidationInfo) -> dict[str, str]:
-        """A value can use those that name no variable, and those above it, but not itself."""
-        variables = _variables(info)
-        variables.own |= {name: text for name, text in env.items() if "$" not in text}
-        for name, text in env.items():
-            try:
-                variables.own[name] = variables.expand(text)
-            except ValueError as error:
-                raise ValueError(f"in {name}, {error}") from None
-        return {name: variables.own[name] for name in env}
+        return _variables(info).add(env)
 
     @field_validator("args")
     @classmethod

@@ -38,7 +38,7 @@ class Listing:
     def is_turned_off(self) -> bool:
         return self.written.get("disabled") is True or self.written.get("enabled") is False
 
-    def entry(self, folder: Path, table: McpTable) -> Entry:
+    def entry(self, variables: Variables, table: McpTable) -> Entry:
         """Check it, less the variables and headers that `table` replaces, which may be unusable."""
         written = dict(self.written)
         dropped = {name.lower() for name in (*table.env, *table.headers)}
@@ -46,9 +46,13 @@ class Listing:
             dropped.add("authorization")
         for key in ("env", "headers"):
             if isinstance(values := written.get(key), dict):
-                written[key] = {k: v for k, v in values.items() if k.lower() not in dropped}
+                written[key] = {
+                    name: value
+                    for name, value in values.items()
+                    if name.lower() not in dropped and value is not None
+                }
         try:
-            return Entry.model_validate(written, context=Variables(folder, dict(table.env)))
+            return Entry.model_validate(written, context=variables)
         except ValidationError as error:
             raise ConfigurationError(f"{self.path}: {explain(error, *self.keys)}") from None
 

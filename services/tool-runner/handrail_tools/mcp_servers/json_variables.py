@@ -15,12 +15,16 @@ _VARIABLE = re.compile(
     re.ASCII,
 )
 
+_PLAIN_NAME = re.compile(r"(?:\$\{?|^%)(\w+)")
+
 
 @dataclass
 class Variables:
     folder: Path
     own: dict[str, str] = field(default_factory=dict)
     """The server's `env`, which comes before the runner's."""
+    used: set[str] = field(default_factory=set)
+    """The names that have been read from `own`."""
 
     def expand(self, text: str, is_script: bool = False) -> str:
         """A script keeps what only its shell can read, such as `$1` and `${name%.txt}`."""
@@ -54,13 +58,34 @@ class Variables:
             case ["env", runners]:
                 name = runners
             case _ if name in self.own:
-                return self.own[name] or default
+                return self._value(name) or default
         if not re.fullmatch(r"\w+", name):
             return None
         return default if has_default and not _is_set(name) else _of_the_runner(name)
 
     def _value(self, name: str) -> str:
-        return self.own[name] if name in self.own else _of_the_runner(name)
+        if name not in self.own:
+            return _of_the_runner(name)
+        self.used.add(name)
+        return self.own[name]
+
+    def add(self, env: dict[str, str]) -> dict[str, str]:
+        """`env`, expanded. A value can use the others, and its own name is the runner's."""
+        left = dict(env)
+
+        def settle(name: str) -> None:
+            if (text := left.pop(name, None)) is None:
+                return
+            for other in _PLAIN_NAME.findall(text):
+                settle(other)
+            try:
+                self.own[name] = self.expand(text)
+            except ValueError as error:
+                raise ValueError(f"in {name}, {error}") from None
+
+        for name in env:
+            settle(name)
+        return {name: self.own[name] for name in env}
 
 
 def _is_set(name: str) -> bool:

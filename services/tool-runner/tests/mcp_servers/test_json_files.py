@@ -59,6 +59,11 @@ def test_each_wrapping_gives_the_same_server(text):
         ({"type": "stdio", "command": "x", "env": None, "disabled": False}, {"command": ["x"]}),
         ({"command": "x", "args": ["--port", 80, 1.5]}, {"command": ["x", "--port", "80", "1.5"]}),
         ({"command": "x", "env": {"A": True, "B": ""}}, {"env": {"A": "true", "B": ""}}),
+        ({"command": "x", "env": {"A": None, "B": "b"}}, {"env": {"B": "b"}}),
+        (
+            {"url": "http://x/$B", "headers": {"A": "${KEY}"}, "env": OWN},
+            {"url": "http://x/own/k${HOME}", "headers": {"A": "own"}, "env": {}},
+        ),
         ({"command": "x", "autoApprove": ["pay"], "trust": True}, {"unreviewed": []}),
         ({"command": "x", "timeout": 60000, "tools": ["*"]}, {"timeout": None}),
         ({"type": "streamable-http", "url": "http://x/sse"}, {"url": "http://x/sse", "sse": False}),
@@ -68,6 +73,10 @@ def test_each_wrapping_gives_the_same_server(text):
         (
             {"command": "x", "args": ["A:${KEY}", "$B", "${env:KEY}"], "env": OWN},
             {"command": ["x", "A:own", "own/k${HOME}", "k${HOME}"]},
+        ),
+        (
+            {"command": "x", "env": {"A": "${KEY}", "KEY": "~/${HOME}"}},
+            {"env": dict.fromkeys(("A", "KEY"), "/home/kim//home/kim")},
         ),
         ({"command": "x", "env": {"KEY": "$KEY:a"}}, {"env": {"KEY": "k${HOME}:a"}}),
         (
@@ -167,6 +176,7 @@ def test_any_name_becomes_a_legal_one():
         (block(a={"command": "x", "env": {"K": "$SHOP_TOKEN"}}), "", "SHOP_TOKEN is not set"),
         (block(a={"command": "x", "args": ["%APPDATA%/a"]}), "", "APPDATA is not set"),
         (block(a={"command": "${command:python}"}), "", "cannot expand ${command:python}"),
+        (block(a={"url": "http://x", "env": {"KEY": "k"}}), "", "a `url` takes `headers`"),
         (block(a={"command": "x", "envFile": ".env"}), "", "mcpServers.a.envFile"),
         ('{\n"command": "C:\\Users"}', "", "on line 2, write each backslash twice"),
         (block(a={"type": "ws", "url": "http://x"}), "", "mcpServers.a.type"),
