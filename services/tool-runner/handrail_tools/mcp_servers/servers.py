@@ -18,7 +18,7 @@ from handrail_tools.mcp_servers.personal import PersonalSessions
 from handrail_tools.mcp_servers.tool import UpstreamTool
 from handrail_tools.mcp_servers.transports import NotAuthorized, Token
 from handrail_tools.settings import McpSettings
-from handrail_tools.toolbox.outside import SEPARATOR, warn_of_idle_globs
+from handrail_tools.toolbox.outside import SEPARATOR, offered_among
 from handrail_tools.toolbox.registry import MCP_SOURCE, Registry
 
 TokenOf = Callable[[str, str], Awaitable[str | None]]
@@ -89,10 +89,10 @@ class UpstreamServers:
 
     def _tools_of(self, connection: Connection) -> list[UpstreamTool]:
         listed = sorted(connection.tools or (), key=lambda tool: tool.name)
-        warn_of_idle_globs(connection.name, connection.config, [each.name for each in listed])
+        offered = offered_among([each.name for each in listed], connection.name, connection.config)
         tools: dict[str, UpstreamTool] = {}
         for each in listed:
-            if not connection.config.offers(each.name):
+            if each.name not in offered:
                 continue
             try:
                 tool = UpstreamTool(connection, self._personal[connection.name], each)

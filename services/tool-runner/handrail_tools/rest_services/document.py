@@ -44,7 +44,7 @@ for _type, _pattern in {
 def parse(text: str) -> Json:
     """Raises `InvalidData`."""
     try:
-        if text.lstrip().startswith("{"):
+        if text.lstrip().startswith(("{", "//", "/*")):
             document = jsontext.loads(text, MAX_DEPTH)
         else:
             document = yaml.load(text, _Yaml)

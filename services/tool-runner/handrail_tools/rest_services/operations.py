@@ -17,7 +17,7 @@ from handrail_tools.rest_services.schemas import Schemas
 BODY = "body"
 FORM = "application/x-www-form-urlencoded"
 VARIABLE = re.compile(r"\{([^{}]*)\}")
-_METHODS = ("get", "put", "post", "delete", "patch", "head", "options")
+_METHODS = ("get", "put", "post", "delete", "patch", "head", "options", "trace")
 # These are ours to set, or could send the request elsewhere, or as another's or another kind.
 _NOT_FOR_ARGUMENTS = re.compile(
     r"accept|accept-encoding|authorization|connection|content-(encoding|length|type)|cookie|expect"
@@ -99,10 +99,19 @@ def _listed(document: Json) -> Iterator[Listed]:
         except Unusable as fault:
             yield Listed(path, "", path, {}, str(fault))
             continue
-        for method in _METHODS if isinstance(item, dict) and not path.startswith("x-") else ():
-            if isinstance(item.get(method), dict):
-                unnamed = "_".join([method, *re.findall(r"[^\W_]+", path)])
-                yield Listed(str(item[method].get("operationId") or unnamed), method, path, item)
+        for method in item if isinstance(item, dict) and not path.startswith("x-") else ():
+            if method.lower() in _METHODS:
+                given = item[method].get("operationId") if isinstance(item[method], dict) else None
+                name = given or "_".join([method, *re.findall(r"[^\W_]+", path)])
+                yield Listed(str(name), method, path, item, _fault_in(method, item[method]))
+
+
+def _fault_in(method: str, written: Any) -> str | None:
+    if not method.islower():
+        return f"the document must write its method as {method.lower()}"
+    if method == "trace":
+        return "Handrail sends no TRACE, whose answer repeats the credentials"
+    return None if isinstance(written, dict) else "it is not an object"
 
 
 def operation_of(

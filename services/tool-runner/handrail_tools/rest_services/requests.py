@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import gt
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
@@ -20,6 +21,8 @@ from handrail_tools.rest_services.operations import (
 )
 
 MAX_URL_LENGTH = 32_000
+# Some frameworks take the request's method from this name, in a query or a form.
+_METHOD = "_method"
 _DELIMITERS = {"spaceDelimited": "%20", "pipeDelimited": "%7C"}
 
 
@@ -37,8 +40,7 @@ def request_for(
     request, address = Request(), urlsplit(base)
     steps: dict[str, str] = {}
     query, cookies = [address.query] if address.query else [], []
-    # Some frameworks take the request's method from `_method`.
-    taken = {"_method", *dict(parse_qsl(address.query))}
+    taken = {_METHOD, *dict(parse_qsl(address.query))}
     taken |= {each.name for each in operation.parameters if each.place == "query"}
     for parameter in operation.parameters:
         name, value = parameter.name, arguments.get(parameter.name)
@@ -78,13 +80,18 @@ def _path(template: str, steps: dict[str, str], other_paths: Sequence[str]) -> s
         raise _invalid([*steps][:1], "A step of a path cannot be . or ..")
     # As `/contacts/{id}` would for the id `export`, if there is a `/contacts/export`.
     for other in other_paths:
-        if _fixed_length(other) > _fixed_length(template) and _fits(other, decoded):
+        if _fits(other, decoded) and _fixes_more(other, template):
             raise _invalid([*steps][:1], f"It would make the path that of {other}")
     return path
 
 
-def _fixed_length(template: str) -> int:
-    return len(VARIABLE.sub("", template))
+def _fixes_more(other: str, template: str) -> bool:
+    """At any step, since routers differ in which of two paths they prefer."""
+    theirs, ours = (
+        [len(VARIABLE.sub("", step)) for step in each.rstrip("/").split("/")]
+        for each in (other, template)
+    )
+    return len(theirs) > len(ours) or any(map(gt, theirs, ours))
 
 
 def _fits(template: str, path: str) -> bool:
@@ -161,13 +168,13 @@ def _content(operation: Operation, body: Any) -> bytes:
         return str(body).encode()
     if not isinstance(body, dict):
         raise _invalid([BODY], "A form must be an object")
+    if _METHOD in body:
+        raise _invalid([BODY, _METHOD], "It could change the request's method")
     pairs: list[str] = []
     for name, value in body.items():
         how = operation.encodings.get(name, Encoding())
         is_plain = how.style is None and how.explode is None
-        pairs += (
-            _repeated(name, value) if is_plain else _pairs(name, value, how, {"_method", *body})
-        )
+        pairs += _repeated(name, value) if is_plain else _pairs(name, value, how, {_METHOD, *body})
     return "&".join(pairs).encode()
 
 

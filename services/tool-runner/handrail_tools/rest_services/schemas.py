@@ -55,28 +55,44 @@ class Schemas:
         if written.get("default") is not None:
             default = json.dumps(written["default"], ensure_ascii=False, default=str)
             schema["description"] = f"{schema.get('description') or ''} Default: {default}".strip()
+        # The service tells such alternatives apart by a property, so they may overlap.
+        if "discriminator" in written and "oneOf" in schema and "anyOf" not in schema:
+            schema["anyOf"] = schema.pop("oneOf")
+        schema = _without(self._read_only_in(written), schema)
         if "$ref" in schema:
             references[reference := str(schema["$ref"])] = None
             schema["$ref"] = f"#/$defs/{_key_of(reference)}/{_name_of(reference)}"
-        self._drop_what_only_answers_have(schema)
         return with_parts(schema, lambda part: self._tidied(part, references))
 
-    def _drop_what_only_answers_have(self, schema: Schema) -> None:
-        if not isinstance(properties := schema.get("properties"), dict):
-            return
-        dropped = [name for name, part in properties.items() if self._is_read_only(part)]
-        schema["properties"] = {k: part for k, part in properties.items() if k not in dropped}
-        if isinstance(schema.get("required"), list):
-            schema["required"] = [name for name in schema["required"] if name not in dropped]
+    def _read_only_in(self, schema: Schema) -> set[str]:
+        """One part of an `allOf` may require a property that another has as `readOnly`."""
+        return {
+            name
+            for whole in self._with_all_of(schema)
+            if isinstance(whole.get("properties"), dict)
+            for name, part in whole["properties"].items()
+            if any(each.get("readOnly") is True for each in self._with_all_of(part))
+        }
 
-    def _is_read_only(self, part: Any) -> bool:
-        match part:
-            case {"readOnly": flag}:
-                return flag is True
-            case {"$ref": _}:
-                target = followed(part, self._document)
-                return isinstance(target, dict) and target.get("readOnly") is True
-        return False
+    def _with_all_of(self, schema: Any) -> list[Schema]:
+        if not isinstance(schema := followed(schema, self._document), dict):
+            return []
+        parts = schema["allOf"] if isinstance(schema.get("allOf"), list) else []
+        found = (followed(part, self._document) for part in parts)
+        return [schema, *(each for each in found if isinstance(each, dict))]
+
+
+def _without(names: set[str], schema: Any) -> Any:
+    if not (names and isinstance(schema, dict)):
+        return schema
+    schema = dict(schema)
+    if isinstance(properties := schema.get("properties"), dict):
+        schema["properties"] = {key: part for key, part in properties.items() if key not in names}
+    if isinstance(schema.get("required"), list):
+        schema["required"] = [name for name in schema["required"] if str(name) not in names]
+    if isinstance(schema.get("allOf"), list):
+        schema["allOf"] = [_without(names, part) for part in schema["allOf"]]
+    return schema
 
 
 def _key_of(reference: str) -> str:

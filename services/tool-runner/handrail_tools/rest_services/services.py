@@ -19,7 +19,7 @@ from handrail_tools.rest_services.operations import header_key, listed_in, opera
 from handrail_tools.rest_services.schemas import Schemas
 from handrail_tools.rest_services.tool import RestTool, Service
 from handrail_tools.settings import ToolsSettings
-from handrail_tools.toolbox.outside import check_connection, check_prefix, warn_of_idle_globs
+from handrail_tools.toolbox.outside import check_connection, check_prefix, offered_among
 from handrail_tools.toolbox.registry import Registry
 
 SOURCE = "openapi."
@@ -91,7 +91,7 @@ def _read(path: Path, place: str) -> Json:
 
 def _load(service: Service, document: Json) -> Loaded:
     table, listed, schemas = service.table, listed_in(document), Schemas(document)
-    warn_of_idle_globs(service.name, table, [each.name for each in listed])
+    offered = offered_among([each.name for each in listed], service.name, table)
     fixed = {("header", header_key(name)) for name in table.headers}
     fixed |= {("query", name) for name, _ in parse_qsl(urlsplit(table.url).query)}
     paths = defaultdict(list)
@@ -99,7 +99,7 @@ def _load(service: Service, document: Json) -> Loaded:
         paths[each.method].append(each.path)
     loaded, names = Loaded(service), set()
     for each in listed:
-        if not table.offers(each.name):
+        if each.name not in offered:
             continue
         try:
             operation = operation_of(each, document, schemas, fixed)

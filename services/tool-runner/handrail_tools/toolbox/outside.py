@@ -88,12 +88,20 @@ def check_connection(terms: Terms, url: str | None, config: ConfigFile, place: s
     raise ConfigurationError(f"{place}: {fault}")
 
 
-def warn_of_idle_globs(prefix: str, terms: Terms, names: Collection[str]) -> None:
-    """A misspelt entry of `hide` would otherwise leave its tool on offer unnoticed."""
-    for key, globs in (("only", terms.only), ("hide", terms.hide)):
-        for glob in globs:
-            if glob != "*" and not any(is_among(name, [glob]) for name in names):
-                log.warning("glob_matches_no_tool", source=prefix, key=key, glob=glob)
+def offered_among(names: Collection[str], prefix: str, terms: Terms) -> set[str]:
+    """`hide` also takes a name as it is listed, or copying one would leave its tool on offer."""
+
+    def matching(glob: str) -> set[str]:
+        found = {name for name in names if is_among(name, [glob])}
+        if glob.startswith(prefix + SEPARATOR):
+            found |= {name for name in names if is_among(public_name(prefix, name), [glob])}
+        return found
+
+    idle = [("only", glob) for glob in terms.only if not any(is_among(n, [glob]) for n in names)]
+    for key, glob in idle + [("hide", glob) for glob in terms.hide if not matching(glob)]:
+        if glob != "*":
+            log.warning("glob_matches_no_tool", source=prefix, key=key, glob=glob)
+    return set(filter(terms.offers, names)).difference(*map(matching, terms.hide))
 
 
 def _hash_of(name: str) -> str:

@@ -91,12 +91,22 @@ def test_a_yaml_document_means_what_its_json_would():
             request(tool, **{"id": 1, "body": given} | wrong)
 
 
+def test_a_body_that_the_service_would_take_is_not_refused():
+    stored = {"properties": {"id": {"allOf": [{"readOnly": True}]}}}
+    pets = {"oneOf": [{"title": "Cat"}, {"title": "Dog"}], "discriminator": {"propertyName": "is"}}
+    schema = {"allOf": [{"$ref": "#/paths/x-stored"}, {"required": ["id", "is"]}, pets]}
+    [tool] = load({"/a": taking(requestBody=body(schema=schema)), "x-stored": stored}).tools
+    assert request(tool, body={"is": "Cat"}).content == b'{"is":"Cat"}'
+    with pytest.raises(InvalidArguments, match="'is' is a required"):
+        request(tool, body={})
+
+
 def test_the_table_chooses_the_tools_and_their_terms():
-    paths = {f"/{name}": {"get": {"operationId": name}} for name in ("getA", "getB", "putA", "c")}
+    names = ("getA", "getB", "get/C", "putA", "c")
+    paths = {f"/{name}": {"get": {"operationId": name}} for name in names}
     paths["/d/{e}"] = {"delete": {"parameters": [parameter("path", "e")]}}
-    terms = (
-        'only = ["*A", "get*", "del*"]\nhide = ["*B"]\nread_only = ["get*"]\nunreviewed = ["put*"]'
-    )
+    terms = 'only = ["*A", "get*", "del*"]\nhide = ["*B", "crm__get_C_*"]\n'
+    terms += 'read_only = ["get*"]\nunreviewed = ["put*"]'
     tools = load(paths, TABLE + terms).tools
     assert {each.name: (each.read_only, each.requires_review) for each in tools} == {
         "crm__getA": (True, True),
@@ -157,9 +167,11 @@ OURS = ["Host", "idempotency-key", "Idempotency_Key", "x_tenant", "X-HTTP-Method
     [
         *({"user_id": each} for each in ("", ".", "..", "../a", "1/delete", "a\\b", "//b.example")),
         *({"user_id": each} for each in (None, "export", "EXPORT", "5:erase", "x" * 32_000)),
+        {"user_id": "a"},
         {"user_id": "1", "note": "a\r\nHost: b.example"},
         {"user_id": "1", "filter": {"key": "another"}},
         {"user_id": "1", "filter": {"_method": "DELETE"}},
+        {"user_id": "1", "body": {"_method": "DELETE"}},
         *({"user_id": "1", name: "another"} for name in [*OURS, "key"]),
     ],
 )
@@ -167,9 +179,10 @@ def test_an_argument_stays_in_its_place(arguments):
     ours = [*(parameter("header", name) for name in OURS), parameter("query", "key")]
     free = [parameter("path", "user_id"), parameter("header", "note"), parameter("query", "filter")]
     hidden = {"post": {"operationId": "hidden"}}
-    paths = {"/u/{user_id}": taking(*ours, *free), "/u/export": hidden, "/u/{id}:erase": hidden}
+    paths = {"/u/{user_id}": taking(*ours, *free, requestBody=body(FORM))}
+    paths |= dict.fromkeys(("/u/export", "/u/{id}:erase", "/{team}/a", "/u/{id}/"), hidden)
     [tool] = load(paths, TABLE + 'headers = {X-Tenant = "7"}').tools
-    assert list(tool.parameters["properties"]) == ["user_id", "note", "filter"]
+    assert list(tool.parameters["properties"]) == ["user_id", "note", "filter", "body"]
     assert request(tool, user_id="exports").url == "https://crm.example/v1/u/exports?key=k"
     with pytest.raises(InvalidArguments):
         tool._validate_arguments(arguments)
@@ -189,6 +202,9 @@ def test_an_argument_stays_in_its_place(arguments):
         ("/a", taking(parameter("header", "a b")), "no header can be named a b"),
         ("/a", taking(parameter("query", style="matrix")), "the style matrix"),
         ("/a", taking() | {"get": {"operationId": "act"}}, "the same operationId"),
+        ("/a", {"trace": {"operationId": "act"}}, "sends no TRACE"),
+        ("/a", {"POST": {"operationId": "act"}}, "write its method as post"),
+        ("/a", {"post": "To do"}, "is not an object"),
         ("/{a}", taking(), "a must be both in its path"),
         ("@b.example/a", taking(), "must start with /"),
     ],
@@ -197,7 +213,7 @@ def test_an_operation_that_cannot_be_offered_is_left_out_alone(path, item, words
     loaded = load({path: item, "/fine": {"get": {"operationId": "fine"}}})
     assert [tool.name for tool in loaded.tools] == ["crm__fine"]
     name, cause = loaded.left_out[0]
-    assert name in ("act", path)
+    assert name in ("act", "post_a", path)
     assert words in cause
 
 
@@ -211,6 +227,7 @@ ALIASES = "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("<html>", TABLE, "no such `openapi` key"),
         ("openapi: 3.1.0", TABLE, "no `paths`"),
         ('{"openapi": ', TABLE, "crm.yaml: Invalid JSON"),
+        ('// Ours: 1\n{"openapi": "3.1.0"}', TABLE, "Invalid JSON: Expecting value: line 1"),
         ("a: b\n c: d", TABLE, "line 2"),
         ("a: !!python/name:os.system", TABLE, "python/name"),
         ("a: !!bool x", TABLE, "does not fit its YAML tag"),
