@@ -13,4 +13,5 @@ def read_zone(name: str) -> tzinfo:
 
 @cache
 def _zones() -> dict[str, str]:
-    return {name.lower(): name for name in available_timezones()}
+    # Debian lists the host's own zone too, on which replicas might differ.
+    return {name.lower(): name for name in available_timezones() - {"localtime"}}

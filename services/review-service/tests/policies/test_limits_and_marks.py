@@ -81,6 +81,7 @@ def test_a_total_is_over_only_above_its_limit_or_while_unknown(total, marks, act
         ("over.refunded", "over.refunded || over.exists(t, true)", "only as over.NAME"),
         ('sum = "data.amount"', 'sum = "marks.read_outside ? 1 : 0"', "cannot read totals or"),
         ("limit = 2000.10", 'limit = "2,000"', "total.0.limit: .*must be a number"),
+        ("europe/berlin", "localtime", "not a time zone"),
         ("limit = 2000.10", "limit = -1", "total.0.limit"),
         ('period = "day"', 'period = "daily"', "total.0.period"),
         ('period = "day"', 'period = "day"\nwindow = "24h"', "either a window"),

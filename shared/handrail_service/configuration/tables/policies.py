@@ -124,7 +124,7 @@ def _check_name(variable: str, name: str) -> str:
 
 def check_total_value(value: Any) -> Any:
     if type(value) not in (int, float) or not 0 <= value < math.inf:
-        raise ValueError("must be a number, 0 or more")
+        raise ValueError("must be a number, 0 or more, such as 2000.50 with no quotes")
     return value
 
 
