@@ -10,6 +10,7 @@ from decimal import Decimal
 from handrail_review.policies import totals
 from review_desk import audit_trail, total
 from tests.harness import eventually
+from tests.harness.commands import invoke
 
 FILE = """
 [[total]]
@@ -55,7 +56,7 @@ async def report(desk, review_id, status, **fields):
     await desk.call("service", "POST", f"/items/{review_id}/outcome", {"status": status, **fields})
 
 
-async def test_the_page_shows_what_a_policy_would_see(open_desk, handrail, sql):
+async def test_the_page_shows_what_a_policy_would_see(open_desk, sql):
     desk = await open_desk(FILE)
     (unused,) = (await page(desk))["items"]
     assert (unused["name"], unused["per"], unused["spent"]) == ("succeeded", [], "0")
@@ -91,7 +92,7 @@ async def test_the_page_shows_what_a_policy_would_see(open_desk, handrail, sql):
         await desk.vote("fay", name, approved=approved)
     assert (await page(desk))["uncounted"] == {"refunded": 1, "succeeded": 1}
     settings = {"HANDRAIL_REVIEW_URL": desk.url, "HANDRAIL_USER": "root"}
-    printed = await handrail("budgets", "--name", "refunded", **settings)
+    printed = await asyncio.to_thread(invoke, "budgets", "--name", "refunded", env=settings)
     assert "graph" in printed.stdout and "1,900.5" in printed.stdout
     assert "refunded leaves out 1 approved request," in printed.stderr
     assert "succeeded" not in printed.stdout + printed.stderr

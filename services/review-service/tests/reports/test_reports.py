@@ -1,5 +1,6 @@
 """Filters, statistics and the CSV export, with their commands."""
 
+import asyncio
 import csv
 import io
 import json
@@ -243,7 +244,7 @@ def test_a_cell_fits_in_excel():
     assert as_text("\0" * 10_000).endswith(CUT)
 
 
-async def test_an_export_that_breaks_off_does_not_look_whole(desk, handrail, monkeypatch):
+async def test_an_export_that_breaks_off_does_not_look_whole(desk, monkeypatch):
     whole_rows, received = reports.rows, b""
 
     async def rows(database, selection, cursor, limit):
@@ -259,10 +260,11 @@ async def test_an_export_that_breaks_off_does_not_look_whole(desk, handrail, mon
     assert ids(rows_in(received)) == ["f", "e", BROKEN_OFF]
 
     Path("march.csv").write_text("earlier")
-    failed = await handrail(
-        "reviews", "export", "-o", "march.csv", check=False, HANDRAIL_USER="root"
+    export = "reviews", "export", "-o", "march.csv"
+    failed = await asyncio.to_thread(
+        invoke, *export, fails=True, env={"HANDRAIL_REVIEW_URL": desk.url, "HANDRAIL_USER": "root"}
     )
-    assert failed.returncode == 1 and "the export is incomplete" in failed.stderr
+    assert failed.exit_code == 1 and "the export is incomplete" in failed.stderr
     assert [(path.name, path.read_text()) for path in Path().glob("march*")] == [
         ("march.csv", "earlier")
     ]
