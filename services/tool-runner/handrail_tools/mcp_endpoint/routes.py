@@ -21,6 +21,7 @@ from handrail_service.web.observe import error_response
 from handrail_service.web.routes import invalid
 from handrail_tools.calls import access
 from handrail_tools.calls.commands.follow import Follower
+from handrail_tools.calls.routes.slow_answers import SILENT_SECONDS
 from handrail_tools.mcp_endpoint.batches import answer_batch
 from handrail_tools.mcp_endpoint.handlers import EXCHANGE, Exchange, Handlers
 from handrail_tools.mcp_endpoint.plain_calls import as_sent, plain_call_in
@@ -32,8 +33,6 @@ from handrail_tools.toolbox.registry import NEVER_REVIEWED, Registry
 
 # The JSON-RPC envelope puts arguments one level deeper than a REST body does.
 _ENVELOPE_DEPTH = 1
-# Proxies cut a request that is silent for longer, and its client would start the tool again.
-_SECONDS_OF_SILENCE = 60
 
 
 class McpEndpoint:
@@ -148,7 +147,7 @@ class McpEndpoint:
             case {"params": {"_meta": {"progressToken": _}}}:
                 return True
             case {"params": {"name": str(name)}} if offer := self._registry.get(name):
-                may_be_slow = time_limit(offer.tool, self._settings) > _SECONDS_OF_SILENCE
+                may_be_slow = time_limit(offer.tool, self._settings) > SILENT_SECONDS
                 waits = offer.reviewed or offer.tool.is_long_running or name == NEVER_REVIEWED
                 return waits or may_be_slow
         return False
