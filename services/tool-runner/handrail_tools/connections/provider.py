@@ -28,7 +28,8 @@ SECONDS_TO_RENEW = 30.0
 MAX_ANSWER_BYTES = 256 * 1024
 SECONDS_TO_KEEP_ENDPOINTS = 3600.0
 _BASIC, _POST, _PUBLIC = "client_secret_basic", "client_secret_post", "none"
-_PASSING = ("temporarily_unavailable", "server_error", "slow_down")
+# Found in the standard's codes, and in providers' own, such as Slack's `ratelimited`.
+_PASSING = re.compile("unavailable|(server|internal|fatal)_error|slow_down|rate_?limit|timeout")
 # The standard's word, and GitHub's and Slack's.
 _GRANT_IS_GONE = ("invalid_grant", "bad_refresh_token", "invalid_refresh_token", "token_revoked")
 
@@ -47,8 +48,13 @@ class Refused(Exception):
         return self.code in _GRANT_IS_GONE
 
     @property
+    def is_passing(self) -> bool:
+        return bool(_PASSING.search(self.code))
+
+    @property
     def is_of_client(self) -> bool:
-        return self.code in ("invalid_client", "unauthorized_client")
+        """Such as `invalid_client`, or GitHub's `incorrect_client_credentials`."""
+        return "client" in self.code
 
 
 class Endpoints(BaseModel, hide_input_in_errors=True):
@@ -164,6 +170,7 @@ class Provider:
     ) -> Grant:
         url = (await self._find_endpoints()).token_endpoint
         async with self._asking(seconds), self._as(client, url) as oauth:
+            oauth.register_compliance_hook("access_token_response", _refuse_if_bad_request)
             answer = await oauth.fetch_token(url, grant_type=grant_type, **form, **self._audience)
             return Grant.model_validate(answer)
 
@@ -212,9 +219,8 @@ class Provider:
             async with asyncio.timeout(seconds):
                 yield
         except AuthlibBaseError as error:
-            if error.error in _PASSING:
-                raise self.unavailable(error.error) from None
-            raise Refused(error.error) from None
+            refusal = Refused(error.error)
+            raise self.unavailable(refusal.code) if refusal.is_passing else refusal from None
         except httpx2.HTTPStatusError as error:
             if error.response.status_code == 401:
                 raise Refused("invalid_client") from None
@@ -246,6 +252,13 @@ def _http_options() -> dict[str, Any]:
         "headers": {"Accept": "application/json", "Accept-Encoding": "identity"},
         "event_hooks": {"response": [_screen]},
     }
+
+
+def _refuse_if_bad_request(response: httpx2.Response) -> httpx2.Response:
+    """Authlib knows a refusal only by its `error`, which some providers leave out."""
+    if response.status_code == 400 and '"error"' not in response.text:
+        raise Refused(None)
+    return response
 
 
 async def _screen(response: httpx2.Response) -> None:

@@ -115,6 +115,15 @@ async def expire(queries: Queries, row: Row) -> None:
     await queries.fetch(sql, **_where(row))
 
 
+async def put_off(queries: Queries, row: Row, seconds: float) -> None:
+    """Give up the lease, and let nobody try to renew it for so long."""
+    sql = f"""
+        UPDATE {accounts} SET leased_until = NULL, renew_at = {_after("seconds")}
+        WHERE {_UNCHANGED}
+    """
+    await queries.fetch(sql, **_where(row), seconds=seconds)
+
+
 async def remove(queries: Queries, row: Row) -> Row | None:
     """Gives the row as it then was."""
     sql = f"DELETE FROM {accounts} WHERE {_ONE} AND id = :id RETURNING *"

@@ -17,6 +17,8 @@ const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
 const seen = { tokens: [], refreshes: 0, registrations: 0, turnedAway: 0, mail: [] };
 const grants = new Map();
 let isDown = false;
+/** @type {string | null} */
+let refusal = null;
 
 const provider = new Provider(`http://127.0.0.1:${port}`, {
   clients: [
@@ -71,6 +73,7 @@ async function sendMail(request, response) {
 /** @param {URLSearchParams} query @param {Response} response */
 async function control(query, response) {
   if (query.has("down")) isDown = query.get("down") === "true";
+  if (query.has("refusal")) refusal = query.get("refusal");
   if (query.has("revoke")) await grants.get(query.get("revoke")).destroy();
   response.end(JSON.stringify(seen));
 }
@@ -80,6 +83,7 @@ createServer((request, response) => {
   const { pathname, searchParams } = new URL(request.url ?? "/", provider.issuer);
   if (pathname === "/control") return control(searchParams, response);
   if (pathname === "/mail") return sendMail(request, response);
+  if (refusal) return response.end(JSON.stringify({ error: refusal }));
   if (isDown) {
     seen.turnedAway++;
     return response.writeHead(503).end('{"error": "invalid_grant"}');

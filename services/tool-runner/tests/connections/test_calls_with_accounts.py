@@ -16,6 +16,10 @@ async def echo(context: ToolContext):
     raise ValueError(f"raised {context.access_token}")
 
 
+@tool(connection="mail", read_only=True)
+async def peek(): ...
+
+
 @send_mail.facts
 async def seen(context: ToolContext):
     return {"token": context.access_token}
@@ -52,7 +56,7 @@ async def test_each_users_approved_call_has_their_own_token_which_nobody_sees(
     assert refusal["type"] == "need_connection" and not await shop.operations()
 
     for user in ("alice", "bob"):
-        assert (await post.connect(user))["tools"] == ["echo", "send_mail"]
+        assert (await post.connect(user))["tools"] == ["echo", "peek", "send_mail"]
     calls = {user: await waiting_mail(shop, user) for user in ("alice", "bob")}
     await post.age_tokens()
     for user, operation_id in calls.items():
@@ -99,3 +103,24 @@ async def test_what_may_happen_to_an_account_while_a_call_waits(shop, post, offi
     assert (await approved(shop, first))["status"] == "failed"
     assert (await approved(shop, second))["type"] == "need_connection"
     assert (await post.control())["mail"] == ["carol", "refused"]
+
+
+async def test_a_refused_refresh_drops_tokens_only_if_they_are_surely_dead(shop, post, office):
+    await shop.start_both(**post.settings)
+    await post.connect()
+
+    async def told(refusal):
+        await post.control(refusal=refusal)
+        await post.age_tokens()
+        output = await shop.call("peek")
+        return output.get("error") or output["type"]
+
+    for refusal in ("ratelimited", "bad_client_secret", "incorrect_client_credentials"):
+        assert await told(refusal) == "unavailable"
+    for refusal in ("invalid_request", "Token is no longer valid"):
+        assert await told(refusal) == "need_connection"
+    assert (await shop.call("send_mail", MAIL))["type"] == "need_connection"
+    assert not (await post.mine())["connected"]
+    assert await told("") == "result"
+
+    assert await told("bad_refresh_token") == await told("") == "need_connection"

@@ -82,6 +82,7 @@ async def test_a_token_endpoint_is_understood_or_blamed_without_quoting_it(site)
     for page, kind, words in (
         ({"error": "bad_refresh_token", "error_description": "token-1"}, Refused, "bad_refresh"),
         ({"error": "token-1 is wrong"}, Refused, "no"),
+        (JSONResponse({"status": "BAD_REFRESH_TOKEN"}, 400), Refused, "no"),
         (Response("token-1", 401), Refused, "invalid_client"),
         (JSONResponse({"error": "invalid_grant"}, 429), Unavailable, "429"),
         ({"error": "temporarily_unavailable"}, Unavailable, "temporarily"),

@@ -18,7 +18,7 @@ from handrail_service.storage.database import Row
 from handrail_tools.connections import storage
 from handrail_tools.connections.account import Account, ConnectionChanged, NotConnected
 from handrail_tools.connections.commands.keeper import Held, Keeper
-from handrail_tools.connections.provider import SECONDS_TO_RENEW, TIMEOUT, Refused
+from handrail_tools.connections.provider import SECONDS_TO_RENEW, TIMEOUT, Provider, Refused
 from handrail_tools.settings import ToolsSettings
 
 # If the database is down for longer, a refresh token that the provider rotated is lost.
@@ -27,6 +27,7 @@ SECONDS_TO_SAVE = 600.0
 SECONDS_OF_A_LEASE = TIMEOUT + SECONDS_TO_RENEW + 10
 SECONDS_BETWEEN_LOOKS = 0.1
 SECONDS_TO_ERASE = 3.0
+SECONDS_AFTER_A_REFUSAL = 300.0
 
 log = structlog.get_logger()
 
@@ -135,14 +136,8 @@ class Accounts:
             await storage.release(self._database, row)
             raise
         except Refused as refusal:
-            # An admin can mend the file's client. One that we registered has been forgotten.
-            if is_forgotten := refusal.is_of_client and not provider.table.client_id:
-                await storage.drop_clients(self._database, provider.name)
-            if refusal.is_of_grant or is_forgotten:
-                await self._keeper.remove(row, "revoked")
-                return None
-            await storage.release(self._database, row)
-            raise provider.unavailable(f"it refused to renew a token ({refusal.code})") from None
+            await self._take_refusal(row, provider, refusal)
+            return None
         new = grant.tokens(old.client, old.refresh_token)
         sealed = self._keeper.seal(row, new)
         save = partial(storage.renew, self._database, row, sealed, grant.renew_in, grant.expires_in)
@@ -151,3 +146,17 @@ class Accounts:
         if not await storage.find(self._database, row["user_id"], row["name"]):
             await provider.revoke(new)
         return None
+
+    async def _take_refusal(self, row: Row, provider: Provider, refusal: Refused) -> None:
+        """Raises `Unavailable` if only an admin can help."""
+        if refusal.is_of_grant:
+            await self._keeper.remove(row, "revoked")
+            return
+        if refusal.is_of_client and provider.table.client_id:
+            await storage.release(self._database, row)
+            raise provider.unavailable(f"it refused to renew a token ({refusal.code})")
+        if refusal.is_of_client:  # It has forgotten the one that we registered.
+            await storage.drop_clients(self._database, provider.name)
+        # The tokens may yet be good, so they are kept. Meanwhile the user is asked to connect.
+        log.warning("token_not_renewed", connection=provider.name, cause=refusal.code)
+        await storage.put_off(self._database, row, SECONDS_AFTER_A_REFUSAL)

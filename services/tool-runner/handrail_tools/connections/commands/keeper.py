@@ -54,7 +54,7 @@ class Keeper:
         if not (provider and set(provider.table.scopes) <= set(row["scopes"])):
             return None
         tokens = self.open(row)
-        is_alive = tokens and (tokens.refresh_token or not row["has_expired"])
+        is_alive = tokens and (not row["has_expired"] or (tokens.refresh_token and row["is_due"]))
         return Held(row, tokens) if tokens and is_alive else None
 
     def provider_of(self, row: Row) -> Provider | None:
