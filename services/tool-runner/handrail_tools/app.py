@@ -156,7 +156,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
         EditRoutes(EditChecks(store, registry, facts), health),
         ErasureRoutes(store, accounts),
         ConnectionRoutes(Connecting(keeper, accounts, registry, origins.allowed)),
-        OperationRoutes(store, watcher, reviews, marker),
+        OperationRoutes(store, watcher, reviews, marker, leases),
         ReplayRoutes(PastCalls(database, registry)),
         PolicyRoutes(rules.gaps),
         guard=origins.check,

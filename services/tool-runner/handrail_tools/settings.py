@@ -73,8 +73,8 @@ class ToolsSettings(RestServiceSettings, McpSettings):
     """The same for sync tools, in each worker. A thread that outlives its time-out counts until its
     worker is replaced."""
     max_worker_memory: Size | None = None
-    """A worker that holds more is ended and replaced. By default it is three quarters of the
-    container's memory, or the machine's."""
+    """A worker that holds more, with the processes that it starts, is ended and replaced. By
+    default it is three quarters of the container's memory, or the machine's."""
     max_tool_waiters: PositiveInt = 4096
     """Requests that may wait for an operation, and as many for a slot. Beyond that, `wait` returns
     at once, and a call that is not stored gets 503."""

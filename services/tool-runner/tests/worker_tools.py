@@ -86,6 +86,12 @@ async def write():
 
 
 @tool(timeout=0.2)
+async def write_in_haste():
+    with (FOLDER / "written").open("a") as file:
+        file.write("x")
+
+
+@tool(timeout=0.2)
 def hang():
     time.sleep(600)
 
@@ -114,6 +120,20 @@ def hoard():
     held = b"x" * 300 * 1024**2
     time.sleep(30)
     return len(held)
+
+
+@tool
+def hoard_in_children():
+    hoarding = "import time; held = b'x' * 110 * 1024**2; time.sleep(30)"
+    for child in [subprocess.Popen([sys.executable, "-c", hoarding]) for _ in range(2)]:
+        child.wait()
+
+
+@tool
+def fail_without_stderr():
+    logging.getLogger().addHandler(logging.StreamHandler())
+    sys.stderr.close()
+    raise ValueError("with nowhere to print")
 
 
 @tool

@@ -28,6 +28,8 @@ class ToolContext:
     """The user's own, if the tool has a `connection`."""
 
     _on_progress: Callable[[Progress], None] = field(default=lambda _: None, repr=False)
+    # Told True while the call waits where it may never reach its tool, and False as it begins.
+    _on_waiting: Callable[[bool], None] = field(default=lambda _: None, repr=False)
     _in_thread: Callable[[Callable[[], Any]], Awaitable[Any]] = field(
         default=asyncio.to_thread, repr=False
     )

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TextIO
 
 from handrail_service.process.concealment import concealed
 
@@ -50,7 +50,10 @@ def configure_logging(service: str, level: str) -> None:
 
 
 def configure_standard_logging(
-    service: str, level: str, context: Callable[[], dict[str, Any]] = dict
+    service: str,
+    level: str,
+    context: Callable[[], dict[str, Any]] = dict,
+    stream: TextIO | None = None,
 ) -> None:
     class Lines(logging.Formatter):
         def format(self, record: logging.LogRecord) -> str:
@@ -60,7 +63,7 @@ def configure_standard_logging(
                 event["exception"] = self.formatException(record.exc_info)
             return _line(service, event)
 
-    handler = logging.StreamHandler(sys.stderr)
+    handler = logging.StreamHandler(stream)
     handler.setFormatter(Lines())
     least = max(logging.INFO, logging.getLevelNamesMapping()[level.upper()])
     logging.basicConfig(handlers=[handler], level=least, force=True)

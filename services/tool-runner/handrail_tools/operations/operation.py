@@ -149,6 +149,10 @@ class Operation(Struct, frozen=True, kw_only=True):
             return self.give_up("it was cancelled after it had started")
         return self.end(Status.CANCELLED, {"type": "cancelled", "message": message, **more})
 
+    def cancel_unsent(self) -> Self:
+        """For a call that was claimed, but is known not to have reached its tool."""
+        return self._unclaimed.cancel()
+
     def halt(self, reason: str) -> Self:
         """End a call that a stop covers. It may have been claimed, but not yet dispatched."""
         unclaimed = self._unclaimed if self.status is Status.RUNNING else self

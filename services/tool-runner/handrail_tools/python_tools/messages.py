@@ -37,7 +37,6 @@ class Definition(msgspec.Struct, frozen=True):
 
 
 class Loaded(Message, frozen=True):
-    pid: int
     tools: list[Definition]
     files: list[str]
     """Those of its modules that lie in the folder."""

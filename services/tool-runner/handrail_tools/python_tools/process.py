@@ -10,30 +10,23 @@ import time
 import weakref
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
 from io import BufferedReader
-from pathlib import Path
 from typing import Self
-
-import psutil
 
 from handrail.errors import ConfigurationError
 from handrail_service.process.concealment import concealed
 from handrail_service.process.confinement import END, confined
 from handrail_tools.python_tools.messages import Load, Loaded, NotLoaded, Reader, encode
 
-SHARE_OF_MEMORY = 0.75
 _BYTES_AT_ONCE = 64 * 1024
 # So a tool that prints without end is held to about 6 MB a second.
 _SECONDS_BETWEEN_READS = 0.01
-_MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 class Process:
     def __init__(self, load: Load, variables: Mapping[str, str]) -> None:
         """Raises `OSError` if no process can be started."""
         self.socket, theirs = socket.socketpair()
-        self._worker: psutil.Process | None = None
         program = [sys.executable, "-P", "-u", "-m", f"{__package__}.inside", str(theirs.fileno())]
         with theirs:
             self._keeper = subprocess.Popen(
@@ -46,6 +39,8 @@ class Process:
                 start_new_session=True,
             )
             self.socket.sendall(encode(load))
+        self.pid = self._keeper.pid
+        """The keeper's, from which the worker and all that it starts are descended."""
         # As when another part of the service refuses to start.
         weakref.finalize(self, _discard, self._keeper, self.socket)
         self._relay = threading.Thread(target=_pass_on, args=[self._keeper.stdout], daemon=True)
@@ -70,17 +65,10 @@ class Process:
         except ConnectionError:
             pass
         if isinstance(said, Loaded):
-            with suppress(psutil.Error):
-                self._worker = psutil.Process(said.pid)
             return said
         ending = self.end(patience=0 if said else 1)
         self.socket.close()
         raise ConfigurationError(said.cause if said else f"its worker {ending} as it loaded")
-
-    def memory(self) -> int:
-        with suppress(psutil.Error):
-            return int(self._worker.memory_info().rss) if self._worker else 0
-        return 0
 
     def kill(self) -> None:
         self._keeper.send_signal(END)
@@ -95,15 +83,6 @@ class Process:
         with suppress(ValueError):
             return f"crashed ({signal.Signals(status - 128).name})"
         return f"crashed (it exited with status {status})"
-
-
-@cache
-def default_memory_limit() -> int:
-    limits = [int(psutil.virtual_memory().total)]
-    for file in _MEMORY_LIMITS:
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(file).read_text()))
-    return int(min(limits) * SHARE_OF_MEMORY)
 
 
 def _discard(keeper: subprocess.Popen[bytes], to_worker: socket.socket) -> None:

@@ -117,7 +117,7 @@ class WorkerTool(RemoteTool):
         """Even if it is cancelled, this ends only once the tool has really stopped."""
         assert isinstance(arguments, _CheckedArguments)
         self._refuse_if_changed(worker := self._home.worker)
-        # A call that is given up as unsent before its time limit does not become `unknown`.
+        # One that began just before its time limit would be `unknown` for want of time.
         patience = min(SECONDS_TO_BEGIN, max(seconds / 2, LEAST_SECONDS_TO_BEGIN))
         begin_by = None if self.read_only or only_facts else time.monotonic() + patience
         order = messages.Run(
@@ -130,12 +130,8 @@ class WorkerTool(RemoteTool):
             only_facts,
             begin_by,
         )
-        answer = worker.ask(
-            order,
-            begin_by or math.inf,
-            seconds,
-            lambda news: context.report_progress(news.message, done=news.done, total=news.total),
-        )
+        answer = worker.ask(order, begin_by or math.inf, seconds, context)
+        context._on_waiting(begin_by is not None)
         try:
             report = await asyncio.shield(answer)
         except asyncio.CancelledError:

@@ -8,8 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import cast
 
+from handrail.tools import ToolContext
 from handrail.tools.results import NotSent
+from handrail_service.process.background import in_background
 from handrail_tools.python_tools import messages
+from handrail_tools.python_tools.memory import holds_over
 from handrail_tools.python_tools.messages import Check, Complete, Loaded, Progressed, Report, Run
 from handrail_tools.python_tools.process import Process
 from handrail_tools.toolbox.dispatch import Crashed
@@ -27,7 +30,8 @@ class _Asked:
     begin_by: float
     """If it has not begun by then, its caller is told so. A check counts as never begun."""
     overdue_at: float
-    on_progress: Callable[[Progressed], None] | None
+    context: ToolContext | None
+    """A check has none."""
 
 
 class Worker(asyncio.Protocol):
@@ -53,7 +57,7 @@ class Worker(asyncio.Protocol):
     def is_busy(self) -> bool:
         """Whether a call is running that may yet end in time."""
         now = time.monotonic()
-        calls = [each for each in self._asked.values() if each.on_progress]
+        calls = [each for each in self._asked.values() if each.context]
         return any(now < each.overdue_at and not each.answer.done() for each in calls)
 
     def ask(
@@ -61,7 +65,7 @@ class Worker(asyncio.Protocol):
         order: Check | Complete | Run,
         begin_by: float,
         seconds: float,
-        on_progress: Callable[[Progressed], None] | None = None,
+        context: ToolContext | None = None,
     ) -> asyncio.Future[Report]:
         """Its last report. This and the future raise `NotSent`, and the future also `Crashed`."""
         if not (self._transport and self.is_listening):
@@ -72,7 +76,7 @@ class Worker(asyncio.Protocol):
         self._send(order)
         answer: asyncio.Future[Report] = asyncio.get_running_loop().create_future()
         overdue_at = time.monotonic() + seconds + SECONDS_TO_STOP
-        self._asked[order.id] = _Asked(answer, begin_by, overdue_at, on_progress)
+        self._asked[order.id] = _Asked(answer, begin_by, overdue_at, context)
         return answer
 
     def cancel(self, order_id: int) -> None:
@@ -95,13 +99,14 @@ class Worker(asyncio.Protocol):
 
     async def watch(self, after_look: Callable[[], None]) -> None:
         """Returns once it and its children have gone, and each of its calls has an answer."""
-        while not self._hung_up.is_set():
-            try:
-                async with asyncio.timeout(SECONDS_BETWEEN_LOOKS):
-                    await self._hung_up.wait()
-            except TimeoutError:
-                self._look()
-                after_look()
+        async with in_background(self._watch_memory):
+            while not self._hung_up.is_set():
+                try:
+                    async with asyncio.timeout(SECONDS_BETWEEN_LOOKS):
+                        await self._hung_up.wait()
+                except TimeoutError:
+                    self._look()
+                    after_look()
         patience = 0 if self._asked else SECONDS_TO_STOP
         ending = await asyncio.to_thread(self._process.end, patience)
         while self._has_more_to_say():  # noqa: ASYNC110
@@ -143,16 +148,22 @@ class Worker(asyncio.Protocol):
     def _hear(self, report: Report, asked: _Asked) -> None:
         if isinstance(report, messages.Begun):
             asked.begin_by = math.inf
+            if asked.context and not asked.answer.done():
+                asked.context._on_waiting(False)
         elif not isinstance(report, Progressed):
             del self._asked[report.id]
             if not asked.answer.done():
                 asked.answer.set_result(report)
-        elif asked.on_progress:
-            asked.on_progress(report)
+        elif asked.context:
+            asked.context.report_progress(report.message, done=report.done, total=report.total)
+
+    async def _watch_memory(self) -> None:
+        while True:
+            await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
+            if await asyncio.to_thread(holds_over, self._max_memory, self._process.pid):
+                self.hang_up(f"took over {self._max_memory // 1024**2} MiB of memory")
 
     def _look(self) -> None:
-        if self._process.memory() > self._max_memory:
-            self.hang_up(f"took over {self._max_memory // 1024**2} MiB of memory")
         now = time.monotonic()
         # Only after this moment, and with all that it has said heard, is silence a proof.
         is_silent = not self._has_more_to_say()

@@ -17,8 +17,9 @@ from handrail_service.configuration.file import ConfigFile
 from handrail_service.process.background import Alarm, in_background
 from handrail_tools.python_tools.environment import environment_for
 from handrail_tools.python_tools.loading import check_connection, entries_of, folder_of, mistake_in
+from handrail_tools.python_tools.memory import default_memory_limit
 from handrail_tools.python_tools.messages import Definition, Load
-from handrail_tools.python_tools.process import Process, default_memory_limit
+from handrail_tools.python_tools.process import Process
 from handrail_tools.python_tools.saves import Saves
 from handrail_tools.python_tools.tool import WorkerTool
 from handrail_tools.python_tools.worker import SECONDS_BETWEEN_LOOKS, Worker

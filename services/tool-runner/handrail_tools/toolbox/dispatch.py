@@ -51,8 +51,11 @@ class Dispatch:
         self._expose_errors = settings.expose_tool_errors
         self._on_progress = attempt.on_progress
         self._loop = asyncio.get_running_loop()
-        self._context = replace(context, _on_progress=self._report)
+        self._context = replace(context, _on_progress=self._report, _on_waiting=self._note_waiting)
         self._progress_is_on_its_way = False
+        self._interruption: Ending | None = None
+        self.is_waiting = False
+        """Whether it is on its way to the tool, and may yet turn out not to have been sent."""
         self.progress: Progress | None = None
         self.ended: asyncio.Future[Ending] = self._loop.create_future()
         self._task = asyncio.create_task(self._dispatch(attempt.arguments))
@@ -62,10 +65,21 @@ class Dispatch:
         self._timer = self._loop.call_later(seconds, self.interrupt, "timeout", cause)
 
     def interrupt(self, code: str, cause: str) -> None:
-        """End the call now. An async tool is cancelled; a thread can only be told."""
-        if self._end(Ending(self._cut_short(code, cause), by_shutdown=cause == SHUTDOWN)):
-            self._context._abandoned.set()
-            self._task.cancel()
+        """End the call, as soon as it is known whether it began.
+
+        An async tool is cancelled; a thread can only be told.
+        """
+        if self.ended.done() or self._interruption:
+            return
+        self._interruption = Ending(self._cut_short(code, cause), by_shutdown=cause == SHUTDOWN)
+        self._context._abandoned.set()
+        self._task.cancel()
+        self._note_waiting(self.is_waiting)
+
+    def _note_waiting(self, is_waiting: bool) -> None:
+        self.is_waiting = is_waiting
+        if self._interruption and not is_waiting:
+            self._end(self._interruption)
 
     async def _dispatch(self, arguments: Arguments) -> None:
         with concealing(self._context.access_token):
@@ -96,12 +110,10 @@ class Dispatch:
             self._log_late(success)
         return Ending(concealed(output), success)
 
-    def _end(self, ending: Ending) -> bool:
-        if self.ended.done():
-            return False
-        self._timer.cancel()
-        self.ended.set_result(ending)
-        return True
+    def _end(self, ending: Ending) -> None:
+        if not self.ended.done():
+            self._timer.cancel()
+            self.ended.set_result(ending)
 
     def _cut_short(self, code: str, cause: str) -> Output:
         if self._tool.read_only:

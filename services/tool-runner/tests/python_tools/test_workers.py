@@ -10,6 +10,7 @@ import pytest
 from handrail.errors import ConfigurationError
 from handrail_tools.python_tools import tool, worker
 from handrail_tools.running.commands import run
+from handrail_tools.running.commands.leases import Leases
 from runner_support import HERE, offering
 from tests.harness import eventually
 
@@ -43,15 +44,18 @@ def has_gone(pid):
         return True
 
 
-async def test_a_crash_an_exit_or_a_hoard_leaves_another_files_calls_running(shop):
+async def test_a_crash_an_exit_or_a_hoard_leaves_another_files_calls_running(shop, capfd):
     await shop.start(BOTH, max_worker_memory="200MiB")
     bystanders = [asyncio.create_task(shop.call("slow_send")) for _ in range(5)]
     await shop.until_effects("slow_send", 5)
     first = await pid_of(shop)
 
     assert (await shop.call("exit_in_a_task"))["type"] == "outcome_unknown"
+    assert "unexpected error" in (await shop.call("fail_without_stderr"))["message"]
+    await eventually(lambda: "with nowhere to print" in capfd.readouterr().err)
     assert await pid_of(shop) == first
-    for name, words in (("segfault", "SIGSEGV"), ("hoard", "over 200 MiB")):
+    hoards = [(name, "over 200 MiB") for name in ("hoard", "hoard_in_children")]
+    for name, words in [("segfault", "SIGSEGV"), *hoards]:
         output = await shop.call(name)
         assert output["type"] == "outcome_unknown" and words in output["message"]
     assert await pid_of(shop) != first
@@ -61,7 +65,25 @@ async def test_a_crash_an_exit_or_a_hoard_leaves_another_files_calls_running(sho
 
     shop.release()
     assert all(output["success"] for output in await asyncio.gather(*bystanders))
-    assert await shop.metric(f'handrail_workers_replaced_total{{entry="{HERE}/worker_') == 3
+    assert await shop.metric(f'handrail_workers_replaced_total{{entry="{HERE}/worker_') == 4
+
+
+def block_before(name, shop, monkeypatch):
+    """Block the loop between that tool's check and its run.
+
+    The list that this gives gets the blocking call, and then "sent" as the run is sent.
+    """
+    send, blocking = tool.WorkerTool._run, []
+
+    async def once_blocked(self, *arguments, **options):
+        if self.name == name and not blocking:
+            blocking.append(asyncio.create_task(shop.call("block")))
+            await eventually((shop.folder / "blocking").exists)
+            blocking.append("sent")
+        return await send(self, *arguments, **options)
+
+    monkeypatch.setattr(tool.WorkerTool, "_run", once_blocked)
+    return blocking
 
 
 async def test_a_blocked_loop_holds_up_no_other_file_and_makes_nothing_unsent_unknown(
@@ -69,15 +91,7 @@ async def test_a_blocked_loop_holds_up_no_other_file_and_makes_nothing_unsent_un
 ):
     monkeypatch.setattr(tool, "SECONDS_TO_BEGIN", 0.3)
     await shop.start(BOTH)
-    send, unsent = tool.WorkerTool._run, []
-
-    async def once_blocked(self, *arguments, **options):
-        if self.name == "write" and not unsent:
-            unsent.append(asyncio.create_task(shop.call("block")))
-            await eventually((shop.folder / "blocking").exists)
-        return await send(self, *arguments, **options)
-
-    monkeypatch.setattr(tool.WorkerTool, "_run", once_blocked)
+    unsent = block_before("write", shop, monkeypatch)
     waiting = await shop.begin("write")
     shop.release()
     assert (await shop.ending(await shop.begin("export")))["success"]
@@ -88,6 +102,44 @@ async def test_a_blocked_loop_holds_up_no_other_file_and_makes_nothing_unsent_un
     (shop.folder / "unblocked").touch()
     assert (await unsent[0])["success"] and (await shop.ending(waiting))["success"]
     assert (shop.folder / "written").read_text() == "x"
+
+
+@pytest.mark.parametrize("how", ["cancelled", "cancelled elsewhere", "timed out"])
+async def test_a_write_that_is_cut_short_behind_a_blocked_loop_is_not_unknown(
+    shop, monkeypatch, how
+):
+    monkeypatch.setattr(run, "SECONDS_BEFORE_ANOTHER_TRY", 0.01)
+    monkeypatch.setattr(tool, "SECONDS_TO_BEGIN", 60)
+    await shop.start(WAYWARD)
+    name = "write_in_haste" if how == "timed out" else "write"
+    blocking = block_before(name, shop, monkeypatch)
+    cancel = worker.Worker.cancel
+
+    def cancel_and_unblock(self, order_id):
+        cancel(self, order_id)
+        asyncio.get_running_loop().call_soon((shop.folder / "unblocked").touch)
+
+    monkeypatch.setattr(worker.Worker, "cancel", cancel_and_unblock)
+    if how == "cancelled elsewhere":
+        monkeypatch.setattr(Leases, "hold_back", lambda *_: asyncio.sleep(0, False))
+    call = asyncio.create_task(shop.call(name))
+    await eventually(lambda: "sent" in blocking)
+    (waiting,) = [each["operation_id"] for each in await shop.operations(tool_name=name)]
+
+    if how == "cancelled":
+        assert await shop.cancel(waiting) == (await call)["type"] == "cancelled"
+    elif how == "cancelled elsewhere":
+        await shop.cancel(waiting)
+
+        async def is_corrected():
+            return (await shop.operation(waiting))["status"] == "failed"
+
+        await eventually(is_corrected)
+    else:
+        assert (await shop.ending(waiting))["status"] == "succeeded"  # At a later try.
+    await asyncio.gather(call, blocking[0])
+    written = shop.folder / "written"
+    assert written.read_text() == "x" if how == "timed out" else not written.exists()
 
 
 async def test_a_worker_with_stuck_calls_is_replaced_and_ends_with_its_children(shop, monkeypatch):

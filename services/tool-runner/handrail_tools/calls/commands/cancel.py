@@ -12,6 +12,7 @@ from handrail_tools.operations.operation import Operation
 from handrail_tools.operations.storage.store import OperationStore
 from handrail_tools.review_link import ReviewLink
 from handrail_tools.reviews.commands.withdraw import withdraw_review
+from handrail_tools.running.commands.leases import Leases
 
 SECONDS_TO_WITHDRAW_AT_ONCE = 2.0
 
@@ -20,6 +21,7 @@ SECONDS_TO_WITHDRAW_AT_ONCE = 2.0
 async def cancel(
     store: OperationStore,
     reviews: ReviewLink,
+    leases: Leases,
     caller: Caller,
     operation_id: str,
     unless_started: bool = False,
@@ -30,7 +32,8 @@ async def cancel(
         raise ApiError(403, "forbidden", "Only its user or a service may cancel a call")
     if operation.status.is_final or (unless_started and operation.attempts):
         return operation
-    cancelled = operation.cancel()
+    is_unsent = await leases.hold_back(operation.claim)
+    cancelled = operation.cancel_unsent() if is_unsent else operation.cancel()
     await store.save(cancelled, stops_a_run=operation.status is Status.RUNNING)
     if operation.status is Status.AWAITING_REVIEW:
         # The outbox withdraws the review in any case. This has it gone before we answer.

@@ -19,6 +19,7 @@ from handrail_tools.calls.commands.settle import settle
 from handrail_tools.operations.storage.store import OperationStore
 from handrail_tools.review_link import ReviewLink
 from handrail_tools.reviews.commands.marks import Marker
+from handrail_tools.running.commands.leases import Leases
 
 _ALL = "/api/tools/operations"
 _ONE = _ALL + "/{operation_id}"
@@ -57,6 +58,7 @@ class OperationRoutes:
     watcher: read.Watcher
     reviews: ReviewLink
     marker: Marker
+    leases: Leases
 
     @route("GET", _ALL, allow=_KNOWN, errors=(403,), lists=True)
     async def list_operations(self, caller: Caller, query: OperationQuery) -> OperationPage:
@@ -78,7 +80,7 @@ class OperationRoutes:
         """Cancel a call and withdraw its review. One that has started becomes `unknown`."""
         refuse_review_audience(caller)
         operation = await cancel(
-            self.store, self.reviews, caller, operation_id, query.unless_started
+            self.store, self.reviews, self.leases, caller, operation_id, query.unless_started
         )
         return await self._tell(caller, request, query, operation.shown())
 

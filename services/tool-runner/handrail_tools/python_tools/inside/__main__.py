@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import os
 import signal
 import socket
@@ -29,11 +30,14 @@ def main(link: Link) -> None:
     os.register_at_fork(after_in_child=partial(signal.signal, signal.SIGTERM, signal.SIG_DFL))
     load: Load = link.read_one(Reader(Load))
     sys.path[:] = load.import_path
-    configure_standard_logging("tools", load.log_level)
+    # A tool may close standard error. Its failure must still be logged, and then reported.
+    own_stderr = os.fdopen(os.dup(2), "w", errors="backslashreplace")
+    configure_standard_logging("tools", load.log_level, stream=own_stderr)
+    logging.raiseExceptions = False
     export_traces("tools")
     try:
         tools = load_entry(load.entry, Path(load.folder))
-        link.say(Loaded(os.getpid(), definitions_of(tools), files_in(Path(load.folder))))
+        link.say(Loaded(definitions_of(tools), files_in(Path(load.folder))))
     except ConfigurationError as error:
         link.say(NotLoaded(str(error).encode(errors="backslashreplace").decode()))
         return

@@ -105,12 +105,14 @@ class Orders:
         except Exception as error:
             output = results.raised(tool.name, error, self._load.expose_errors)
             return messages.Ended(order.id, output, False)
+        call = self._calls[order.id]
         if order.begin_by is not None:
-            # In this order, a runner that has heard nothing by then knows that we never will.
-            self._link.say(messages.Begun(order.id))
-            if time.monotonic() >= order.begin_by:
+            if not call.is_abandoned and time.monotonic() < order.begin_by:
+                self._link.say(messages.Begun(order.id))
+            # Asked again, so a runner that has heard nothing by then knows that we never will.
+            if call.is_abandoned or time.monotonic() >= order.begin_by:
                 raise NotSent("Its worker was too busy to begin it")
-        return await self._calls[order.id].run(tool, arguments)
+        return await call.run(tool, arguments)
 
 
 async def _validating(tool: BaseTool, given: dict[str, Any], work: Callable[[], T]) -> T:

@@ -1,5 +1,6 @@
 """The claims that this replica holds: keeping them alive, and storing their tools' progress."""
 
+import asyncio
 import math
 import time
 from collections.abc import Iterator
@@ -44,6 +45,13 @@ class Leases:
         if held := dict(self.held):
             for lost in held.keys() - await self._store.postpone(held, self.seconds):
                 held[lost].interrupt("cancelled", "it was cancelled or given up")
+
+    async def hold_back(self, claim: Claim) -> bool:
+        """Whether the call was still on its way to its tool here, and now will never reach it."""
+        if not ((dispatch := self.held.get(claim)) and dispatch.is_waiting):
+            return False
+        dispatch.interrupt("cancelled", "it was cancelled after it had started")
+        return not (await asyncio.shield(dispatch.ended)).was_sent
 
     def note_progress(self, claim: Claim) -> None:
         self._unsaved.add(claim)
