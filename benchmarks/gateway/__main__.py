@@ -15,7 +15,8 @@ from benchmarks.scratch import run_in_scratch
 from handrail_cli.stack.rabbitmq import RabbitMQ
 from handrail_gateway.main import allow_many_sockets
 
-PARTS = ["memory", *WORKLOADS, "chats", "latency", "readers", "scaling", "stampede", "finished"]
+PARTS = ["memory", *WORKLOADS, "latency", "readers", "scaling", "stampede"]
+PARTS += ["chats", "flood", "finished"]
 # python-socketio's manager declares a kind of queue that RabbitMQ is retiring.
 BROKER_SETTINGS = {"deprecated_features.permit.transient_nonexcl_queues": "true"}
 
@@ -73,6 +74,9 @@ async def measure(servers, folder, cores, options):
             pair = [server for server in servers if server.key in ("handrail", "node")]
             seconds = 5 * options.seconds
             report.chats(await chats.compare(pair, options.chats, options.rounds, seconds))
+        if "flood" in parts:
+            progress("a flood of text")
+            report.flood(await chats.flood(ours, options.rounds))
         p99 = await stress.latency(ours, options.rounds) if "latency" in parts else None
         if trials or memory or p99:
             report.targets(trials, memory, p99)

@@ -1,4 +1,4 @@
-"""Chats that stream text: what a piece costs, and what finished chats leave behind."""
+"""Chats that stream text: what a piece costs, whom a flood delays, and what is left behind."""
 
 import asyncio
 import json
@@ -6,11 +6,14 @@ import time
 import uuid
 from itertools import count, islice
 
-from benchmarks.gateway.load import Crowd, words
+from benchmarks.gateway.load import Crowd, make_event, words
+from benchmarks.gateway.publisher import encode
 from benchmarks.gateway.workloads import Trial, interleave
+from handrail.broker import NDJSON
 
 PIECES_A_SECOND = 20
 PIECES_AN_ANSWER = 100
+FLOOD, EVENTS_A_BATCH = 10_000, 100
 # The window keeps finished steps up to its size, so a small one is full before the first reading.
 SMALL_WINDOW = "4MiB"
 
@@ -78,6 +81,39 @@ async def compare(servers, sizes, rounds, seconds):
     for entrants in trials.values():
         await interleave(entrants, rounds, seconds)
     return trials
+
+
+async def flood(server, rounds):
+    """By kind of flood, the milliseconds that another user's event takes, just behind one."""
+    run = uuid.uuid4().hex
+    flooded = await Crowd().join(server.port, [server.greeting("loud", run, text=True)])
+    reviewer = await Crowd().join(server.port, [server.greeting("reviewer", run)])
+
+    def pieces():
+        return [event for _, _, event in islice(answer("loud", run, FLOOD), 1, FLOOD + 1)]
+
+    def others():
+        # The same lines as a step's events, which are about the cheapest that there are.
+        kind = b'"node_execution_update","status":"RUNNING"'
+        return [each.replace(b'"text_delta"', kind) for each in pieces()]
+
+    floods = {"No flood": list, "Other events": others, "Pieces of text": pieces}
+    delays = {name: [] for name in floods}
+    for _ in range(rounds + 1):
+        for name, make in floods.items():
+            events = make()
+            batches = [events[n : n + EVENTS_A_BATCH] for n in range(0, FLOOD, EVENTS_A_BATCH)]
+            sent = [encode(server.exchange, "loud", b"\n".join(b), NDJSON) for b in batches if b]
+            sent.append(server.prepare([make_event("reviewer", run)]))
+            start = time.perf_counter()
+            server.send(b"".join(sent))
+            await reviewer.tally.until(1)
+            delays[name].append((time.perf_counter() - start) * 1000)
+            await flooded.tally.until(len(events))
+            await server.settle()
+    flooded.leave()
+    reviewer.leave()
+    return {name: found[1:] for name, found in delays.items()}
 
 
 async def memory(server, chats, at_once=100, pieces=20):

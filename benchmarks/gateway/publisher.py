@@ -47,10 +47,10 @@ class Publisher:
         return frame.unmarshal(head + rest)[2]
 
 
-def encode(exchange, user, message):
+def encode(exchange, user, message, content_type=JSON):
     """The frames of one message, which must fit the broker's 128 KiB frame."""
     content = frame.marshal(body.ContentBody(message), _CHANNEL)
-    return _method(exchange, user) + _header(len(message)) + content
+    return _method(exchange, user) + _header(len(message), content_type) + content
 
 
 @cache
@@ -59,6 +59,6 @@ def _method(exchange, user):
 
 
 @cache
-def _header(size):
-    properties = commands.Basic.Properties(content_type=JSON)
+def _header(size, content_type):
+    properties = commands.Basic.Properties(content_type=content_type)
     return frame.marshal(header.ContentHeader(0, size, properties), _CHANNEL)

@@ -2,7 +2,7 @@
 
 from statistics import median
 
-from benchmarks.gateway.chats import PIECES_A_SECOND, SMALL_WINDOW
+from benchmarks.gateway.chats import FLOOD, PIECES_A_SECOND, SMALL_WINDOW
 from benchmarks.gateway.workloads import BURSTS, FAN_OUT, TRICKLE, USERS
 from benchmarks.table import print_table
 
@@ -76,6 +76,16 @@ def chats(trials):
         "Against the peer",
     ]
     print_table([f"Chats at {PIECES_A_SECOND} pieces a second", *titles], rows)
+
+
+def flood(delays):
+    rows = []
+    for name, found in delays.items():
+        ratio = median(found) / median(delays["Other events"])
+        spread = f"{median(found):.1f} ({min(found):.1f} to {max(found):.1f})"
+        rows.append([name, spread, f"{ratio:.2f}x"])
+    titles = ["Delay of another user's event, ms", "Against other events"]
+    print_table([f"Behind a flood of {FLOOD:,}", *titles], rows)
 
 
 def finished(readings):

@@ -149,9 +149,8 @@ class Feed:
             self._router.send(entry)
         elif window.epoch:
             self.repeated += 1
-        # Even if it is a repeat, since the pieces that were repeated with it began a text again.
         if entry.step:
-            self.texts.follow(event)
+            self.texts.follow(event, is_repeat=not is_new)
         self._erasures.check_late(entry)
 
     def _take_piece(self, position: int, piece: Piece, data: bytes) -> None:

@@ -1,7 +1,7 @@
 """The text so far of each running step. Like the window, it goes by the stream alone."""
 
 import heapq
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
@@ -10,12 +10,15 @@ from msgspec.structs import replace
 from handrail.models.events import ENDS_TEXT
 from handrail_gateway.channels import TEXT, Channel
 from handrail_gateway.events import agent_of
+from handrail_service.identity.agents import agent_of_graph
 from handrail_service.stream import Piece
 
 MAX_STEP_BYTES = 2**20
 SILENT_SECONDS = 600
 # What a step counts for beside its text: about what Python spends on it.
 STEP_OVERHEAD = 1024
+# A sender that got no answer sends its last pieces again, which may be after their step's end.
+MAX_ENDED_STEPS = 10_000
 _SWEEP_SECONDS = 5
 # Making room means sorting, so make more than the next piece needs.
 _ROOM_MADE = 0.1
@@ -61,13 +64,19 @@ class Texts:
         self._max_bytes_per_user = max_bytes_per_user
         self._runs: dict[Channel, dict[tuple[str, str], Step]] = {}
         self._shares: dict[str, _Share] = {}
+        # For each step that has ended, the `event_id` of its first piece. Both are only hashes.
+        self._ended: OrderedDict[int, int] = OrderedDict()
         self._swept_at = 0.0
 
     def add(self, channel: Channel, piece: Piece) -> Piece | None:
         """Take the stream's next piece, and return the part of it that is not a repeat."""
         steps = self._runs.get(channel)
         step = steps.get(_name_of(piece)) if steps else None
-        if step is None or piece.offset > step.end or _starts_again(step, piece):
+        if step is None:
+            if self._is_late(channel, piece):
+                return None
+            step = self._begin(channel, piece, None)
+        elif piece.offset > step.end or not (piece.offset or _is_first_again(step, piece)):
             step = self._begin(channel, piece, step)
         elif piece.offset < step.end:
             if not (rest := piece.text[step.end - piece.offset :]):
@@ -92,13 +101,21 @@ class Texts:
         """A run's steps, in the order in which their texts began."""
         return self._runs.get(channel, {}).values()
 
-    def follow(self, event: dict[str, Any]) -> None:
-        """Drop the text of a step if this event of the step ends it."""
-        steps = self._runs.get((TEXT, event["user_id"], event["graph_exec_id"]))
-        if steps and event["status"] in ENDS_TEXT:
-            agent = agent_of(event.get("agent"), event["graph_id"])
-            if step := steps.get((agent, event["node_exec_id"])):
-                self.drop(step)
+    def follow(self, event: dict[str, Any], is_repeat: bool = False) -> None:
+        """Take an event of a step, which may end its text or let it write again."""
+        if not (self._runs or self._ended):
+            return
+        channel = TEXT, event["user_id"], event["graph_exec_id"]
+        name = agent_of(event.get("agent"), event["graph_id"]), event["node_exec_id"]
+        if event["status"] not in ENDS_TEXT:
+            if not is_repeat:
+                self._ended.pop(hash((channel, name)), None)
+        # Also by a repeat, since a first piece with no id may have been repeated before it.
+        elif step := self._runs.get(channel, {}).get(name):
+            self.drop(step)
+            self._ended[hash((channel, name))] = hash(step.first.event_id)
+            if len(self._ended) > MAX_ENDED_STEPS:
+                self._ended.popitem(last=False)
 
     def held_for(self, is_wanted: Callable[[str], bool]) -> list[Step]:
         """The steps of some users."""
@@ -128,9 +145,17 @@ class Texts:
             elif time - step.silent_since >= SILENT_SECONDS:
                 self.drop(step)
 
+    def _is_late(self, channel: Channel, piece: Piece) -> bool:
+        """Whether it is of a text that has ended. Sent on, it would take the whole text's place."""
+        first = self._ended.get(hash((channel, _name_of(piece))))
+        if first is None:
+            return False
+        return piece.offset > 0 or (bool(piece.event_id) and hash(piece.event_id) == first)
+
     def _begin(self, channel: Channel, piece: Piece, earlier: Step | None) -> Step:
         if earlier:
             self.drop(earlier)
+        self._ended.pop(hash((channel, _name_of(piece))), None)
         share = self._shares.setdefault(piece.user_id, _Share())
         step = self._runs.setdefault(channel, {})[_name_of(piece)] = Step(piece, share)
         share.steps.add(step)
@@ -171,12 +196,12 @@ class Texts:
 
 
 def _name_of(piece: Piece) -> tuple[str, str]:
-    return agent_of(piece.agent, piece.graph_id), piece.node_exec_id
+    return piece.agent or agent_of_graph(piece.graph_id) or "", piece.node_exec_id
 
 
-def _starts_again(step: Step, piece: Piece) -> bool:
+def _is_first_again(step: Step, piece: Piece) -> bool:
     """A first piece that was only sent twice has the same `event_id` both times."""
-    return piece.offset == 0 and (not piece.event_id or piece.event_id != step.first.event_id)
+    return bool(piece.event_id) and piece.event_id == step.first.event_id
 
 
 def _by_agent(share: _Share) -> list[tuple[int, set[Step]]]:

@@ -105,7 +105,12 @@ async def test_the_subscriber_has_the_whole_text_across_a_reconnect(
         await events.publish(piece(3, "el"))
         link.restore()
         await eventually(lambda: len(seen) == 2)
-        await events.publish(node_event(output_data={"text": ["😀 Hello"]}, **ENDED))
+        # The second is as after a lost confirm.
+        for _ in range(2):
+            await events.publish(piece(5, "l"))
+            await events.publish(node_event(output_data={"text": ["😀 Hello"]}, **ENDED))
+        await events.publish(run_event(status="REVIEW"))
 
-        assert (await anext(subscriber)).data["status"] == "COMPLETED"
-    assert seen == [("call", text) for text in ("😀 H", "😀 Hel", "😀 Hello")]
+        for status in ("COMPLETED", "REVIEW"):
+            assert (await anext(subscriber)).data["status"] == status
+    assert seen == [("call", text) for text in ("😀 H", "😀 Hel", "😀 Hell", "😀 Hello")]

@@ -113,6 +113,22 @@ def test_text_goes_with_its_own_agents_last_event_or_after_ten_silent_minutes():
     assert (so_far(texts), texts.size, texts.held_for(bool)) == ([], 0, [])
 
 
+def test_pieces_that_come_again_after_their_end_are_dropped_until_the_step_begins_again():
+    texts = Texts(2**20, 2**20)
+    add(texts, 0, "One", event_id="first")
+    texts.follow(node_event(status="COMPLETED"))
+
+    texts.follow(node_event(status="RUNNING"), is_repeat=True)
+    assert [add(texts, 0, "One", event_id="first"), add(texts, 2, "e")] == [None, None]
+    assert add(texts, 2, "e", agent="other").text == "e"
+
+    assert add(texts, 0, "Tw", event_id="second").text == "Tw"
+    assert add(texts, 2, "o").text == "o"
+    texts.follow(node_event(status="FAILED"))
+    texts.follow(node_event(status="RUNNING"))
+    assert add(texts, 2, "ree").text == "ree"
+
+
 def test_an_oversized_piece_leaves_only_its_place():
     line = json.dumps(piece(5, "é" * 1000)).encode()
 
