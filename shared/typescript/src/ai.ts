@@ -142,15 +142,12 @@ async function noticesFor(calls: SavedCall[], runOf: RunOf, said: string[]): Pro
     const [run, id] = [runOf(call.name), result && unfinishedIn(textOf(result.output))];
     if (run && id) unfinished.set(id, run);
   }
-  const notices: string[] = [];
-  for (const [id, run] of unfinished) {
-    const notice = await run.attempt.operate(() => newsOf(run, id, said));
-    if (notice) notices.push(notice);
-  }
-  return notices;
+  const news = [...unfinished].map(([id, run]) => run.attempt.operate(() => newsOf(run, id, said)));
+  return (await Promise.all(news)).filter((notice) => notice !== undefined);
 }
 
 function notingPause(run: Run, toolCallId: string, call: ModelCall, pauseAfterMs: number) {
+  run.pauses.delete(toolCallId);
   return callForModel(run, call, pauseAfterMs).catch((error) => {
     if (error instanceof Paused) run.pauses.set(toolCallId, error);
     throw error;

@@ -56,9 +56,7 @@ const PENDING = ["operation_started", "operation_in_progress"];
 // In the order that a call goes through them, so that none slips between their two lists.
 const UNSTARTED = ["awaiting_review", "queued"] as const;
 
-export const isUnstarted = ({ status }: Operation) => UNSTARTED.some((each) => each === status);
-export const isFinal = (operation: Operation) =>
-  !isUnstarted(operation) && operation.status !== "running";
+export const isFinal = ({ status }: Operation) => ![...UNSTARTED, "running"].includes(status);
 
 export const outputOf = (answer: Answer) => parse(answer.output) as Output;
 
@@ -207,15 +205,13 @@ export class Calls {
     return page.items[0];
   }
 
-  /** Cancels what has not started. Cutting off a running tool would lose its outcome. */
   async withdraw(isChosen: (call: Operation) => boolean, signal: AbortSignal): Promise<void> {
     for (const status of UNSTARTED) {
       let cursor: string | undefined;
       do {
         const page = await this.operations({ status, cursor }, signal);
         for (const { operation_id } of page.items.filter(isChosen)) {
-          if (isUnstarted(await this.operation(operation_id, signal)))
-            await this.cancel(operation_id, signal);
+          await this.cancelUnlessStarted(operation_id, signal);
         }
         cursor = page.next_cursor ?? undefined;
       } while (cursor);
@@ -269,8 +265,10 @@ export class Calls {
     return this.runner.call("get", "/api/tools/operations/{operation_id}", request);
   }
 
-  cancel(id: string, signal: AbortSignal): Promise<Operation> {
-    const request = { path: { operation_id: id }, signal };
+  /** Cutting off a running tool would lose its outcome. */
+  cancelUnlessStarted(id: string, signal: AbortSignal): Promise<Operation> {
+    const query = { unless_started: true, session_id: this.attempt.timeline.runId };
+    const request = { path: { operation_id: id }, query, signal };
     return this.runner.call("post", "/api/tools/operations/{operation_id}/cancel", request);
   }
 }

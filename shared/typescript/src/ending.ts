@@ -2,13 +2,25 @@
 
 import type { Attempt } from "./attempt.js";
 import type { Calls } from "./calls.js";
-import { ApiError, Erased, gravest, isSentBack, kindOf, Rejected, Stopped } from "./errors.js";
+import {
+  ApiError,
+  Erased,
+  gravest,
+  isFinal,
+  isSentBack,
+  kindOf,
+  Rejected,
+  Stopped,
+} from "./errors.js";
 import { withGrace, within } from "./time.js";
 import { type State, stateAfter } from "./timeline.js";
 import { hasReview, withdrawOpening } from "./withdrawal.js";
 
 // Asking again would give an answer that is hardly fresher by the time that it is used.
 const MS_OF_A_COUNT = 100;
+
+/** The messages that this process's resume workers have in hand. */
+export const beingHandled = new Set<{ user_id: string; graph_exec_id: string }>();
 
 export async function complete(attempt: Attempt, output: unknown): Promise<void> {
   await showEnd(attempt, { status: attempt.waiting.size ? "REVIEW" : "COMPLETED" }, output);
@@ -38,12 +50,21 @@ export async function endEarly(
   const hasFailed = isEnded || state.status === "FAILED";
   // A run that may pause is opened again, and its reviewers' votes must still be there.
   const willBeResumed = (options.pauseAfterMs ?? options.resumeQueue) !== undefined;
-  if (attempt.hasAsked && !options.keepReviews && (isOnPurpose || (hasFailed && !willBeResumed))) {
+  const keeps = options.keepReviews || willBeRetried(attempt, error);
+  if (attempt.hasAsked && !keeps && (isOnPurpose || (hasFailed && !willBeResumed))) {
     const how = { reason: reasonFor(cause, state), withFound: isOnPurpose };
     await orLog("may still have reviews", (signal) => withdrawOpening(attempt, calls, how, signal));
   }
   await showEnd(attempt, state, output);
   await orLog("could not send its last events", (signal) => publisher.close(signal));
+}
+
+/** Even after an abort, which is how a deploy stops a handler. */
+function willBeRetried({ timeline }: Attempt, error: unknown): boolean {
+  const isResumed = [...beingHandled].some(
+    (each) => each.user_id === timeline.whose.user_id && each.graph_exec_id === timeline.runId,
+  );
+  return isResumed && !isFinal(error);
 }
 
 function reasonFor(error: unknown, { status }: State): string {

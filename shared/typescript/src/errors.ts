@@ -122,6 +122,13 @@ export function gravest(error: unknown): unknown {
   return ranks.includes(-1) ? error : (inner[ranks.indexOf(Math.min(...ranks))] ?? error);
 }
 
+/** Whether trying again could not change the ending, so that a resume worker does not. */
+export function isFinal(error: unknown): boolean {
+  if (error instanceof AggregateError)
+    return error.errors.length > 0 && error.errors.every(isFinal);
+  return [Paused, Rejected, AlreadyUsed, Erased].some((kind) => error instanceof kind);
+}
+
 /** Whether a key was refused for the name of a step or tool alone. */
 export function isOutsideNodes(refusal: ApiError): boolean {
   return refusal.status === 403 && refusal.message.includes("This key's `nodes` do not include ");

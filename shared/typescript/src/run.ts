@@ -2,7 +2,7 @@ import type { Action } from "./approval.js";
 import { Attempt } from "./attempt.js";
 import { Calls, type ToolResult } from "./calls.js";
 import { complete, endEarly } from "./ending.js";
-import { InvalidData, type Paused } from "./errors.js";
+import { HandrailError, InvalidData, type Paused } from "./errors.js";
 import {
   type CallOptions,
   type QuestionOptions,
@@ -105,7 +105,13 @@ export class Run {
       name,
       inputs,
     );
-    const shown: Step = { write: (text) => timeline.textOf(step).write(text) };
+    let hasEnded = false;
+    const shown: Step = {
+      write(text) {
+        if (hasEnded) throw new HandrailError("Write a step's text before its function ends");
+        timeline.textOf(step).write(text);
+      },
+    };
     timeline.showStep(step, { status: "RUNNING" });
     try {
       const result = await work(shown);
@@ -114,6 +120,8 @@ export class Run {
     } catch (error) {
       timeline.showStep(step, { ...stateAfter(error, options.signal), output: shown.output });
       throw error;
+    } finally {
+      hasEnded = true;
     }
   }
 

@@ -3,18 +3,24 @@
  * words of the Python SDK. It follows no call, so a turn that fails withdraws none that it asks about.
  */
 
-import { isFinal, isUnstarted, type Operation, outputOf, unfinishedOperation } from "./calls.js";
+import {
+  type Call,
+  isFinal,
+  type Operation,
+  type Output,
+  outputOf,
+  unfinishedOperation,
+} from "./calls.js";
 import { ApiError } from "./errors.js";
 import { textAndImages } from "./images.js";
-import { isObject, parsedOrUndefined, stringify } from "./json.js";
+import { isObject, parse, parsedOrUndefined, stringify } from "./json.js";
 import { type ModelCall, refusalOf, savedCall } from "./model-calls.js";
 import type { Run } from "./run.js";
-import { held } from "./service.js";
 
 const UNDER_WAY = "operation_in_progress";
 const ADVICE = "Do not call it again. You will be told how it ends.";
 // A call that has just been decided usually ends at once, and its result is the better answer.
-const MS_FOR_AN_END = 5000;
+const SECONDS_FOR_AN_END = 5;
 const NOT_OURS_TO_READ = [403, 404, 410, 422];
 
 /** The result of a saved call, or that it has none yet. Nothing is run or asked for. */
@@ -26,10 +32,26 @@ export async function stateOf(run: Run, given: ModelCall): Promise<string> {
       "without its result.";
     return stringify({ type: "error", error: "no_record", message, session_id: run.id });
   }
-  const { result } = await givenAMoment(run, saved.operation);
+  return resultSoFar(run, saved.call, await givenAMoment(run, saved.operation));
+}
+
+/** Withdraws a saved call unless it has started, and gives its state. None if it was never sent. */
+export async function decline(run: Run, given: ModelCall, reason?: string) {
+  const { calls, attempt } = run;
+  const saved = await savedCall(run, given);
+  if (!saved) return undefined;
+  const id = saved.operation.operation_id;
+  if (!isFinal(saved.operation)) await calls.cancelUnlessStarted(id, attempt.waitSignal);
+  const operation = await calls.operation(id, attempt.waitSignal, SECONDS_FOR_AN_END);
+  attempt.endWait(id);
+  const output = parse(await resultSoFar(run, saved.call, operation)) as Output;
+  return stringify({ ...output, user_said: reason || undefined });
+}
+
+async function resultSoFar(run: Run, call: Call, { result }: Operation): Promise<string> {
   if (result) return result.output;
   // Repeating a stored call runs nothing. The answer has the link, or why there is no result.
-  return run.calls.post(saved.call, run.attempt.waitSignal).then(
+  return run.calls.post(call, run.attempt.waitSignal).then(
     (answer) => {
       const id = unfinishedOperation(answer);
       if (!id) return answer.output;
@@ -38,28 +60,11 @@ export async function stateOf(run: Run, given: ModelCall): Promise<string> {
       const state = waits
         ? "has not run yet: it still waits for a person's approval"
         : "is under way, and has not ended";
-      const message = `${given.name} ${state}. ${ADVICE}`;
+      const message = `${call.name} ${state}. ${ADVICE}`;
       return stringify({ ...output, message, review_id: waits ? id : undefined });
     },
     (error) => stringify(refusalOf(run, error)),
   );
-}
-
-/** Withdraws a saved call unless it has started, and gives its result. None if it was never sent. */
-export async function decline(run: Run, given: ModelCall, reason?: string) {
-  const { calls, attempt } = run;
-  const signal = attempt.waitSignal;
-  let operation = (await savedCall(run, given))?.operation;
-  if (!operation) return undefined;
-  const id = operation.operation_id;
-  operation = await calls.operation(id, signal);
-  if (isUnstarted(operation)) operation = await calls.cancel(id, signal);
-  while (!isFinal(operation)) {
-    operation = await held(Infinity, signal, (wait) => calls.operation(id, signal, wait), isFinal);
-  }
-  attempt.endWait(id);
-  if (!operation.result) return stateOf(run, given);
-  return stringify({ ...outputOf(operation.result), user_said: reason || undefined });
 }
 
 /** The operation of a tool's output that says that its call has not ended. */
@@ -104,5 +109,5 @@ async function givenAMoment({ calls, attempt }: Run, operation: Operation): Prom
     const review = await attempt.findReview(id);
     if (!review || review.status === "WAITING") return operation;
   }
-  return calls.operation(id, attempt.waitSignal, MS_FOR_AN_END / 1000);
+  return calls.operation(id, attempt.waitSignal, SECONDS_FOR_AN_END);
 }

@@ -1,6 +1,7 @@
 /** Resuming runs from a queue, which the review service lends a message of for a minute at a time. */
 
-import { AlreadyUsed, ApiError, Erased, InvalidData, Paused, Rejected, Stopped } from "./errors.js";
+import { beingHandled } from "./ending.js";
+import { ApiError, InvalidData, isFinal, Stopped } from "./errors.js";
 import { checkedId } from "./ids.js";
 import { type Connection, refuseUnknown } from "./options.js";
 import { held, type Schemas, Service } from "./service.js";
@@ -140,6 +141,7 @@ export class ResumeWorker {
   }
 
   async #handle(message: ResumeMessage): Promise<boolean> {
+    beingHandled.add(message);
     try {
       await this.#handler(message);
       return true;
@@ -149,6 +151,8 @@ export class ResumeWorker {
       if (error instanceof Stopped) console.warn("%s", `${run} waits for a stop to be lifted`);
       else console.error("%s", `${run} failed to resume, and will be tried again:`, error);
       return false;
+    } finally {
+      beingHandled.delete(message);
     }
   }
 
@@ -165,11 +169,4 @@ export class ResumeWorker {
       console.warn("%s", `Messages of the resume queue "${this.#queue}" may come again: ${error}`);
     });
   }
-}
-
-/** Whether trying again could not change the ending. */
-function isFinal(error: unknown): boolean {
-  if (error instanceof AggregateError)
-    return error.errors.length > 0 && error.errors.every(isFinal);
-  return [Paused, Rejected, AlreadyUsed, Erased].some((kind) => error instanceof kind);
 }

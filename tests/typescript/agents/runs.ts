@@ -1,6 +1,14 @@
+import { throws } from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
-import { AlreadyDone, Rejected, ResumeWorker, type Run, type RunOptions } from "handrail-sdk";
+import {
+  AlreadyDone,
+  Rejected,
+  ResumeWorker,
+  type Run,
+  type RunOptions,
+  type Step,
+} from "handrail-sdk";
 import { given, interrupted, onAnswer, open, play, REFUND, say } from "./scenario.js";
 
 const act = (approved: unknown) => say("acted", approved);
@@ -49,15 +57,18 @@ await play({
   /** Returns how many pieces it sent. */
   async write() {
     let pieces = 0;
+    let kept: Step | undefined;
     onAnswer((_, body) => (pieces += body.split('"text_delta"').length - 1));
     await open((run) =>
       run.step("answer", async (step) => {
+        kept = step;
         for (const piece of ["Hi \ud83d", "\ude00", "", ...".".repeat(500)]) step.write(piece);
         step.write(await run.ask("name", "Who is it?"));
         step.write("😀".repeat(70_000));
         throw new Error("broke off");
       }),
     ).catch(() => {});
+    throws(() => kept?.write("Too late"), /before its function ends/);
     return pieces;
   },
 
@@ -79,11 +90,16 @@ await play({
 
   twoAtOnce: () => open((run) => Promise.all(["a", "b"].map((n) => run.review(n, REFUND, act)))),
 
-  /** Its handler fails once. Returns how often that was called. */
+  /** Its handler is aborted once, having asked for another review. Returns how often that was called. */
   async work() {
     let tries = 0;
     onAnswer((url, body) => url.endsWith("/done") && say("done", JSON.parse(body)));
-    const handler = () => (tries++ ? review() : Promise.reject(new Error("not yet")));
+    const deploy = new AbortController();
+    const askThenAbort = async (run: Run) => {
+      await run.review("later", REFUND, act).catch(() => deploy.abort());
+      run.signal.throwIfAborted();
+    };
+    const handler = () => (tries++ ? review() : open(askThenAbort, { signal: deploy.signal }));
     const worker = new ResumeWorker("desk", handler, { apiKey: given.apiKey });
     await worker.serve({ signal: interrupted.signal });
     return tries;
