@@ -12,6 +12,7 @@ from pathlib import Path
 
 import click
 
+from handrail_gateway.main import allow_many_sockets
 from tests.chaos import checker, guards
 from tests.chaos.checker.doubts import CRASHES
 from tests.chaos.cluster import Servers
@@ -36,6 +37,8 @@ def main(seed, faults, calls, spacing, rate, at_once, tips, without):
     """Run Handrail under faults and check its promises. --without removes a guard."""
     # Our own executor loses its broker too, as planned.
     logging.getLogger("handrail").setLevel(logging.ERROR)
+    # Each caller's connections have three ends in this process.
+    allow_many_sockets()
     folder = Path(tempfile.mkdtemp(prefix="handrail-chaos-"))
     # In the checkout, the services would take settings from a running `make dev`.
     os.chdir(folder)

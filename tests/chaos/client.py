@@ -9,6 +9,7 @@ from tests.chaos.connections import Connections
 
 PATIENCE = 4
 LONGEST_EASE = 4
+REPEATS_AFTER_A_500 = 3
 
 
 class Client:
@@ -28,10 +29,13 @@ class Client:
         if replica is None:
             # Now and then it moves anyway, or a replica that had failed would stay idle.
             replica = self._replicas[service] + (self.chance.random() < 0.1)
-        ease = 0
+        ease = errors = 0
         while True:
             answer = await self.send_once(path, token, body, wait + ease, replica, method)
-            if answer and answer.status not in (429, 503):
+            if answer and answer.status == 500 and (errors := errors + 1) <= REPEATS_AFTER_A_500:
+                # It is a violation, but no reason to end a long run before its verdict.
+                self.expect(answer, 200)
+            elif answer and answer.status not in (429, 503):
                 self._replicas[service] = replica
                 return answer
             self.journal.counts["retry"] += 1

@@ -162,11 +162,13 @@ class _Run:
             await short_runs.ShortRun(self._client, self._company, "last").run()
         deadline = time.monotonic() + self._plan.settling
         while True:
-            async with asyncio.timeout(300):
+            # A long run's evidence takes so long to gather that its start is what counts.
+            is_last = time.monotonic() >= deadline
+            async with asyncio.timeout(600):
                 await gather(self._client, folder)
             violations = checker.check(evidence := Evidence.read(folder))
             kinds = {violation.kind for violation in violations}
-            if not kinds & MAY_BE_ON_ITS_WAY or time.monotonic() > deadline:
+            if is_last or not kinds & MAY_BE_ON_ITS_WAY:
                 break
             await asyncio.sleep(2)
         verify = ["audit", "verify", folder / "audit.jsonl", "--public-key", cluster.public_key]
