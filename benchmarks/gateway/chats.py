@@ -7,9 +7,7 @@ import uuid
 from itertools import count, islice
 
 from benchmarks.gateway.load import Crowd, make_event, words
-from benchmarks.gateway.publisher import encode
 from benchmarks.gateway.workloads import Trial, interleave
-from handrail.broker import NDJSON
 
 PIECES_A_SECOND = 20
 PIECES_AN_ANSWER = 100
@@ -90,20 +88,20 @@ async def flood(server, rounds):
     reviewer = await Crowd().join(server.port, [server.greeting("reviewer", run)])
 
     def pieces():
-        return [event for _, _, event in islice(answer("loud", run, FLOOD), 1, FLOOD + 1)]
+        return list(islice(answer("loud", run, FLOOD), 1, FLOOD + 1))
 
     def others():
         # The same lines as a step's events, which are about the cheapest that there are.
         kind = b'"node_execution_update","status":"RUNNING"'
-        return [each.replace(b'"text_delta"', kind) for each in pieces()]
+        return [(*ids, line.replace(b'"text_delta"', kind)) for *ids, line in pieces()]
 
     floods = {"No flood": list, "Other events": others, "Pieces of text": pieces}
     delays = {name: [] for name in floods}
     for _ in range(rounds + 1):
         for name, make in floods.items():
             events = make()
-            batches = [events[n : n + EVENTS_A_BATCH] for n in range(0, FLOOD, EVENTS_A_BATCH)]
-            sent = [encode(server.exchange, "loud", b"\n".join(b), NDJSON) for b in batches if b]
+            starts = range(0, len(events), EVENTS_A_BATCH)
+            sent = [server.batch(events[n : n + EVENTS_A_BATCH]) for n in starts]
             sent.append(server.prepare([make_event("reviewer", run)]))
             start = time.perf_counter()
             server.send(b"".join(sent))
@@ -118,15 +116,14 @@ async def flood(server, rounds):
 
 async def memory(server, chats, at_once=100, pieces=20):
     """A fresh gateway's MiB and kept text, after `chats` finished chats and ten times as many."""
-    await server.stop()
     server.environment["HANDRAIL_MAX_REPLAY_BYTES"] = SMALL_WINDOW
-    await server.start()
+    await server.start_afresh()
     readings = {}
     for finished in range(at_once, 10 * chats + 1, at_once):
         ids = [(f"user{finished + n}", uuid.uuid4().hex) for n in range(at_once)]
         crowd = await Crowd().join(server.port, [server.greeting(*each, text=True) for each in ids])
         for turn in zip(*(answer(*each, pieces) for each in ids), strict=True):
-            server.send(server.prepare(turn))
+            server.send(server.batch(turn))
         await crowd.tally.until(at_once * (pieces + 2))
         crowd.leave()
         if finished in (chats, 10 * chats):

@@ -28,6 +28,9 @@ class Publisher:
     async def declare(self, exchange, durable):
         await self._ask(commands.Exchange.Declare(0, exchange, "fanout", durable=durable))
 
+    async def delete(self, queue):
+        await self._ask(commands.Queue.Delete(0, queue))
+
     def send(self, frames):
         self._writer.write(frames)
 

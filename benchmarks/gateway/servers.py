@@ -115,6 +115,17 @@ class Handrail(Server):
     async def is_ready(self):
         return is_listening(self.port) and (await self._get("/readyz")).is_success
 
+    async def start_afresh(self):
+        """On an empty stream, so that it holds nothing of what was measured before."""
+        await self.stop()
+        await self._publisher.delete(broker.EVENTS_STREAM)
+        await self.start()
+
+    def batch(self, events):
+        """As `prepare`, in one message, which is how the review service publishes."""
+        lines = b"\n".join(event for _, _, event in events)
+        return encode(self.exchange, "", lines, broker.NDJSON)
+
     async def metric(self, name):
         lines = (await self._get("/metrics")).text.splitlines()
         return next(float(x.split()[1]) for x in lines if x.startswith(f"handrail_gateway_{name} "))
