@@ -46,6 +46,8 @@ async def test_a_budget_reads_the_same_on_its_page_and_on_a_review(desk, token, 
     refunds = [("support", 1500.1), ("support", 600.2), ("<b>returns</b>", 1700)]
     for number, (agent, amount) in enumerate(refunds):
         await desk.ask(f"r{number}", {"order_id": "A-1", "amount": amount}, agent=agent)
+    await desk.ask("vague", {"order_id": "A-1"}, agent="support", edit_schema=None)
+    await desk.decide("finance-2", "vague")
     over = "Over the limit.*Spent1,?500.10 EUR.*600.20 EUR.*now2,?100.30 EUR.*Over by100.30 EUR"
 
     auditor = await open_as_auditor(desk, token, "/budgets")
@@ -58,6 +60,7 @@ async def test_a_budget_reads_the_same_on_its_page_and_on_a_review(desk, token, 
     support = refunded.locator(".budget", has_text="Agent: support")
     await expect(support).to_contain_text(re.compile(over))
     await expect(refunded).to_contain_text(re.compile("<b>returns</b>85% used.*Left300 EUR"))
+    await expect(refunded).to_contain_text("This leaves out 1 approved request")
     await expect(auditor.get_by_text("No limit. Counted in any 12 hours.")).to_be_visible()
     await check_both_looks(auditor, node_modules)
 
@@ -65,9 +68,15 @@ async def test_a_budget_reads_the_same_on_its_page_and_on_a_review(desk, token, 
     await expect(page.get_by_role("link", name="Budgets")).to_have_count(0)
     budget = page.locator(".budget")
     await expect(budget).to_contain_text(re.compile(f"Agent: support{over}At most 2,?000 EUR each"))
-    await budget.scroll_into_view_if_needed()
-    await check_both_looks(page, node_modules)
     await expect(await open_dialog(page, page, "Approve")).to_contain_text(re.compile(over))
+    await page.keyboard.press("Escape")
+    await desk.ask("within", node="wire", user_id="finance-1", block_name="Only a test")
+    await expect(page.locator(".row input")).to_have_count(2)
+    await page.get_by_label("Select all").check()
+    await expect(await open_dialog(page, page, "Approve selected")).to_contain_text(
+        re.compile(f"1 of these counts towards a budget.*Only a test · Action: Wire.*{over}")
+    )
+    await check_both_looks(page, node_modules)
     await desk.decide("finance-2", "r1", approved=False)
     await auditor.evaluate("dispatchEvent(new Event('online'))")  # Or it looks again in 10 s.
     await expect(support).to_contain_text("Left499.90 EUR")

@@ -83,11 +83,14 @@ export function whose({ per, per_names: names }) {
   ]);
 }
 
+/** @param {Budget} budget */
+export const isOver = ({ left }) => Number(left) < 0;
+
 /** @param {Budget} budget @param {number} used */
-function state({ left }, used) {
-  if (left === null) return null;
-  if (Number(left) < 0) return badge("bad", "warning", "Over the limit");
-  if (Number(left) === 0) return badge("warn", "warning", "Used up");
+function state(budget, used) {
+  if (budget.left === null) return null;
+  if (isOver(budget)) return badge("bad", "warning", "Over the limit");
+  if (Number(budget.left) === 0) return badge("warn", "warning", "Used up");
   return badge(used < NEARLY_USED ? "neutral" : "warn", null, `${Math.floor(100 * used)}% used`);
 }
 
@@ -108,7 +111,6 @@ function bar({ spent, reserved, limit }) {
 export function standing(budget, title) {
   const { spent, reserved, limit, left } = budget;
   const total = sum(spent, reserved);
-  const isOver = Number(left) < 0;
   return [
     h("p.line.wrapping", null, h("b", null, title), state(budget, Number(total) / Number(limit))),
     limit !== null && bar(budget),
@@ -118,7 +120,8 @@ export function standing(budget, title) {
       fact("Spent", amount(spent, budget)),
       fact("Waiting", amount(reserved, budget)),
       fact("Total now", amount(total, budget)),
-      left !== null && fact(isOver ? "Over by" : "Left", amount(left.replace("-", ""), budget)),
+      left !== null &&
+        fact(isOver(budget) ? "Over by" : "Left", amount(left.replace("-", ""), budget)),
     ),
   ];
 }

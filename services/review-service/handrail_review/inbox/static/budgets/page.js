@@ -1,12 +1,12 @@
 // For admins and auditors: what has been spent of each budget, and what is left.
 
-import { h } from "../base/dom.js";
+import { count, h } from "../base/dom.js";
 import { freshness } from "../base/freshness.js";
 import { useFeed, usePages } from "../base/hooks.js";
 import { inWords } from "../base/names.js";
 import { part, singlePane } from "../base/panes.js";
 import { settings } from "../base/router.js";
-import { empty } from "../base/widgets.js";
+import { empty, notice } from "../base/widgets.js";
 import { service } from "../data/api.js";
 import { listEnd } from "../lists/cards.js";
 import { standing, terms, whose } from "./figures.js";
@@ -22,8 +22,8 @@ const NONE = ["coins", "No budgets", "Each total in the policy file is shown her
 
 const budgetsApi = service(`${settings.prefix}/api/budgets`);
 
-/** @param {{name: string}} props */
-function Total({ name }) {
+/** @param {{name: string, uncounted?: number}} props */
+function Total({ name, uncounted = 0 }) {
   const feed = usePages(
     (cursor) => budgetsApi("GET", "", { query: { name, cursor, limit: PAGE_SIZE } }),
     name,
@@ -39,6 +39,11 @@ function Total({ name }) {
       freshness(feed),
       budgets &&
         h("p", null, budgets.length ? terms(budgets[0]) : "Nothing counts towards it now."),
+      uncounted > 0 &&
+        notice(
+          "warn",
+          `This leaves out ${count(uncounted, "approved request")}, whose amount could not be worked out.`,
+        ),
       h("ul.card.divided", null, rows),
       listEnd(feed, null),
     ),
@@ -46,15 +51,16 @@ function Total({ name }) {
 }
 
 export function BudgetsPage() {
-  /** @type {() => Promise<string[]>} */
-  const load = async () => (await budgetsApi("GET", "", { query: { limit: 1 } })).names;
+  /** @type {() => Promise<{names: string[], uncounted: Record<string, number>}>} */
+  const load = () => budgetsApi("GET", "", { query: { limit: 1 } });
   const feed = useFeed(load, null, EVERY_MILLISECONDS);
+  const { names, uncounted } = feed.value ?? {};
   return singlePane(
     "Budgets",
     null,
     h("p.muted", null, INTRODUCTION),
     freshness(feed),
-    feed.value?.map((name) => h(Total, { key: name, name })),
-    feed.value?.length === 0 && empty(NONE),
+    names?.map((name) => h(Total, { key: name, name, uncounted: uncounted?.[name] })),
+    names?.length === 0 && empty(NONE),
   );
 }

@@ -1,31 +1,20 @@
 // Deciding the selected reviews.
 
-import { askedBy } from "../base/asked-by.js";
 import { openDialog } from "../base/dialog.js";
 import { count, h } from "../base/dom.js";
 import { notice, toast } from "../base/widgets.js";
+import { followBudgets, OverBudget } from "../budgets/of-review.js";
 import { draftOf, dropDraft, hasUnsentEdit, keepDraft } from "../data/drafts.js";
-import {
-  agentOf,
-  hasChangedTool,
-  isQuestion,
-  isWaiting,
-  reviews,
-  titleOf,
-} from "../data/reviews.js";
+import { hasChangedTool, isQuestion, isWaiting, reviews, titleOf } from "../data/reviews.js";
 import { excerpt } from "../payload/visible.js";
 import { mayRunTwice } from "../review/twice.js";
 import { confirmVotes } from "./dialog.js";
-import { grounds, turnedDown } from "./grounds.js";
+import { grounds, origin, turnedDown } from "./grounds.js";
 
 const ROWS_EACH = 30;
 
 /** @param {any} review */
-const named = (review) => [
-  h("b", null, excerpt(titleOf(review), 80)),
-  " · ",
-  askedBy(agentOf(review), review.user_id),
-];
+const named = (review) => [h("b", null, excerpt(titleOf(review), 80)), " · ", origin(review)];
 
 /** Why approving `review` as it stands is not what the person means, if it is not. @param {any} review */
 function needsOpening(review) {
@@ -34,15 +23,6 @@ function needsOpening(review) {
   const hasEdit = hasUnsentEdit(review.node_exec_id);
   return hasEdit && "You have changes to it that are not sent. Open it to send or discard them.";
 }
-
-/** @param {any} review @param {boolean} approved */
-const shown = (review, approved) =>
-  h(
-    "div.stack.one-of-many",
-    null,
-    h("p", null, named(review)),
-    approved ? grounds(review, { rows: ROWS_EACH }) : turnedDown(review, ROWS_EACH),
-  );
 
 /** @param {any[]} selected @param {boolean} approved @param {() => void} done */
 export function confirmBulk(selected, approved, done) {
@@ -80,13 +60,23 @@ export function confirmBulk(selected, approved, done) {
     doubtful > 0 &&
     seen.length > 1 &&
     notice("warn", `${doubtful} of these may run a second time. Each is marked below.`);
-  confirmVotes({
+  const closed = new AbortController();
+  const budgets = followBudgets(approved ? seen : [], closed.signal);
+  /** @param {any} review */
+  const shown = (review) =>
+    h(
+      "div.stack.one-of-many",
+      null,
+      h("p", null, named(review)),
+      approved ? grounds(review, { rows: ROWS_EACH, budgets }) : turnedDown(review, ROWS_EACH),
+    );
+  const dialog = confirmVotes({
     seen,
     approved,
     title: `${verb} ${count(seen.length, "request")}?`,
     action: `${verb} ${seen.length}`,
-    above: caution,
-    body: [reasons, seen.map((review) => shown(review, approved))],
+    above: [caution, seen.length > 1 && h(OverBudget, { feed: budgets })],
+    body: [reasons, seen.map(shown)],
     note: {
       text: (isForThese && draft.note) || "",
       keep: (note) => keepDraft(draftId, { note, ids }),
@@ -94,4 +84,5 @@ export function confirmBulk(selected, approved, done) {
     nameOf: named,
     done: finish,
   });
+  dialog.closed.addEventListener("abort", () => closed.abort());
 }

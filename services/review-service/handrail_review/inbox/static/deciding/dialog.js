@@ -126,4 +126,5 @@ export function confirmVotes(ballot) {
   // Not `watch` itself, which may be added for longer.
   reviews.addEventListener("change", () => watch(), { signal: dialog.closed });
   watch();
+  return dialog;
 }

@@ -1,21 +1,33 @@
 // All that an approval rests on. Every dialog that approves shows this, for each of its reviews.
 
+import { askedBy } from "../base/asked-by.js";
 import { count, h } from "../base/dom.js";
 import { useChanges } from "../base/hooks.js";
+import { inWords } from "../base/names.js";
 import { captioned } from "../base/widgets.js";
 import { budgetsOf } from "../budgets/of-review.js";
-import { approvals, isQuestion, isWaiting, reviews } from "../data/reviews.js";
+import { agentOf, approvals, isQuestion, isWaiting, reviews, titleOf } from "../data/reviews.js";
 import { consequences } from "../edit/check.js";
 import { changes } from "../payload/changes.js";
 import { differences } from "../payload/diff.js";
 import { card } from "../payload/fields.js";
 import { same } from "../payload/identity.js";
+import { excerpt } from "../payload/visible.js";
 import { circumstances, standingIn } from "../review/circumstances.js";
 import { hasAnswer } from "../review/question.js";
 import { evidence, hiddenWarning } from "../review/request.js";
 import { Revised } from "../review/revised.js";
 
 /** @import { Checked } from "../edit/check.js" */
+
+/** Who asks, and for which action: a title is the agent's own words. @param {any} review */
+export function origin(review) {
+  const action = inWords(review.node_id);
+  return [
+    action !== titleOf(review) && ["Action: ", h("b", null, excerpt(action, 200)), " · "],
+    askedBy(agentOf(review), review.user_id),
+  ];
+}
 
 /** @param {any} review @param {Checked} [checked] */
 export const isEdit = (review, checked) =>
@@ -65,8 +77,9 @@ export const turnedDown = (review, rows) => [
  * @param {object} options
  * @param {Checked} [options.checked] The person's edit or answer, as the service has checked it.
  * @param {number} [options.rows] How much of a long value to show unasked.
+ * @param {import("../budgets/of-review.js").BudgetsById} [options.budgets]
  */
-export function grounds(review, { checked, rows }) {
+export function grounds(review, { checked, rows, budgets }) {
   const edit = isEdit(review, checked) ? checked : undefined;
   const { payload, facts } = checked ?? review;
   const known = { facts, totals: edit?.totals ?? review.totals, context: review.context };
@@ -80,8 +93,7 @@ export function grounds(review, { checked, rows }) {
       ? [captioned("The question", card(review.original_payload)), captioned("Your answer", shown)]
       : [changesTo(review, checked), captioned("What will run", shown)],
     review.revises && h(Revised, { review }),
-    // Each takes a request, so a dialog with hundreds of reviews shows only their totals.
-    rows === undefined && budgetsOf(review),
+    budgetsOf(review, budgets),
     evidence(known, { rows, whose }),
   ];
 }

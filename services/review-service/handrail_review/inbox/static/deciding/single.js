@@ -1,13 +1,12 @@
 // Deciding the review that is open.
 
-import { askedBy } from "../base/asked-by.js";
 import { h } from "../base/dom.js";
 import { toast } from "../base/widgets.js";
 import { draftOf, dropDraft, keepDraft } from "../data/drafts.js";
-import { agentOf, hasMyVote, isQuestion, isWaiting, reviews, titleOf } from "../data/reviews.js";
+import { hasMyVote, isQuestion, isWaiting, reviews, titleOf } from "../data/reviews.js";
 import { excerpt } from "../payload/visible.js";
 import { confirmVotes } from "./dialog.js";
-import { grounds, isEdit, turnedDown } from "./grounds.js";
+import { grounds, isEdit, origin, turnedDown } from "./grounds.js";
 import { standingApproval } from "./standing.js";
 
 /** @type {Record<string, string>} */
@@ -53,7 +52,7 @@ export function confirmDecision(review, decision, { checked, done, signal }) {
       excerpt(titleOf(review), 80),
       edits && !answers ? "” with your changes?" : "”?",
     ],
-    above: h("p.muted", null, askedBy(agentOf(review), review.user_id)),
+    above: h("p.muted", null, origin(review)),
     body: approved
       ? [grounds(review, { checked }), standing?.view]
       : [
