@@ -176,7 +176,9 @@ async def test_what_is_unsettled_or_not_chosen_is_spared(office, sql, handrail):
     assert "Erased run 'unknown' of user 'alice': reviews 1" in said.stdout
     assert kinds_left(await office.erasure(one)) == ["stream"]
     await office.erase(user_id="alice", graph_exec_id="lost")
-    assert set(places_in(await office.search(HER))) == {"dispatched", "chosen", "unchosen"}
+    bobs = ("--found", mention["id"], "--run", "chosen", "--for-user", "bob", "-m", "Asked")
+    await handrail("erase", *bobs, "--yes", "--token", office.admin)
+    assert set(places_in(await office.search(HER))) == {"dispatched", "unchosen"}
 
 
 async def test_copies_in_slack_are_named_until_they_are_rewritten(office, serve):

@@ -63,7 +63,9 @@ async def command(
     finds are erased only once you agree, or with --yes.
     """
     is_a_search = text is not None or mention_id is not None
-    whose = user_id if user_id is not None or is_a_search else next(iter(runs), None)
+    whose = next(iter(runs), user_id)
+    if is_a_search and runs:
+        whose = None
     given = (whose, node_exec_id, text, mention_id, erasure_id)
     if sum(each is not None for each in given) + listing != 1:
         raise click.UsageError(
@@ -91,7 +93,11 @@ async def command(
             mention = await finding.search(token, id, wait or reason is not None)
             if not _goes_on(mention, runs, reason, yes, as_json):
                 return
-            erasure = await _begin(client, mention_id=id, runs=[*runs] or None, reason=reason)
+            chosen = [
+                run if user_id is None else {"user_id": user_id, "graph_exec_id": run}
+                for run in runs
+            ]
+            erasure = await _begin(client, mention_id=id, runs=chosen or None, reason=reason)
         elif reason is None:
             raise click.UsageError("Say why with --reason")
         else:

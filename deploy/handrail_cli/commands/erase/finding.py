@@ -1,7 +1,6 @@
 """Finding the runs to erase."""
 
 import asyncio
-from contextlib import suppress
 
 import click
 
@@ -58,8 +57,11 @@ async def owner_of(client: Client, run_id: str) -> str:
     """The one user who has a run with this id, by its reviews and its history."""
     page = await client.ask("GET", "/api/review/items", graph_exec_id=run_id, limit=100)
     owners = {review["user_id"] for review in page["items"]}
-    with suppress(ApiError):
+    try:
         owners.add((await client.ask("GET", f"/api/runs/{path_segment(run_id)}"))["run"]["user_id"])
+    except ApiError as error:
+        if error.status == 422:  # The history has several users' runs of this id.
+            owners.clear()
     if len(owners) != 1:
         raise click.UsageError(f"Say whose run {run_id!r} is, with --for-user")
     return str(owners.pop())

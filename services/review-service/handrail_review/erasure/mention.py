@@ -1,5 +1,6 @@
 """A search for the runs that mention some text, and choosing among those that it found."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -59,9 +60,13 @@ def id_of(run: RunName | str) -> str:
 
 def choose(wanted: Sequence[RunName | str], found: Sequence[RunName]) -> list[RunName]:
     """The runs that `wanted` names. Raises `InvalidData` unless each names just one of `found`."""
+    called: defaultdict[RunName | str, list[RunName]] = defaultdict(list)
+    for run in found:
+        called[run].append(run)
+        called[run.graph_exec_id].append(run)
     chosen = []
     for each in wanted:
-        meant = [run for run in found if each in (run, run.graph_exec_id)]
+        meant = called[each]
         if not meant:
             raise InvalidData(f"The search did not find the run {id_of(each)!r}")
         if len(meant) > 1:
