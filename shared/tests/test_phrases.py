@@ -26,6 +26,20 @@ MENTIONS = [
     ('"Bo" \\ Li', 'a "bo" \\ li\0'),
     ("nancy", "C:\\nancy"),
     ("a/b", '"a\\/b"'),
+    ("jane@example.org", "Write to jane@example.org."),
+    (" <jane@example.org>. ", {"to": "jane@example.org"}),
+    ("“Jane Doe”,\n", "Jane Doe wrote"),
+    ("(030) 1234", "Call (030) 1234"),
+    ("Jane Doe", "Jane\0Doe"),
+    ("jane@example.org", "\u2709\ufe0fjane@example.org"),
+    ("Jane Doe", "Jane Doe¹"),
+    ("4711", "Заказ №4711"),
+    ("Παΐσιος", "Παΐσιος".upper()),
+    ("jane@example.org", "\x1b[01;31m\x1b[Kjane\x1b[m@example.org"),
+    ("jane@example.org", "https://example.org/?q=from%20jane%40example.org"),
+    ("Zoë Doe", "/find?name=Zo%C3%AB+Doe"),
+    ("Zoë O'Brien", "<p>Zo&euml;&nbsp;O&#39;Brien</p>"),
+    ("a%20b", "é a%20b &#" + "9" * 5000 + ";"),
 ]
 NO_MENTIONS = [
     ("cust-7", "cust-77"),
@@ -35,18 +49,19 @@ NO_MENTIONS = [
     ("a.c", "abc"),
     ("Jane Doe", ["Jane", "Doe"]),
     ("राम", "रामा"),
+    ("Jose", "Jose\u0301"),
     ("null", None),
     ("true", [True]),
 ]
 
 
-@pytest.mark.parametrize(("text", "value"), MENTIONS)
+@pytest.mark.parametrize(("text", "value"), MENTIONS, ids=lambda each: ascii(each)[:30])
 def test_a_mention_is_found_at_any_depth_of_escaping(text, value):
     for _ in range(4):
         assert Phrase(text).is_in(value)
-        assert Phrase(text).may_be_in(json.dumps(value, ensure_ascii=False))
+        assert Phrase(text).is_in_text(json.dumps(value, ensure_ascii=False))
         value = json.dumps(value)
-        assert Phrase(text).may_be_in(value)
+        assert Phrase(text).is_in_text(value)
 
 
 @pytest.mark.parametrize(("text", "value"), NO_MENTIONS)

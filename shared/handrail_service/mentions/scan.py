@@ -12,7 +12,8 @@ from handrail_service.process.fairness import off_the_loop
 from handrail_service.storage.database import Queries, Row
 from handrail_service.storage.pages import MAX_BYTES
 
-ROWS_AT_ONCE = 500
+# A vote that arrives meanwhile waits for the page, so a page must cost less than a vote.
+ROWS_AT_ONCE = 250
 
 
 class Place(NamedTuple):
@@ -80,7 +81,7 @@ class Source:
         """
 
     def _hits(self, phrase: Phrase, rows: list[Row]) -> list[tuple[Row, list[str]]]:
-        likely = (row for row in rows if phrase.may_be_in(" ".join(filter(None, row["texts"]))))
+        likely = (row for row in rows if phrase.is_in_text(",".join(filter(None, row["texts"]))))
         return [(row, names) for row in likely if (names := self._holding(phrase, row))]
 
     def _holding(self, phrase: Phrase, row: Row) -> list[str]:

@@ -26,7 +26,7 @@ def mentions(data):
     assert phrase.is_in(words) or not any(map(str.isalnum, words))
     if phrase.is_in({"note": stored}):
         for ensure_ascii in (False, True):
-            assert phrase.may_be_in(json.dumps({"note": stored}, ensure_ascii=ensure_ascii))
+            assert phrase.is_in_text(json.dumps({"note": stored}, ensure_ascii=ensure_ascii))
 
 
 def mail_servers(data):

@@ -76,8 +76,8 @@ class Eraser:
                 with suppress(Conflict):
                     await self.mentions.advance(mention)
                 is_waiting |= mention.progress.waiting_for is not None
-                # Half of the time is left to decisions.
-                await asyncio.sleep(time.monotonic() - started)
+                # Two thirds of the time are left to decisions.
+                await asyncio.sleep(2 * (time.monotonic() - started))
             elif not await mentions.drop_old(self._pool):
                 rest = WHILE_WAITING.total_seconds() if is_waiting else SECONDS_BETWEEN_LOOKS
                 is_waiting = False

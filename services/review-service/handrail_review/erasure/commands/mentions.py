@@ -79,7 +79,8 @@ class Mentions:
         elif progress.bookmark is None:
             later = _ORDER[_ORDER.index(progress.source) + 1 :]
             progress.source, rest = (later[0], rest) if later else (progress.source, None)
-        async with self.pool.transaction() as transaction:
+        # A page that a crash loses is read again, so no vote need wait behind its flush.
+        async with self.pool.transaction(synchronous_commit="off") as transaction:
             await mentions.save(transaction, mention, sightings, rest)
 
     async def _search_calls(self, mention: Mention) -> list[Sighting]:
