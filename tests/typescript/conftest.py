@@ -47,6 +47,14 @@ def recent_project(built_once, tarball, node_modules):
     return built_once("ai-7", lambda folder: install(folder, tarball, node_modules, "ai"))
 
 
+@pytest.fixture(params=["ai-6", "ai-7"])
+def each_ai(request):
+    """A Node.js and its project. Building both for one test could outlast its time limit."""
+    if request.param == "ai-6":
+        return "node", request.getfixturevalue("project")
+    return request.getfixturevalue("recent_node"), request.getfixturevalue("recent_project")
+
+
 @pytest.fixture
 async def agent_settings(admin):
     """Leaves a process an agent's key and two addresses, and nothing else of Handrail's."""

@@ -15,12 +15,11 @@ def config():
     return HERE / "small_refunds.toml"
 
 
-@pytest.fixture(params=["ai-6", "ai-7"])
-async def program(request, desk, project, recent_project, recent_node):
+@pytest.fixture
+async def program(desk, each_ai):
     await desk.start("tools")
-    if request.param == "ai-6":
-        return "node", project / "models.js"
-    return recent_node, recent_project / "models.js"
+    node, project = each_ai
+    return node, project / "models.js"
 
 
 async def test_a_streaming_model_is_told_of_an_edit_and_a_swallowed_abort_withdraws(desk, start):

@@ -10,12 +10,11 @@ from tests.harness import eventually
 from tests.sdk.desk import EDITED, statuses
 
 
-@pytest.fixture(params=["ai-6", "ai-7"])
-async def program(request, desk, project, recent_project, recent_node):
+@pytest.fixture
+async def program(desk, each_ai):
     await desk.start("tools")
-    if request.param == "ai-6":
-        return "node", project / "chat.js"
-    return recent_node, recent_project / "chat.js"
+    node, project = each_ai
+    return node, project / "chat.js"
 
 
 class Chat:
