@@ -5,11 +5,10 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any, Protocol, Self, TypeVar
 
-import httpx2
 from pydantic import BaseModel, ValidationError
 
 from handrail import errors
-from handrail.rest import REQUEST_TIMEOUT, refusal_in
+from handrail.rest import REQUEST_TIMEOUT, Answer, refusal_in, target_of
 from handrail.review import ReviewClient
 
 PAGE_SIZE = 100
@@ -79,14 +78,15 @@ class Client(ReviewClient):
         self, path: str, **query: str
     ) -> AsyncIterator[tuple[AsyncIterator[bytes], int]]:
         """The body, and how many reviews or records the service expects it to hold."""
-        cause = ""
+        has_begun = False
         try:
-            request = self._http.stream("GET", path, params=query, timeout=REPORT_TIMEOUT)
-            async with request as response:
-                if not response.is_success:
-                    await response.aread()
-                    raise refusal_in(response)
-                cause = "the export is incomplete: "
-                yield response.aiter_bytes(), int(response.headers.get("x-total-count", 0))
-        except httpx2.TransportError as error:
-            raise errors.Unavailable(self._service, cause + errors.describe(error)) from None
+            async with self._response("GET", target_of(path, query), timeout=REPORT_TIMEOUT) as got:
+                if got.status >= 300:
+                    answer = Answer(got.status, got.headers, await got.read())
+                    raise refusal_in(answer, self._address.netloc)
+                has_begun = True
+                yield got.content.iter_any(), int(got.headers.get("x-total-count", 0))
+        except errors.Unavailable as error:
+            if has_begun:
+                raise errors.HandrailError(f"{error}, so the export is incomplete") from None
+            raise

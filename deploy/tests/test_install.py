@@ -18,7 +18,7 @@ from tests.harness.commands import run_program
 pytestmark = pytest.mark.timeout(600)
 
 PINNED = ("--constraint", ROOT / "constraints.txt")
-MAX_SDK_PACKAGES = 31
+MAX_SDK_PACKAGES = 35
 SERVER_LIBRARIES = {"alembic", "asyncpg", "mcp", "rstream", "sqlalchemy", "starlette", "uvicorn"}
 
 

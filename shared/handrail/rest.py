@@ -3,12 +3,13 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from functools import cached_property, lru_cache, partial
-from typing import Any, NamedTuple, Self, TypeVar
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 from urllib.parse import quote, urlencode
 
-import httpx2
+from yarl import URL
 
 from handrail import environment, jsontext, proxies, tracing
 from handrail.backoff import retrying
@@ -20,11 +21,12 @@ from handrail.errors import (
     InvalidData,
     Stopped,
     Unavailable,
-    describe,
 )
 from handrail.loopback import is_loopback
 from handrail.models.reviews import MAX_WAIT_SECONDS
-from handrail.pool import CONNECT_SECONDS, Answer, Origin, Pool
+
+if TYPE_CHECKING:
+    from aiohttp import ClientResponse
 
 REQUEST_TIMEOUT = 30.0
 # Bodies are checked by the service against its own limit; this only stops runaway recursion.
@@ -37,7 +39,14 @@ _MIN_SECONDS_BETWEEN_WAITS = 0.2
 
 T = TypeVar("T")
 
-stand_in: Callable[[httpx2.Request], Awaitable[httpx2.Response]] | None = None
+
+class Answer(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    content: bytes
+
+
+stand_in: Callable[[str, URL, bytes], Awaitable[Answer]] | None = None
 """Set by `handrail.testing`, which then answers every client's requests."""
 
 
@@ -60,9 +69,8 @@ async def long_poll(
 
 
 class _Address(NamedTuple):
-    origin: Origin
+    base: str
     netloc: str
-    base_path: str
     is_loopback: bool
 
 
@@ -73,15 +81,14 @@ def _address(url: str, variable: str) -> _Address:
     if " " in url or not url.isprintable():
         raise ConfigurationError(f"{variable} holds a space or a line break")
     try:
-        parts = httpx2.URL(url)
-    except httpx2.InvalidURL as error:
+        parts = URL(url)
+    except ValueError as error:
         raise ConfigurationError(f"{variable} is not an address: {error}") from None
-    is_tls = parts.scheme == "https"
-    origin = Origin(parts.raw_host.decode(), parts.port or (443 if is_tls else 80), is_tls)
-    if not (origin.host and 0 < origin.port < 2**16):
-        raise ConfigurationError(f"{variable} needs a host, and a port below 65536")
-    base_path = parts.raw_path.decode().partition("?")[0].rstrip("/")
-    return _Address(origin, parts.netloc.decode(), base_path, is_loopback(url))
+    if not (parts.host and parts.port):
+        raise ConfigurationError(f"{variable} needs a host, and a port above 0")
+    origin = str(parts.origin())
+    base = origin + parts.raw_path.rstrip("/")
+    return _Address(base, origin.partition("://")[2], is_loopback(url))
 
 
 class RestClient:
@@ -89,7 +96,7 @@ class RestClient:
 
     `token` is a user's JWT or a key: by default `HANDRAIL_KEY`, or else `HANDRAIL_SERVICE_KEY`.
     Every route is safe to repeat, so a request is tried again for `retry_for` seconds while the
-    service is unavailable. A `pool` that it is given outlives it.
+    service is unavailable.
     """
 
     _service: str
@@ -102,24 +109,21 @@ class RestClient:
         *,
         retry_for: float = 10.0,
         settings: environment.Values | None = None,
-        pool: Pool | None = None,
     ) -> None:
         if settings is None:
             settings = environment.read() if not url or token is None else {}
-        self._url = (url or environment.require(self._url_variable, settings)).strip()
+        url = (url or environment.require(self._url_variable, settings)).strip()
         what, token = (
             environment.program_key(settings)
             if token is None
             else ("The token or key", token.strip())
         )
-        self._address = _address(self._url, self._url_variable)
+        self._address = _address(url, self._url_variable)
         if not (token.isascii() and token.isprintable()):
             raise ConfigurationError(f"{what} holds characters that no header can carry")
         self._headers = environment.Concealed({"Authorization": f"Bearer {token}"} if token else {})
         self._retry_for = retry_for
-        self._may_need_proxy = not self._address.is_loopback and proxies.is_any_set()
-        self._pool = pool or Pool()
-        self._owns_pool = pool is None
+        self._proxy = None if self._address.is_loopback or stand_in else proxies.proxy_for(URL(url))
         self._under_way: set[asyncio.Timeout] = set()
         self._is_closed = False
 
@@ -134,18 +138,6 @@ class RestClient:
         self._is_closed = True
         while self._under_way:
             self._under_way.pop().reschedule(0)
-        if self._owns_pool:
-            self._pool.close()
-        if "_http" in vars(self):
-            await self._http.aclose()
-
-    @cached_property
-    def _http(self) -> httpx2.AsyncClient:
-        """For what the pool does not do: proxies, and answers that are read as a stream."""
-        # Each wait holds a connection, and must not keep other requests from theirs.
-        limits = httpx2.Limits(max_connections=2048, max_keepalive_connections=32)
-        url = self._url
-        return proxies.http_client(url, base_url=url, headers=self._headers, limits=limits)
 
     async def _request(
         self,
@@ -157,7 +149,7 @@ class RestClient:
     ) -> Any:
         """The parsed answer. Raises `ApiError` for a refusal, or `Unavailable`."""
         content = b"" if body is None else jsontext.dumps(jsontext.plain(body, _MAX_DEPTH))
-        attempt = partial(self._exchange, method, _target(path, query), content, timeout=timeout)
+        attempt = partial(self._exchange, method, target_of(path, query), content, timeout=timeout)
         if not self._is_closed:
             try:
                 async with asyncio.timeout(None) as until_closed:
@@ -179,43 +171,43 @@ class RestClient:
         timeout: float = REQUEST_TIMEOUT,
     ) -> Any:
         """One attempt at a request, whose `target` is a path that has been escaped."""
-        headers = {"Content-Type": _JSON, **self._headers, **tracing.headers(), **(headers or {})}
-        if stand_in or self._may_need_proxy:
-            limit = httpx2.Timeout(timeout, connect=CONNECT_SECONDS)
-            build = self._http.build_request
-            return await self._send(
-                build(method, target, content=content, headers=headers, timeout=limit)
-            )
-        if not all(map(str.isprintable, headers.values())):
-            raise InvalidData("A header may not hold a line break or another control character")
-        address = self._address
-        lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
-        head = (
-            f"{method} {address.base_path}{target} HTTP/1.1\r\nHost: {address.netloc}\r\n"
-            f"User-Agent: handrail\r\nAccept-Encoding: identity\r\n"
-            f"{lines}Content-Length: {len(content)}\r\n\r\n"
-        )
-        try:
-            answer = await self._pool.exchange(address.origin, head.encode() + content, timeout)
-        except OSError as error:
-            raise self._unreachable(error) from None
+        if stand_in:
+            return self._parsed(await stand_in(method, self._url_of(target), content))
+        async with self._response(method, target, content, headers, timeout) as response:
+            answer = Answer(response.status, response.headers, await response.read())
         return self._parsed(answer)
 
-    async def _send(self, request: httpx2.Request) -> Any:
-        try:
-            response = await (stand_in or self._http.send)(request)
-        except httpx2.TransportError as error:
-            raise self._unreachable(error) from None
-        return self._parsed(_answer_in(response))
+    @asynccontextmanager
+    async def _response(
+        self,
+        method: str,
+        target: str,
+        content: bytes = b"",
+        headers: Mapping[str, str] | None = None,
+        timeout: float = REQUEST_TIMEOUT,
+    ) -> AsyncIterator["ClientResponse"]:
+        """Raises `Unavailable`, also if the block cannot read the body."""
+        from handrail import pool
 
-    def _unreachable(self, error: Exception) -> Unavailable:
-        return Unavailable(self._service, f"{self._address.netloc}: {describe(error)}")
+        headers = {"Content-Type": _JSON, **self._headers, **tracing.headers(), **(headers or {})}
+        if not all(map(str.isprintable, headers.values())):
+            raise InvalidData("A header may not hold a line break or another control character")
+        sending = pool.send(method, self._url_of(target), headers, content, self._proxy, timeout)
+        try:
+            async with await sending as response:
+                yield response
+        except pool.FAILURES as failure:
+            cause = f"{self._address.netloc}: {pool.cause_of(failure)}"
+            raise Unavailable(self._service, cause) from None
+
+    def _url_of(self, target: str) -> URL:
+        return URL(self._address.base + target, encoded=True)
 
     def _parsed(self, answer: Answer) -> Any:
         if answer.status == 204:
             return None
         if answer.status >= 300:
-            refusal = _refusal(answer, self._address.netloc)
+            refusal = refusal_in(answer, self._address.netloc)
             if answer.status in _TRY_AGAIN:
                 raise Unavailable(self._service, str(refusal))
             raise refusal
@@ -225,7 +217,7 @@ class RestClient:
             raise _not_handrail(answer, self._address.netloc) from None
 
 
-def _target(path: str, query: dict[str, Any] | None) -> str:
+def target_of(path: str, query: dict[str, Any] | None) -> str:
     given = {
         name: str(value).lower() if isinstance(value, bool) else value
         for name, value in (query or {}).items()
@@ -235,19 +227,11 @@ def _target(path: str, query: dict[str, Any] | None) -> str:
     return f"{path}?{urlencode(given, doseq=True)}" if given else path
 
 
-def refusal_in(response: httpx2.Response) -> ApiError:
-    return _refusal(_answer_in(response), response.url.netloc.decode())
-
-
-def _answer_in(response: httpx2.Response) -> Answer:
-    return Answer(response.status_code, response.headers.raw, response.content)
-
-
-def _refusal(answer: Answer, where: str) -> ApiError:
+def refusal_in(answer: Answer, where: str) -> ApiError:
     try:
         body = jsontext.loads(answer.content)
         kind = _REFUSALS.get(body["code"], ApiError)
-        headers = dict(httpx2.Headers(answer.headers))
+        headers = {name.lower(): value for name, value in answer.headers.items()}
         return kind(answer.status, body["code"], body["detail"], headers)
     except (ValueError, KeyError, TypeError):
         return _not_handrail(answer, where)

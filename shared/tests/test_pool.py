@@ -1,8 +1,10 @@
-"""The SDK's HTTP connections, against servers that answer in every way that HTTP/1.1 allows."""
+"""The SDK's HTTP connections, against servers that answer badly, slowly or not at all."""
 
 import asyncio
 import re
+import socket
 import ssl
+from base64 import b64encode
 from contextlib import asynccontextmanager, closing, suppress
 from datetime import UTC, datetime, timedelta
 
@@ -11,8 +13,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from yarl import URL
 
-from handrail import pool
+from handrail import pool, proxies
 from handrail.errors import ApiError, ConfigurationError, HandrailError, InvalidData, Unavailable
 from handrail.review import ReviewClient
 from tests.harness import eventually
@@ -41,7 +44,8 @@ class Server:
 
     async def _answer(self, reader, writer):
         head = await reader.readuntil(b"\r\n\r\n")
-        body = await reader.readexactly(int(re.search(rb"Content-Length: (\d+)", head)[1]))
+        length = re.search(rb"Content-Length: (\d+)", head)
+        body = await reader.readexactly(int(length[1]) if length else 0)
         self.requests.append(head + body)
         for part in self.answers.pop(0):
             if part is CLOSE:
@@ -71,44 +75,73 @@ async def test_a_request_is_written_under_the_addresss_path_with_its_values_esca
     assert "Authorization: Bearer key" in headers
 
 
-@pytest.mark.parametrize(
-    ("answer", "connections"),
-    [
-        ([SEVEN], 1),
-        ([SEVEN[:9], 0, SEVEN[9:22], 0, SEVEN[22:]], 1),
-        ([OK + b"Transfer-Encoding: chunked\r\n\r\n1\r\n \r\n", 0, b"1\r\n7\r\n0\r\n\r\n"], 1),
-        ([b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n", 0, SEVEN], 1),
-        ([OK + b"Connection: close\r\nContent-Length: 1\r\n\r\n7"], 2),
-        ([b"HTTP/1.0 200 OK\r\n\r\n7", CLOSE], 2),
-        ([SEVEN + b"HTTP/1.1 408 Idle\r\nContent-Length: 0\r\n\r\n"], 2),
-        ([SEVEN + b"HTTP/1.1 4"], 2),
-    ],
-    ids=range(8),
-)
-async def test_an_answer_is_read_whole_and_only_a_clean_connection_is_kept(answer, connections):
-    async with talking(answer, answer) as (server, client):
-        assert [await client._request("GET", "/") for _ in range(2)] == [7, 7]
-    assert server.opened == connections
-    await eventually(lambda: server.closed == connections)
+async def test_a_huge_request_and_answer_pass_whole_and_no_cookie_is_kept():
+    text = "é" * 2_000_000
+    body = f'"{text}"'.encode()
+    huge = OK + b"Set-Cookie: a=b\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
+    async with talking([huge], [SEVEN], host="localhost") as (server, client):
+        assert await client._request("POST", "/", text) == text
+        await client._request("GET", "/")
+    assert server.requests[0].endswith(body) and b"Cookie" not in server.requests[1]
+    assert server.opened == 1
+
+
+async def test_an_upload_that_nobody_reads_times_out(monkeypatch):
+    monkeypatch.setattr(pool, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(pool, "_SLOWEST_UPLOAD_BYTES_A_SECOND", 10**9)
+    with socket.create_server(("127.0.0.1", 0)) as deaf:
+        client = ReviewClient(f"http://127.0.0.1:{deaf.getsockname()[1]}", "key")
+        with pytest.raises(Unavailable, match="timed out"):
+            await client._exchange("POST", "/", bytes(20_000_000), timeout=0.1)
+
+
+async def test_a_proxy_gets_its_password_and_no_key_and_no_error_shows_it(monkeypatch):
+    async with talking([b"HTTP/1.1 407 Who\r\nContent-Length: 0\r\n\r\n"]) as (proxy, direct):
+        monkeypatch.setenv("https_proxy", f"ann:secret@{direct._address.netloc}")
+        monkeypatch.setenv("no_proxy", "")
+        with pytest.raises(Unavailable, match=r"the proxy answered 407$"):
+            await ReviewClient("https://review.invalid", "key", retry_for=0).pending()
+    [request] = proxy.requests
+    assert request.startswith(b"CONNECT review.invalid:443") and b"Bearer" not in request
+    assert b64encode(b"ann:secret") in request
+
+
+def test_no_proxy_is_read_as_people_write_it(monkeypatch):
+    def proxy(url, exempt):
+        monkeypatch.setenv("no_proxy", f"other, {exempt},")
+        return proxies.proxy_for(URL(url))
+
+    monkeypatch.setenv("http_proxy", "proxy.invalid:3128")
+    named = "http://a.corp.invalid:8006"
+    for exempt in ("*", "CORP.invalid", ".corp.invalid", "*.invalid", "a.corp.invalid:8006", named):
+        assert proxy(named, exempt) is None, exempt
+    for exempt in ("", "orp.invalid", "a.corp.invalid:1", "https://a.corp.invalid", "192.0.2.0/24"):
+        assert str(proxy(named, exempt)) == "http://proxy.invalid:3128", exempt
+    assert not proxy("http://192.0.2.1", "192.0.2.0/24") and proxy("http://192.0.2.1", "192.0.2.2")
+    assert not proxy("http://[2001:db8::1]", "2001:db8::1")
+    monkeypatch.setenv("http_proxy", "socks5://proxy.invalid")
+    with pytest.raises(ConfigurationError, match="HTTP_PROXY must be an http"):
+        proxy(named, "")
 
 
 @pytest.mark.parametrize(
     ("answer", "cause"),
     [
-        ([CLOSE], "closed early"),
-        ([OK + b"Content-Length: 2\r\n\r\n7", CLOSE], "closed early"),
-        ([OK + b"Transfer-Encoding: chunked\r\n\r\n1\r\n7\r\n", CLOSE], "closed early"),
+        ([CLOSE], "disconnected"),
+        ([OK + b"Content-Length: 2\r\n\r\n7", CLOSE], "not completed"),
+        ([OK + b"Transfer-Encoding: chunked\r\n\r\n1\r\n7\r\n", CLOSE], "not completed"),
         ([b"AMQP\0\0\x09\x01"], "not HTTP"),
-        ([], "no answer in 0.5 s"),
+        ([], "timed out"),
         ([b"HTTP/1.1 503 Busy\r\nContent-Length: 0\r\n\r\n"], "answered 503"),
     ],
     ids=range(6),
 )
-async def test_half_an_answer_is_none_and_spoils_no_later_one(answer, cause):
-    async with talking(answer, [SEVEN]) as (_, client):
+async def test_half_an_answer_is_none_is_not_asked_for_again_and_spoils_no_later_one(answer, cause):
+    async with talking([SEVEN], answer, [SEVEN]) as (_, client):
+        await client._request("POST", "/")
         with pytest.raises(Unavailable, match=cause):
-            await client._request("GET", "/", timeout=30 if answer else 0.5)
-        assert await client._request("GET", "/") == 7
+            await client._request("POST", "/", timeout=30 if answer else 0.2)
+        assert await client._request("POST", "/") == 7
 
 
 async def test_an_answer_that_trickles_is_not_silence_and_a_redirect_is_not_followed():
@@ -120,12 +153,11 @@ async def test_an_answer_that_trickles_is_not_silence_and_a_redirect_is_not_foll
             await client._request("GET", "/")
 
 
-async def test_the_server_sees_a_caller_leave_and_an_idle_connection_end(monkeypatch):
-    monkeypatch.setattr(pool, "IDLE_SECONDS", 0.01)
-    async with talking([SEVEN], [], []) as (server, client):
-        await client._request("GET", "/")
+async def test_the_server_sees_a_caller_leave_and_may_close_an_idle_connection():
+    async with talking([SEVEN, CLOSE], [], []) as (server, client):
+        await client._request("POST", "/")
         await eventually(lambda: server.closed == 1)
-        cancelled, left = (asyncio.create_task(client._request("GET", "/")) for _ in range(2))
+        cancelled, left = (asyncio.create_task(client._request("POST", "/")) for _ in range(2))
         await eventually(lambda: len(server.requests) == 3)
         cancelled.cancel()
         await eventually(lambda: server.closed == 2)

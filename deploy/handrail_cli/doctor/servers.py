@@ -10,7 +10,7 @@ import httpx2
 
 from handrail import broker, proxies
 from handrail.errors import Unavailable, describe
-from handrail.rest import refusal_in
+from handrail.rest import Answer, refusal_in
 from handrail_cli.doctor.finding import Finding
 from handrail_cli.services import SERVICES
 from handrail_service.storage.connecting import READ_ONLY
@@ -102,7 +102,8 @@ async def check_service(name: str, url: str, service_key: str | None) -> list[Fi
         async with proxies.http_client(base, base_url=base, timeout=TIMEOUT) as client:
             if not (ready := await client.get("/readyz")).is_success:
                 advice = "Mend what it names, or read its log."
-                return [Finding(name, "problem", f"not ready: {refusal_in(ready)}", advice)]
+                why = refusal_in(Answer(ready.status_code, ready.headers, ready.content), where)
+                return [Finding(name, "problem", f"not ready: {why}", advice)]
             own = await client.get(_OWN_ROUTES[name], headers=signed)
             metrics = (await client.get("/metrics")).text if name == "tools" else ""
     except (httpx2.TransportError, httpx2.InvalidURL) as error:

@@ -10,7 +10,6 @@ from handrail.backoff import retrying
 from handrail.errors import ApiError, ConfigurationError, HandrailError
 from handrail.events.over_http import HttpPublisher
 from handrail.models.events import truncate_event
-from handrail.pool import Pool
 
 MAX_PENDING_BYTES = 8 * 1024**2
 # These say nothing of any one event. Another refusal may, and must not fail its whole batch.
@@ -19,11 +18,11 @@ _REFUSES_THE_CALLER = frozenset({401, 404})
 Link = broker.Publisher | HttpPublisher
 
 
-def link_for(settings: environment.Values, pool: Pool | None = None) -> Link:
+def link_for(settings: environment.Values) -> Link:
     if urls := settings.get("HANDRAIL_AMQP_URL"):
         return broker.Publisher(environment.split_list(urls))
     if "HANDRAIL_REVIEW_URL" in settings:
-        return HttpPublisher(settings=settings, pool=pool)
+        return HttpPublisher(settings=settings)
     raise ConfigurationError(
         "HANDRAIL_REVIEW_URL is not set, and HANDRAIL_AMQP_URL is not set either. Set one, or "
         "run `handrail dev` in this folder first."

@@ -11,7 +11,6 @@ from typing import TypeVar
 from handrail import environment
 from handrail.errors import ConfigurationError, HandrailError
 from handrail.models import ExecutionStatus, ReviewStatus
-from handrail.pool import shared_pool
 from handrail.rest import RestClient
 from handrail.review import ReviewClient
 from handrail.runs.asking import Reviews
@@ -71,7 +70,7 @@ class Attempt:
 
     def _client_of(self, kind: type[Client]) -> Client:
         seconds = self._limits.outage_seconds
-        client = kind(retry_for=seconds, settings=self._settings, pool=self._pool)
+        client = kind(retry_for=seconds, settings=self._settings)
         self._clients.push_async_exit(client)
         return client
 
@@ -107,9 +106,8 @@ class Attempt:
         if hasattr(self, "loop"):
             raise HandrailError("A run object is opened once. Make another with the same run_id.")
         self.loop = asyncio.get_running_loop()
-        self._pool = await shared_pool()
         seconds = self._limits.outage_seconds
-        self.timeline.publisher = RunPublisher(self._settings, self._pool, seconds)
+        self.timeline.publisher = RunPublisher(self._settings, seconds)
         async with self._clients:
             self._clients.push_async_callback(self.timeline.publisher.leave)
             self._clients.push_async_callback(self._waits.abandon)

@@ -11,7 +11,6 @@ from handrail import environment, jsontext, tracing
 from handrail.errors import ApiError, is_outside_nodes
 from handrail.events.publisher import Publisher
 from handrail.events.sender import MAX_PENDING_BYTES, Sender, link_for
-from handrail.pool import Pool
 
 log = logging.getLogger("handrail")
 
@@ -39,15 +38,16 @@ _shared: dict[Hashable, _Shared] = {}
 class RunPublisher(Publisher):
     _has_warned = False
 
-    def __init__(self, settings: environment.Values, pool: Pool, retry_for: float) -> None:
+    def __init__(self, settings: environment.Values, retry_for: float) -> None:
         # A request belongs to one trace, so a traced run shares none.
-        self._place = self if tracing.is_on() else (pool, jsontext.digest(dict(settings)))
+        loop = asyncio.get_running_loop()
+        self._place = self if tracing.is_on() else (loop, jsontext.digest(dict(settings)))
         if self._place not in _shared:
             if "HANDRAIL_KEY" in settings:
                 # The broker knows nothing of keys, so it would not file events under the agent.
                 environment.require("HANDRAIL_REVIEW_URL", settings)
                 settings = {**settings, "HANDRAIL_AMQP_URL": ""}
-            sender = Sender(link_for(settings, pool), retry_for, MAX_PENDING_BYTES)
+            sender = Sender(link_for(settings), retry_for, MAX_PENDING_BYTES)
             _shared[self._place] = _Shared(sender)
         self._shared = _shared[self._place]
         self._shared.runs.add(self)

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from typing import Any, Self
 from unittest.mock import patch
 
-import httpx2
 from anyio.from_thread import start_blocking_portal
+from yarl import URL
 
 from handrail import jsontext, rest
 from handrail.errors import HandrailError
@@ -136,10 +136,10 @@ class Fake:
         if started := calls.running - already_running:
             await asyncio.wait(started, timeout=_SECONDS_FOR_TOOLS)
 
-    async def _answer(self, request: httpx2.Request) -> httpx2.Response:
+    async def _answer(self, method: str, url: URL, content: bytes) -> rest.Answer:
         assert self._loop, "it stands in only while it is open"
         try:
-            return await await_on(self._loop, self._services.answer(request))
+            return await await_on(self._loop, self._services.answer(method, url, content))
         except ScriptError as failure:
             self._failure = self._failure or failure
             raise

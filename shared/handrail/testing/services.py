@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import unquote
 
-import httpx2
+from yarl import URL
 
 from handrail import jsontext
 from handrail.errors import ApiError
 from handrail.models import CancelRequest, OutcomeReport, ReviewRequest, ToolCall
+from handrail.rest import Answer
 from handrail.testing.calls import Calls
 from handrail.testing.changes import Changes
 from handrail.testing.resumes import Resumes
@@ -33,24 +34,23 @@ class Services:
         self.reviews = Reviews(self.moves, changes, self.resumes)
         self.calls = Calls(self.toolbox, self.reviews, changes, self.resumes)
 
-    async def answer(self, request: httpx2.Request) -> httpx2.Response:
+    async def answer(self, method: str, url: URL, content: bytes) -> Answer:
         try:
-            status, body = 200, await self._route(request)
+            status, body = 200, await self._route(method, url, content)
         except ApiError as refusal:
             status, body = refusal.status, {"code": refusal.code, "detail": refusal.detail}
-        content = jsontext.dumps(jsontext.plain(body, 2 * jsontext.MAX_DEPTH))
-        return httpx2.Response(status, content=content, request=request)
+        return Answer(status, {}, jsontext.dumps(jsontext.plain(body, 2 * jsontext.MAX_DEPTH)))
 
-    async def _route(self, request: httpx2.Request) -> Any:
-        path = request.url.raw_path.decode().partition("?")[0]
-        route = [request.method, *map(unquote, path.partition("/api/")[2].split("/"))]
+    async def _route(self, method: str, url: URL, content: bytes) -> Any:
+        path = url.raw_path
+        route = [method, *map(unquote, path.partition("/api/")[2].split("/"))]
         if route == ["POST", "events"]:
-            lines = request.content.splitlines()
+            lines = content.splitlines()
             self.events += map(jsontext.loads_trusted, lines)
             return {"accepted": len(lines)}
-        query = dict(request.url.params)
+        query = dict(url.query)
         wait = float(query.get("wait", 0))
-        body = jsontext.loads_trusted(request.content or b"{}")
+        body = jsontext.loads_trusted(content or b"{}")
         match route:
             case ["POST", "review", "request"]:
                 return await self.reviews.request(ReviewRequest(**body), wait)
@@ -85,7 +85,7 @@ class Services:
                 return await self.calls.get(id, wait)
             case ["POST", "tools", "operations", id, "cancel"]:
                 return await self.calls.cancel(id)
-        raise ScriptError(f"The fake serves only what an agent does, not {request.method} {path}")
+        raise ScriptError(f"The fake serves only what an agent does, not {method} {path}")
 
 
 def _filters(query: dict[str, str], known: tuple[str, ...]) -> dict[str, str]:
