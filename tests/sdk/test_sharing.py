@@ -2,7 +2,9 @@
 
 import asyncio
 import sys
+import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
@@ -101,6 +103,29 @@ def test_an_exit_in_one_runs_callback_leaves_later_runs_working():
             assert run.review("offer", REFUND).data == REFUND
 
 
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_callback_that_blocks_holds_up_only_its_own_run(is_async, monkeypatch):
+    monkeypatch.setattr("handrail.runs.loop._MAX_SPARE_LOOPS", 1)
+    all_are_blocked = threading.Barrier(3, timeout=30)
+
+    def block(review):
+        all_are_blocked.wait()
+        fake.on(review.node_id).approve()
+
+    async def block_a_loop(review):
+        block(review)
+
+    def one(name):
+        on_wait = block_a_loop if is_async else block
+        with handrail.Run("desk", user_id=OWNER, on_wait=on_wait) as run:
+            return run.review(name, REFUND).data
+
+    with Fake() as fake, ThreadPoolExecutor() as threads:
+        for name in "abc":
+            fake.on(name).wait()
+        assert list(threads.map(one, "abc")) == [REFUND] * 3
+
+
 async def test_a_forked_child_has_a_thread_and_connections_of_its_own(desk, run):
     script = """
 import asyncio, multiprocessing, os, handrail
@@ -112,6 +137,10 @@ one("before")
 child = multiprocessing.get_context("fork").Process(target=one, args=["child"])
 child.start()
 child.join()
+with handrail.Run("desk", user_id="owner") as inherited:
+    if not os.fork():
+        inherited.withdraw()
+    os.wait()
 one("after")
 async def main():
     async with handrail.AsyncRun("desk", user_id="owner"):
@@ -119,6 +148,6 @@ async def main():
 asyncio.run(main())
 """
     done = await run(sys.executable, "-W", "always::ResourceWarning", "-c", script)
-    assert "ResourceWarning" not in done.stderr
+    assert "before the process forked" in done.stderr and "Unclosed" not in done.stderr
     for run_id in ("child", "after"):
         assert statuses(await desk.events(run_id)) == ["RUNNING", "COMPLETED"]

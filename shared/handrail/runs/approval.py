@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from typing import Any, Literal
 
 import anyio
@@ -16,6 +17,7 @@ from handrail.runs.waits import Waits
 log = logging.getLogger("handrail")
 
 Ending = Literal["succeeded", "failed", "cancelled", "unknown"]
+_SECONDS_FRESH = 5.0
 _SHOWN_AS = {"succeeded": ExecutionStatus.COMPLETED, "failed": ExecutionStatus.FAILED}
 
 
@@ -31,23 +33,54 @@ class AsyncApproval:
         cleanup_seconds: float,
     ) -> None:
         self.review = review
-        self.data: Any = review.payload
+        self._payload = review.payload
         self._reviews = reviews
         self._timeline = timeline
         self._waits = waits
         self._cleanup_seconds = cleanup_seconds
         self._step = Step(review.node_exec_id, review.node_id, review.payload)
         self._unused = threading.Lock()
-        self._reported = False
+        self._reported = self._was_read = self._has_lapsed = False
+        self._taken_at = time.monotonic()
+
+    @property
+    def is_unused(self) -> bool:
+        return not (self._reported or self._unused.locked())
+
+    @property
+    def data(self) -> Any:
+        self._was_read = True
+        return self._payload
+
+    @property
+    def is_fresh(self) -> bool:
+        return time.monotonic() - self._taken_at < _SECONDS_FRESH
 
     def enter(self) -> Any:
         """The claim has recorded the dispatch already."""
+        if self._has_lapsed:
+            raise HandrailError("Use an approval inside its run's `with` block")
         if self._reported or not self._unused.acquire(blocking=False):
             raise AlreadyUsed("An approval covers one action", self.review)
         return self.data
 
     async def __aenter__(self) -> Any:
+        if not (self.is_fresh or self._has_lapsed or self._reported):
+            # Kept for long, it is listed as unknown, and an admin may have had it done another way.
+            now = await self._reviews.get(self._step.id)
+            if now.outcome and now.outcome.status is not OutcomeStatus.DISPATCHED:
+                self._reported = True
+                raise AlreadyUsed(f"It has been settled as {now.outcome.status} meanwhile", now)
         return self.enter()
+
+    async def lapse(self) -> None:
+        """As its run ends. An action that never began must not be left as one that may have."""
+        if self._reported or not self._unused.acquire(blocking=False):
+            return
+        self._has_lapsed = True
+        if not self._was_read:  # Or the program may have acted without the block.
+            log.warning("The approval of %r was taken, and never entered", self._step.name)
+            await self.report("cancelled", "The run ended without entering the approval's block")
 
     async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
         if self._reported:

@@ -1,5 +1,6 @@
 """Asking for a review or an answer, waiting for it, and taking the approval."""
 
+import asyncio
 import uuid
 from typing import Any, Literal, TypedDict
 
@@ -47,6 +48,9 @@ class Reviews:
         self._cleanup_seconds = cleanup_seconds
         self._used_without_key: set[str] = set()
         self._revisions = Revisions()
+        self._approvals: list[AsyncApproval] = []
+        self._unanswered: dict[str, ReviewRequest] = {}
+        """By review, a claim that may have won although its caller never heard so."""
 
     async def review(self, name: str, data: Any, options: ReviewOptions) -> AsyncApproval:
         _refuse_unknown("review", options.keys() - ReviewOptions.__optional_keys__)
@@ -57,11 +61,32 @@ class Reviews:
             self._check_keyless(name, answer)
         if not answer.first_use:
             raise _used(review)
+        approval = self._approval_of(review)
         step = Step(review.node_exec_id, name, review.payload)
         await self._timeline.show_step(step, ExecutionStatus.RUNNING)
-        return AsyncApproval(
+        return approval
+
+    async def report_unused(self) -> None:
+        """As the opening ends: each approval that it took, and never acted on."""
+        await asyncio.gather(*(approval.lapse() for approval in self._approvals))
+        for claim in list(self._unanswered.values()):
+            # Only once someone has the approval can a repeat ask who, without taking it.
+            outcome = (await self._client.get(claim.node_exec_id)).outcome
+            if outcome and outcome.status is OutcomeStatus.DISPATCHED:
+                answer = await self._client.request(claim)
+                if answer.first_use:
+                    await self._approval_of(answer.review).lapse()
+
+    @property
+    def may_have_unused(self) -> bool:
+        return bool(self._unanswered) or any(each.is_unused for each in self._approvals)
+
+    def _approval_of(self, review: Review) -> AsyncApproval:
+        approval = AsyncApproval(
             review, self._client, self._timeline, self._waits, self._cleanup_seconds
         )
+        self._approvals = [*(each for each in self._approvals if each.is_unused), approval]
+        return approval
 
     async def ask(
         self, name: str, question: Any, schema: dict[str, Any] | None, options: QuestionOptions
@@ -87,13 +112,11 @@ class Reviews:
     async def _approved(self, request: ReviewRequest) -> ReviewAnswer:
         """Wait for the approval, and claim it; or raise `Rejected` or `Paused`."""
         request, answer = await self._open(request)
-        acts = request.kind == "approval"
-        claim = {"claim": uuid.uuid4().hex, "will_report": acts, "dispatches": acts}
         decision = None
         while decision is None:  # Again only if a restored database has lost the decision.
             await self._wait(answer)
             # Claimed only now: a wait that outlived this process would take the approval with it.
-            answer = await self._client.request(request.model_copy(update=claim))
+            answer = await self._claim(request)
             review, decision = answer.review, answer.decision
         if not decision.should_proceed:
             if review.revise:
@@ -103,6 +126,18 @@ class Reviews:
             await self._timeline.end_step(step, rejected)
             raise rejected
         return answer
+
+    async def _claim(self, request: ReviewRequest) -> ReviewAnswer:
+        if (claim := self._unanswered.pop(request.node_exec_id, None)) is None:
+            acts = request.kind == "approval"
+            fields = {"claim": uuid.uuid4().hex, "will_report": acts, "dispatches": acts}
+            claim = request.model_copy(update=fields)
+        try:
+            return await self._client.request(claim)
+        except BaseException as error:
+            if not (isinstance(error, ApiError) and error.status < 500):
+                self._unanswered.setdefault(request.node_exec_id, claim)
+            raise
 
     def _request(
         self, kind: Literal["review", "question"], name: str, data: Any, fields: dict[str, Any]

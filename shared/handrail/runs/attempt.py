@@ -117,10 +117,20 @@ class Attempt:
                 yield
             except BaseException as error:
                 self.is_open = False
+                await self._report_unused()
                 await self._end_early(run, error)
                 raise
             self.is_open = False
+            await self._report_unused()
             await self._show_end(run, None)
+
+    async def _report_unused(self) -> None:
+        if self._reviews and self._reviews.may_have_unused:
+            try:
+                async with asyncio.timeout(self._limits.cleanup_seconds):
+                    await self._reviews.report_unused()
+            except (HandrailError, TimeoutError) as failure:
+                log.error("Run %r may have an unused approval: %r", self.timeline.run_id, failure)
 
     async def _end_early(self, run: HasOutput, error: BaseException) -> None:
         """Nothing here may hide `error`, or keep Ctrl-C waiting for long."""

@@ -49,7 +49,7 @@ class BaseRun(HasOutput):
 
         A wait for a review raises `Paused` after `pause_after` seconds: by default never, or at
         once if decisions go to a `resume_queue`. `groups` are the user's, for tools that ask.
-        `on_wait` is told of each review that the run starts to wait for; it must not block.
+        `on_wait` is told of each review that the run starts to wait for.
         With `keep_reviews`, a run that stops short withdraws nothing. `turn` tells this opening's
         model calls from those of others, for a model that uses its ids again and has no history.
         """
@@ -67,7 +67,7 @@ class BaseRun(HasOutput):
         settings = environment.read()
         timeline = Timeline(user_id, agent, version, run_id, inputs, "HANDRAIL_KEY" in settings)
         self.id = timeline.run_id
-        waits = Waits(timeline, on_wait, pause_after, resume_queue)
+        self._waits = waits = Waits(timeline, on_wait, pause_after, resume_queue)
         self._prepared = Attempt(settings, timeline, waits, list(groups), keep_reviews, turn)
 
     @property

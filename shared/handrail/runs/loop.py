@@ -1,11 +1,12 @@
-"""One event loop on a thread of its own, for code that is not async."""
+"""Event loops on threads of their own, for code that is not async."""
 
 import asyncio
+import inspect
 import os
 import sys
 import threading
-from collections.abc import Coroutine, Iterator
-from concurrent.futures import wait
+from collections.abc import Callable, Coroutine, Iterator
+from concurrent.futures import Future, wait
 from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -15,40 +16,81 @@ T = TypeVar("T")
 Loop = asyncio.AbstractEventLoop
 
 _SECONDS_BETWEEN_LOOKS = 0.25
+_MAX_SPARE_LOOPS = 32
 
 
-class _SharedLoop:
-    _loop: Loop | None
-
+class _Loops:
     def __init__(self) -> None:
-        self._forget()
+        self.inherited: list[Loop] = []
+        """Those of the process that forked this one, which has none of their threads."""
+        self._lock = threading.Lock()
+        self._shared: Loop | None = None
+        self._spare: list[Loop] = []
         if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._forget)  # A child has none of our threads.
+            os.register_at_fork(after_in_child=self._forget)
 
-    def __call__(self) -> Loop:
+    def shared(self) -> Loop:
         """The loop of every sync run in this process, which lasts as long as that does."""
         with self._lock:
-            if self._loop is None:
-                loop = asyncio.new_event_loop()
-                threading.Thread(
-                    target=_keep_running, args=[loop], name="handrail", daemon=True
-                ).start()
-                self._loop = loop
-            return self._loop
+            self._shared = self._shared or _started()
+            return self._shared
+
+    def lend(self) -> Loop:
+        with self._lock:
+            return self._spare.pop() if self._spare else _started()
+
+    async def take_back(self) -> None:
+        """Runs on a loop that was lent, and so only once nothing blocks that."""
+        loop = asyncio.get_running_loop()
+        left = asyncio.all_tasks() - {asyncio.current_task()}
+        await asyncio.gather(*(task for task in left if task.cancel()), return_exceptions=True)
+        with self._lock:
+            if len(self._spare) < _MAX_SPARE_LOOPS:
+                self._spare.append(loop)
+                return
+        await loop.shutdown_asyncgens()
+        loop.stop()
 
     def _forget(self) -> None:
-        self._lock = threading.Lock()
-        self._loop = None
+        self.inherited += filter(None, [self._shared, *self._spare])
+        self._lock, self._shared, self._spare = threading.Lock(), None, []
 
 
-shared_loop = _SharedLoop()
+loops = _Loops()
 
 
-def _keep_running(loop: Loop) -> None:
-    while True:
+def _started() -> Loop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=_run_until_stopped, args=[loop], name="handrail", daemon=True).start()
+    return loop
+
+
+def _run_until_stopped(loop: Loop) -> None:
+    while not loop.is_closed():
         # If one run's `on_wait` raises these, they reach that run, and must not end the others.
         with suppress(SystemExit, KeyboardInterrupt):
             loop.run_forever()
+            loop.close()
+
+
+async def call(callback: Callable[[T], object], argument: T) -> None:
+    if inspect.isawaitable(told := callback(argument)):
+        await told
+
+
+class CallbackLoop:
+    """Where a sync run calls its program back, so that a call that blocks holds up no other run."""
+
+    _loop: Loop | None = None
+
+    async def call(self, callback: Callable[[T], object], argument: T) -> None:
+        self._loop = self._loop or loops.lend()
+        await await_on(self._loop, call(callback, argument))
+
+    def close(self) -> None:
+        """Tasks that the callbacks have left are cancelled."""
+        if self._loop:
+            asyncio.run_coroutine_threadsafe(loops.take_back(), self._loop)
 
 
 def block_on(loop: Loop, work: Coroutine[Any, Any, T], for_thread: int | None = None) -> T:
@@ -56,7 +98,7 @@ def block_on(loop: Loop, work: Coroutine[Any, Any, T], for_thread: int | None = 
     if _is_running_here(loop):
         work.close()
         raise HandrailError("A sync call would block this AsyncRun. Await it, or use handrail.Run.")
-    future = asyncio.run_coroutine_threadsafe(work, loop)
+    future = _submit(loop, work)
     try:
         in_a_pool = for_thread != threading.get_ident()
         while for_thread and in_a_pool and not wait([future], _SECONDS_BETWEEN_LOOKS).done:
@@ -65,6 +107,15 @@ def block_on(loop: Loop, work: Coroutine[Any, Any, T], for_thread: int | None = 
         return future.result()
     finally:
         future.cancel()
+
+
+def _submit(loop: Loop, work: Coroutine[Any, Any, T]) -> Future[T]:
+    if loop in loops.inherited:
+        work.close()
+        raise HandrailError(
+            "This run was opened before the process forked. Open another here, with its run_id."
+        )
+    return asyncio.run_coroutine_threadsafe(work, loop)
 
 
 def _is_running_here(loop: Loop) -> bool:
@@ -90,7 +141,7 @@ async def await_on(loop: Loop, work: Coroutine[Any, Any, T]) -> T:
     """Run `work` on `loop` from any loop."""
     if loop is asyncio.get_running_loop():
         return await work
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
+    return await asyncio.wrap_future(_submit(loop, work))
 
 
 @contextmanager

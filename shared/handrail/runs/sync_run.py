@@ -1,14 +1,14 @@
 """A run, for code that is not async."""
 
 from collections.abc import Coroutine, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, closing
 from typing import Any, Self, TypeVar, Unpack
 
 from handrail.models import Review
 from handrail.runs.approval import AsyncApproval, Ending
 from handrail.runs.asking import QuestionOptions, ReviewOptions
 from handrail.runs.base import BaseRun
-from handrail.runs.loop import Loop, block_on, entered_on, shared_loop
+from handrail.runs.loop import CallbackLoop, Loop, block_on, entered_on, loops
 from handrail.runs.result import ToolResult
 from handrail.runs.timeline import Step
 from handrail.runs.withdrawal import WITHDRAWN
@@ -20,16 +20,21 @@ class Approval:
     """`with` it gives the approved data, and reports how the block ended."""
 
     def __init__(self, approval: AsyncApproval, loop: Loop) -> None:
-        self.data = approval.data
         self._approval = approval
         self._loop = loop
+
+    @property
+    def data(self) -> Any:
+        return self._approval.data
 
     @property
     def review(self) -> Review:
         return self._approval.review
 
     def __enter__(self) -> Any:
-        return self._approval.enter()
+        if self._approval.is_fresh:
+            return self._approval.enter()
+        return block_on(self._loop, self._approval.__aenter__())
 
     def __exit__(self, *ending: Any) -> None:
         block_on(self._loop, self._approval.__aexit__(*ending))
@@ -44,7 +49,8 @@ class Run(BaseRun):
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            stack.enter_context(entered_on(shared_loop(), self._prepared.opened(self)))
+            self._waits.call_back = stack.enter_context(closing(CallbackLoop())).call
+            stack.enter_context(entered_on(loops.shared(), self._prepared.opened(self)))
             stack.enter_context(self._as_current())
             self._stack = stack.pop_all()
         return self

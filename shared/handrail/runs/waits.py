@@ -1,13 +1,13 @@
 """How a run waits, and for what, so that it can show that and withdraw it."""
 
 import asyncio
-import inspect
 import math
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 from handrail.models import ExecutionStatus, Review
+from handrail.runs import loop
 from handrail.runs.timeline import Timeline
 
 # Asking again would give an answer that is hardly fresher by the time that it is used.
@@ -27,6 +27,7 @@ class Waits:
         self.pause_after = pause_after
         """None if the run never pauses."""
         self.resume_queue = resume_queue
+        self.call_back: Callable[..., Awaitable[None]] = loop.call
         self._on_wait = on_wait
         self._timeline = timeline
         self._requests: set[asyncio.Task[Any]] = set()
@@ -47,8 +48,8 @@ class Waits:
         self.review_ids.add(review.node_exec_id)
         if len(self.review_ids) == 1:
             await self._timeline.show_run(ExecutionStatus.REVIEW)
-        if self._on_wait and inspect.isawaitable(told := self._on_wait(review)):
-            await told
+        if self._on_wait:
+            await self.call_back(self._on_wait, review)
 
     async def end(self, review_id: str) -> None:
         last = self.review_ids == {review_id}
