@@ -1,5 +1,6 @@
 import asyncio
 import sys
+import threading
 from contextlib import asynccontextmanager, suppress
 
 import pytest
@@ -58,6 +59,14 @@ async def test_an_executor_exits_at_each_review_and_the_worker_finishes_its_run(
         await desk.events("run")
 
     assert done == [("pay", EDITED), ("mail", REFUND)]
+
+
+async def test_sync_handlers_run_as_many_at_once_as_the_setting_says(send, monkeypatch):
+    monkeypatch.setenv("HANDRAIL_RESUME_CONCURRENCY", "33")  # One more than asyncio's most.
+    together, met = threading.Barrier(33, timeout=30), []
+    await send(*map(str, range(33)))
+    async with working(lambda _: met.append(together.wait())):
+        await eventually(lambda: len(met) == 33)
 
 
 async def test_a_failure_is_tried_again_and_holds_up_nothing(send, monkeypatch, caplog):

@@ -256,7 +256,7 @@ async def test_after_a_crash_the_same_review_is_found_and_still_unused(desk, lau
     assert (await run(sys.executable, "-c", WAITING_AGENT)).stdout == "paid 100\n"
 
 
-async def test_an_approval_that_is_taken_and_never_reported_becomes_unknown(desk, database_url):
+async def test_only_an_action_that_began_and_was_never_reported_becomes_unknown(desk, database_url):
     async with a_run(on_wait=desk.decide) as run:
         taken, begun = await run.review("pay", REFUND), await run.review("mail", {})
         await begun.__aenter__()
@@ -264,7 +264,8 @@ async def test_an_approval_that_is_taken_and_never_reported_becomes_unknown(desk
     await sql.execute("UPDATE handrail_review.reviews SET updated_at = now() - interval '15 min'")
     await sql.close()
 
-    assert [(await desk.read(each.review)).outcome_unknown for each in (taken, begun)] == [True] * 2
+    unknown = [(await desk.read(each.review)).outcome_unknown for each in (taken, begun)]
+    assert unknown == [False, True]
 
 
 async def test_waits_ride_out_a_restart_of_the_services(desk):
@@ -382,3 +383,4 @@ print(*sys.modules)
     loaded = set((await run(sys.executable, "-c", script)).stdout.split())
     assert "handrail.runs.sync_run" in loaded
     assert not loaded & {"starlette", "uvicorn", "sqlalchemy", "asyncpg", "langchain", "agents"}
+    assert not loaded & {"aiohttp", "httpx2"}, "a request loads what it needs"

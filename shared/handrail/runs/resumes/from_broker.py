@@ -66,9 +66,7 @@ class FromBroker:
         async with asyncio.timeout(broker.CONFIRM_TIMEOUT):
             prefetch = self._handling.concurrency
             queue = await broker.open_resume_queue(connection, self._queue, prefetch)
-            queue.channel.close_callbacks.add(lambda *_: over.set())
-            channel = await queue.channel.get_underlay_channel()
-            channel.on_consumer_cancel_callbacks.add(lambda _: over.set())
+            await broker.set_when_lost(queue, over)
             await queue.consume(receive)
         try:
             await over.wait()

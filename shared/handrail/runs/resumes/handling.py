@@ -4,6 +4,8 @@ import asyncio
 import inspect
 import logging
 from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -31,6 +33,8 @@ class Handling:
         self.concurrency = limits.resume_concurrency
         self._drain_seconds = limits.resume_drain_seconds
         self._handler = handler
+        # Not the loop's own: it has fewer, and looks up host names in them to renew a lease.
+        self._threads = ThreadPoolExecutor(self.concurrency)
         self._tasks: set[asyncio.Task[Any]] = set()
         self._run_locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
@@ -46,6 +50,9 @@ class Handling:
             await asyncio.wait(self._tasks, timeout=self._drain_seconds)
 
     async def stop(self) -> None:
+        threads, self._threads = self._threads, ThreadPoolExecutor(self.concurrency)
+        # A loop waits for its executor as it ends, which lets sync handlers finish.
+        asyncio.get_running_loop().run_in_executor(None, threads.shutdown)
         for task in self._tasks:
             task.cancel(WORKER_STOPPED)
         await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -58,7 +65,9 @@ class Handling:
         try:
             async with lock:
                 # A sync handler runs in the thread; an async one only makes its coroutine there.
-                result = await asyncio.to_thread(self._handler, resume)
+                result = await asyncio.get_running_loop().run_in_executor(
+                    self._threads, copy_context().run, self._handler, resume
+                )
                 if inspect.isawaitable(result):
                     await result
         except Stopped as stop:
