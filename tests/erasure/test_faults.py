@@ -1,6 +1,5 @@
 """An erasure outlasts a crash and an outage, and says what it waits for and what is left."""
 
-import asyncio
 from datetime import UTC, datetime
 
 from handrail import broker
@@ -14,12 +13,18 @@ from tests.harness import eventually, free_port
 from tests.keys_and_stops.company import SERVICE
 
 ALLOW = '[[policy]]\nname = "all"\nnodes = ["mail"]\naction = "allow"'
+COPY_THE_REVIEW = """
+    INSERT INTO reviews SELECT copy.* FROM reviews, generate_series(1, $1) AS n,
+        json_populate_record(reviews, json_build_object('node_exec_id', n, 'position', n + 1)) copy
+"""
 
 
 async def test_another_replica_goes_on_after_a_crash_in_mid_batch(office, spawn, sql):
     first = await spawn("review", office.config(ALLOW))
-    ids = [f"r{number}" for number in range(ERASED_AT_ONCE + 10)]
-    await asyncio.gather(*(office.ask(SERVICE, id, input_data=mark("payload")) for id in ids))
+    await office.ask(SERVICE, "first", input_data=mark("payload"))
+    await sql.execute(COPY_THE_REVIEW, ERASED_AT_ONCE)
+    await sql.execute("SELECT setval('reviews_position_seq', max(position)) FROM reviews")
+    await office.ask(SERVICE, "last", input_data=mark("payload"))
     async with sql.transaction():
         await sql.execute("SELECT FROM reviews ORDER BY position DESC LIMIT 1 FOR UPDATE")
         erasure = await office.begin(user_id="alice")
@@ -33,7 +38,7 @@ async def test_another_replica_goes_on_after_a_crash_in_mid_batch(office, spawn,
     await sql.execute("UPDATE erasures SET due_at = due_at - $1::interval", LEASE)
     second = office.at(review=None)
     await second.start("review")
-    assert (await second.until_done(erasure))["erased"]["reviews"] == len(ids)
+    assert (await second.until_done(erasure))["erased"]["reviews"] == ERASED_AT_ONCE + 2
     assert await found_in_tables(sql) == {}
 
 

@@ -57,7 +57,10 @@ async def test_what_is_erased_by_age_and_what_is_spared(office, sql, handrail):
     assert not (await office.operation(lost))["erased"]
     assert await office.listed(office.admin, "/api/erasures", "id") == []
     options = "--config", office.config(), "--since", "1h", "--user", "root", "--admin", "--json"
-    assert (await handrail("policy", "replay", *options)).json()["judged"] == len(spared) + 1
+    replayed = (await handrail("policy", "replay", *options)).json()
+    # No policy names the call of `send`, so its name is enough to judge it.
+    assert replayed["judged"] == len([*spared, lost, "send"])
+    assert "reviews that are erased: 3" in replayed["not_replayed"]
 
     assert (await office.ask(SERVICE, "unused", node_id="unused", claim="late"))["first_use"]
     finding = {"status": "succeeded"}
