@@ -128,16 +128,17 @@ def test_a_callback_that_blocks_holds_up_only_its_own_run(is_async, monkeypatch)
 
 async def test_a_forked_child_has_a_thread_and_connections_of_its_own(desk, run):
     script = """
-import asyncio, multiprocessing, os, handrail
+import asyncio, multiprocessing, os, sys, time, handrail
 os.environ["HANDRAIL_AMQP_URL"] = ""
 def one(run_id):
     with handrail.Run("desk", user_id="owner", run_id=run_id):
         pass
-one("before")
-child = multiprocessing.get_context("fork").Process(target=one, args=["child"])
-child.start()
-child.join()
 with handrail.Run("desk", user_id="owner") as inherited:
+    while "aiohttp" not in sys.modules:  # The run's thread is then importing it.
+        time.sleep(0.001)
+    child = multiprocessing.get_context("fork").Process(target=one, args=["child"])
+    child.start()
+    child.join()
     if not os.fork():
         inherited.withdraw()
     os.wait()
@@ -148,6 +149,7 @@ async def main():
 asyncio.run(main())
 """
     done = await run(sys.executable, "-W", "always::ResourceWarning", "-c", script)
-    assert "before the process forked" in done.stderr and "Unclosed" not in done.stderr
+    assert "before the process forked" in done.stderr
+    assert "ResourceWarning" not in done.stderr and "Unclosed" not in done.stderr
     for run_id in ("child", "after"):
         assert statuses(await desk.events(run_id)) == ["RUNNING", "COMPLETED"]

@@ -17,6 +17,7 @@ Loop = asyncio.AbstractEventLoop
 
 _SECONDS_BETWEEN_LOOKS = 0.25
 _MAX_SPARE_LOOPS = 32
+_SECONDS_FOR_A_FORK = 5.0
 
 
 class _Loops:
@@ -26,8 +27,11 @@ class _Loops:
         self._lock = threading.Lock()
         self._shared: Loop | None = None
         self._spare: list[Loop] = []
+        self._forking = threading.local()
         if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._forget)
+            os.register_at_fork(
+                before=self._hold_still, after_in_parent=self._go_on, after_in_child=self._forget
+            )
 
     def shared(self) -> Loop:
         """The loop of every sync run in this process, which lasts as long as that does."""
@@ -50,6 +54,22 @@ class _Loops:
                 return
         await loop.shutdown_asyncgens()
         loop.stop()
+
+    def _hold_still(self) -> None:
+        """A lock that the shared loop held at a fork, as for an import, would hang the child."""
+        is_still, is_over = threading.Event(), threading.Event()
+        self._forking.is_over = is_over
+
+        def hold() -> None:
+            is_still.set()
+            is_over.wait(_SECONDS_FOR_A_FORK)
+
+        if self._shared and not _is_running_here(self._shared):
+            self._shared.call_soon_threadsafe(hold)
+            is_still.wait(_SECONDS_FOR_A_FORK)
+
+    def _go_on(self) -> None:
+        self._forking.is_over.set()
 
     def _forget(self) -> None:
         self.inherited += filter(None, [self._shared, *self._spare])
