@@ -40,13 +40,14 @@ export class Publisher {
   private pendingBytes = 0;
   private sending?: Promise<void>;
   private failure?: unknown;
-  private hasWarned = false;
+  /** The names of the steps that the key may not show. Each piece would be refused again. */
+  private readonly hidden = new Set<unknown>();
 
   constructor(private readonly service: Service) {}
 
   /** Returns at once. `close` throws if the event could not be sent. */
   enqueue(event: Event): void {
-    if (this.closed.signal.aborted) return;
+    if (this.closed.signal.aborted || this.hidden.has(event.node_id)) return;
     // The step's last event has all its text, so pieces need not pile up during an outage.
     if (isPiece(event) && this.pendingBytes > MAX_PENDING_BYTES) return;
     // With an id, or an offset, an event that is sent again after a lost answer is shown once.
@@ -121,10 +122,12 @@ export class Publisher {
     if (!refusal) return;
     if (!isOutsideNodes(refusal)) {
       this.failure = refusal;
-    } else if (!this.hasWarned) {
-      this.hasWarned = true;
+      return;
+    }
+    if (!this.hidden.size) {
       console.warn(`Watchers will not see some steps of this run: ${refusal.message}`);
     }
+    for (const { event } of batch) this.hidden.add(event.node_id);
   }
 
   private async refusalOf(batch: Line[]): Promise<ApiError | undefined> {
