@@ -28,7 +28,8 @@ _FORKS.set_forkserver_preload(
         *("handrail_cli.main", "handrail_cli.stack.service", "handrail_cli.doctor.examine"),
         # What a service or a library imports on first use.
         *("alembic.command", "anyio._backends._asyncio", "handrail_service.cel.parser"),
-        *("httpcore2", "uvicorn.loops.uvloop", "uvicorn.protocols.http.httptools_impl"),
+        *("handrail.pool", "httpcore2", "httpx2"),
+        *("uvicorn.loops.uvloop", "uvicorn.protocols.http.httptools_impl"),
     ]
 )
 
