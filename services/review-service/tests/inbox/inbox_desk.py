@@ -49,6 +49,12 @@ REFUND_SCHEMA = {
 VIOLATIONS = """async () => (await axe.run({resultTypes: ["violations"], selectors: false}))
     .violations.map(
     (found) => [found.id, found.nodes.map((node) => node.html.slice(0, 200))])"""
+# Playwright would try the click five times meanwhile, and then pause for half a second.
+UNTIL_SETTLED = """(dialog) => new Promise((done) => {
+    const look = () => dialog.classList.contains("settling") || done();
+    new MutationObserver(look).observe(dialog, {attributes: true});
+    look();
+})"""
 TOO_WIDE = """[document.documentElement, ...document.querySelectorAll('.scroller, .dialog-body')]
     .some((element) => element.scrollWidth > element.clientWidth)"""
 OFF_THE_EDGE = """[...document.querySelectorAll('button, input, select, a.button')]
@@ -222,6 +228,7 @@ async def press(within, name):
 
 
 async def confirm(page, name="Approve"):
+    await page.get_by_role("dialog").evaluate(UNTIL_SETTLED)
     await press(page.get_by_role("dialog"), name)
     await expect(page.get_by_role("dialog")).to_have_count(0)
 
