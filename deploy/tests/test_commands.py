@@ -4,8 +4,8 @@ import asyncio
 import json
 import time
 
+import aiohttp
 import click
-import httpx2
 import jwt
 import pytest
 from click.testing import CliRunner
@@ -130,10 +130,10 @@ def test_the_caller_is_the_most_explicit_one_given(keys):
     ],
 )
 def test_a_command_signs_the_token_that_its_route_needs(keys, monkeypatch, command, audience):
-    def send(_client, request, **_):
-        raise SystemExit(request.headers["authorization"].removeprefix("Bearer "))
+    def send(*_, headers, **__):
+        raise SystemExit(headers["Authorization"].removeprefix("Bearer "))
 
-    monkeypatch.setattr(httpx2.AsyncClient, "send", send)
+    monkeypatch.setattr(aiohttp.ClientSession, "request", send)
     urls = {f"HANDRAIL_{name}_URL": "http://127.0.0.1" for name in ("REVIEW", "TOOLS")}
     result = CliRunner(env=urls).invoke(main, [*command.split(), "--user", "ann"])
     assert claims_in(result.stdout)["aud"] == audience

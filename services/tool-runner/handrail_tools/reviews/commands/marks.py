@@ -16,8 +16,8 @@ Marks = tuple[Mark, ...]
 
 
 class MarkNotStored(Unavailable):
-    def __init__(self, cause: Unavailable) -> None:
-        super().__init__(cause.dependency, "this call sets a mark, which could not be stored")
+    def __init__(self, dependency: str) -> None:
+        super().__init__(dependency, "this call sets a mark, which could not be stored")
 
 
 class Marker:
@@ -57,7 +57,7 @@ class Marker:
         try:
             await self._reviews.set_marks(call)
         except Unavailable as cause:
-            raise MarkNotStored(cause) from cause
+            raise MarkNotStored(cause.dependency) from cause
         if len(self._stored_until) >= MAX_REMEMBERED:
             self._stored_until.clear()
         self._stored_until[key] = moment + SECONDS_REMEMBERED
