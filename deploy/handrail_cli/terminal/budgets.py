@@ -16,7 +16,7 @@ def budget_row(budget: Budget) -> dict[str, object]:
         "for": whose,
         **{name: amount and f"{Decimal(amount):,f}" for name, amount in amounts.items()},
         "unit": budget.unit,
-        "over": as_duration(budget.window) if budget.window else f"a {budget.period}",
+        "period": as_duration(budget.window) if budget.window else f"a {budget.period}",
         "resets": budget.resets_at and local_time(budget.resets_at),
     }
 

@@ -68,8 +68,9 @@ def _operation(
     errors |= {422} if parameters or endpoint.body else set()
     errors |= {404} if endpoint.path_parameters else set()
     errors |= {413} if endpoint.body else set()
-    answers = {declared.status: schemas[endpoint, "answer"]}
-    answers |= dict.fromkeys(sorted(errors), schemas["error"])
+    is_empty = declared.status == HTTPStatus.NO_CONTENT
+    answers = {declared.status: {} if is_empty else _content(schemas[endpoint, "answer"])}
+    answers |= dict.fromkeys(sorted(errors), _content(schemas["error"]))
     operation = {
         "operationId": endpoint.handler.__name__,
         "summary": summary,
@@ -77,8 +78,8 @@ def _operation(
         "security": [{"bearer": []}, *([{}] if Kind.ANONYMOUS in declared.allow else [])],
         "parameters": parameters,
         "responses": {
-            str(status): {"description": HTTPStatus(status).phrase, **_content(schema)}
-            for status, schema in answers.items()
+            str(status): {"description": HTTPStatus(status).phrase, **content}
+            for status, content in answers.items()
         },
     }
     if endpoint.body:
