@@ -18,7 +18,7 @@ def has_no_run(graph_exec_id: str) -> bool:
 
 
 class Mark(NamedTuple):
-    name: str
+    name: Id
     scope: Literal["run", "agent"]
 
 
