@@ -186,7 +186,7 @@ configs:
           {"vhost": "/", "user": "review",
            "configure": "^handrail[.]",
            "write": "^amq[.]default|^handrail[.]events",
-           "read": "^handrail[.](events|beats)"},
+           "read": "^handrail[.](events|beats|resume[.](?!tool-runner$$))"},
           {"vhost": "/", "user": "tools",
            "configure": "^handrail[.](beats|resume[.])",
            "write": "^(amq[.]default|handrail[.]events)$$",

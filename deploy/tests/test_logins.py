@@ -134,7 +134,8 @@ async def test_an_existing_broker_gains_users_who_can_read_only_what_is_theirs(p
 
         assert await who_may(reading(broker.EVENTS_STREAM)) == ["gateway", "review"]
         assert await who_may(reading("handrail.resume.tool-runner")) == ["tools"]
-        assert await who_may(reading("handrail.resume.shop")) == []
+        # The review service moves an agent's messages to where a key can take them over HTTP.
+        assert await who_may(reading("handrail.resume.shop")) == ["review"]
         assert await who_may(copying_events) == []
         async with await aio_pika.connect(server.url) as connection:
             queue = await broker.open_resume_queue(connection, "shop", 1)
