@@ -15,7 +15,8 @@ from handrail_service.storage.database import Queries, Row
 SETTINGS = {
     # Whatever a crash undoes is read from the stream again, as the bookmark is undone with it.
     "synchronous_commit": "off",
-    # A plan that was made while the tables were empty is kept while they grow.
+    # A plan that was made while the tables were small may take any index, and read all of it.
+    "plan_cache_mode": "force_custom_plan",
     "enable_seqscan": "off",
     "jit": "off",
     # A frozen replica's lock must not outlast its lease.
