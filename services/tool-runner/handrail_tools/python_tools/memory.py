@@ -1,14 +1,17 @@
 """How much memory a worker may hold, and whether it does, with the processes that it starts."""
 
-import time
-from collections import defaultdict
+import asyncio
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache
+from itertools import chain, repeat
 from pathlib import Path
 
 import psutil
 
 SHARE_OF_MEMORY = 0.75
+SECONDS_BETWEEN_LOOKS = 0.2
+# A search for new children reads every process of the machine.
+LOOKS_BETWEEN_SEARCHES = 15
 _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -21,25 +24,23 @@ def default_memory_limit() -> int:
     return int(min(limits) * SHARE_OF_MEMORY)
 
 
-def holds_over(limit: int, ancestor: int) -> bool:
-    """Whether the descendants of that process do, all together. Blocks."""
-    children = _children_by_parent(int(time.monotonic()))
-    family = list(children.get(ancestor, ()))
-    for member in family:
-        family += children.get(member.pid, ())
-    # The quick sum counts a page once for each fork that shares it.
-    return sum(map(_resident, family)) > limit and sum(map(_share_of, family)) > limit
+async def until_over(limit: int, ancestor: int) -> None:
+    """Returns once the descendants of that process hold more, all together."""
+    # The worker itself may still be starting, so the first searches come sooner.
+    for looks in chain((1, 2, 4, 8), repeat(LOOKS_BETWEEN_SEARCHES)):
+        family = await asyncio.to_thread(_descendants, ancestor)
+        for _ in range(looks):
+            await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
+            # The quick sum counts a page once for each fork that shares it.
+            may_be_over = sum(map(_resident, family)) > limit
+            if may_be_over and await asyncio.to_thread(sum, map(_share_of, family)) > limit:
+                return
 
 
-@lru_cache(maxsize=1)
-def _children_by_parent(_second: int) -> dict[int, list[psutil.Process]]:
-    """It reads every process, so all workers share one reading a second."""
-    children = defaultdict(list)
-    for pid in psutil.pids():
-        with suppress(psutil.Error):
-            process = psutil.Process(pid)
-            children[process.ppid()].append(process)
-    return children
+def _descendants(ancestor: int) -> list[psutil.Process]:
+    with suppress(psutil.Error):
+        return psutil.Process(ancestor).children(recursive=True)
+    return []
 
 
 def _resident(process: psutil.Process) -> int:

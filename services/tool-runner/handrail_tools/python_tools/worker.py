@@ -12,7 +12,7 @@ from handrail.tools import ToolContext
 from handrail.tools.results import NotSent
 from handrail_service.process.background import in_background
 from handrail_tools.python_tools import messages
-from handrail_tools.python_tools.memory import holds_over
+from handrail_tools.python_tools.memory import until_over
 from handrail_tools.python_tools.messages import Check, Complete, Loaded, Progressed, Report, Run
 from handrail_tools.python_tools.process import Process
 from handrail_tools.toolbox.dispatch import Crashed
@@ -158,10 +158,8 @@ class Worker(asyncio.Protocol):
             asked.context.report_progress(report.message, done=report.done, total=report.total)
 
     async def _watch_memory(self) -> None:
-        while True:
-            await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
-            if await asyncio.to_thread(holds_over, self._max_memory, self._process.pid):
-                self.hang_up(f"took over {self._max_memory // 1024**2} MiB of memory")
+        await until_over(self._max_memory, self._process.pid)
+        self.hang_up(f"took over {self._max_memory // 1024**2} MiB of memory")
 
     def _look(self) -> None:
         now = time.monotonic()
