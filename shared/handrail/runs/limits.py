@@ -21,7 +21,7 @@ class Limits(BaseModel):
     resume_concurrency: Annotated[PositiveInt, Field(le=2000)] = 16
     """Messages that a Python resume worker holds at once. It handles each run's one at a time."""
     resume_drain_seconds: _Seconds = 30
-    """How long a stopping Python worker waits before it cancels async handlers. Sync ones
+    """How long a stopping resume worker waits for its handlers. Python's sync ones always
     finish."""
 
     @classmethod
