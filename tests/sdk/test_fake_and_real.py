@@ -112,6 +112,8 @@ async def test_tool_calls(world):
             ("nothing", {}, "unknown_tool"),
         ]:
             assert (await told(name, arguments))["error"] == error
+        assert "They are empty" in (await told("refund", " "))["message"]
+        assert "Send the whole JSON object again" in (await told("refund", '{"order'))["message"]
         for _ in range(2):
             refused = await run.call_tool("send_mail", {})
             assert refused.type == "need_connection"

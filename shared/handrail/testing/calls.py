@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from handrail import jsontext
 from handrail.errors import ApiError
 from handrail.models import (
     Operation,
@@ -28,6 +27,7 @@ from handrail.testing.resumes import Resumes
 from handrail.testing.reviews import Reviews, decision_on, page_of
 from handrail.testing.toolbox import Accepted, Toolbox
 from handrail.tools import ToolError, results
+from handrail.tools.given import as_object, fingerprint
 from handrail.tools.results import Output
 
 
@@ -104,7 +104,7 @@ class Calls:
         place = call.model_dump(include={"user_id", "session_id", "tool_call_id"})
         for operation in self.matching(**place):
             stored = self._stored[operation.operation_id]
-            if _fingerprint(stored.accepted.call) != _fingerprint(call):
+            if fingerprint(stored.accepted.call) != fingerprint(call):
                 detail = "This tool_call_id was already used in this session, for another call"
                 raise ApiError(409, "call_changed", detail)
             return stored
@@ -128,7 +128,7 @@ class Calls:
         if is_reviewed:
             entry = self._reviews.open(
                 _review_request(accepted, facts),
-                lambda edit: accepted.tool._validate_arguments(toolbox.as_object(edit)).data,
+                lambda edit: accepted.tool._validate_arguments(as_object(edit, {})).data,
             )
             entry.on_end = lambda review: self._follow(stored, review)
             self._follow(stored, entry.review)
@@ -225,13 +225,6 @@ class Calls:
 
 def _result(call: ToolCall, output: Output, success: bool = False) -> StreamToolOutputAvailable:
     return results.result(output, call.name, call.session_id, call.tool_call_id, success)
-
-
-def _fingerprint(call: ToolCall) -> str:
-    try:
-        return jsontext.digest([call.name, toolbox.as_object(call.arguments)])
-    except ToolError:
-        return jsontext.digest([call.name, call.arguments])
 
 
 def _review_request(accepted: Accepted, facts: Any) -> ReviewRequest:

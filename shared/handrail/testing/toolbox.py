@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from handrail import jsontext
-from handrail.errors import ConfigurationError, InvalidData
+from handrail.errors import ConfigurationError
 from handrail.models import ChatSession, ToolCall
 from handrail.testing.reviews import ADDRESS
 from handrail.testing.script import Moves
 from handrail.tools import BaseTool, ToolContext, ToolError, results
-from handrail.tools.arguments import Arguments, InvalidArguments
+from handrail.tools.arguments import Arguments
 from handrail.tools.facts import as_facts
+from handrail.tools.given import as_object
+from handrail.tools.providers import definition_of
 from handrail.tools.results import Output
 
 
@@ -44,7 +46,7 @@ class Toolbox:
 
     def definitions(self, format: str, only: str | None, stored: bool | None) -> list[Any]:
         return [
-            _in_format(format, tool)
+            definition_of(tool, format, tool.parameters)
             for tool in self._tools.values()
             if (only is None or tool.name in only.split(","))
             and stored in (None, self.is_stored(tool))
@@ -56,10 +58,9 @@ class Toolbox:
             return results.error("unknown_tool", f"Unknown tool: {call.name}", {"similar": []})
         groups = frozenset(call.groups or ())
         if missing := sorted(set(tool.required_groups) - groups):
-            message = f"{tool.name} is only for members of {', '.join(missing)}"
-            return results.error("missing_group", message, {"missing_groups": missing})
+            return results.missing_group(tool.name, missing)
         try:
-            arguments = tool._validate_arguments(as_object(call.arguments))
+            arguments = tool._validate_arguments(as_object(call.arguments, tool.parameters))
         except ToolError as error:
             return results.raised(tool.name, error)
         token = None
@@ -96,24 +97,3 @@ async def run(accepted: Accepted) -> tuple[Output, bool]:
         text = jsontext.dumps(output).replace(jsontext.dumps(token)[1:-1], b"[redacted]")
         output = jsontext.loads_trusted(text)
     return output, success
-
-
-def as_object(arguments: Any) -> dict[str, Any]:
-    try:
-        given = (
-            jsontext.loads(arguments.strip() or "{}") if isinstance(arguments, str) else arguments
-        )
-        if not isinstance(given, dict):
-            raise InvalidData("They must be a JSON object")
-    except InvalidData as error:
-        raise InvalidArguments([{"type": "json_invalid", "loc": [], "msg": str(error)}]) from None
-    return given
-
-
-def _in_format(format: str, tool: BaseTool) -> dict[str, Any]:
-    if format == "anthropic":
-        return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
-    definition = tool.as_openai_tool()
-    if format == "openai-responses":
-        return {"type": "function", **definition["function"], "strict": False}
-    return definition

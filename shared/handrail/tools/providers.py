@@ -1,9 +1,10 @@
-"""From a model's message with tool calls to the messages that answer it."""
+"""Each provider's shapes: of a tool's definition, of its calls, and of their results."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from handrail.models import StreamToolOutputAvailable
+from handrail.tools.base import BaseTool
 from handrail.tools.images import text_and_images
 from handrail.tools.model_calls import ModelCall
 from handrail.tools.replies import field, unfit_anthropic_message, unfit_choice, unfit_response
@@ -11,6 +12,19 @@ from handrail.tools.replies import field, unfit_anthropic_message, unfit_choice,
 Message = dict[str, Any]
 _Result = StreamToolOutputAvailable
 _Run = Callable[[list[ModelCall], str | None], Awaitable[list[_Result]]]
+
+
+def definition_of(
+    tool: BaseTool, format: str, schema: dict[str, Any], strict: bool = False
+) -> dict[str, Any]:
+    named = {"name": tool.name, "description": tool.description}
+    flag = {"strict": True} if strict else {}
+    if format == "anthropic":
+        return {**named, "input_schema": schema, **flag}
+    if format == "openai-responses":
+        # This API is strict unless it is told otherwise.
+        return {"type": "function", **named, "parameters": schema, "strict": strict}
+    return {"type": "function", "function": {**named, "parameters": schema, **flag}}
 
 
 async def answer_tool_calls(reply: Any, run: _Run) -> list[Message]:

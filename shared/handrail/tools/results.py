@@ -58,6 +58,11 @@ def need_login(name: str) -> Output:
     return {"type": "need_login", "message": f"Please sign in to use {name}"}
 
 
+def missing_group(name: str, missing: list[str]) -> Output:
+    message = f"{name} is only for members of {', '.join(missing)}"
+    return error("missing_group", message, {"missing_groups": missing})
+
+
 def need_connection(name: str, connection: str, connect_url: str) -> Output:
     message = (
         f"{name} did not run, because the user has not connected their {connection} account. "

@@ -5,10 +5,11 @@ from difflib import get_close_matches
 from typing import Any
 
 from handrail import jsontext
-from handrail.errors import ApiError, InvalidData, Unavailable, outside_scope
+from handrail.errors import ApiError, Unavailable, outside_scope
 from handrail.models import ToolCall
 from handrail.tools import results
-from handrail.tools.arguments import Arguments, InvalidArguments
+from handrail.tools.arguments import Arguments
+from handrail.tools.given import as_object, fingerprint
 from handrail.tools.results import Output
 from handrail_service.process.fairness import off_the_loop
 from handrail_tools.calls.access import Principal, may_connect, offered_to
@@ -45,12 +46,12 @@ async def accept(
     if offer.needs_auth and not who.signed_in:
         return results.need_login(tool.name)
     if missing := sorted(set(tool.required_groups) - who.groups):
-        message = f"{tool.name} is only for members of {', '.join(missing)}"
-        return results.error("missing_group", message, {"missing_groups": missing})
+        return results.missing_group(tool.name, missing)
+    schema, depth = tool.parameters, settings.max_json_depth
     try:
         given = await off_the_loop(
             _size_of(call),
-            lambda: without_placeholder_nulls(_parse(call, offer, settings), tool.parameters),
+            lambda: without_placeholder_nulls(as_object(call.arguments, schema, depth), schema),
         )
         arguments = await check_arguments(tool, given, for_review=offer.reviewed)
         return Accepted(call, who, offer, given, arguments)
@@ -63,40 +64,11 @@ async def accept(
 
 
 async def fingerprint_of(call: ToolCall, settings: ToolsSettings) -> str:
-    """Equal for calls that name one tool with the same arguments, as an object or as text."""
-
-    def digest() -> str:
-        try:
-            return jsontext.digest([call.name, _as_data(call, settings)])
-        except InvalidData:
-            return jsontext.digest([call.name, call.arguments])
-
-    return await off_the_loop(_size_of(call), digest)
+    return await off_the_loop(_size_of(call), lambda: fingerprint(call, settings.max_json_depth))
 
 
 def _size_of(call: ToolCall) -> int:
     return len(jsontext.dumps(call.arguments))
-
-
-def _parse(call: ToolCall, offer: Offer, settings: ToolsSettings) -> dict[str, Any]:
-    try:
-        given = _as_data(call, settings)
-    except InvalidData as error:
-        raise _malformed(f"{error}. Send the whole JSON object again") from None
-    if not isinstance(given, dict):
-        raise _malformed("They must be a JSON object")
-    # Providers send no text for a tool without parameters. For another, it was cut off.
-    if _is_blank(call.arguments) and (names := offer.tool.parameters.get("properties")):
-        raise _malformed(f"They are empty. Send a JSON object; its keys are {', '.join(names)}")
-    return given
-
-
-def _as_data(call: ToolCall, settings: ToolsSettings) -> Any:
-    if isinstance(call.arguments, dict):
-        return call.arguments
-    # As an object, they would have been one level down in the body.
-    depth = settings.max_json_depth - 1
-    return {} if _is_blank(call.arguments) else jsontext.loads(call.arguments, depth)
 
 
 def _unknown_tool(name: str, who: Principal, registry: Registry) -> Output:
@@ -106,11 +78,3 @@ def _unknown_tool(name: str, who: Principal, registry: Registry) -> Output:
     similar = get_close_matches(name, [offer.tool.name for offer in offered])
     hint = f". Did you mean {' or '.join(similar)}?" if similar else ""
     return results.error("unknown_tool", f"Unknown tool: {name}{hint}", {"similar": similar})
-
-
-def _is_blank(arguments: object) -> bool:
-    return isinstance(arguments, str) and not arguments.strip()
-
-
-def _malformed(message: str) -> InvalidArguments:
-    return InvalidArguments([{"type": "json_invalid", "loc": [], "msg": message}])

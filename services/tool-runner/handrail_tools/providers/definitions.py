@@ -13,6 +13,7 @@ from handrail.schemas.references import Schema
 from handrail.schemas.validator import MAX_PROBLEMS
 from handrail.tools import BaseTool
 from handrail.tools.function import FunctionTool
+from handrail.tools.providers import definition_of
 from handrail_tools.providers.dialects import ANTHROPIC, OPENAI, Dialect
 from handrail_tools.providers.lenient import lenient
 from handrail_tools.providers.references import as_object
@@ -57,12 +58,12 @@ def definitions(
             converted = StrictSchema(schema, dialect) if strict else None
             if converted and (strict is True or not _confuses_null_with_absent(tool, converted)):
                 used = _within_budget(used + converted.counts + Counter(tools=1), dialect)
-                listed.append(_define(tool, format, converted.schema, strict=True))
+                listed.append(definition_of(tool, format, converted.schema, strict=True))
                 continue
         except NotStrict as cause:
             message = f"{tool.name} cannot be strict for {format}: {cause}. Use strict=auto"
             refusals.append(_refusal("not_strict", "strict", message))
-        listed.append(_define(tool, format, lenient(schema), strict=False))
+        listed.append(definition_of(tool, format, lenient(schema)))
     if refusals and strict is True:
         raise ApiError(422, "not_strict", refusals)
     return listed
@@ -106,16 +107,3 @@ def _within_budget(used: Counter[str], dialect: Dialect) -> Counter[str]:
         if used[what] > limit:
             raise NotStrict("", f"takes the request past {limit} {what} in strict mode")
     return used
-
-
-def _define(tool: BaseTool, format: Format, schema: Schema, strict: bool) -> dict[str, Any]:
-    named = {"name": tool.name, "description": tool.description}
-    flag = {"strict": True} if strict else {}
-    match format:
-        case "openai":
-            return {"type": "function", "function": {**named, "parameters": schema, **flag}}
-        case "openai-responses":
-            # This API is strict unless it is told otherwise.
-            return {"type": "function", **named, "parameters": schema, "strict": False, **flag}
-        case "anthropic":
-            return {**named, "input_schema": schema, **flag}
