@@ -2,7 +2,6 @@
 
 import re
 
-import httpx2
 from mcp import MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from pydantic import ValidationError
@@ -12,6 +11,7 @@ from handrail.tools import ToolError
 from handrail.tools.results import NotSent
 from handrail_tools.mcp_servers.config import Server
 from handrail_tools.mcp_servers.transports import NotAuthorized
+from handrail_tools.toolbox.outside import NEVER_CONNECTED
 
 # The specification gives these to a request that the server did not process. It also gives
 # PARSE_ERROR and INVALID_REQUEST, but the SDK uses those for an answer that it cannot read.
@@ -23,7 +23,6 @@ _NOT_PROCESSED = (
 )
 # The TypeScript SDK also says INVALID_PARAMS when a tool has run, and its result breaks its schema.
 _OF_A_RESULT = re.compile("output validation|structured content", re.IGNORECASE)
-_NEVER_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
 
 
 def refusal_in(error: Exception, server: str) -> ToolError | NotSent | None:
@@ -31,7 +30,7 @@ def refusal_in(error: Exception, server: str) -> ToolError | NotSent | None:
     if not isinstance(error, MCPError):
         return None
     # A GET that fails is the SDK trying to resume the answer to a call that was sent.
-    if isinstance(error.__cause__, _NEVER_CONNECTED) and error.__cause__.request.method == "POST":
+    if isinstance(error.__cause__, NEVER_CONNECTED) and error.__cause__.request.method == "POST":
         return NotSent(f"The MCP server {server} took no connection")
     if refusal := sign_in_refused(error):
         return needs_sign_in(server, refusal)

@@ -10,7 +10,7 @@ from mcp.client.session import ClientSession
 
 from handrail.errors import Unavailable
 from handrail.models import ToolResponseBase
-from handrail.tools import BaseTool, OutcomeUnknown, ToolContext, ToolError
+from handrail.tools import BaseTool, ToolContext, ToolError
 from handrail.tools.arguments import Arguments
 from handrail_tools.mcp_servers.connection import Connection
 from handrail_tools.mcp_servers.mending import data_of
@@ -98,8 +98,7 @@ class UpstreamTool(OutsideTool):
         return answer
 
     def _without_result(self, why: str) -> Exception:
-        cause = f"the MCP server {self._server.name} gave no result ({why})"
-        return ToolError(cause) if self.read_only else OutcomeUnknown(cause)
+        return self._unanswered(f"the MCP server {self._server.name} gave no result ({why})")
 
     def _response_from(self, result: types.CallToolResult) -> ToolResponseBase:
         text = "\n".join(block.text for block in result.content if block.type == "text")

@@ -11,7 +11,7 @@ import httpx2
 
 from handrail import proxies
 from handrail.errors import describe
-from handrail.tools import OutcomeUnknown, ToolContext, ToolError
+from handrail.tools import ToolContext
 from handrail.tools.arguments import Arguments
 from handrail.tools.results import NotSent
 from handrail_service.configuration.tables.tools import OpenApiTable
@@ -19,11 +19,10 @@ from handrail_service.process.fairness import off_the_loop
 from handrail_tools.rest_services.answers import Answer, result_of
 from handrail_tools.rest_services.operations import Operation
 from handrail_tools.rest_services.requests import Request, request_for
-from handrail_tools.toolbox.outside import OutsideTool
+from handrail_tools.toolbox.outside import NEVER_CONNECTED, OutsideTool
 
 MAX_ANSWER_BYTES = 16 * 1024**2
 SECONDS_TO_CONNECT = 10.0
-_NEVER_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 _OF_A_SECRET = re.compile("auth|key|token|secret|cookie|password", re.IGNORECASE)
 _USUAL_HEADERS = {
     "Accept": "application/json, */*;q=0.8",
@@ -105,11 +104,11 @@ class RestTool(OutsideTool):
         service = self._service
         try:
             answer = await service.send(self._signed(arguments, context), self.read_only)
-        except _NEVER_CONNECTED as error:
+        except NEVER_CONNECTED as error:
             raise NotSent(f"{service.name} took no connection: {describe(error)}") from None
         except httpx2.RequestError as error:
             cause = f"{service.name} gave no answer ({type(error).__name__})"
-            raise (ToolError if self.read_only else OutcomeUnknown)(cause) from None
+            raise self._unanswered(cause) from None
         secrets = [*service.secrets, *filter(None, [context.access_token])]
         read = partial(result_of, answer, service.name, self.read_only, secrets)
         return await off_the_loop(len(answer.content), read)

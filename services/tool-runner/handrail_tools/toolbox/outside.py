@@ -7,18 +7,26 @@ from collections.abc import Collection
 from functools import cached_property
 from urllib.parse import urlsplit
 
+import httpx2
 import structlog
 
 from handrail import jsontext
 from handrail.errors import ConfigurationError
 from handrail.loopback import is_loopback
-from handrail.tools import BaseTool
+from handrail.tools import BaseTool, OutcomeUnknown, ToolError
 from handrail_service.configuration.file import ConfigFile
 from handrail_service.configuration.tables.tools import Terms, is_among
 
 MAX_PREFIX_LENGTH = 32
 MAX_NAME_LENGTH = 64
 SEPARATOR = "__"
+# After one of these, no byte of the request has reached the other system.
+NEVER_CONNECTED = (
+    httpx2.ConnectError,
+    httpx2.ConnectTimeout,
+    httpx2.PoolTimeout,
+    httpx2.ProxyError,
+)
 # With none of these, a check takes at most one step for each value and each part of the schema.
 _MAY_BE_SLOW = re.compile(
     rb'"(\$\w*[rR]ef|pattern\w*|format|multipleOf|uniqueItems|unevaluated\w+|if|not|oneOf)":'
@@ -46,6 +54,10 @@ class OutsideTool(BaseTool):
         """Of checking its arguments."""
         schema = jsontext.dumps(self.parameters)
         return math.inf if _MAY_BE_SLOW.search(schema) else max(32, len(schema) / 16)
+
+    def _unanswered(self, cause: str) -> Exception:
+        """What to raise for a call that was sent, and got no result."""
+        return ToolError(cause) if self.read_only else OutcomeUnknown(cause)
 
 
 def public_name(prefix: str, tool: str) -> str:

@@ -64,12 +64,13 @@ def test_a_failed_check_of_a_tools_own_schema_is_not_the_calls_fault():
 
 
 def test_a_refused_connection_proves_a_call_unsent_only_if_it_was_the_calls_own():
-    def refusal_of(method):
+    def refusal_of(method, kind=httpx2.ConnectError):
         error = MCPError(-32000, "HTTP request failed")
-        error.__cause__ = httpx2.ConnectError("", request=httpx2.Request(method, "http://bank"))
+        error.__cause__ = kind("", request=httpx2.Request(method, "http://bank"))
         return refusal_in(error, "bank")
 
     assert isinstance(refusal_of("POST"), NotSent)
+    assert isinstance(refusal_of("POST", httpx2.ProxyError), NotSent)
     assert refusal_of("GET") is None
 
 
