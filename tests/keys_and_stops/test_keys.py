@@ -5,12 +5,14 @@ import json
 from datetime import datetime, timedelta
 
 import asyncpg
+import pytest
 
 from tests.harness import eventually
 from tests.keys_and_stops.company import SERVICE
 
 SELF = "/api/keys/self"
 CODING = {"personal_key_nodes": "claude-code.*,codex.*"}
+ALLOW_READS = '[[policy]]\nname = "reads"\nnodes = ["*_review*"]\naction = "allow"\n'
 
 
 def lifetime(key):
@@ -77,8 +79,9 @@ async def test_a_key_is_shown_only_the_tools_that_it_may_call(company):
     assert "send" not in json.dumps(await company.call(key, "sent"))
 
 
-async def test_a_narrow_key_reads_nothing_of_its_agents_beyond_its_scope(company):
-    await company.start_both()
+@pytest.mark.parametrize("policies", ["", ALLOW_READS], ids=["unstored", "stored"])
+async def test_a_narrow_key_reads_nothing_of_its_agents_beyond_its_scope(company, policies):
+    await company.start_both(policies)
     wide = await company.key()
     narrow = await company.key(nodes=["mail", "*_review*"], users=["alice"])
     refund = await company.refund(wide)

@@ -7,9 +7,10 @@ from datetime import timedelta
 from handrail import jsontext
 from handrail.models import OperationStatus as Status
 from handrail_tools.calls.acceptance import Accepted
-from handrail_tools.operations.operation import Operation
+from handrail_tools.operations.operation import KEY_SCOPE, Operation
 from handrail_tools.operations.versions import identity_of
 from handrail_tools.reviews.requests import terms_for
+from handrail_tools.toolbox.registry import BUILT_IN
 
 # For this long after a call's end, an equal one is taken to ask for the result that it never got.
 RESULT_WAITS_FOR = timedelta(hours=1)
@@ -39,6 +40,8 @@ def open_operation(accepted: Accepted, fingerprint: str, join: Join | None) -> O
     terms = terms_for(offer, call.context) if offer.reviewed else {}
     if account:  # Even with no review, since a policy may come while the call is queued.
         terms["connection"] = account.shown.model_dump()
+    if offer.source == BUILT_IN and accepted.who.key:
+        terms[KEY_SCOPE] = accepted.who.key.model_dump(include={"nodes", "connections"})
     return Operation(
         id=uuid.uuid4().hex,
         user_id=accepted.who.user_id,

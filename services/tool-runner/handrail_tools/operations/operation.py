@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from handrail import jsontext, models, tracing
-from handrail.models import ChatSession, Progress, Review, StreamToolOutputAvailable
+from handrail.models import ChatSession, Key, Progress, Review, StreamToolOutputAvailable
 from handrail.models import OperationStatus as Status
 from handrail.tools import ToolContext, results
 from handrail.tools.results import Output
@@ -15,6 +15,8 @@ from handrail_tools.operations.versions import Identity
 from handrail_tools.toolbox.ending import Ending
 from handrail_tools.toolbox.output_limit import within_limit
 
+# Among the `review_terms` of a built-in tool's call: what bounds the key that made it.
+KEY_SCOPE = "key_scope"
 _MAY_BECOME = {
     Status.AWAITING_REVIEW: set(Status) - {Status.RUNNING, Status.SUCCEEDED},
     Status.QUEUED: set(Status) - {Status.QUEUED, Status.SUCCEEDED, Status.REJECTED},
@@ -225,6 +227,7 @@ class Operation(Struct, frozen=True, kw_only=True):
 
     def tool_context(self) -> ToolContext:
         session = ChatSession(session_id=self.session_id, user_id=self.user_id)
+        scope = (self.review_terms or {}).get(KEY_SCOPE)
         return ToolContext(
             self.user_id,
             session,
@@ -233,6 +236,7 @@ class Operation(Struct, frozen=True, kw_only=True):
             frozenset(self.groups),
             agent=self.agent,
             _only_own=self.agent is not None,
+            _key=Key.model_construct(**scope) if scope else None,
         )
 
     def shown(self) -> models.Operation:

@@ -9,7 +9,7 @@ from handrail.models.tools import CHAT
 from handrail.tools import results
 from handrail_service.identity.agents import TOOL_RUNNER_QUEUE
 from handrail_service.internal.call_erasures import WITHDRAWN
-from handrail_tools.operations.operation import Operation
+from handrail_tools.operations.operation import KEY_SCOPE, Operation
 from handrail_tools.toolbox.registry import Offer
 
 NO_POLICY = "no_policy"
@@ -34,6 +34,8 @@ def review_request(operation: Operation) -> ReviewRequest:
     """The same request every time, so that repeating it only reads."""
     # A failed look-up is sent as null, which the review service tells from having no facts.
     facts: dict[str, Any] = {"facts": operation.facts} if operation.has_facts else {}
+    terms = terms_with(operation)
+    terms.pop(KEY_SCOPE, None)
     return ReviewRequest(
         user_id=operation.user_id,
         node_id=operation.tool_name,
@@ -47,7 +49,7 @@ def review_request(operation: Operation) -> ReviewRequest:
         resume_queue=TOOL_RUNNER_QUEUE,
         claim=operation.id,
         tool_fingerprint=operation.tool_identity.fingerprint,
-        **operation.review_terms or {},
+        **terms,
         **facts,
     )
 
