@@ -117,3 +117,8 @@ def shortened(message: str) -> str:
 def describe(error: BaseException) -> str:
     """Name an exception, including those such as time-outs that have no text."""
     return str(error) or type(error).__name__
+
+
+def encodable(text: str) -> str:
+    """With each lone surrogate escaped, since JSON and UTF-8 cannot carry one."""
+    return text.encode(errors="backslashreplace").decode()

@@ -47,7 +47,7 @@ from handrail_tools.operations.storage.store import QUEUE_GREW, OperationStore
 from handrail_tools.origins import Origins
 from handrail_tools.policies.commands.past_calls import PastCalls
 from handrail_tools.policies.jobs import RulesInForce
-from handrail_tools.policies.routes import PolicyRoutes, ReplayRoutes
+from handrail_tools.policies.routes import PolicyRoutes
 from handrail_tools.python_tools.workers import Workers
 from handrail_tools.rest_services.services import RestServices
 from handrail_tools.restrictions.commands import KnownStops
@@ -157,8 +157,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
         ErasureRoutes(store, accounts),
         ConnectionRoutes(Connecting(keeper, accounts, registry, origins.allowed)),
         OperationRoutes(store, watcher, reviews, marker, leases),
-        ReplayRoutes(PastCalls(database, registry)),
-        PolicyRoutes(rules.gaps),
+        PolicyRoutes(PastCalls(database, registry), rules.gaps),
         guard=origins.check,
     )
     routes += mcp.routes()

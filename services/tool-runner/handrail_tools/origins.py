@@ -15,7 +15,7 @@ _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 
 class Origins:
     def __init__(self, settings: ToolsSettings) -> None:
-        own = filter(None, [settings.public_url or settings.review_url, settings.mcp_url])
+        own = filter(None, [settings.inbox_url, settings.mcp_url])
         spellings = [each for url in own for each in _spellings(origin_of(url))]
         self.allowed = [*settings.allowed_origins, *spellings]
 

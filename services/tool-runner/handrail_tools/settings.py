@@ -110,6 +110,10 @@ class ToolsSettings(RestServiceSettings, McpSettings):
     """After this long an operation's arguments, facts and result are dropped, unless it is
     `unknown`, and a repeat gets 410."""
 
+    @property
+    def inbox_url(self) -> str:
+        return (self.public_url or self.review_url).rstrip("/")
+
     @model_validator(mode="after")
     def _all_that_mcp_sign_in_needs(self) -> Self:
         if self.mcp_sign_in and not (self.mcp_url and self.jwt_issuer):

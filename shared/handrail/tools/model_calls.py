@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from handrail import jsontext
-from handrail.errors import ApiError, InvalidData, is_outside_nodes, shortened
+from handrail.errors import ApiError, InvalidData, encodable, is_outside_nodes, shortened
 from handrail.models import Operation, OperationPage, StreamToolOutputAvailable
 from handrail.tools import results
 
@@ -124,4 +124,4 @@ def is_repeat(result: StreamToolOutputAvailable) -> bool:
 
 
 def _as_text(value: Any) -> str:
-    return "" if value is None else str(value).encode(errors="backslashreplace").decode()
+    return "" if value is None else encodable(str(value))

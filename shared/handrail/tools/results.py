@@ -11,7 +11,7 @@ from typing import Any
 import pydantic_core
 
 from handrail import jsontext
-from handrail.errors import HandrailError, InvalidData, describe
+from handrail.errors import HandrailError, InvalidData, describe, encodable
 from handrail.models import (
     ErrorResponse,
     NeedLoginResponse,
@@ -208,4 +208,4 @@ def _incident_error(name: str, incident: str) -> Output:
 
 
 def _text_of(cause: BaseException) -> str:
-    return describe(cause).encode(errors="backslashreplace").decode()
+    return encodable(describe(cause))

@@ -54,6 +54,11 @@ class ConfigFile:
     sections: dict[str, Any] = field(default_factory=dict, repr=False)
     is_missing: bool = False
 
+    @property
+    def folder(self) -> Path:
+        """Where the relative paths in it start."""
+        return self.path.resolve().parent
+
     @staticmethod
     def is_missing_at(path: Path | None) -> bool:
         """A path that was given, or a link that leads nowhere, is an error to `read` instead."""

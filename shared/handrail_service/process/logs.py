@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Any, TextIO
 
-from handrail_service.process.concealment import concealed
+from handrail_service.process.concealment import REDACTED, concealed
 
 # uvicorn logs a WebSocket's query string, and libraries quote the URLs that they fail to reach.
 _CREDENTIAL = re.compile(
@@ -28,7 +28,7 @@ _encode = json.JSONEncoder(default=str).encode
 def redact(text: str) -> str:
     text = concealed(text)
     # Each request logs a line, and these searches are far quicker than the pattern's.
-    return _CREDENTIAL.sub("[redacted]", text) if any(map(text.__contains__, _SIGNS)) else text
+    return _CREDENTIAL.sub(REDACTED, text) if any(map(text.__contains__, _SIGNS)) else text
 
 
 def configure_logging(service: str, level: str) -> None:

@@ -7,7 +7,6 @@ from collections.abc import (
     AsyncIterator,
     Awaitable,
     Callable,
-    Coroutine,
     Iterable,
     Iterator,
     Mapping,
@@ -15,7 +14,7 @@ from collections.abc import (
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from datetime import datetime
 from functools import lru_cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import asyncpg
 import msgspec
@@ -27,7 +26,6 @@ from handrail_service.storage.groups import Groups
 
 POOL_TIMEOUT = 15.0
 SECONDS_TO_CANCEL = 2.0
-SECONDS_BETWEEN_SIGNS_OF_LIFE = 1.0
 # A frozen replica must not hold its locks for ever. A pooler would refuse this for a whole session.
 _EACH_TRANSACTION = {"idle_in_transaction_session_timeout": "15s"}
 
@@ -37,7 +35,6 @@ _NOT_MIGRATED = ("3F000", "42P01")
 _PLACEHOLDER = re.compile(r"(?<![:\w]):([a-z_]\w*)")
 
 Row = Mapping[str, Any]
-T = TypeVar("T")
 
 
 @contextmanager
@@ -90,16 +87,6 @@ class Queries(ABC):
     async def lock(self, name: str) -> None:
         """Take the advisory lock of this name, which is held until the transaction ends."""
         await self.fetch("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))", name=name)
-
-    async def keep_open_during(self, work: Coroutine[Any, Any, T]) -> T:
-        """Await slow work in a transaction, and keep PostgreSQL from ending that as idle."""
-        working = asyncio.create_task(work)
-        try:
-            while not (await asyncio.wait([working], timeout=SECONDS_BETWEEN_SIGNS_OF_LIFE))[0]:
-                await self.now()
-            return working.result()
-        finally:
-            working.cancel()
 
 
 class Connection(Queries):

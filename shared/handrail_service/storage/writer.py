@@ -1,4 +1,4 @@
-"""The one way to write: a change's rows all commit, or it learns that it lost a race.
+"""Writing a change: its rows all commit, or it learns that it lost a race.
 
 Changes that arrive while a transaction is under way share the next one. Each statement then makes
 one round trip for all their rows, and they wait for the disk once.
@@ -26,9 +26,10 @@ MAX_SHARED_BYTES = 64 * 1024
 MAX_ATTEMPTS = 50
 
 # Nothing slow happens between a change's statements, so a long pause means a frozen replica.
-_ALONE = {"idle_in_transaction_session_timeout": "5s"}
+ALONE = {"idle_in_transaction_session_timeout": "5s"}
 # If one row is locked, the group fails soon, and each of its changes is tried alone.
-_SHARED = _ALONE | {"lock_timeout": "250ms"}
+SHARED_LOCK_TIMEOUT = "250ms"
+_SHARED = ALONE | {"lock_timeout": SHARED_LOCK_TIMEOUT}
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -67,7 +68,7 @@ class SharedCommits(Generic[T]):
 
     async def commit(self, change: T, size: int) -> None:
         if size > MAX_SHARED_BYTES or not await self._groups.join(change):
-            await self._commit([change], _ALONE)
+            await self._commit([change], ALONE)
 
     async def _commit_group(self, changes: list[T]) -> list[bool]:
         try:
@@ -100,7 +101,7 @@ class Writer:
 
     @asynccontextmanager
     async def transaction(
-        self, settings: Settings = _ALONE
+        self, settings: Settings = ALONE
     ) -> AsyncIterator[tuple[Connection, list[Write]]]:
         """For a change that must lock and read first. The list's writes run as the block ends."""
         writes: list[Write] = []

@@ -100,8 +100,8 @@ def _pending(
         "status": status,
     }
     if waits:
-        inbox = (settings.public_url or settings.review_url).rstrip("/")
-        output["review_url"] = f"{inbox}/reviews/{quote(operation.operation_id, safe='')}"
+        page = quote(operation.operation_id, safe="")
+        output["review_url"] = f"{settings.inbox_url}/reviews/{page}"
     if kind == "operation_in_progress":
         output["tool_call_id"] = operation.tool_call_id
     return results.result(output, name, operation.session_id, operation.tool_call_id, success=True)

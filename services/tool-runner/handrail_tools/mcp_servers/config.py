@@ -9,7 +9,7 @@ from pydantic import BeforeValidator
 
 from handrail.errors import ConfigurationError
 from handrail_service.configuration.file import ConfigFile
-from handrail_service.configuration.tables.tools import McpTable, OpenApiTable, is_among
+from handrail_service.configuration.tables.tools import McpTable, OpenApiTable
 from handrail_tools.mcp_servers.json_file import Listing, listings_in
 from handrail_tools.mcp_servers.json_variables import Variables
 from handrail_tools.toolbox.outside import as_prefix, check_connection, check_prefix
@@ -26,12 +26,12 @@ class Server(McpTable):
     filters: list[list[str]] = []
     """The file's own lists of tools to include. A tool must be in each."""
 
-    def offers(self, name: str) -> bool:
-        return super().offers(name) and all(is_among(name, globs) for globs in self.filters)
+    def allow_lists(self) -> list[list[str]]:
+        return [self.only, *self.filters]
 
 
 def read_servers(config: ConfigFile) -> dict[str, Server]:
-    folder = config.path.resolve().parent
+    folder = config.folder
     tables = config.section("mcp", dict[str, McpTable], {})
     listings = [
         listing

@@ -34,7 +34,7 @@ class UpstreamServers:
         settings: McpSettings,
         registry: Registry,
         metrics: CollectorRegistry,
-        token_of: TokenOf | None = None,
+        token_of: TokenOf,
     ) -> None:
         self._settings = settings
         self._registry = registry
@@ -106,10 +106,10 @@ class UpstreamServers:
         return list(tools.values())
 
 
-def _token_to_list(server: Server, token_of: TokenOf | None) -> Token | None:
+def _token_to_list(server: Server, token_of: TokenOf) -> Token | None:
     """The session that has this token only ever lists tools."""
     user, connection = server.list_as, server.connection
-    if not (user and connection and token_of):
+    if not (user and connection):
         return None
 
     async def token() -> str:

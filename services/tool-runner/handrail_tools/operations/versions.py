@@ -20,7 +20,10 @@ class Identity(NamedTuple):
         """Where both have a version, the author's word counts, either way."""
         if self.version is not None and tool.version is not None:
             return self.version == tool.version
-        return self.digest in (None, tool.digest)
+        return not self.is_described_unlike(tool)
+
+    def is_described_unlike(self, tool: "Identity") -> bool:
+        return self.digest not in (None, tool.digest)
 
     @property
     def fingerprint(self) -> str | None:

@@ -15,26 +15,22 @@ from handrail_tools.policies.commands.gap_watch import GapWatch
 from handrail_tools.policies.commands.past_calls import PastCalls
 
 
-class PolicyRoutes:
-    def __init__(self, gaps: GapWatch) -> None:
-        self._gaps = gaps
-
-    @route("POST", outlines.PATH, allow=Kind.SERVICE)
-    async def check_policies(self, body: Draft) -> list[str]:
-        """For the review service: the mistakes for which this runner would refuse a file."""
-        return [str(gap) for gap in await self._gaps.new_in(body.outlines)]
-
-
 class ReplayQuery(BaseModel):
     since: Since
     cursor: Cursor | None = None
 
 
 @dataclass
-class ReplayRoutes:
+class PolicyRoutes:
     calls: PastCalls
+    gaps: GapWatch
 
     @route("GET", past_calls.PATH, allow=Kind.OVERSEER, lists=True)
     async def list_past_calls(self, query: ReplayQuery) -> PastCallPage:
         """For `handrail policy replay`: the stored calls that had no review, oldest first."""
         return await self.calls.since(query.since, query.cursor)
+
+    @route("POST", outlines.PATH, allow=Kind.SERVICE)
+    async def check_policies(self, body: Draft) -> list[str]:
+        """For the review service: the mistakes for which this runner would refuse a file."""
+        return [str(gap) for gap in await self.gaps.new_in(body.outlines)]

@@ -12,7 +12,6 @@ import structlog
 
 from handrail import environment
 from handrail_service.configuration.file import ConfigFile
-from handrail_tools.python_tools.loading import folder_of
 
 # `HANDRAIL_KEY` is an agent's, and is there for a tool that uses the SDK.
 _SECRET = re.compile(r"HANDRAIL_\w*(SECRET|PASSWORD|TOKEN|_KEY|DATABASE\w*_URL|(AMQP|STREAM)_URL)")
@@ -35,7 +34,7 @@ def environment_for(entry: str, config: ConfigFile, ours: Mapping[str, str]) -> 
     secrets = _secrets_in(settings)
     withheld = {name for name in _named_by(config) if not _EVERYONES.fullmatch(name)}
     if withheld:
-        withheld -= set(re.findall(r"\w+", _source_of(entry, folder_of(config))))
+        withheld -= set(re.findall(r"\w+", _source_of(entry, config.folder)))
     if missing := sorted(withheld & ours.keys()):
         log.info("variables_withheld", entry=entry, names=missing)
     if not _PASSWORD.search(settings.get("HANDRAIL_DATABASE_URL", "")):
@@ -67,7 +66,7 @@ def _named_by(config: ConfigFile) -> set[str]:
     names = set(re.findall(r"\$\{(\w+)\}", repr(config.sections)))
     files = config.sections.get("mcp_json", [])
     for file in files if isinstance(files, list) else [files]:
-        names.update(_REFERENCE.findall(_text_of(folder_of(config) / Path(str(file)).expanduser())))
+        names.update(_REFERENCE.findall(_text_of(config.folder / Path(str(file)).expanduser())))
     return names
 
 

@@ -26,7 +26,7 @@ def load_tools(config: "ConfigFile") -> dict[str, list[BaseTool]]:
     for entry in entries_of(config):
         try:
             with _as_if_no_loop_ran():
-                found = load_entry(entry, folder_of(config))
+                found = load_entry(entry, config.folder)
             for tool in found:
                 check_connection(config, tool.name, tool.connection)
         except ConfigurationError as error:
@@ -38,10 +38,6 @@ def load_tools(config: "ConfigFile") -> dict[str, list[BaseTool]]:
 
 def entries_of(config: "ConfigFile") -> list[str]:
     return list(dict.fromkeys(config.section("tools", list[str], [])))
-
-
-def folder_of(config: "ConfigFile") -> Path:
-    return config.path.resolve().parent
 
 
 def check_connection(config: "ConfigFile", tool: str, name: str | None) -> None:

@@ -1,11 +1,13 @@
 """What the runner and a worker say to each other: JSON, each piece after its length."""
 
+import socket
 from collections.abc import Iterator
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
 MAX_BYTES = 256 * 1024**2
+BYTES_AT_ONCE = 64 * 1024
 _LENGTH = 4
 
 T = TypeVar("T")
@@ -146,6 +148,13 @@ class Reader(Generic[T]):
     def __init__(self, kinds: Any) -> None:
         self._decode = msgspec.json.Decoder(kinds).decode
         self._unread = bytearray()
+
+    def wait_for_one(self, peer: socket.socket) -> T | None:
+        """Blocks. None if the peer hangs up first."""
+        while received := peer.recv(BYTES_AT_ONCE):
+            for message in self.read(received):
+                return message
+        return None
 
     def read(self, received: bytes) -> Iterator[T]:
         """The messages that are now whole. Raises `ValueError` at anything else."""

@@ -16,9 +16,15 @@ from typing import Self
 from handrail.errors import ConfigurationError
 from handrail_service.process.concealment import concealed
 from handrail_service.process.confinement import END, confined
-from handrail_tools.python_tools.messages import Load, Loaded, NotLoaded, Reader, encode
+from handrail_tools.python_tools.messages import (
+    BYTES_AT_ONCE,
+    Load,
+    Loaded,
+    NotLoaded,
+    Reader,
+    encode,
+)
 
-_BYTES_AT_ONCE = 64 * 1024
 # So a tool that prints without end is held to about 6 MB a second.
 _SECONDS_BETWEEN_READS = 0.01
 
@@ -58,8 +64,7 @@ class Process:
         said: Loaded | NotLoaded | None = None
         self.socket.settimeout(seconds)
         try:
-            while not said and (received := self.socket.recv(_BYTES_AT_ONCE)):
-                said = next(reader.read(received), None)
+            said = reader.wait_for_one(self.socket)
         except TimeoutError:
             said = NotLoaded(f"it was still being imported after {seconds:g} s")
         except ConnectionError:
@@ -95,10 +100,10 @@ def _pass_on(printed: BufferedReader) -> None:
     """In whole lines, so that no token is split."""
     rest = b""
     with printed:
-        while received := os.read(printed.fileno(), _BYTES_AT_ONCE):
+        while received := os.read(printed.fileno(), BYTES_AT_ONCE):
             lines, newline, rest = (rest + received).rpartition(b"\n")
             _write(lines + newline)
-            if len(rest) > 16 * _BYTES_AT_ONCE:
+            if len(rest) > 16 * BYTES_AT_ONCE:
                 _write(rest + b"\n")
                 rest = b""
             time.sleep(_SECONDS_BETWEEN_READS)

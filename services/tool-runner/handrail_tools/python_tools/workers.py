@@ -16,7 +16,7 @@ from handrail.tools.results import NotSent
 from handrail_service.configuration.file import ConfigFile
 from handrail_service.process.background import Alarm, in_background
 from handrail_tools.python_tools.environment import environment_for
-from handrail_tools.python_tools.loading import check_connection, entries_of, folder_of, mistake_in
+from handrail_tools.python_tools.loading import check_connection, entries_of, mistake_in
 from handrail_tools.python_tools.memory import default_memory_limit
 from handrail_tools.python_tools.messages import Definition, Load
 from handrail_tools.python_tools.process import Process
@@ -118,7 +118,7 @@ class Home:
         settings = self._settings
         load = Load(
             self.entry,
-            str(folder_of(self._config)),
+            str(self._config.folder),
             list(map(str, sys.path)),
             settings.log_level,
             settings.expose_tool_errors,

@@ -73,7 +73,7 @@ def load_services(config: ConfigFile, usual_timeout: float = math.inf) -> list[L
             raise ConfigurationError(f"{place}: `url` must name a host, and have no {{variable}}")
         if "://" in table.spec:
             raise ConfigurationError(f"{place}: `spec` is never fetched; save it in a file")
-        document = _read(config.path.resolve().parent / table.spec, place)
+        document = _read(config.folder / table.spec, place)
         loaded.append(_load(Service(name, table, usual_timeout), document))
     return loaded
 

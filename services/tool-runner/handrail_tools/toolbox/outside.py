@@ -15,7 +15,8 @@ from handrail.errors import ConfigurationError
 from handrail.loopback import is_loopback
 from handrail.tools import BaseTool, OutcomeUnknown, ToolError
 from handrail_service.configuration.file import ConfigFile
-from handrail_service.configuration.tables.tools import Terms, is_among
+from handrail_service.configuration.tables.tools import Terms
+from handrail_service.identity.agents import matches
 
 MAX_PREFIX_LENGTH = 32
 MAX_NAME_LENGTH = 64
@@ -43,8 +44,8 @@ class OutsideTool(BaseTool):
     def __init__(self, prefix: str, own_name: str, terms: Terms) -> None:
         self.own_name = own_name
         self.name = public_name(prefix, own_name)
-        self.requires_review = not is_among(own_name, terms.unreviewed)
-        self.read_only = is_among(own_name, terms.read_only)
+        self.requires_review = not matches(own_name, terms.unreviewed)
+        self.read_only = matches(own_name, terms.read_only)
         self.required_groups = terms.required_groups
         self.timeout = terms.timeout
         self.connection = terms.connection
@@ -104,16 +105,17 @@ def offered_among(names: Collection[str], prefix: str, terms: Terms) -> set[str]
     """`hide` also takes a name as it is listed, or copying one would leave its tool on offer."""
 
     def matching(glob: str) -> set[str]:
-        found = {name for name in names if is_among(name, [glob])}
+        found = {name for name in names if matches(name, [glob])}
         if glob.startswith(prefix + SEPARATOR):
-            found |= {name for name in names if is_among(public_name(prefix, name), [glob])}
+            found |= {name for name in names if matches(public_name(prefix, name), [glob])}
         return found
 
-    idle = [("only", glob) for glob in terms.only if not any(is_among(n, [glob]) for n in names)]
+    idle = [("only", glob) for glob in terms.only if not any(matches(n, [glob]) for n in names)]
     for key, glob in idle + [("hide", glob) for glob in terms.hide if not matching(glob)]:
         if glob != "*":
             log.warning("glob_matches_no_tool", source=prefix, key=key, glob=glob)
-    return set(filter(terms.offers, names)).difference(*map(matching, terms.hide))
+    allowed = {name for name in names if all(matches(name, globs) for globs in terms.allow_lists())}
+    return allowed.difference(*map(matching, terms.hide))
 
 
 def _hash_of(name: str) -> str:

@@ -11,6 +11,7 @@ from handrail.errors import ConfigurationError
 from handrail.tools import ToolsClient
 from handrail_service.configuration.file import ConfigFile
 from handrail_tools.mcp_servers.config import read_servers
+from handrail_tools.toolbox.outside import offered_among
 from mcp_support import PATIENT, SAMPLE_SERVER, call
 from tests.harness.manual import examples_in
 
@@ -123,7 +124,7 @@ def test_a_tables_own_variable_comes_before_the_runners(monkeypatch):
 )
 def test_a_tool_is_offered_only_if_neither_the_file_nor_the_table_hides_it(written, table, offered):
     server = servers_of(block(a={"command": "x"} | written), f"[mcp.a]\n{table}")["a"]
-    assert list(filter(server.offers, ["get", "pay", "put"])) == offered.split()
+    assert offered_among(["get", "pay", "put"], "bank", server) == set(offered.split())
 
 
 def test_the_manuals_example(monkeypatch):

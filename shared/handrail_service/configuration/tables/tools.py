@@ -2,7 +2,6 @@
 
 import os
 import re
-from fnmatch import fnmatchcase
 from typing import Annotated
 
 from pydantic import AfterValidator, Field, ValidationInfo
@@ -54,10 +53,6 @@ HeaderName = Annotated[str, AfterValidator(_check_header_name)]
 Url = Annotated[Expanded, url_of("http", "https")]
 
 
-def is_among(name: str, globs: list[str]) -> bool:
-    return any(fnmatchcase(name, glob) for glob in globs)
-
-
 class Terms(Section):
     """On which another system's tools are offered. The globs are of its own names for them."""
 
@@ -70,8 +65,9 @@ class Terms(Section):
     required_groups: list[str] = []
     timeout: Duration | None = None
 
-    def offers(self, name: str) -> bool:
-        return is_among(name, self.only) and not is_among(name, self.hide)
+    def allow_lists(self) -> list[list[str]]:
+        """A tool is offered only if a glob in each of them matches it."""
+        return [self.only]
 
 
 class McpTable(Terms):

@@ -35,7 +35,7 @@ log = structlog.get_logger()
 class Accounts:
     def __init__(self, keeper: Keeper, settings: ToolsSettings) -> None:
         self._keeper, self._database = keeper, keeper.database
-        self._inbox = (settings.public_url or settings.review_url).rstrip("/")
+        self._inbox = settings.inbox_url
         self._renewals: dict[str, asyncio.Task[str | Unavailable | None]] = {}
 
     def connect_url(self, name: str) -> str:

@@ -11,7 +11,7 @@ from handrail_service.storage.database import Database, Queries, Row
 from handrail_service.storage.groups import Groups
 from handrail_service.storage.pages import Page
 from handrail_service.storage.sql import equal
-from handrail_service.storage.writer import MAX_SHARED_BYTES, Conflict
+from handrail_service.storage.writer import ALONE, MAX_SHARED_BYTES, SHARED_LOCK_TIMEOUT, Conflict
 from handrail_tools.operations.change import change_of
 from handrail_tools.operations.operation import Claim, Operation, now
 from handrail_tools.operations.storage import saving, table
@@ -21,7 +21,6 @@ from handrail_tools.settings import ToolsSettings
 # The keys that wake a replica, beside operation ids.
 QUEUE_GREW = "queue"
 RUN_WAS_STOPPED = "stop"
-SHARED_LOCK_TIMEOUT = "250ms"
 
 Listener = Callable[[list[Row]], None]
 """Is given each `lane` of the outbox to which a commit has added."""
@@ -138,8 +137,7 @@ class OperationStore:
     @asynccontextmanager
     async def _transaction(self) -> AsyncIterator[tuple[Queries, list[Save]]]:
         saves: list[Save] = []
-        # Nothing slow happens between its statements, so a long pause means a frozen replica.
-        async with self.database.transaction(idle_in_transaction_session_timeout="5s") as locked:
+        async with self.database.transaction(**ALONE) as locked:
             yield locked, saves
             if not saves:
                 return

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import uvloop
 
-from handrail.errors import ConfigurationError
+from handrail.errors import ConfigurationError, encodable
 from handrail_service.process.logs import configure_standard_logging
 from handrail_service.process.traces import export_traces
 from handrail_tools.python_tools.inside.definitions import definitions_of, files_in
@@ -39,7 +39,7 @@ def main(link: Link) -> None:
         tools = load_entry(load.entry, Path(load.folder))
         link.say(Loaded(definitions_of(tools), files_in(Path(load.folder))))
     except ConfigurationError as error:
-        link.say(NotLoaded(str(error).encode(errors="backslashreplace").decode()))
+        link.say(NotLoaded(encodable(str(error))))
         return
     gc.freeze()
     # Only now, since a file may run and close a loop of its own as it loads.

@@ -8,9 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from handrail_tools.python_tools.messages import Message, Reader, encode
-
-_BYTES_AT_ONCE = 64 * 1024
+from handrail_tools.python_tools.messages import BYTES_AT_ONCE, Message, Reader, encode
 
 T = TypeVar("T")
 
@@ -30,10 +28,9 @@ class Link:
             self._socket.sendall(encoded)
 
     def read_one(self, reader: Reader[T]) -> T:
-        while received := self._socket.recv(_BYTES_AT_ONCE):
-            for message in reader.read(received):
-                return message
-        raise SystemExit
+        if (message := reader.wait_for_one(self._socket)) is None:
+            raise SystemExit
+        return message
 
     def listen(
         self, loop: asyncio.AbstractEventLoop, reader: Reader[T], hear: Callable[[T], None]
@@ -43,7 +40,7 @@ class Link:
         def read() -> None:
             received = b""
             with suppress(ConnectionError):
-                received = self._socket.recv(_BYTES_AT_ONCE)
+                received = self._socket.recv(BYTES_AT_ONCE)
             for message in reader.read(received):
                 hear(message)
             if not received:

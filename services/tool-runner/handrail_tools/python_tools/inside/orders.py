@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from handrail import jsontext
-from handrail.errors import ApiError, describe
+from handrail.errors import ApiError, describe, encodable
 from handrail.tools import BaseTool, ToolError, results
 from handrail.tools.arguments import Arguments
 from handrail.tools.results import NotSent
@@ -79,7 +79,7 @@ class Orders:
             return messages.Refused(order.id, results.raised(tool.name, error))
         except Exception as error:
             told = (describe(error), "".join(traceback.format_exception(error)))
-            return messages.Raised(order.id, type(error).__name__, *map(_encodable, told))
+            return messages.Raised(order.id, type(error).__name__, *map(encodable, told))
         self._keep(order.id, arguments)
         return messages.Checked(order.id, arguments.data, is_kept, but_for_defaults)
 
@@ -125,7 +125,7 @@ async def _validating(tool: BaseTool, given: dict[str, Any], work: Callable[[], 
 def _complete(order: Complete, tool: BaseTool) -> Report:
     edit = completed(tool, order.given)
     if isinstance(edit, str):
-        return messages.Refused(order.id, results.error("invalid_arguments", _encodable(edit)))
+        return messages.Refused(order.id, results.error("invalid_arguments", encodable(edit)))
     return messages.Checked(order.id, edit.payload, True, True)
 
 
@@ -135,7 +135,3 @@ def _validated_again(tool: BaseTool, order: Run) -> Arguments:
         cause = f"{tool.name} did not run, because validation would now change its arguments"
         raise ToolError(cause, code="arguments_changed")
     return arguments
-
-
-def _encodable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()

@@ -41,7 +41,7 @@ class EditChecks:
         if isinstance(edit, str):
             return EditAnswer(problem=edit)
         payload = edit.payload
-        if made_for.digest not in (None, identity_of(tool).digest):
+        if made_for.is_described_unlike(identity_of(tool)):
             payload = _without_later_parameters(payload, question.arguments, operation)
         if not tool._has_facts:
             return EditAnswer(payload=payload)

@@ -60,7 +60,7 @@ async def fitted_to(
         incident = results.log_incident(tool.name, error)
         return Misfit("internal_error", f"its validation failed (incident {incident})")
     # Under an equal version, a parameter that was added since takes its default.
-    is_vouched_for = made_for.digest not in (None, identity_of(tool).digest)
+    is_vouched_for = made_for.is_described_unlike(identity_of(tool))
     if is_reviewed and not arguments.are(arguments.data | given if is_vouched_for else given):
         cause = "validation would change the arguments that the reviewer approved"
         return Misfit("arguments_changed", cause)
