@@ -33,7 +33,7 @@ from handrail_tools.calls.routes.operations import OperationRoutes
 from handrail_tools.calls.routes.tools import ToolRoutes
 from handrail_tools.connections.commands.accounts import Accounts
 from handrail_tools.connections.commands.connecting import Connecting
-from handrail_tools.connections.commands.keeper import Keeper
+from handrail_tools.connections.commands.store import AccountStore
 from handrail_tools.connections.jobs import tidy_connections
 from handrail_tools.connections.routes import ConnectionRoutes
 from handrail_tools.erasure.jobs import forget_old_calls
@@ -57,7 +57,7 @@ from handrail_tools.reviews.commands.check_edit import EditChecks
 from handrail_tools.reviews.commands.facts import FactFinder
 from handrail_tools.reviews.commands.gate import Gate
 from handrail_tools.reviews.commands.marks import Marker
-from handrail_tools.reviews.commands.tokens import Tokens
+from handrail_tools.reviews.commands.tokens import CallTokens
 from handrail_tools.reviews.jobs.rechecks import recheck_reviews
 from handrail_tools.reviews.jobs.reporter import Reporter
 from handrail_tools.reviews.jobs.resumes import hear_resumes
@@ -100,9 +100,9 @@ def create_app(settings: ToolsSettings) -> Starlette:
     marker = Marker(reviews)
 
     # Users' own accounts.
-    keeper = Keeper(config, settings, database, resources_of(config))
-    accounts = Accounts(keeper, settings)
-    tokens = Tokens(accounts)
+    account_store = AccountStore(config, settings, database, resources_of(config))
+    accounts = Accounts(account_store, settings)
+    tokens = CallTokens(accounts)
 
     # The tools.
     wake_taker = partial(wakeups.wake, QUEUE_GREW)
@@ -155,7 +155,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
         ToolRoutes(registry, calls, follower, in_flight, settings),
         EditRoutes(EditChecks(store, registry, facts), health),
         ErasureRoutes(store, accounts),
-        ConnectionRoutes(Connecting(keeper, accounts, registry, origins.allowed)),
+        ConnectionRoutes(Connecting(account_store, accounts, registry, origins.allowed)),
         OperationRoutes(store, watcher, reviews, marker, leases),
         PolicyRoutes(PastCalls(database, registry), rules.gaps),
         guard=origins.check,
@@ -181,7 +181,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
         ToolWatch(store, registry, continuity, settings.tool_lease).run,
         partial(end_calls_of_lost_accounts, store, tokens, continuity),
         CallRecorder(database, reviews, settings.tool_result_retention).run,
-        partial(tidy_connections, keeper),
+        partial(tidy_connections, account_store),
         partial(forget_old_calls, database, settings.tool_result_retention),
     ]
 

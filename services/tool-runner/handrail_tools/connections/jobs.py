@@ -5,7 +5,7 @@ import asyncio
 import structlog
 
 from handrail_tools.connections import storage
-from handrail_tools.connections.commands.keeper import Keeper
+from handrail_tools.connections.commands.store import AccountStore
 
 SECONDS_BETWEEN_ROUNDS = 600.0
 # A connection that has left the file may come back with a rollback.
@@ -14,24 +14,24 @@ DAYS_TO_KEEP_ABANDONED = 30
 log = structlog.get_logger()
 
 
-async def tidy_connections(keeper: Keeper) -> None:
+async def tidy_connections(store: AccountStore) -> None:
     while True:
-        await _reseal(keeper)
-        await storage.drop_expired(keeper.database)
-        for name, provider in keeper.providers.items():
-            await storage.note_in_force(keeper.database, name, provider.terms)
-        for row in await storage.abandoned(keeper.database, DAYS_TO_KEEP_ABANDONED):
-            await keeper.remove(row, "abandoned")
+        await _reseal(store)
+        await storage.drop_expired(store.database)
+        for name, provider in store.providers.items():
+            await storage.note_in_force(store.database, name, provider.terms)
+        for row in await storage.abandoned(store.database, DAYS_TO_KEEP_ABANDONED):
+            await store.remove(row, "abandoned")
         await asyncio.sleep(SECONDS_BETWEEN_ROUNDS)
 
 
-async def _reseal(keeper: Keeper) -> None:
-    if not (older := keeper.vault.key_ids[1:]):
+async def _reseal(store: AccountStore) -> None:
+    if not (older := store.vault.key_ids[1:]):
         return
     row = None
-    while rows := await storage.sealed_by(keeper.database, older, after=row):
+    while rows := await storage.sealed_by(store.database, older, after=row):
         for row in rows:
-            if tokens := keeper.open(row):
-                await storage.reseal(keeper.database, row, keeper.seal(row, tokens))
-    if not await storage.sealed_by(keeper.database, older, after=None):
+            if tokens := store.open(row):
+                await storage.reseal(store.database, row, store.seal(row, tokens))
+    if not await storage.sealed_by(store.database, older, after=None):
         log.info("connections_key_rotated", advice="Only the first key is needed now")

@@ -1,11 +1,10 @@
 """One connection's OAuth provider, spoken to through Authlib: code flow with PKCE."""
 
 import asyncio
-import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import Annotated, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 import httpx2
@@ -13,14 +12,15 @@ from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.httpx_client import AsyncOAuth2Client
 from authlib.oauth2.rfc6749.parameters import prepare_grant_uri
 from authlib.oauth2.rfc7636 import create_s256_code_challenge
-from pydantic import AfterValidator, BaseModel, ValidationError
+from pydantic import ValidationError
 
 from handrail import jsontext
 from handrail.errors import Unavailable, describe
 from handrail.loopback import is_loopback
 from handrail.proxies import http_client, tls_context
-from handrail_service.configuration.tables.connections import ConnectionTable, check_private
+from handrail_service.configuration.tables.connections import ConnectionTable
 from handrail_tools.connections.account import Client, Grant, SignIn, Tokens
+from handrail_tools.connections.oauth import Endpoints, Refused, Registration, metadata_urls
 
 TIMEOUT = 8.0
 # Longer, since an answer that we do not wait for may hold the only refresh token that works.
@@ -28,46 +28,6 @@ SECONDS_TO_RENEW = 30.0
 MAX_ANSWER_BYTES = 256 * 1024
 SECONDS_TO_KEEP_ENDPOINTS = 3600.0
 _BASIC, _POST, _PUBLIC = "client_secret_basic", "client_secret_post", "none"
-# Found in the standard's codes, and in providers' own, such as Slack's `ratelimited`.
-_PASSING = re.compile("unavailable|(server|internal|fatal)_error|slow_down|rate_?limit|timeout")
-# The standard's word, and GitHub's and Slack's.
-_GRANT_IS_GONE = ("invalid_grant", "bad_refresh_token", "invalid_refresh_token", "token_revoked")
-
-_Address = Annotated[str, AfterValidator(check_private)]
-
-
-class Refused(Exception):
-    """The provider said no. Only its code is kept, since its own words may quote a token."""
-
-    def __init__(self, code: object) -> None:
-        self.code = code if isinstance(code, str) and re.fullmatch("[a-z_]{1,40}", code) else "no"
-        super().__init__(self.code)
-
-    @property
-    def is_of_grant(self) -> bool:
-        return self.code in _GRANT_IS_GONE
-
-    @property
-    def is_passing(self) -> bool:
-        return bool(_PASSING.search(self.code))
-
-    @property
-    def is_of_client(self) -> bool:
-        """Such as `invalid_client`, or GitHub's `incorrect_client_credentials`."""
-        return "client" in self.code
-
-
-class Endpoints(BaseModel, hide_input_in_errors=True):
-    issuer: str | None = None
-    authorization_endpoint: _Address
-    token_endpoint: _Address
-    revocation_endpoint: _Address | None = None
-    registration_endpoint: _Address | None = None
-    token_endpoint_auth_methods_supported: list[str] | None = None
-
-
-class Registration(Client):
-    client_secret_expires_at: float | None = None
 
 
 class Provider:
@@ -130,7 +90,7 @@ class Provider:
     async def redeem(self, sign_in: SignIn, code: str) -> tuple[Grant, Client]:
         """Also gives the client, with the way of sending its secret that the provider took."""
         form = {"code": code} | sign_in.model_dump(include={"redirect_uri", "code_verifier"})
-        *guesses, last = await self._ways_to_be(sign_in.client)
+        *guesses, last = await self._with_each_auth_method(sign_in.client)
         for client in guesses:
             try:
                 return await self._grant(client, "authorization_code", form), client
@@ -148,7 +108,7 @@ class Provider:
         with suppress(Unavailable, Refused):
             if url := self.table.revoke_url or (await self._find_endpoints()).revocation_endpoint:
                 held = tokens.model_dump(include={"access_token", "refresh_token"})
-                async with self._asking(), self._as(tokens.client, url) as oauth:
+                async with self._asking(), self._oauth_client(tokens.client, url) as oauth:
                     # Some providers end a grant with either token, and then refuse the other.
                     first, *_ = [
                         await oauth.revoke_token(url, held[kind], kind)
@@ -158,7 +118,7 @@ class Provider:
                     return bool(first.is_success)
         return False
 
-    async def _ways_to_be(self, client: Client) -> list[Client]:
+    async def _with_each_auth_method(self, client: Client) -> list[Client]:
         if client.token_endpoint_auth_method or not self.table.client_secret:
             return [client]
         offered = (await self._find_endpoints()).token_endpoint_auth_methods_supported or ()
@@ -169,12 +129,12 @@ class Provider:
         self, client: Client, grant_type: str, form: dict[str, Any], seconds: float = TIMEOUT
     ) -> Grant:
         url = (await self._find_endpoints()).token_endpoint
-        async with self._asking(seconds), self._as(client, url) as oauth:
+        async with self._asking(seconds), self._oauth_client(client, url) as oauth:
             oauth.register_compliance_hook("access_token_response", _refuse_if_bad_request)
             answer = await oauth.fetch_token(url, grant_type=grant_type, **form, **self._audience)
             return Grant.model_validate(answer)
 
-    def _as(self, client: Client, url: str) -> AsyncOAuth2Client:
+    def _oauth_client(self, client: Client, url: str) -> AsyncOAuth2Client:
         # The file's secret is never stored, so that it can be changed.
         secret = self.table.client_secret if self.table.client_id else client.client_secret
         method = (client.token_endpoint_auth_method or _BASIC) if secret else _PUBLIC
@@ -198,7 +158,7 @@ class Provider:
 
     async def _discover(self, issuer: str) -> Endpoints:
         async with self._asking(), http_client(issuer, **_http_options()) as http:
-            for url in _metadata_urls(issuer):
+            for url in metadata_urls(issuer):
                 answer = await http.get(url)
                 # Some sites answer every address with their home page.
                 if answer.is_success and answer.text.lstrip().startswith("{"):
@@ -236,14 +196,6 @@ class Provider:
         except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
             # The error's own text may quote a token.
             raise self.unavailable("its answer is not OAuth") from None
-
-
-def _metadata_urls(issuer: str) -> list[str]:
-    """Where RFC 8414 and OpenID Connect put it, in the order that MCP asks for."""
-    scheme, host, path, *_ = urlsplit(issuer)
-    kinds = ("oauth-authorization-server", "openid-configuration")
-    inserted = [f"{scheme}://{host}/.well-known/{kind}{path}" for kind in kinds]
-    return list(dict.fromkeys([*inserted, f"{issuer}/.well-known/openid-configuration"]))
 
 
 def _http_options() -> dict[str, Any]:

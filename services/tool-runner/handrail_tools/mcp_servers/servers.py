@@ -12,7 +12,7 @@ from prometheus_client import CollectorRegistry, Gauge
 from handrail.errors import ConfigurationError
 from handrail_service.configuration.file import ConfigFile
 from handrail_tools.mcp_servers.config import Server, read_servers
-from handrail_tools.mcp_servers.connection import Connection
+from handrail_tools.mcp_servers.link import ServerLink
 from handrail_tools.mcp_servers.listing import fault_of
 from handrail_tools.mcp_servers.personal import PersonalSessions
 from handrail_tools.mcp_servers.tool import UpstreamTool
@@ -40,8 +40,8 @@ class UpstreamServers:
         self._registry = registry
         self._waits_end = 0.0
         servers = read_servers(config).items()
-        self._connections = {
-            name: Connection(name, server, settings, self._follow, _token_to_list(server, token_of))
+        self._links = {
+            name: ServerLink(name, server, settings, self._follow, _token_to_list(server, token_of))
             for name, server in servers
         }
         self._personal = {name: PersonalSessions(name, each, settings) for name, each in servers}
@@ -49,17 +49,17 @@ class UpstreamServers:
         up = Gauge(
             "handrail_mcp_server_up", "Whether an MCP server answers", ["server"], registry=metrics
         )
-        for name, connection in self._connections.items():
-            up.labels(name).set_function(connection.is_up)
-            self._follow(connection)
+        for name, link in self._links.items():
+            up.labels(name).set_function(link.is_up)
+            self._follow(link)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         self._waits_end = time.monotonic() + self._settings.mcp_server_wait
         # Cancelled through anyio, the SDK finishes ending its child processes.
         async with anyio.create_task_group() as tasks:
-            for name, connection in self._connections.items():
-                tasks.start_soon(connection.keep_connected)
+            for name, link in self._links.items():
+                tasks.start_soon(link.keep_connected)
                 self._personal[name].run_in(tasks)
             yield
             tasks.cancel_scope.cancel()
@@ -73,36 +73,36 @@ class UpstreamServers:
             return
         with suppress(TimeoutError):
             async with asyncio.timeout(self._waits_end - time.monotonic()):
-                for name, connection in self._connections.items():
+                for name, link in self._links.items():
                     if tool_name is None or tool_name.startswith(name + SEPARATOR):
-                        await connection.tried.wait()
+                        await link.tried.wait()
 
-    def _follow(self, connection: Connection) -> None:
-        name = connection.name
-        if connection.tools is None:
-            self._registry.explain_absence(name + SEPARATOR, _why_unlisted(connection))
-        elif connection.is_away:
+    def _follow(self, link: ServerLink) -> None:
+        name = link.name
+        if link.tools is None:
+            self._registry.explain_absence(name + SEPARATOR, _why_unlisted(link))
+        elif link.is_away:
             self._registry.mark_away(MCP_SOURCE + name)
         else:
-            self._registry.put(MCP_SOURCE + name, self._tools_of(connection))
+            self._registry.put(MCP_SOURCE + name, self._tools_of(link))
             self._registry.explain_absence(name + SEPARATOR, None)
 
-    def _tools_of(self, connection: Connection) -> list[UpstreamTool]:
-        listed = sorted(connection.tools or (), key=lambda tool: tool.name)
-        offered = offered_among([each.name for each in listed], connection.name, connection.config)
+    def _tools_of(self, link: ServerLink) -> list[UpstreamTool]:
+        listed = sorted(link.tools or (), key=lambda tool: tool.name)
+        offered = offered_among([each.name for each in listed], link.name, link.config)
         tools: dict[str, UpstreamTool] = {}
         for each in listed:
             if each.name not in offered:
                 continue
             try:
-                tool = UpstreamTool(connection, self._personal[connection.name], each)
+                tool = UpstreamTool(link, self._personal[link.name], each)
                 if fault := fault_of(each):
                     raise ConfigurationError(f"Tool {tool.name!r}: {fault}")
                 tool._check_definition()
                 if tools.setdefault(tool.name, tool) is not tool:
                     raise ConfigurationError(f"Two tools would be named {tool.name}")
             except ConfigurationError as error:
-                log.warning("mcp_tool_skipped", server=connection.name, cause=str(error))
+                log.warning("mcp_tool_skipped", server=link.name, cause=str(error))
         return list(tools.values())
 
 
@@ -120,11 +120,11 @@ def _token_to_list(server: Server, token_of: TokenOf) -> Token | None:
     return token
 
 
-def _why_unlisted(connection: Connection) -> str:
-    start = f"The tools of the MCP server {connection.name} are not known"
-    if connection.refusal is None:
-        return f"The MCP server {connection.name} has not answered yet, so its tools are not known"
-    if connection.config.list_as:
+def _why_unlisted(link: ServerLink) -> str:
+    start = f"The tools of the MCP server {link.name} are not known"
+    if link.refusal is None:
+        return f"The MCP server {link.name} has not answered yet, so its tools are not known"
+    if link.config.list_as:
         return f"{start} until the user in its `list_as` has connected"
-    key = "list_as" if connection.config.connection else "headers"
+    key = "list_as" if link.config.connection else "headers"
     return f"{start}, since it wants a sign-in; an admin must check its `{key}`"

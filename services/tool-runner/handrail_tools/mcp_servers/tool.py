@@ -12,7 +12,7 @@ from handrail.errors import Unavailable
 from handrail.models import ToolResponseBase
 from handrail.tools import BaseTool, ToolContext, ToolError
 from handrail.tools.arguments import Arguments
-from handrail_tools.mcp_servers.connection import Connection
+from handrail_tools.mcp_servers.link import ServerLink
 from handrail_tools.mcp_servers.mending import data_of
 from handrail_tools.mcp_servers.personal import PersonalSessions
 from handrail_tools.mcp_servers.refusals import (
@@ -29,7 +29,7 @@ from handrail_tools.toolbox.outside import OutsideTool
 
 
 class UpstreamTool(OutsideTool):
-    def __init__(self, server: Connection, personal: PersonalSessions, offered: types.Tool) -> None:
+    def __init__(self, server: ServerLink, personal: PersonalSessions, offered: types.Tool) -> None:
         super().__init__(server.name, offered.name, server.config)
         self.description = offered.description or offered.title or offered.name
         self.parameters = offered.input_schema

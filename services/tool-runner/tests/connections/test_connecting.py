@@ -11,7 +11,7 @@ from handrail_tools.connections import storage
 from handrail_tools.connections.commands import accounts
 from handrail_tools.connections.commands.accounts import Accounts
 from handrail_tools.connections.commands.connecting import MAX_SIGN_INS
-from handrail_tools.connections.commands.keeper import Keeper
+from handrail_tools.connections.commands.store import AccountStore
 from handrail_tools.connections.provider import Provider
 from handrail_tools.settings import ToolsSettings
 from runner_support import bearer
@@ -33,8 +33,8 @@ def replica(post, key=None, resources=None):
     settings = ToolsSettings.from_environment(
         post.shop.environment | {"HANDRAIL_CONNECTIONS_KEY": key}
     )
-    keeper = Keeper(ConfigFile.read(None), settings, post.database, resources or {})
-    return Accounts(keeper, settings)
+    store = AccountStore(ConfigFile.read(None), settings, post.database, resources or {})
+    return Accounts(store, settings)
 
 
 async def audited(shop, count):

@@ -13,8 +13,9 @@ from handrail.errors import ConfigurationError, Unavailable
 from handrail_service.configuration.file import ConfigFile
 from handrail_service.configuration.tables.connections import ConnectionTable
 from handrail_tools.connections.account import Client, Grant, SignIn
-from handrail_tools.connections.commands.keeper import Keeper
-from handrail_tools.connections.provider import MAX_ANSWER_BYTES, Provider, Refused
+from handrail_tools.connections.commands.store import AccountStore
+from handrail_tools.connections.oauth import Refused
+from handrail_tools.connections.provider import MAX_ANSWER_BYTES, Provider
 from handrail_tools.python_tools.loading import load_tools
 from handrail_tools.settings import ToolsSettings
 
@@ -122,7 +123,7 @@ def test_a_table_that_cannot_work_stops_the_start(table, key, words):
     Path("handrail.toml").write_text(f"[connection.{table}")
     settings = ToolsSettings.model_construct(connections_key=[key] if key else [])
     with pytest.raises(ConfigurationError, match=words):
-        Keeper(ConfigFile.read(None), settings, None, {})
+        AccountStore(ConfigFile.read(None), settings, None, {})
 
 
 async def test_a_tool_needs_its_connections_table(shop):

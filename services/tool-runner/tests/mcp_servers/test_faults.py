@@ -14,7 +14,7 @@ from starlette.responses import Response
 from structlog.testing import capture_logs
 
 from handrail.tools import ToolsClient
-from handrail_tools.mcp_servers import connection, stdio
+from handrail_tools.mcp_servers import link, stdio
 from handrail_tools.mcp_servers.mending import with_whole_characters
 from mcp_scripted_server import scripted_server
 from mcp_support import PATIENT, call, lines_in, names_at, over_http
@@ -36,7 +36,7 @@ CARELESS = [
 
 @pytest.fixture(autouse=True)
 def quick_restarts(monkeypatch):
-    monkeypatch.setattr(connection, "SECONDS_TO_RECOVER", 0.5)
+    monkeypatch.setattr(link, "SECONDS_TO_RECOVER", 0.5)
     monkeypatch.setattr(stdio, "SECONDS_TO_EXIT", 0.3)
 
 

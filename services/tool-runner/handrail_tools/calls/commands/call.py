@@ -16,7 +16,7 @@ from handrail_tools.calls.commands.stored import StoredCalls
 from handrail_tools.calls.commands.unstored import UnstoredCalls
 from handrail_tools.calls.opening import Join
 from handrail_tools.reviews.commands.gate import Gate
-from handrail_tools.reviews.commands.tokens import Tokens
+from handrail_tools.reviews.commands.tokens import CallTokens
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.dispatch import ProgressListener
 from handrail_tools.toolbox.registry import Registry
@@ -31,7 +31,7 @@ class Calls:
     continuity: Continuity
     registry: Registry
     gate: Gate
-    tokens: Tokens
+    tokens: CallTokens
     refusals: Refusals
     stored: StoredCalls
     unstored: UnstoredCalls

@@ -17,8 +17,9 @@ from handrail_service.process.concealment import remember
 from handrail_service.storage.database import Row
 from handrail_tools.connections import storage
 from handrail_tools.connections.account import Account, ConnectionChanged, NotConnected
-from handrail_tools.connections.commands.keeper import Held, Keeper
-from handrail_tools.connections.provider import SECONDS_TO_RENEW, TIMEOUT, Provider, Refused
+from handrail_tools.connections.commands.store import AccountStore, Held
+from handrail_tools.connections.oauth import Refused
+from handrail_tools.connections.provider import SECONDS_TO_RENEW, TIMEOUT, Provider
 from handrail_tools.settings import ToolsSettings
 
 # If the database is down for longer, a refresh token that the provider rotated is lost.
@@ -33,8 +34,8 @@ log = structlog.get_logger()
 
 
 class Accounts:
-    def __init__(self, keeper: Keeper, settings: ToolsSettings) -> None:
-        self._keeper, self._database = keeper, keeper.database
+    def __init__(self, store: AccountStore, settings: ToolsSettings) -> None:
+        self._store, self._database = store, store.database
         self._inbox = settings.inbox_url
         self._renewals: dict[str, asyncio.Task[str | Unavailable | None]] = {}
 
@@ -43,13 +44,13 @@ class Accounts:
 
     async def account_of(self, user_id: str, name: str) -> Account | None:
         """It asks nothing of the provider."""
-        if not (held := await self._keeper.find(user_id, name)):
+        if not (held := await self._store.find(user_id, name)):
             return None
         return Account(held.row["id"], ConnectedAccount(name=name, account=held.row["label"]))
 
     async def token_for(self, user_id: str, name: str, approved_id: str | None = None) -> str:
         """Raises `NotConnected`, `ConnectionChanged` or `Unavailable`."""
-        while held := await self._keeper.find(user_id, name):
+        while held := await self._store.find(user_id, name):
             if approved_id not in (None, held.row["id"]):
                 raise ConnectionChanged
             if not (held.row["is_due"] and held.tokens.refresh_token):
@@ -58,7 +59,7 @@ class Accounts:
             if isinstance(renewed, str):
                 return renewed
             if renewed:
-                now = await self._keeper.find(user_id, name)
+                now = await self._store.find(user_id, name)
                 if now and now.row["sealed"] == held.row["sealed"]:
                     if now.row["has_expired"]:
                         raise renewed
@@ -74,7 +75,7 @@ class Accounts:
     async def refused(self, user_id: str, name: str, token: str) -> None:
         """The token got a 401, so the next call must get a new one."""
         with suppress(Unavailable):  # Then the next call gets a 401 too, and says so.
-            held = await self._keeper.find(user_id, name)
+            held = await self._store.find(user_id, name)
             if held and held.tokens.access_token == token:
                 await storage.expire(self._database, held.row)
 
@@ -83,10 +84,10 @@ class Accounts:
         await storage.drop_sign_ins(self._database, user_id)
         rows = await storage.all_of(self._database, user_id)
         covered = [row for row in rows if row["connected_at"] <= before]
-        removed = filter(None, [await self._keeper.remove(row, "erased") for row in covered])
+        removed = filter(None, [await self._store.remove(row, "erased") for row in covered])
         with suppress(TimeoutError):
             async with asyncio.timeout(SECONDS_TO_ERASE):
-                await asyncio.gather(*map(self._keeper.revoke, removed))
+                await asyncio.gather(*map(self._store.revoke, removed))
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -101,20 +102,20 @@ class Accounts:
         if (id := held.row["id"]) not in self._renewals:
             self._renewals[id] = asyncio.create_task(self._renew(held))
         done, _ = await asyncio.wait([self._renewals[id]], timeout=TIMEOUT)
-        provider = self._keeper.providers[held.row["name"]]
+        provider = self._store.providers[held.row["name"]]
         return done.pop().result() if done else provider.unavailable("it is slow to renew a token")
 
     async def _renew(self, held: Held) -> str | Unavailable | None:
         """The new token, or why there is none. None if the account must be read again."""
         try:
-            return await self._refresh(held) if await self._take_turn(held.row) else None
+            return await self._refresh(held) if await self._take_lease(held.row) else None
         except Unavailable as fault:
             log.warning("token_not_renewed", connection=held.row["name"], cause=str(fault))
             return fault
         finally:
             del self._renewals[held.row["id"]]
 
-    async def _take_turn(self, row: Row) -> bool:
+    async def _take_lease(self, row: Row) -> bool:
         """False if another replica has done the work meanwhile."""
         give_up_at = time.monotonic() + TIMEOUT
         while not await storage.lease(self._database, row, SECONDS_OF_A_LEASE):
@@ -122,14 +123,14 @@ class Accounts:
             if not now or now["sealed"] != row["sealed"]:
                 return False
             if time.monotonic() > give_up_at:
-                provider = self._keeper.providers[row["name"]]
+                provider = self._store.providers[row["name"]]
                 raise provider.unavailable("another replica is still waiting for it")
             await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
         return True
 
     async def _refresh(self, held: Held) -> str | None:
         row, old = held
-        provider = self._keeper.providers[row["name"]]
+        provider = self._store.providers[row["name"]]
         try:
             grant = await provider.refresh(old)
         except Unavailable:
@@ -139,7 +140,7 @@ class Accounts:
             await self._take_refusal(row, provider, refusal)
             return None
         new = grant.tokens(old.client, old.refresh_token)
-        sealed = self._keeper.seal(row, new)
+        sealed = self._store.seal(row, new)
         save = partial(storage.renew, self._database, row, sealed, grant.renew_in, grant.expires_in)
         if await retrying(save, SECONDS_TO_SAVE):
             return new.access_token
@@ -150,7 +151,7 @@ class Accounts:
     async def _take_refusal(self, row: Row, provider: Provider, refusal: Refused) -> None:
         """Raises `Unavailable` if only an admin can help."""
         if refusal.is_of_grant:
-            await self._keeper.remove(row, "revoked")
+            await self._store.remove(row, "revoked")
             return
         if refusal.is_of_client and provider.table.client_id:
             await storage.release(self._database, row)

@@ -16,8 +16,9 @@ from handrail_service.web.routes import invalid
 from handrail_tools.connections import storage
 from handrail_tools.connections.account import Client, SignIn
 from handrail_tools.connections.commands.accounts import Accounts
-from handrail_tools.connections.commands.keeper import Held, Keeper
-from handrail_tools.connections.provider import Provider, Refused
+from handrail_tools.connections.commands.store import AccountStore, Held
+from handrail_tools.connections.oauth import Refused
+from handrail_tools.connections.provider import Provider
 from handrail_tools.toolbox.registry import Registry
 
 SECONDS_TO_SIGN_IN = 900
@@ -29,15 +30,15 @@ SECONDS_TO_OFFER_A_CLIENT = 86400
 
 @dataclass
 class Connecting:
-    keeper: Keeper
+    store: AccountStore
     accounts: Accounts
     registry: Registry
     allowed_origins: Collection[str]
 
     async def connections_of(self, user_id: str) -> list[Connection]:
-        rows = await storage.all_of(self.keeper.database, user_id)
-        held = {row["name"]: self.keeper.usable(row) for row in rows}
-        providers = sorted(self.keeper.providers.items())
+        rows = await storage.all_of(self.store.database, user_id)
+        held = {row["name"]: self.store.usable(row) for row in rows}
+        providers = sorted(self.store.providers.items())
         return [self._shown(provider, held.get(name)) for name, provider in providers]
 
     async def start(self, user_id: str, name: str, return_to: str | None) -> str:
@@ -54,12 +55,12 @@ class Connecting:
         return url
 
     async def finish(self, user_id: str, name: str, answer: ConnectionFinish) -> Connection:
-        provider, database = self._provider(name), self.keeper.database
+        provider, database = self._provider(name), self.store.database
         issuer = provider.table.issuer
         if issuer and answer.iss and answer.iss.rstrip("/") != issuer.rstrip("/"):
             raise ApiError(400, "wrong_issuer", f"This answer is not from {provider.host}")
         sealed = await storage.take_sign_in(database, user_id, name, jsontext.digest(answer.state))
-        sign_in = self.keeper.vault.open(SignIn, sealed or b"", user_id, name, provider.terms)
+        sign_in = self.store.vault.open(SignIn, sealed or b"", user_id, name, provider.terms)
         if not sign_in:
             raise ApiError(
                 400,
@@ -73,21 +74,21 @@ class Connecting:
             except Unavailable:  # So that the request can be repeated.
                 await self._remember(user_id, provider, answer.state, sign_in)
                 raise
-        await self.keeper.add(user_id, provider, grant, client)
-        return self._shown(provider, await self.keeper.find(user_id, name))
+        await self.store.add(user_id, provider, grant, client)
+        return self._shown(provider, await self.store.find(user_id, name))
 
     async def disconnect(self, user_id: str, name: str) -> Connection:
         provider, revoked = self._provider(name), None
-        while row := await storage.find(self.keeper.database, user_id, name):
-            if removed := await self.keeper.remove(row, "disconnected"):
-                revoked = await self.keeper.revoke(removed)
+        while row := await storage.find(self.store.database, user_id, name):
+            if removed := await self.store.remove(row, "disconnected"):
+                revoked = await self.store.revoke(removed)
                 break
         return self._shown(provider, None).model_copy(update={"revoked": revoked})
 
     def _provider(self, name: str) -> Provider:
-        if name not in self.keeper.providers:
+        if name not in self.store.providers:
             raise ApiError(404, "not_found", f"There is no connection named {name!r}")
-        return self.keeper.providers[name]
+        return self.store.providers[name]
 
     def _allowed(self, page: str) -> str:
         """The page gets the code, so a `*` among the origins allows none."""
@@ -102,7 +103,7 @@ class Connecting:
     async def _client_for(self, provider: Provider, page: str) -> Client:
         if provider.table.client_id:
             return Client(client_id=provider.table.client_id)
-        name, database, vault = provider.name, self.keeper.database, self.keeper.vault
+        name, database, vault = provider.name, self.store.database, self.store.vault
         purpose = jsontext.digest([provider.terms, provider.table.scopes, page])
         known = await storage.clients_of(database, name)
         if client := vault.open(Client, known.get(purpose, b""), name, purpose):
@@ -124,13 +125,13 @@ class Connecting:
         self, user_id: str, provider: Provider, state: str, sign_in: SignIn
     ) -> None:
         await storage.begin_sign_in(
-            self.keeper.database,
+            self.store.database,
             SECONDS_TO_SIGN_IN,
             MAX_SIGN_INS,
             user_id=user_id,
             name=provider.name,
             state=jsontext.digest(state),
-            sealed=self.keeper.vault.seal(sign_in, user_id, provider.name, provider.terms),
+            sealed=self.store.vault.seal(sign_in, user_id, provider.name, provider.terms),
         )
 
     def _shown(self, provider: Provider, held: Held | None) -> Connection:

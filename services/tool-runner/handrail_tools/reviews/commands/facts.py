@@ -14,7 +14,7 @@ from handrail.tools.results import Output
 from handrail_tools.operations.operation import Operation
 from handrail_tools.operations.versions import identity_of
 from handrail_tools.reviews.commands.readiness import ready_to_run
-from handrail_tools.reviews.commands.tokens import Tokens
+from handrail_tools.reviews.commands.tokens import CallTokens
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.dispatch import Attempt
 from handrail_tools.toolbox.facts import Lookup
@@ -34,7 +34,7 @@ class Found(NamedTuple):
 
 @dataclass
 class FactFinder:
-    tokens: Tokens
+    tokens: CallTokens
     slots: Slots
     in_flight: InFlight
     settings: ToolsSettings

@@ -11,7 +11,7 @@ from handrail_tools.operations.versions import CONNECTION_CHANGED
 
 
 @dataclass
-class Tokens:
+class CallTokens:
     accounts: Accounts
 
     async def account_for(self, tool: BaseTool, user_id: str | None) -> Account | Output | None:

@@ -8,7 +8,7 @@ from handrail_service.process.concealment import concealed, concealing
 from handrail_tools.mcp_servers.tool import made_ready
 from handrail_tools.operations.operation import Operation
 from handrail_tools.reviews.commands.marks import Marker
-from handrail_tools.reviews.commands.tokens import Tokens
+from handrail_tools.reviews.commands.tokens import CallTokens
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.dispatch import Attempt
 
@@ -18,7 +18,7 @@ Ready = tuple[Attempt, ToolContext]
 @dataclass
 class Preparer:
     marker: Marker
-    tokens: Tokens
+    tokens: CallTokens
     settings: ToolsSettings
 
     async def prepare(

@@ -18,7 +18,7 @@ from handrail_service.storage.writer import again_on_conflict
 from handrail_tools.operations.operation import Operation
 from handrail_tools.operations.storage.store import OperationStore
 from handrail_tools.restrictions.commands import KnownStops
-from handrail_tools.reviews.commands.tokens import Tokens
+from handrail_tools.reviews.commands.tokens import CallTokens
 from handrail_tools.running.commands.leases import Leases
 from handrail_tools.running.commands.prepare import Ready
 from handrail_tools.settings import ToolsSettings
@@ -35,7 +35,7 @@ class Runner:
     store: OperationStore
     stops: KnownStops
     leases: Leases
-    tokens: Tokens
+    tokens: CallTokens
     in_flight: InFlight
     settings: ToolsSettings
     _unsent_since: dict[str, float] = field(default_factory=dict, init=False)

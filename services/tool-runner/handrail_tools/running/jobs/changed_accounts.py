@@ -4,7 +4,7 @@ import asyncio
 
 from handrail_service.continuity.guard import Continuity
 from handrail_tools.operations.storage.store import OperationStore
-from handrail_tools.reviews.commands.tokens import Tokens
+from handrail_tools.reviews.commands.tokens import CallTokens
 from handrail_tools.running.storage import queue
 
 # A call that is approved sooner ends in the same way, when it comes to run.
@@ -13,7 +13,7 @@ BATCH = 200
 
 
 async def end_calls_of_lost_accounts(
-    store: OperationStore, tokens: Tokens, continuity: Continuity
+    store: OperationStore, tokens: CallTokens, continuity: Continuity
 ) -> None:
     while True:
         await asyncio.sleep(LOOK_SECONDS)

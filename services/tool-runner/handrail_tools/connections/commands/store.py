@@ -25,7 +25,7 @@ class Held(NamedTuple):
     tokens: Tokens
 
 
-class Keeper:
+class AccountStore:
     def __init__(
         self,
         config: ConfigFile,

@@ -26,13 +26,13 @@ SECONDS_TO_RECOVER = 3.0
 log = structlog.get_logger()
 
 
-class Connection:
+class ServerLink:
     def __init__(
         self,
         name: str,
         config: Server,
         settings: McpSettings,
-        on_change: Callable[["Connection"], None],
+        on_change: Callable[["ServerLink"], None],
         token: Token | None = None,
     ) -> None:
         self.name = name
