@@ -50,7 +50,7 @@ class ToolContext:
         self, message: str | None = None, *, done: float | None = None, total: float | None = None
     ) -> None:
         """Say how far the work is. Returns at once, in sync and async tools alike."""
-        if message and self.access_token:  # Once it is cut, the runner would not know it.
+        if message and self.access_token:  # Before the cut, which could leave half a token.
             message = message.replace(self.access_token, "[redacted]")
         message = message and message[:MAX_PROGRESS_CHARACTERS]
         checked = jsontext.plain({"message": message, "done": done, "total": total})

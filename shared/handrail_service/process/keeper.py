@@ -45,7 +45,7 @@ def _enter_landlock() -> None:
     rules = _call("syscall", _CREATE_RULESET, handled, len(handled), 0)
     root = os.open("/", os.O_RDONLY)
     _call("syscall", _ADD_RULE, rules, _PATH_BENEATH, struct.pack("=Qi", _MOVE_FILES, root), 0)
-    with suppress(OSError):  # Only root has these, with either of which it still could.
+    with suppress(OSError):  # Only root has these. Either lets it look in, despite Landlock.
         _control(_DROP_CAPABILITY, _SYS_ADMIN)
         _control(_DROP_CAPABILITY, _PERFMON)
     _control(_SET_NO_NEW_PRIVS, 1)
@@ -67,7 +67,7 @@ def _call(function: str, *arguments: int | bytes) -> int:
 def _become(command: list[str]) -> None:
     os.setpgid(0, 0)
     _control(_SET_PDEATHSIG, signal.SIGKILL)
-    set_readable(True)  # Or the next file would be root's.
+    set_readable(True)  # Or root would own our files in /proc, and the next write would fail.
     # When memory runs out, the kernel takes this process before the service.
     with suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:  # noqa: PTH123
         score.write("1000")

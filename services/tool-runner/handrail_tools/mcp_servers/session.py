@@ -108,7 +108,7 @@ class Session:
             self.used_at = time.monotonic()
 
     async def _wait_for_room(self, is_read_only: bool) -> None:
-        """Calls that were made ready together must not lie unread behind one that hangs."""
+        """A write is sent only if the program still reads, or it would end as `unknown`."""
         if is_read_only:
             async with self._one_at_a_time:
                 return
@@ -127,7 +127,7 @@ class Session:
             else:
                 await client.send_ping()
         except MCPError as error:
-            # That too is a program's answer. Over HTTP it may be a proxy's 404.
+            # "No such method" shows that a program lives. Over HTTP it may be a proxy's 404.
             if not (self._config.command and error.code == types.METHOD_NOT_FOUND):
                 raise
 

@@ -52,7 +52,7 @@ def environment_for(entry: str, config: ConfigFile, ours: Mapping[str, str]) -> 
 
 
 def _secrets_in(settings: Mapping[str, str]) -> Collection[str]:
-    """By which a copy under another name is known, such as `POSTGRES_PASSWORD`."""
+    """Our secrets' values, to find a copy under another name, such as `POSTGRES_PASSWORD`."""
     found = []
     for name, value in settings.items():
         if _SECRET.match(name):

@@ -53,7 +53,7 @@ class WorkerTool(RemoteTool):
         self._definition, self._home, self._settings = definition, home, settings
 
     def _check_definition(self) -> None:
-        """Its worker has."""
+        """Its worker checked it as it loaded."""
 
     def _check_reviewable(self, arguments: Arguments | None = None) -> None:
         if fault := self._definition.review_fault:
@@ -117,7 +117,7 @@ class WorkerTool(RemoteTool):
         """Even if it is cancelled, this ends only once the tool has really stopped."""
         assert isinstance(arguments, _CheckedArguments)
         self._refuse_if_changed(worker := self._home.worker)
-        # One that began just before its time limit would be `unknown` for want of time.
+        # A call that began just before its time limit would be cut off, and end as `unknown`.
         patience = min(SECONDS_TO_BEGIN, max(seconds / 2, LEAST_SECONDS_TO_BEGIN))
         begin_by = None if self.read_only or only_facts else time.monotonic() + patience
         order = messages.Run(

@@ -18,7 +18,7 @@ async def kept_open(
 
     An error after the first space can only cut the connection, and the caller then tries again.
     """
-    # Longer, so that a call which finds no slot still gets its 503.
+    # The first wait is longer, so that a call which finds no slot gets its 503 before any space.
     await asyncio.wait([answer], timeout=2 * gap)
     if answer.done():
         return answer.result()

@@ -71,7 +71,7 @@ class Call:
                     output, success = await tool._outcome_of(arguments, context, load.expose_errors)
                     output = self._fit(output)
             finally:
-                if self.is_abandoned:  # Or stuck threads would fill the pool unnoticed.
+                if self.is_abandoned:  # Its slot stays taken until its threads have ended.
                     await threads_ended()
         self._say_progress()
         return Ended(order.id, output, success)
@@ -91,7 +91,7 @@ class Call:
         return {"type": "result", "message": "", "facts": concealed(facts)}, True
 
     def _fit(self, output: Output) -> Output:
-        # In this order, since a token that was cut would not be known.
+        # Concealed first, since a token that the limit has cut short would not be recognised.
         session_id = self._order.context.session_id
         return within_limit(concealed(output), session_id, self._load.max_output_bytes)
 

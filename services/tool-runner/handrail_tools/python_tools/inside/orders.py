@@ -88,7 +88,7 @@ class Orders:
             self._checked[check_id] = arguments
 
     def _forget_checks(self, old: set[int]) -> None:
-        """No call follows one that goes to a review, and it holds a person's data."""
+        """A check holds a person's data, and no run collects one whose call went to review."""
         for check_id in old:
             self._checked.pop(check_id, None)
         loop = asyncio.get_event_loop()
@@ -109,7 +109,7 @@ class Orders:
         if order.begin_by is not None:
             if not call.is_abandoned and time.monotonic() < order.begin_by:
                 self._link.say(messages.Begun(order.id))
-            # Asked again, so a runner that has heard nothing by then knows that we never will.
+            # Checked again after sending: if the runner hears no `Begun` in time, nothing may run.
             if call.is_abandoned or time.monotonic() >= order.begin_by:
                 raise NotSent("Its worker was too busy to begin it")
         return await call.run(tool, arguments)

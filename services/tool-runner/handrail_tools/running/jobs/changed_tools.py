@@ -84,7 +84,7 @@ class ToolWatch:
         database, is_amiss = self._store.database, False
         for cohort in await storage.cohorts(database):
             if not ((offer := self._registry.get(cohort.name)) and offer.available):
-                # Its tool changed first. Such a review can never be approved, so it must end.
+                # Its tool changed and then went away. Nobody can approve it, so it must still end.
                 if cohort.is_flagged and not await self._can_run_somewhere(cohort):
                     await self._end_some(cohort)
                 continue

@@ -27,7 +27,7 @@ from handrail_tools.toolbox.registry import Offer, Registry
 from handrail_tools.toolbox.slots import Slot, Slots, Want
 
 BATCH = 16
-# It is woken; this finds the calls whose reservations have ended.
+# A new call wakes the taker. Polling finds those whose reservations have run out.
 POLL_SECONDS = 2.0
 
 
@@ -48,7 +48,7 @@ class Taker:
     _preparing: set[str] = field(default_factory=set, init=False)
     """The ids of calls that have a slot here, and are still queued."""
     _resting: set[str] = field(default_factory=set, init=False)
-    """The callers of whom a call has just failed to get ready, as their others would."""
+    """Callers to pass over for now: one of their calls could not be got ready, nor would more."""
 
     async def run(self) -> None:
         with self.wakeups.watch(QUEUE_GREW) as alarm:
@@ -102,7 +102,7 @@ class Taker:
             unless_it_runs.callback(slot.release)
             try:
                 ready = await self._get_ready(queued, offer, slot)
-                # Getting a connection for that may be how we learn of a restore.
+                # Asked again, since getting ready may have revealed that the database was restored.
                 if ready is None or not self._may_begin:
                     return
                 if isinstance(ready, Operation):
