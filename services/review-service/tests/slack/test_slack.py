@@ -6,9 +6,11 @@ from contextlib import closing
 
 from handrail_review.messages.jobs import teller
 from handrail_review.restores.commands import recover
+from handrail_review.reviews.storage.store import ReviewStore
 from handrail_review.settings import ReviewSettings
 from handrail_review.slack.commands import presses
 from handrail_service.storage.database import Database
+from handrail_service.storage.writer import Conflict
 from review_desk import audit_trail
 from slack_stand_in import APP_ID, buttons_of, text_of
 from tests.harness import eventually
@@ -121,6 +123,24 @@ async def test_a_press_is_one_vote_by_someone_who_may_cast_it(office):
     value = json.loads(approve["value"]) | {"id": "w", "digest": wire["digest"]}
     await slack.press("fay", approve | {"value": json.dumps(value)})
     await office.told("fay", presses.NOT_HERE)
+
+
+async def test_a_press_counts_though_another_writer_came_first(office, monkeypatch):
+    desk = await office.open(POLICIES)
+    await office.link("fay", "finance")
+    await desk.refund("r", 900)
+    approve = buttons_of(await office.told("fay", '"amount": 900'))["Approve"]
+    catch_up = ReviewStore.catch_up
+
+    async def lose_once(*_):
+        """As when the job that meets deadlines stores the same escalation first."""
+        monkeypatch.setattr(ReviewStore, "catch_up", catch_up)
+        raise Conflict
+
+    monkeypatch.setattr(ReviewStore, "catch_up", lose_once)
+    await office.slack.press("fay", approve)
+    await office.told("fay", "Your vote is counted")
+    assert await votes_on(office, "r") == [("user:fay", "slack")]
 
 
 async def test_a_stale_button_approves_nothing_and_a_note_is_not_lost(office):

@@ -13,6 +13,7 @@ from handrail_review.slack import storage
 from handrail_review.slack.blocks import Action, Shown, shown_of
 from handrail_service.identity.callers import Caller, Kind
 from handrail_service.storage.database import Database
+from handrail_service.storage.writer import again_on_conflict
 
 GROUPS_ARE_FRESH = timedelta(days=7)
 
@@ -61,7 +62,8 @@ class Presses:
         )
         try:
             store = self.votes.store
-            (review,) = await store.load_for(await store.as_deputy(caller), [shown.id])
+            reader = await store.as_deputy(caller)
+            (review,) = await again_on_conflict(store.load_for)(reader, [shown.id])
             if not review.terms.decide_in_slack:
                 raise NotCounted(NOT_HERE)
             if item.approved and review.is_waiting and shown_of(show(review)) != shown:
