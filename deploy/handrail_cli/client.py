@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from handrail import errors
-from handrail.rest import REQUEST_TIMEOUT, Answer, refusal_in, target_of
+from handrail.rest import REQUEST_TIMEOUT, Answer, RestClient, refusal_in, target_of
 from handrail.review import ReviewClient
 
 PAGE_SIZE = 100
@@ -53,7 +53,9 @@ def checked(model: type[Model], **fields: Any) -> Model:
         raise errors.InvalidData(errors.explain(error)) from None
 
 
-class Client(ReviewClient):
+class AnyRoute(RestClient):
+    """Asks by path, whichever service its subclass is the client of."""
+
     async def ask(
         self,
         method: str,
@@ -73,6 +75,8 @@ class Client(ReviewClient):
     ) -> list[Item]:
         return await collect(partial(self.page, kind, path, **query), limit)
 
+
+class Client(AnyRoute, ReviewClient):
     @asynccontextmanager
     async def download(
         self, path: str, **query: str

@@ -2,7 +2,7 @@ import click
 
 from handrail.models import Connection, ConnectionPage
 from handrail.rest import path_segment
-from handrail.tools import ToolsClient
+from handrail_cli.runner_client import RunnerClient
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
 from handrail_cli.terminal.options import run_async
@@ -10,15 +10,6 @@ from handrail_cli.terminal.output import print_list, print_result
 from handrail_cli.terminal.words import local_time
 
 _PATH = "/api/tools/connections"
-
-
-class _Client(ToolsClient):
-    async def connections(self) -> list[Connection]:
-        return ConnectionPage.model_validate(await self._request("GET", _PATH)).items
-
-    async def disconnect(self, name: str) -> Connection:
-        path = f"{_PATH}/{path_segment(name)}"
-        return Connection.model_validate(await self._request("DELETE", path))
 
 
 @click.group("connections")
@@ -32,8 +23,8 @@ def command() -> None:
 @run_async
 async def list_connections(token: str, as_json: bool) -> None:
     """List each connection, with the account that you have connected to it."""
-    async with _Client(token=token) as client:
-        found = await client.connections()
+    async with RunnerClient(token=token) as client:
+        found = ConnectionPage.model_validate(await client.ask("GET", _PATH)).items
     print_list(found, _row, "The tool runner's file has no connection.", len(found), as_json)
 
 
@@ -44,8 +35,9 @@ async def list_connections(token: str, as_json: bool) -> None:
 @run_async
 async def disconnect(token: str, name: str, as_json: bool) -> None:
     """Remove your tokens, and ask the provider to revoke them."""
-    async with _Client(token=token) as client:
-        ended = await client.disconnect(name.strip())
+    async with RunnerClient(token=token) as client:
+        path = f"{_PATH}/{path_segment(name.strip())}"
+        ended = Connection.model_validate(await client.ask("DELETE", path))
     words = {
         True: f"Disconnected {ended.name}",
         False: f"Disconnected {ended.name}. {ended.provider} did not confirm it, so remove "

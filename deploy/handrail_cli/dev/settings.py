@@ -76,7 +76,7 @@ def complete(
 
 
 def for_service(name: str, variables: Mapping[str, str]) -> dict[str, str]:
-    """Without the others' secrets. Blank, or it would find them in the `env` file."""
+    """Other services' secrets are blanked: if only left out, they would be read from `env`."""
     own = {**variables} | {secret: "" for secret, users in _USERS_OF.items() if name not in users}
     if name == "review":
         own["HANDRAIL_TOOLS_INTERNAL_URL"] = variables["HANDRAIL_TOOLS_URL"]

@@ -20,7 +20,7 @@ TIMEOUT = 15.0
 async def check() -> list[Finding]:
     try:
         settings = ReviewSettings.from_environment()
-        public_url = settings.public_url or settings.review_url
+        public_url = settings.url_in_links
         channels = Channels.read(ConfigFile.read(settings.config), public_url)
     except HandrailError:
         return []  # The check of the service's start-up reports it.

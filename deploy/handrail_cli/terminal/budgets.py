@@ -3,9 +3,7 @@
 from decimal import Decimal
 
 from handrail.models.reviews import Budget
-from handrail_cli.terminal.words import local_time
-
-_UNITS = {"d": 86400, "h": 3600, "m": 60}
+from handrail_cli.terminal.words import as_duration, local_time
 
 
 def budget_row(budget: Budget) -> dict[str, object]:
@@ -19,8 +17,3 @@ def budget_row(budget: Budget) -> dict[str, object]:
         "period": as_duration(budget.window) if budget.window else f"a {budget.period}",
         "resets": budget.resets_at and local_time(budget.resets_at),
     }
-
-
-def as_duration(seconds: float) -> str:
-    whole = (f"{seconds / n:g}{unit}" for unit, n in _UNITS.items() if seconds % n == 0)
-    return next(whole, f"{seconds:g}s")

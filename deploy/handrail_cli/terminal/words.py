@@ -8,10 +8,16 @@ from handrail.models import Key, Stop
 from handrail.models.agents import STOP_FIELDS
 
 _EXCERPT = 60
+_UNITS = {"d": 86400, "h": 3600, "m": 60}
 
 
 def local_time(moment: datetime | None) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M %Z}" if moment else "never"
+
+
+def as_duration(seconds: float) -> str:
+    whole = (f"{seconds / n:g}{unit}" for unit, n in _UNITS.items() if seconds % n == 0)
+    return next(whole, f"{seconds:g}s")
 
 
 def excerpt(value: Any) -> str:

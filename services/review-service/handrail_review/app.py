@@ -112,9 +112,8 @@ def create_app(settings: ReviewSettings) -> Starlette:
     health.needs("identity", authenticator.check)
 
     # Reviews.
-    public_url = settings.public_url or settings.review_url
     announcer = Announcer(
-        addresses, public_url, settings.notify_excerpt_length, settings.max_event_bytes
+        addresses, settings.url_in_links, settings.notify_excerpt_length, settings.max_event_bytes
     )
     store = ReviewStore(database, writer, continuity, announcer, in_force)
     checks = Checks(checker)
@@ -142,7 +141,7 @@ def create_app(settings: ReviewSettings) -> Starlette:
         "Handrail review service",
         settings,
         authenticator,
-        RequestRoutes(requests, store, authenticator, public_url),
+        RequestRoutes(requests, store, authenticator, settings.url_in_links),
         EventRoutes(settings, events),
         DecisionRoutes(votes, edits, store, settings.max_action_items, settings.max_message_length),
         ReadingRoutes(store, pool),

@@ -10,7 +10,7 @@ from handrail.models.people import Channel
 from handrail_review.deliveries.addresses import MAIL, SLACK, SLACK_UPDATES, Address, AddressBook
 from handrail_review.deliveries.jobs.sender import Sender
 from handrail_review.deliveries.jobs.transports import Transport
-from handrail_review.messages.commands import forget
+from handrail_review.messages.commands.forgetting import forget
 from handrail_review.messages.jobs import teller
 from handrail_review.messages.jobs.mail import Mailer
 from handrail_review.messages.jobs.smtp import Connection
@@ -74,7 +74,7 @@ class Reaching:
         sender: Sender,
         health: Health,
     ) -> None:
-        database, public_url = votes.store.database, settings.public_url or settings.review_url
+        database, public_url = votes.store.database, settings.url_in_links
         pool, channels = database.unhurried, Channels.read(config, public_url)
         in_force = votes.in_force
         links = Links(database, writer, is_offered=channels.slack is not None)

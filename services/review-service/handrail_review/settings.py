@@ -150,3 +150,7 @@ class ReviewSettings(InboxSettings, AuditSettings, DeliverySettings, HistorySett
     max_check_processes: PositiveInt = 2
     """Checks at once, of which one caller may use half. Others queue for up to 30 s, and then get
     503."""
+
+    @property
+    def url_in_links(self) -> str:
+        return self.public_url or self.review_url

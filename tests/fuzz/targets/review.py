@@ -7,10 +7,10 @@ from functools import cache
 from zoneinfo import available_timezones
 
 from handrail_review.messages.mail_server import MailServer
-from handrail_review.people.sighting import is_address
+from handrail_review.people.introduction import is_address
 from handrail_review.policies.spans import Calendar
 from handrail_review.slack.codes import codes_in
-from handrail_review.slack.literal import listing_of
+from handrail_review.slack.literal import excerpt_of
 from handrail_service.mentions.phrase import Phrase
 from handrail_service.zones import read_zone
 
@@ -48,7 +48,7 @@ def slack_codes(data):
 def slack_listings(data):
     """What is called whole reads back as the payload."""
     text = data.decode(errors="replace")
-    shown, is_whole = listing_of(payload := {text: [text]}, 6000)
+    shown, is_whole = excerpt_of(payload := {text: [text]}, 6000)
     assert len(shown) <= 6000
     assert "<" not in shown
     if is_whole:

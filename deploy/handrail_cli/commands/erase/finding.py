@@ -1,14 +1,12 @@
 """Finding the runs to erase."""
 
-import asyncio
-
 import click
 
 from handrail.errors import ApiError
 from handrail.models.erasures import Mention, MentionRequest
 from handrail.rest import path_segment
 from handrail_cli.client import Client, checked
-from handrail_cli.commands.erase.following import PATIENCE_SECONDS, POLL_SECONDS
+from handrail_cli.commands.erase.following import PATIENCE_SECONDS, until_done
 from handrail_cli.terminal.output import print_table, say
 
 
@@ -26,11 +24,9 @@ async def search(token: str, id: str, wait: bool) -> Mention:
             path = f"/api/mentions/{path_segment(id)}"
             return Mention.model_validate(await client.ask("GET", path, cursor=cursor))
 
-        said = None
-        while (mention := await read()).status == "running" and wait:
-            if said != (said := _progress(mention)):
-                say(said, err=True)
-            await asyncio.sleep(POLL_SECONDS)
+        mention = await read()
+        if wait:
+            mention = await until_done(mention, read, _progress)
         while mention.next_cursor:
             page = await read(mention.next_cursor)
             mention.runs += page.runs

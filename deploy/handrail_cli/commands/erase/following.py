@@ -1,10 +1,14 @@
 """Following an erasure, and saying how it stands."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeVar
 
 import click
 
 from handrail.models import Erasure, ErasureRequest
+from handrail.models.erasures import Mention
 from handrail.rest import path_segment
 from handrail_cli.client import Client
 from handrail_cli.terminal.output import printable, say
@@ -14,6 +18,8 @@ POLL_SECONDS = 0.5
 # A service that restarts meanwhile goes on with the work, so following it does too.
 PATIENCE_SECONDS = 120.0
 
+Work = TypeVar("Work", Erasure, Mention)
+
 
 async def read(client: Client, erasure_id: str) -> Erasure:
     path = f"/api/erasures/{path_segment(erasure_id)}"
@@ -22,14 +28,21 @@ async def read(client: Client, erasure_id: str) -> Erasure:
 
 async def follow(token: str, erasure: Erasure) -> Erasure:
     click.echo(f"It goes on if you leave. To return: handrail erase --show {erasure.id}", err=True)
-    said = None
     async with Client(token=token, retry_for=PATIENCE_SECONDS) as client:
-        while erasure.status == "running":
-            if said != (said := _progress(erasure)):
-                say(said, err=True)
-            await asyncio.sleep(POLL_SECONDS)
-            erasure = await read(client, erasure.id)
-    return erasure
+        return await until_done(erasure, partial(read, client, erasure.id), _progress)
+
+
+async def until_done(
+    work: Work, read_again: Callable[[], Awaitable[Work]], progress: Callable[[Work], str]
+) -> Work:
+    """Say how it stands, whenever that changes."""
+    said = None
+    while work.status == "running":
+        if said != (said := progress(work)):
+            say(said, err=True)
+        await asyncio.sleep(POLL_SECONDS)
+        work = await read_again()
+    return work
 
 
 def describe(erasure: Erasure) -> None:

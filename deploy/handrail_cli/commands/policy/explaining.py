@@ -9,13 +9,12 @@ from handrail.models import (
     Stage,
 )
 from handrail.tools import BaseTool
-from handrail_cli.terminal.budgets import as_duration
 from handrail_cli.terminal.output import (
     print_json,
     print_table,
     say,
 )
-from handrail_cli.terminal.words import counted
+from handrail_cli.terminal.words import as_duration, counted
 from handrail_review.policies import terms
 from handrail_review.policies.condition import CannotEvaluate, Subject
 from handrail_review.policies.policies import Policies, Verdict

@@ -11,10 +11,10 @@ from tempfile import TemporaryFile
 import click
 
 from handrail.errors import HandrailError
-from handrail.tools import ToolsClient
 from handrail_cli.client import REPORT_TIMEOUT, Client, pages
 from handrail_cli.commands.policy.explaining import deciders
 from handrail_cli.commands.policy.ledger import DiskLedger
+from handrail_cli.runner_client import RunnerClient
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
 from handrail_cli.terminal.options import run_async
@@ -119,17 +119,12 @@ async def _differences(token: str, judge: Replay, gaps: list[str]) -> AsyncItera
             call = await anext(calls, None)
 
 
-class _Runner(ToolsClient):
-    async def past_calls(self, **query: str | None) -> PastCallPage:
-        found = await self._request("GET", past_calls.PATH, None, query, REPORT_TIMEOUT)
-        return PastCallPage.model_validate(found)
-
-
 async def _calls(token: str, since: str, gaps: list[str]) -> AsyncGenerator[PastCall]:
     """Those that had no review. A deployment need not have a tool runner."""
     try:
-        async with _Runner(token=token, retry_for=0) as runner:
-            async for page in pages(partial(runner.past_calls, since=since)):
+        async with RunnerClient(token=token, retry_for=0) as runner:
+            fetch = partial(runner.page, PastCallPage, past_calls.PATH, timeout=REPORT_TIMEOUT)
+            async for page in pages(partial(fetch, since=since)):
                 for call in page.items:
                     yield call
     except HandrailError as error:

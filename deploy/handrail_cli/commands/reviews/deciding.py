@@ -21,6 +21,7 @@ from handrail_cli.terminal.callers import acting_as
 from handrail_cli.terminal.json_argument import JSON
 from handrail_cli.terminal.options import run_async
 from handrail_cli.terminal.output import print_json, say
+from handrail_review.reviews.wording import headline
 
 _id_argument = click.argument("review_id", metavar="ID", type=check_id)
 _message_option = click.option("--message", "-m", help="Your reason; the agent receives it.")
@@ -128,7 +129,4 @@ def _report(review: Review, as_json: bool) -> None:
         line = f"{review.node_exec_id} was already {status_of(review)}; your vote was not recorded"
         say(line)
     else:
-        is_answered = review.kind == "question" and review.status is ReviewStatus.APPROVED
-        ending = "Answered" if is_answered else review.status.capitalize()
-        ending = "Sent back" if review.revise else ending
-        say(f"{ending} {review.node_exec_id}")
+        say(f"{headline('decided', review)} {review.node_exec_id}")

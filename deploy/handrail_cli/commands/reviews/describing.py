@@ -3,38 +3,35 @@
 import json
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import quote
 
 import click
 
-from handrail.errors import ApiError
 from handrail.models import (
     Review,
     ReviewStatus,
 )
 from handrail.models.reviews import Budget, BudgetPage, ConnectedAccount, Mark, Vote
+from handrail.rest import path_segment
+from handrail.review.client import find_review
 from handrail_cli.client import Client
 from handrail_cli.terminal.budgets import budget_row
 from handrail_cli.terminal.output import (
     print_facts,
     print_json,
-    print_table,
+    print_list,
 )
 from handrail_cli.terminal.words import local_time
+from handrail_review.reviews.wording import stage_of
 
 
 async def describe_in_full(client: Client, review: Review) -> None:
     """With its budgets as they stand, and the try that was sent back before it."""
     budgets, earlier = [], None
     if review.totals:
-        path = f"/api/review/budgets/{quote(review.node_exec_id, safe='')}"
+        path = f"/api/review/budgets/{path_segment(review.node_exec_id)}"
         budgets = (await client.page(BudgetPage, path)).items
-    if review.revises:
-        try:
-            earlier = await client.get(review.revises)
-        except ApiError as refusal:
-            if refusal.status != 404:  # It may have had other reviewers.
-                raise
+    if review.revises:  # It is not found if it had other reviewers.
+        earlier = await find_review(client, review.revises)
     describe(review, budgets, earlier)
 
 
@@ -48,7 +45,7 @@ def describe(review: Review, budgets: Sequence[Budget] = (), earlier: Review | N
         "Owner": review.user_id,
         "Run": f"{review.graph_exec_id} of {review.graph_id}",
         "Policy": review.policy,
-        "Stage": len(review.stages) > 1 and f"{review.stage} of {len(review.stages)}",
+        "Stage": stage_of(review),
         "Votes": ", ".join(map(_vote, review.votes)),
         "Deputy": review.stands_in_for and f"you would vote for {review.stands_in_for}",
         "Account": review.connection and _account(review.connection, review.user_id),
@@ -78,8 +75,7 @@ def describe(review: Review, budgets: Sequence[Budget] = (), earlier: Review | N
     print_section("Totals, with this request", review.totals or None)
     if budgets:
         click.echo("Totals now:")
-        rows = [budget_row(budget) for budget in budgets]
-        print_table(list(rows[0]), (row.values() for row in rows))
+        print_list(budgets, budget_row, "", len(budgets), as_json=False)
     print_section("Context, in the requester's words", review.context)
     if is_question:
         _describe_question(review)

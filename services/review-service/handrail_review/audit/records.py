@@ -31,6 +31,10 @@ def user(user_id: str) -> str:
     return f"user:{user_id}"
 
 
+def user_or_system(user_id: str | None) -> str:
+    return user(user_id) if user_id else SYSTEM
+
+
 class NewRecord(NamedTuple):
     node_exec_id: str
     agent: str | None

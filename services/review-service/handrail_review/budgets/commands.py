@@ -34,10 +34,9 @@ class Budgets:
             after = last_key if total.name == last_total else ""
             since, most = total.span.start(now), limit + 1 - len(found)
             rows = await storage.in_use(self.pool, total, since, after, most)
+            # A total with no `per` has one account, which is listed even before it is used.
             if not (rows or total.per or total.name == last_total):
-                rows = [
-                    storage.UNUSED
-                ]  # It is everyone's, so it is there before anyone has used it.
+                rows = [storage.UNUSED]
             found += [(total, row) for row in rows]
         items = [_budget(policies, total, row, now) for total, row in found[:limit]]
         page = BudgetPage(names=sorted(policies.spans), items=items, next_cursor=None)

@@ -27,7 +27,7 @@ table = Table(
 )
 
 _KEY = ("agent", "user_id", "graph_exec_id", "name")
-# A runner does not tell of every call, so the latest may be this much later than `set_at`.
+# A runner skips a mark that it has lately stored, so `set_at` may lag by that many seconds.
 _IS_RECENT = f"set_at > now() - interval '24 hours {SECONDS_REMEMBERED} seconds'"
 # `used_at` lags behind its run's use by up to this.
 _LAG = "interval '12 hours'"
@@ -80,8 +80,16 @@ async def borne_by(
     return tuple(models.Mark(**row) for row in rows)
 
 
-async def renew(queries: Queries, last_use: str) -> None:
-    """`last_use` is SQL for the time at which the run of a `mark` was last used, or for null."""
+async def renew(queries: Queries, runs: Table, reviews: Table) -> None:
+    """A run is in use when history records it, and while a review of it changes or waits."""
+    same_run = "(user_id, graph_exec_id) = (mark.user_id, mark.graph_exec_id)"
+    last_use = f"""greatest(
+        (SELECT max(updated_at) FROM {runs} WHERE {same_run}),
+        (
+            SELECT max(CASE WHEN status = 'WAITING' THEN now() ELSE updated_at END)
+            FROM {reviews} WHERE {same_run}
+        )
+    )"""
     renewing = f"""
         UPDATE {table} AS mark SET used_at = {last_use} WHERE ctid = ANY(ARRAY(
             SELECT ctid FROM {table} AS mark

@@ -6,7 +6,7 @@ from typing import Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from handrail.loopback import is_loopback
-from handrail_review.people.sighting import is_address
+from handrail_review.people.introduction import is_address
 
 # The last two are how a policy's `notify` spells the same server.
 _PORTS = {"smtp": 25, "smtps": 465, "mailto": 25, "mailtos": 587}

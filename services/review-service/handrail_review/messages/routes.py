@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from handrail.models.people import Reach
 from handrail_review.deliveries.addresses import Address
-from handrail_review.messages.commands import reach_of
+from handrail_review.messages.commands.waiting import reach_of
 from handrail_review.policies.policies import InForce
 from handrail_service.identity.callers import Kind
 from handrail_service.storage.database import Pool

@@ -8,7 +8,7 @@ from handrail import models
 from handrail_review.deliveries.addresses import Reason
 from handrail_review.person import Person
 from handrail_review.reviews.review import Review
-from handrail_review.reviews.wording import caution, deadline, inert
+from handrail_review.reviews.wording import caution, deadline, inert, stage_of
 
 LISTED_IN_A_SUMMARY = 10
 _PREFIXES = {"reminder": "Reminder", "escalated": "Escalated"}
@@ -36,7 +36,7 @@ def particulars(review: models.Review, as_deputy: bool = False) -> list[str]:
         approvals = sum(vote.approved for vote in review.votes)
         more = {
             "Deadline": deadline(review) or "none",
-            "Stage": f"{review.stage} of {len(review.stages)}" if len(review.stages) > 1 else None,
+            "Stage": stage_of(review),
             "Approvals": f"{approvals} of {review.quorum}" if review.quorum > 1 else None,
             "Take care": caution(review),
             "Second try": review.revises and "It was sent back; the inbox shows what changed",

@@ -7,13 +7,9 @@ from handrail.errors import ApiError
 from handrail.models import AuditEvent
 from handrail.models.people import Channel, Delegation, DelegationRequest, KnownPerson, Profile
 from handrail_review.audit import storage as audit
-from handrail_review.people.delegation import (
-    check_room,
-    delegation_record,
-    new_delegation,
-    person_record,
-)
-from handrail_review.people.sighting import sighting_of
+from handrail_review.people.delegation import check_room, new_delegation
+from handrail_review.people.introduction import introduction_of
+from handrail_review.people.records import delegation_record, person_record
 from handrail_review.people.storage import delegations, people
 from handrail_review.person import Person, decider
 from handrail_review.policies.policies import InForce
@@ -31,7 +27,7 @@ async def remember(queries: Queries, caller: Caller, token: str, id_token: str |
     """The tokens have been verified. One that cannot decide may be in an agent's hands."""
     if caller.may_decide:
         claims = [unverified(each or "") or {} for each in (token, id_token)]
-        await people.remember(queries, sighting_of(caller, *claims))
+        await people.remember(queries, introduction_of(caller, *claims))
 
 
 async def remove(transaction: Queries, user_id: str, admin: str | None) -> list[Write]:
@@ -107,7 +103,7 @@ class Delegations:
     database: Database
     writer: Writer
     tell_deputy: Callable[[Delegation], list[Write]]
-    """Of the reviews that already wait."""
+    """Queues messages to a new deputy about the reviews that already wait."""
 
     async def create(self, caller: Caller, request: DelegationRequest) -> Delegation:
         """A second one to the same deputy takes the place of the first."""

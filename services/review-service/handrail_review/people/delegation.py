@@ -1,12 +1,10 @@
-"""What a delegation may be, and the audit records of people and their deputies."""
+"""What a delegation may be."""
 
 import uuid
 from datetime import datetime, timedelta
 
 from handrail.errors import ApiError
-from handrail.models import AuditEvent
 from handrail.models.people import Delegation, DelegationRequest
-from handrail_review.audit.records import SYSTEM, NewRecord, record, user
 from handrail_review.person import one_person
 
 LONGEST = timedelta(days=30)
@@ -34,18 +32,6 @@ def check_room(given: int, held: int) -> None:
         raise ApiError(409, "too_many", f"You have {MOST_GIVEN} deputies; end a delegation first")
     if held >= MOST_HELD:
         raise ApiError(409, "too_many", f"They already stand in for {MOST_HELD} people")
-
-
-def delegation_record(
-    event: AuditEvent, delegation: Delegation, by: str | None, at: datetime
-) -> NewRecord:
-    details = {"delegation_id": delegation.id} | delegation.model_dump(exclude={"id", "created_at"})
-    return record(event, actor=user(by) if by else SYSTEM, at=at, details=details)
-
-
-def person_record(event: AuditEvent, user_id: str, by: str | None, at: datetime) -> NewRecord:
-    """No erasure reaches it, so it has the person's id and nothing else of theirs."""
-    return record(event, actor=user(by) if by else SYSTEM, at=at, details={"user_id": user_id})
 
 
 def _invalid(field: str, message: str) -> ApiError:

@@ -10,7 +10,6 @@ from handrail_review.audit import storage as audit
 from handrail_review.audit.records import record, user
 from handrail_review.person import decider
 from handrail_review.policies.policies import InForce, Policies
-from handrail_review.policies.totals import moves_between
 from handrail_review.policy_changes.applying import (
     EFFECTS,
     Applied,
@@ -92,8 +91,7 @@ class PolicyChanges:
         if is_outdated(review, policies):
             known = [name for name, value in (review.totals or {}).items() if value is not None]
             lacking = policies.without_totals(known)
-            giving_back = moves_between(review.held, waiting=(), approved=())
-            read = await self.store.tally(lacking, review.subject(), review.now, giving_back)
+            read = await self.store.tally(lacking, review.subject(), review.now, review.releases())
             applied = apply_file(review, policies, read.values, actor)
         if not dry_run:
             await self.store.save(review)

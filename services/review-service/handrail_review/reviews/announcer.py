@@ -134,8 +134,7 @@ def turn_of(review: Review) -> str:
 def _begins_turn(review: Review, news: News) -> bool:
     if news != "voted":
         return news in ("requested", "escalated", "moved")
-    earlier = sum(stage.quorum for stage in review.terms.stages[: review.stage - 1])
-    return review.has_new_edit or review.approvals == earlier
+    return review.has_new_edit or review.approvals == review.earlier_approvals
 
 
 def notifications(review: Review, news: str, principals: Iterable[str]) -> list[Outgoing]:

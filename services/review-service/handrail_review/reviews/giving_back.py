@@ -12,7 +12,7 @@ _CAME_TO_NOTHING = (OutcomeStatus.FAILED, OutcomeStatus.CANCELLED)
 
 
 def square_totals(review: Review, policies: Policies, never_dispatched: bool = False) -> None:
-    """Once a report or a settlement has been taken."""
+    """Give its amounts back, or count them again, after a report or a settlement."""
     if not (review.amounts and review.is_changed and review.outcome):
         return
     if review.late_report:
@@ -25,7 +25,7 @@ def square_totals(review: Review, policies: Policies, never_dispatched: bool = F
 
 
 def _give_back(review: Review, policies: Policies, totals: set[str]) -> None:
-    """Also once their period is over, since the file may yet give the total a longer one."""
+    """Even amounts whose period is over, since the file may yet give their total a longer one."""
     held = (each for each in review.amounts if each.amount > 0 and not each.is_given_back)
     review.giving_back = tuple(each for each in held if each.total in totals)
     review.spans = policies.spans

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
 from handrail.models import ActionItem, AuditEvent, Grant
-from handrail_review.audit.records import SYSTEM, NewRecord, record, user
+from handrail_review.audit.records import NewRecord, record, user_or_system
 
 RUN_GRANT_LIFETIME = timedelta(hours=24)
 LONGEST_GRANT = timedelta(days=90)
@@ -64,7 +64,7 @@ def revocation(grant: Grant, revoker: str | None) -> NewRecord:
     return record(
         AuditEvent.GRANT_REVOKED,
         node_exec_id=grant.node_exec_id,
-        actor=user(revoker) if revoker else SYSTEM,
+        actor=user_or_system(revoker),
         at=grant.revoked_at,
         policy=grant.policy,
         agent=grant.agent,

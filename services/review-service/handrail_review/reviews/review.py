@@ -185,11 +185,16 @@ class Review:
         return step.reviewers + (step.escalate_to if self.escalated else ())
 
     @property
-    def earlier_reviewers(self) -> list[str]:
-        """Those of the stages that it has passed, with any whom escalation added."""
+    def asked_so_far(self) -> tuple[str, ...]:
+        """The panel, and those of the stages that it has passed, with any whom escalation added."""
         passed = self.terms.stages[: self.stage - 1]
         named = (name for stage in passed for name in (*stage.reviewers, *stage.escalate_to))
-        return [name for name in named if name in self.audience]
+        return (*(name for name in named if name in self.audience), *self.panel)
+
+    @property
+    def earlier_approvals(self) -> int:
+        """How many it took to pass the stages before this one."""
+        return sum(stage.quorum for stage in self.terms.stages[: self.stage - 1])
 
     @property
     def due_at(self) -> datetime | None:
@@ -292,7 +297,7 @@ class Review:
             return []
         if one_person(person.user_id) == one_person(self.user_id) and not terms.allow_owner:
             return []
-        asked = (*self.earlier_reviewers, *self.panel)
+        asked = self.asked_so_far
         return [giver for giver in person.stands_in_for if terms.admit(giver, self.user_id, asked)]
 
     def place_for(self, person: Person, approves: bool) -> Person | None:
@@ -317,8 +322,7 @@ class Review:
         return any(vote.is_by(person) for vote in self.votes)
 
     def approved_earlier(self, person: Person) -> bool:
-        earlier = sum(stage.quorum for stage in self.terms.stages[: self.stage - 1])
-        return any(vote.is_by(person) for vote in self.votes[:earlier])
+        return any(vote.is_by(person) for vote in self.votes[: self.earlier_approvals])
 
     def is_edit(self, data: Any) -> bool:
         is_unanswered = self.is_question and self.edited_by is None
@@ -362,6 +366,10 @@ class Review:
             uncounted = () if self.is_question else map(uncounted_in, unknown)
             return moves_between(self.held, (), (*self.amounts, *uncounted))
         return moves_between(self.held, waiting, ()) if self.judge or waiting != self.held else []
+
+    def releases(self) -> list[Move]:
+        """The moves that take its waiting amounts out of their accounts, to count it afresh."""
+        return moves_between(self.held, waiting=(), approved=())
 
     def stands_with(self, sums: Mapping[Account, Decimal]) -> bool:
         """Take what its accounts come to under their locks. False if that changes its verdict."""
@@ -456,7 +464,7 @@ class Review:
         """In their own right."""
         if self.approved_earlier(person):
             return not approves
-        asked = self.panel if approves else (*self.earlier_reviewers, *self.panel)
+        asked = self.panel if approves else self.asked_so_far
         return self.terms.admit(person, self.user_id, asked)
 
     def _after(self, seconds: float | None) -> datetime | None:

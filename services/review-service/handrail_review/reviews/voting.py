@@ -78,7 +78,7 @@ def _cast(review: Review, ballot: Ballot, place: Person) -> None:
     """`place` is the voter, or the giver for whom they stand in."""
     voter, item = ballot.voter, ballot.item
     giver = None if place is voter else place
-    asked = (*review.earlier_reviewers, *review.panel) if not item.approved else review.panel
+    asked = review.panel if item.approved else review.asked_so_far
     details: dict[str, object] = {
         "approved": item.approved,
         "message": item.message,

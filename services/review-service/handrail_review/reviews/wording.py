@@ -28,7 +28,7 @@ def compose(change: str, review: Review, link: str, excerpt_length: int) -> dict
         "For": review.user_id,
         "Policy": review.policy,
         "Approvals": f"{approvals} of {review.quorum}",
-        "Stage": f"{review.stage} of {len(review.stages)}" if len(review.stages) > 1 else None,
+        "Stage": stage_of(review),
         "Voters": voters,
         "Message": review.review_message,
     }
@@ -41,6 +41,10 @@ def compose(change: str, review: Review, link: str, excerpt_length: int) -> dict
         lines.append(f"Payload: {inert(payload, excerpt_length)}")
     title = f"{headline(change, review)}: {inert(review.node_id)}"
     return {"title": title, "text": "\n".join(lines)}
+
+
+def stage_of(review: Review) -> str | None:
+    return f"{review.stage} of {len(review.stages)}" if len(review.stages) > 1 else None
 
 
 def deadline(review: Review) -> str | None:

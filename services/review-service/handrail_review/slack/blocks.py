@@ -13,7 +13,7 @@ from handrail_review.person import Person
 from handrail_review.reviews.review import Review
 from handrail_review.reviews.views import show
 from handrail_review.reviews.wording import headline, inert, link_to
-from handrail_review.slack.literal import listing_of
+from handrail_review.slack.literal import excerpt_of
 
 SECTION_LENGTH = 3000
 # Slack refuses a message of over about 13,000 characters.
@@ -105,7 +105,7 @@ def _standing(review: Review, shown: models.Review, viewer: Person) -> str:
 def _details(review: Review, shown: models.Review) -> tuple[list[Block], str | None]:
     """The payload and its grounds, and anything that keeps it from being approved here."""
     payload = "Question" if review.is_question else "Payload"
-    # Where the agent says nothing, these stand in.
+    # These two are the defaults, for an agent that gave no instructions.
     has_instructions = review.instructions not in ("Block", review.node_id)
     parts = {
         f"{payload}, as edited" if review.edited_by else payload: (review.payload, PAYLOAD_LENGTH),
@@ -121,9 +121,9 @@ def _details(review: Review, shown: models.Review) -> tuple[list[Block], str | N
     blocks, obstacle = list[Block](), None
     for name, (value, most) in parts.items():
         if value or not blocks:
-            listing = listing_of(value, most)
-            blocks += [_label(name), _box(listing.text)]
-            if not listing.is_whole:
+            excerpt = excerpt_of(value, most)
+            blocks += [_label(name), _box(excerpt.text)]
+            if not excerpt.is_whole:
                 obstacle = "This is too long to show whole"
     if review.is_question:
         obstacle = "It needs an answer"

@@ -12,12 +12,12 @@ _MISLEADING = re.compile(
 )
 
 
-class Listing(NamedTuple):
+class Excerpt(NamedTuple):
     text: str
     is_whole: bool
 
 
-def listing_of(value: Any, most: int) -> Listing:
+def excerpt_of(value: Any, most: int) -> Excerpt:
     """Its first `most` characters. Escapes are JSON's."""
     text = ""
     for piece in json.JSONEncoder(ensure_ascii=False, indent=2).iterencode(value):
@@ -26,7 +26,7 @@ def listing_of(value: Any, most: int) -> Listing:
     text = "\n".join(map(_visible, text[: most + 1].split("\n")))
     # Slack does not say what it counts as a character, so take the larger count.
     shown = text.encode("utf-16-le")[: 2 * most].decode("utf-16-le", "ignore")
-    return Listing(shown, shown == text)
+    return Excerpt(shown, shown == text)
 
 
 def _visible(line: str) -> str:

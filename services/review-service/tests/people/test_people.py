@@ -8,7 +8,7 @@ import pytest
 from handrail.errors import ApiError
 from handrail.models.people import DelegationRequest
 from handrail_review.people.delegation import check_room, new_delegation
-from handrail_review.people.sighting import sighting_of
+from handrail_review.people.introduction import introduction_of
 from handrail_service.identity.callers import Caller, Kind
 from reach_office import in_days
 from review_desk import REFUNDS, audit_trail
@@ -30,8 +30,8 @@ from review_desk import REFUNDS, audit_trail
 )
 def test_only_one_verified_address_is_kept_from_either_token(claims, address):
     caller = Caller(Kind.MEMBER, "ann")
-    assert sighting_of(caller, claims, {}).email == address
-    assert sighting_of(caller, {}, claims).email == address
+    assert introduction_of(caller, claims, {}).email == address
+    assert introduction_of(caller, {}, claims).email == address
 
 
 def test_a_delegation_is_to_someone_else_for_at_most_30_days():

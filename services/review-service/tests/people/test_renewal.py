@@ -6,7 +6,7 @@ from inbox_desk import open_desk, start_provider
 from tests.harness import free_port
 
 
-async def test_a_renewal_is_a_sighting_and_mail_asks_for_the_address(
+async def test_a_renewal_is_an_introduction_and_mail_asks_for_the_address(
     serve, environment, token, launch, node_modules, sql
 ):
     async with open_desk(serve, environment, token) as desk:

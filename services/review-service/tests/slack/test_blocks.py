@@ -13,7 +13,7 @@ from handrail_review.person import Person
 from handrail_review.policies.reading import read_policies
 from handrail_review.slack.blocks import message_about, send_back_form
 from handrail_review.slack.codes import codes_in, new_code
-from handrail_review.slack.literal import listing_of
+from handrail_review.slack.literal import excerpt_of
 from handrail_service.configuration.file import ConfigFile
 from review_desk import opened_under, request_body
 from slack_stand_in import boxes_of, buttons_of, check_blocks, nodes_in, text_of
@@ -71,7 +71,7 @@ def test_approve_is_there_only_beside_the_whole_payload():
             assert list(buttons_of(message)) == ALL[1:]
             assert "too long to show whole" in text_of(message)
     assert offered == {True, False}
-    assert [listing_of("x" * n, 100).is_whole for n in (98, 99)] == [True, False]
+    assert [excerpt_of("x" * n, 100).is_whole for n in (98, 99)] == [True, False]
 
 
 @pytest.mark.parametrize("payload", [None, 0, "", [], {}, 2**70 + 1, 0.1])

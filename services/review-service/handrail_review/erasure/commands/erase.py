@@ -17,7 +17,7 @@ from handrail_review.erasure.storage import audit as audit_erasing
 from handrail_review.erasure.storage import chosen_runs, erasures
 from handrail_review.erasure.storage import reviews as erasing
 from handrail_review.erasure.storage import runs as history
-from handrail_review.messages.commands import forget
+from handrail_review.messages.commands.forgetting import forget
 from handrail_review.policies.policies import InForce
 from handrail_review.resumes import storage as resumes
 from handrail_review.reviews.ballots import withdrawal
@@ -90,7 +90,7 @@ class Batch:
         }[self._erasure.stage]()
 
     async def _spare_unsettled(self) -> None:
-        """First, so that such a run is left whole. Later stages look again, in case of a race."""
+        """Set aside runs with an open outcome before anything is erased. Later stages recheck."""
         survey, outage = Survey(), None
         try:
             survey = await self._tools.survey(await chosen_runs.in_hand(self._pool, self._erasure))

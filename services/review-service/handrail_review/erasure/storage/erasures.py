@@ -1,18 +1,17 @@
-"""The table of erasures. A replica leases one for a batch, and its `version` is the fence."""
+"""The table of erasures. A replica leases one for each batch."""
 
 from dataclasses import fields
 from datetime import datetime, timedelta
+from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, Column, Identity, Index, Integer, Table, Text
 
 from handrail_review.erasure.erasure import RETENTION, Erasure, Progress
+from handrail_review.erasure.storage import leases
 from handrail_review.schema import metadata
 from handrail_service.storage.database import Queries, Row
 from handrail_service.storage.pages import Listing, Page
 from handrail_service.storage.sql import Json, Time, column_names, insert_into
-from handrail_service.storage.writer import Conflict
-
-LEASE = timedelta(seconds=10)
 
 table = Table(
     "erasures",
@@ -39,17 +38,6 @@ table = Table(
 )
 
 _IS_ASKED_FOR = f"id <> '{RETENTION}'"
-_TAKE = f"""
-    UPDATE {table} SET version = version + 1, due_at = now() + :lease::interval WHERE id = (
-        SELECT id FROM {table} WHERE due_at <= now() AND ({_IS_ASKED_FOR} OR :by_age_too)
-        ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED
-    ) RETURNING *
-"""
-_SAVE = f"""
-    UPDATE {table} SET progress = :progress, due_at = clock_timestamp() + :rest::interval,
-        finished_at = CASE WHEN :rest::interval IS NULL THEN clock_timestamp() END
-    WHERE id = :id AND version = :version RETURNING true
-"""
 
 
 def _erasure_in(row: Row) -> Erasure:
@@ -58,12 +46,15 @@ def _erasure_in(row: Row) -> Erasure:
     return Erasure(**stored)
 
 
+def _as_row(erasure: Erasure) -> dict[str, Any]:
+    return vars(erasure) | {"progress": erasure.progress.model_dump(mode="json")}
+
+
 _NEWEST = Listing(f"SELECT * FROM {table}", "position", _erasure_in)
 
 
 async def add(queries: Queries, erasure: Erasure) -> None:
-    progress = erasure.progress.model_dump(mode="json")
-    values = vars(erasure) | {"progress": progress, "due_at": erasure.created_at}
+    values = _as_row(erasure) | {"due_at": erasure.created_at}
     await queries.fetch(insert_into(table, column_names(table, but=["position"])), **values)
 
 
@@ -77,16 +68,12 @@ async def page(queries: Queries, cursor: str | None, limit: int) -> Page[Erasure
 
 
 async def take(queries: Queries, by_age_too: bool) -> Erasure | None:
-    """The one that has been due the longest, so that several advance side by side."""
-    row = await queries.first(_TAKE, lease=LEASE, by_age_too=by_age_too)
+    row = await leases.take(queries, table, f"{_IS_ASKED_FOR} OR :by_age", by_age=by_age_too)
     return _erasure_in(row) if row else None
 
 
 async def save(transaction: Queries, erasure: Erasure, rest: timedelta | None) -> None:
-    """Give up the lease, or raise `Conflict` if it was lost. With no `rest`, it is done."""
-    progress = erasure.progress.model_dump(mode="json")
-    if not await transaction.fetch(_SAVE, **vars(erasure) | {"progress": progress, "rest": rest}):
-        raise Conflict
+    await leases.release(transaction, table, _as_row(erasure), rest)
 
 
 async def oldest_in_stream(queries: Queries) -> datetime | None:

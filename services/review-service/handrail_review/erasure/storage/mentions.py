@@ -1,4 +1,4 @@
-"""The tables of searches for a mention. A search is leased and fenced as an erasure is."""
+"""The tables of searches for a mention. A replica leases one for each page."""
 
 from collections.abc import Sequence
 from dataclasses import fields
@@ -8,13 +8,12 @@ from sqlalchemy import ARRAY, BigInteger, Column, Identity, Index, Integer, Tabl
 
 from handrail.models.erasures import MAX_RUNS_NAMED, MentioningRun, RunName
 from handrail_review.erasure.mention import KEPT_FOR, Mention, Progress
-from handrail_review.erasure.storage.erasures import LEASE
+from handrail_review.erasure.storage import leases
 from handrail_review.schema import metadata
 from handrail_service.internal.call_erasures import Sighting
 from handrail_service.storage.database import Queries, Row
 from handrail_service.storage.pages import Listing, Page
 from handrail_service.storage.sql import Json, Time, column_names, insert_into
-from handrail_service.storage.writer import Conflict
 
 MAX_IDS_OF_A_RUN = 20
 DROPPED_AT_ONCE = 5000
@@ -46,18 +45,7 @@ found = Table(
 )
 
 _IS_KEPT = f"created_at > now() - interval '{KEPT_FOR.total_seconds()} seconds'"
-_TAKE = f"""
-    UPDATE {table} SET version = version + 1, due_at = now() + :lease::interval WHERE id = (
-        SELECT id FROM {table} WHERE due_at <= now() AND {_IS_KEPT}
-        ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED
-    ) RETURNING *
-"""
-_SAVE = f"""
-    UPDATE {table} SET progress = :progress, due_at = clock_timestamp() + :rest::interval,
-        finished_at = CASE WHEN :rest::interval IS NULL THEN clock_timestamp() END,
-        text = CASE WHEN :rest::interval IS NOT NULL THEN text END
-    WHERE id = :id AND version = :version RETURNING true
-"""
+_FORGET_TEXT_IF_DONE = "text = CASE WHEN :rest::interval IS NOT NULL THEN text END"
 _MERGED = ", ".join(
     f"""{name} = ARRAY(
         SELECT DISTINCT unnest(known.{name} || excluded.{name}) ORDER BY 1 LIMIT {MAX_IDS_OF_A_RUN}
@@ -110,16 +98,14 @@ async def read(queries: Queries, id: str) -> Mention | None:
 
 
 async def take(queries: Queries) -> Mention | None:
-    return _mention_in(await queries.first(_TAKE, lease=LEASE))
+    return _mention_in(await leases.take(queries, table, _IS_KEPT))
 
 
 async def save(
     transaction: Queries, mention: Mention, sightings: Sequence[Sighting], rest: timedelta | None
 ) -> None:
-    """Give up the lease, or raise `Conflict` if it was lost. With no `rest`, it is done."""
-    values = vars(mention) | {"progress": dict(mention.progress), "rest": rest}
-    if not await transaction.fetch(_SAVE, **values):
-        raise Conflict
+    row = vars(mention) | {"progress": dict(mention.progress)}
+    await leases.release(transaction, table, row, rest, _FORGET_TEXT_IF_DONE)
     if sightings:
         await transaction.fetch_each(_NOTE, [_row_of(mention, each) for each in sightings])
 

@@ -11,20 +11,19 @@ from handrail_review.erasure.storage import chosen_runs
 from handrail_review.people.storage import slack_messages
 from handrail_review.reviews.storage import grants
 from handrail_review.reviews.storage.reviews import (
+    IS_A_TOOLS,
     IS_ERASABLE,
     IS_UNKNOWN,
     IS_WAITING,
     WAS_EDITED,
     table,
 )
-from handrail_service.identity.agents import TOOL_RUNNER_QUEUE
 from handrail_service.storage.database import Queries, Row
 
-_IS_A_TOOLS = f"(resume_queue IS NOT DISTINCT FROM '{TOOL_RUNNER_QUEUE}')"
 # PostgreSQL cannot look inside JSON that holds NUL, so votes and outcomes are changed out here.
 _LOCK = f"""
     SELECT node_exec_id, user_id, status, reviewed_at, votes, edits, outcome, amounts, erased_by,
-        late_report, {_IS_A_TOOLS} AS is_a_tools
+        late_report, {IS_A_TOOLS} AS is_a_tools
     FROM {table} WHERE node_exec_id = ANY(:ids) AND NOT {IS_WAITING}
     ORDER BY node_exec_id FOR UPDATE
 """
@@ -39,7 +38,7 @@ _ERASE = f"""
 _IS_OPEN = f"(awaits_report OR {IS_UNKNOWN})"
 _NEXT_OLD = f"""
     SELECT node_exec_id, position, reviewed_at, updated_at, status, claim, outcome,
-        {_IS_OPEN} AS is_open, {_IS_A_TOOLS} AS is_a_tools, EXISTS (
+        {_IS_OPEN} AS is_open, {IS_A_TOOLS} AS is_a_tools, EXISTS (
             SELECT FROM {grants.table} WHERE node_exec_id = review.node_exec_id AND {grants.IS_LIVE}
         ) AS has_live_grant
     FROM {table} AS review WHERE {IS_ERASABLE} AND reviewed_at < :before
@@ -109,7 +108,7 @@ async def count_still_in_slack(queries: Queries, erasure: Erasure) -> int:
 
 
 async def next_old(queries: Queries, erasure: Erasure, before: datetime, most: int) -> list[Row]:
-    """The same, with `reviewed_at` and `updated_at`. `ended_in` reads the rest."""
+    """The next unerased reviews that ended before `before`, as rows for `ended_in`."""
     place = {"after": erasure.progress.after_review, "after_ending": erasure.progress.after_ending}
     return await queries.fetch(_NEXT_OLD, before=before, most=most, **place)
 
@@ -126,14 +125,14 @@ async def of_calls(queries: Queries, ids: Sequence[str]) -> dict[str, datetime]:
     """When each of these calls that has a review was given it."""
     found = f"""
         SELECT node_exec_id, created_at FROM {table}
-        WHERE node_exec_id = ANY(:ids) AND {_IS_A_TOOLS}
+        WHERE node_exec_id = ANY(:ids) AND {IS_A_TOOLS}
     """
     return {row["node_exec_id"]: row["created_at"] for row in await queries.fetch(found, ids=ids)}
 
 
 async def is_of_no_call(queries: Queries, id: str) -> bool:
     """Whether a review has this id, and no tool runner requested it."""
-    asking = f"SELECT NOT {_IS_A_TOOLS} FROM {table} WHERE node_exec_id = :id"
+    asking = f"SELECT NOT {IS_A_TOOLS} FROM {table} WHERE node_exec_id = :id"
     return bool(await queries.value(asking, id=id))
 
 

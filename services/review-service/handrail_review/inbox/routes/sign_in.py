@@ -37,7 +37,7 @@ class SignIn:
         authenticator: Authenticator,
         sessions: Sessions,
         page: Page,
-        needs_email: bool = False,
+        needs_email: bool,
     ) -> None:
         self._settings = settings
         self._authenticator = authenticator

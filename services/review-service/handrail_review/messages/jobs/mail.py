@@ -5,7 +5,7 @@ from email.message import EmailMessage
 from email.utils import formataddr, formatdate
 
 from handrail_review.messages import wording
-from handrail_review.messages.commands import summary_for
+from handrail_review.messages.commands.waiting import summary_for
 from handrail_review.messages.jobs.smtp import Connection
 from handrail_review.messages.notice import Notice
 from handrail_review.messages.storage import asked

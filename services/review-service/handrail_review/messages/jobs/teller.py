@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from handrail_review.deliveries.addresses import Address
-from handrail_review.messages.commands import follow_access, tell_people
+from handrail_review.messages.commands.telling import follow_access, tell_people
 from handrail_review.messages.pace import WINDOW
 from handrail_review.messages.storage import paces
 from handrail_review.policies.policies import InForce

@@ -24,7 +24,7 @@ from handrail_service.storage.database import Queries
 from handrail_service.storage.writer import Write
 
 _RECIPIENT = "convert_from(body, 'UTF8')::json ->> 'user_id'"
-# Only the row tells: a summary may go long after its time, and none may be due after it.
+# The people with a summary still unsent. `Pace.summary_at` cannot say, as sending may be late.
 AWAITING_A_SUMMARY = f"""ARRAY(
     SELECT {_RECIPIENT} FROM {outbox.table}
     WHERE subject = '{subject_of("summary")}' AND attempts = 0 AND due_at IS NOT NULL
@@ -85,7 +85,7 @@ async def has_work(queries: Queries) -> bool:
 
 
 async def is_ours(transaction: Queries) -> bool:
-    """One replica at a time works through the rows, so each person's messages are counted once."""
+    """Try the lock. One replica at a time works through the rows, so no message counts twice."""
     return bool(await transaction.value(_TRY_LOCK))
 
 

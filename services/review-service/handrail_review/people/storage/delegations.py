@@ -6,7 +6,7 @@ from handrail.models.people import Delegation
 from handrail_review.people.storage import people
 from handrail_review.person import Person
 from handrail_review.schema import metadata
-from handrail_service.storage.database import Queries, Row
+from handrail_service.storage.database import Queries
 from handrail_service.storage.pages import Listing, Page
 from handrail_service.storage.sql import Time, column_names, insert_into
 
@@ -37,11 +37,7 @@ _COUNT = f"""
 """
 
 
-def _delegation_in(row: Row) -> Delegation:
-    return Delegation(**row)
-
-
-_NEWEST = Listing(f"SELECT * FROM {table}", "position", _delegation_in)
+_NEWEST = Listing(f"SELECT * FROM {table}", "position", lambda row: Delegation(**row))
 
 
 async def givers_to(queries: Queries, user_id: str) -> tuple[Person, ...]:
@@ -87,4 +83,4 @@ async def _remove(queries: Queries, which: str, **values: str | None) -> list[De
     """Returns those that were in force."""
     removing = f"DELETE FROM {table} WHERE {which} RETURNING *, {IN_FORCE} AS was_in_force"
     rows = await queries.fetch(removing, **values)
-    return [_delegation_in(row) for row in rows if row["was_in_force"]]
+    return [Delegation(**row) for row in rows if row["was_in_force"]]

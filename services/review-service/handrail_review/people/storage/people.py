@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import ARRAY, BigInteger, Column, Identity, Index, LargeBinary, Table, Text
 
 from handrail.models.people import Channel, KnownPerson
-from handrail_review.people.sighting import Sighting
+from handrail_review.people.introduction import Introduction
 from handrail_review.person import Person
 from handrail_review.schema import metadata
 from handrail_service.storage.database import Queries, Row
@@ -76,8 +76,8 @@ def _known_in(row: Row) -> KnownPerson:
 _NEWEST = Listing(f"SELECT * FROM {table}", "position", _known_in)
 
 
-async def remember(queries: Queries, sighting: Sighting) -> None:
-    await queries.fetch(_REMEMBER, **sighting._asdict())
+async def remember(queries: Queries, introduction: Introduction) -> None:
+    await queries.fetch(_REMEMBER, **introduction._asdict())
 
 
 async def read(queries: Queries, user_id: str) -> KnownPerson | None:

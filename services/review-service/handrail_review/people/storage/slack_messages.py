@@ -37,7 +37,7 @@ class Message(NamedTuple):
     ended_at: datetime | None
     """Since when it has shown an ended review, and so nothing that an erasure removes."""
     access: str | None
-    """Its reader's, when it was last written."""
+    """Its reader's `Recipient.access` when it was last written. If that changes, it is updated."""
 
 
 async def read(queries: Queries, id: str) -> Message | None:

@@ -6,8 +6,7 @@ from datetime import datetime
 from handrail.models import Resolution, ReviewStatus
 from handrail_review.policies.terms import Terms
 from handrail_review.policy_changes.past import Handling, PastRequest, action_taken
-from handrail_review.reviews.storage.reviews import IS_WAITING, OUTCOME, table
-from handrail_service.identity.agents import TOOL_RUNNER_QUEUE
+from handrail_review.reviews.storage.reviews import IS_A_TOOLS, IS_WAITING, OUTCOME, table
 from handrail_service.storage.database import Queries, Row
 from handrail_service.storage.pages import Listing, Page
 
@@ -42,8 +41,7 @@ _PAST = Listing(
     f"""
     SELECT position, node_exec_id, node_id, user_id, graph_id, graph_exec_id, agent, kind,
         original_payload, edited_payload, edit_schema, facts, terms, marks AS borne,
-        CASE WHEN resume_queue = '{TOOL_RUNNER_QUEUE}' OR settled_by IS NOT NULL
-            THEN {OUTCOME} END AS outcome,
+        CASE WHEN {IS_A_TOOLS} OR settled_by IS NOT NULL THEN {OUTCOME} END AS outcome,
         status, resolution, created_at, reviewed_at,
         needs_person OR may_have_run OR repeat_of IS NOT NULL AS is_for_people_only
     FROM {table}

@@ -10,7 +10,7 @@ from handrail.errors import Unavailable
 from handrail.models import EditCheck
 from handrail_review.person import decider
 from handrail_review.policies.policies import InForce, Policies
-from handrail_review.policies.totals import Move, as_json, moves_between
+from handrail_review.policies.totals import Move, as_json
 from handrail_review.reviews import editing
 from handrail_review.reviews.ballots import Findings
 from handrail_review.reviews.commands.checks import Checks
@@ -81,7 +81,7 @@ class Edits:
     ) -> Findings:
         if review.is_question or findings.schema_problem or findings.tool_problem:
             return findings
-        giving_back = moves_between(review.held, waiting=(), approved=())
         subject = review.subject_with(data, findings.facts)
-        tally = await self.store.tally(policies, subject, review.now, [*unsaved, *giving_back])
+        moves = [*unsaved, *review.releases()]
+        tally = await self.store.tally(policies, subject, review.now, moves)
         return replace(findings, tally=tally)

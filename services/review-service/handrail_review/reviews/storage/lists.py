@@ -13,7 +13,6 @@ from handrail_review.reviews.storage import reviews
 from handrail_review.reviews.storage.reviews import IS_WAITING, review_in
 from handrail_review.reviews.storage.selection import Filters, Selection, values_for
 from handrail_review.schema import metadata
-from handrail_service.identity.agents import TOOL_RUNNER_QUEUE
 from handrail_service.storage.database import Queries, Row
 from handrail_service.storage.pages import Listing, Page, bytes_in
 from handrail_service.storage.sql import all_of
@@ -89,8 +88,8 @@ def waiting_in_run(queries: Queries, owner: str, run: str) -> AsyncIterator[Page
 
 
 async def unknown_actions(queries: Queries, cursor: str | None, limit: int) -> Page[Review]:
-    only = [reviews.IS_UNKNOWN, "resume_queue IS DISTINCT FROM :runners"]
-    return await _NEWEST.page(queries, only, limit=limit, cursor=cursor, runners=TOOL_RUNNER_QUEUE)
+    only = [reviews.IS_UNKNOWN, f"NOT {reviews.IS_A_TOOLS}"]
+    return await _NEWEST.page(queries, only, limit=limit, cursor=cursor)
 
 
 def named(queries: Queries, ids: list[str]) -> AsyncIterator[Page[Review]]:

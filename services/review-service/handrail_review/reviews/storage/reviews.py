@@ -17,6 +17,7 @@ from handrail_review.reviews.ballots import CastVote, MadeEdit, ReportedOutcome
 from handrail_review.reviews.review import REPORT_DUE_WITHIN, Review
 from handrail_review.reviews.storage import waiting_counts
 from handrail_review.schema import metadata
+from handrail_service.identity.agents import TOOL_RUNNER_QUEUE
 from handrail_service.storage.database import Database, Queries, Row
 from handrail_service.storage.sql import Json, Time, column_names, equal, insert_into
 from handrail_service.storage.writer import Conflict, Statement, Write
@@ -24,6 +25,8 @@ from handrail_service.storage.writer import Conflict, Statement, Write
 # Spelt out, since a prepared plan cannot use a partial index for a parameter.
 IS_WAITING = "status = 'WAITING'"
 IS_ERASABLE = "reviewed_at IS NOT NULL AND erased_by IS NULL"
+# `Review.is_a_tools`, which is never null.
+IS_A_TOOLS = f"(resume_queue IS NOT DISTINCT FROM '{TOOL_RUNNER_QUEUE}')"
 # By its text, since PostgreSQL cannot look inside JSON that holds NUL.
 _IS_REPORTED_UNKNOWN = """outcome::text ~ '^[{]"status": ?"unknown"'"""
 # `Review.outcome_unknown`, which is never null.

@@ -15,7 +15,7 @@ from handrail_review.reviews.announcer import Announcer
 from handrail_review.reviews.change import change_of
 from handrail_review.reviews.review import Review
 from handrail_review.reviews.storage import reviews, totals
-from handrail_review.reviews.storage.changes import marks_set_by, writes_of
+from handrail_review.reviews.storage.changes import mark_writes_of, writes_of
 from handrail_review.reviews.views import may_read
 from handrail_service.continuity.guard import Continuity
 from handrail_service.identity.callers import Caller
@@ -70,7 +70,7 @@ class ReviewStore:
     ) -> Tally:
         """What a request's totals come to. It takes no lock, so `save` checks them again.
 
-        `unsaved` are the moves that will be made first, such as giving back an old amount.
+        `unsaved` are the moves that will be made first, such as an edited review's `releases`.
         """
         if not policies.count(subject.node_id):
             return Tally()
@@ -126,7 +126,7 @@ class ReviewStore:
 
     def _writes(self, review: Review) -> list[Write]:
         change = change_of(review, self._announcer)
-        return [*writes_of(change), *marks_set_by(review, self.in_force.policies)]
+        return [*writes_of(change), *mark_writes_of(review, self.in_force.policies)]
 
 
 def _new_bytes(review: Review) -> int:

@@ -90,7 +90,7 @@ _MOVE = f"""
     )
     SELECT {_SUM} + {_GIVEN_BACK_MEANWHILE} AS sum, changed_at FROM account
 """
-# As if it had never been approved. An account that was opened again since then does not hold it.
+# Takes an amount out of its account and every later reading, unless the account has since reopened.
 _GIVE_BACK = f"""
     WITH account AS (
         UPDATE {accounts} SET approved = approved - :amount, given_back = given_back + :amount
@@ -135,7 +135,7 @@ async def read(database: Database, account: Account, since: datetime) -> Decimal
 
 
 def entry(review: Review, move: Move, in_force: Mapping[str, Span]) -> Row:
-    """What `move` takes for one of a review's moves."""
+    """One of a review's moves, as an entry for the function `move`."""
     span = review.spans.get(move.account.total) or in_force.get(move.account.total)
     return {
         **move.account._asdict(),

@@ -9,7 +9,7 @@ from handrail.models.people import SlackCode
 from handrail_review.audit import storage as audit
 from handrail_review.deliveries.storage import retract_in_slack
 from handrail_review.people.commands import unknown_person
-from handrail_review.people.delegation import person_record
+from handrail_review.people.records import person_record
 from handrail_review.person import decider
 from handrail_review.slack import codes, storage
 from handrail_service.identity.callers import Caller

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from handrail_review.deliveries.addresses import Reason
 from handrail_review.deliveries.jobs.transports import Throttled
-from handrail_review.messages.commands import summary_for
+from handrail_review.messages.commands.waiting import summary_for
 from handrail_review.messages.notice import Notice, Recipient
 from handrail_review.messages.storage import asked
 from handrail_review.people.storage import slack_messages as stored

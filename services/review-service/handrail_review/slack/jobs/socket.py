@@ -19,11 +19,11 @@ from handrail_review.deliveries.jobs.transports import Throttled, Undelivered, c
 from handrail_review.slack.jobs.bot import Bot, Payload
 from handrail_service.process.health import Health
 
-# Slack waits for 3. Until then the work comes first, so that Slack knows if a crash lost it.
+# Slack allows 3 s. Work that ends sooner is acknowledged after it, so a crash shows as a failure.
 SECONDS_TO_ACKNOWLEDGE = 2.0
 # Slack warns before it closes a connection, and meanwhile may still use it.
 SECONDS_TO_DRAIN = 15.0
-# With no connection a press is lost. Slack says so if it wants a longer one.
+# Between attempts to connect, unless Slack asks for more. Short, as presses are lost meanwhile.
 LONGEST_PAUSE = 10.0
 MOST_AT_ONCE = 50
 

@@ -13,7 +13,7 @@ _ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w.-]+")
 _VERIFIED = ("email_verified", "xms_edov")
 
 
-class Sighting(NamedTuple):
+class Introduction(NamedTuple):
     user_id: str
     name: str | None
     email: str | None
@@ -24,11 +24,11 @@ class Sighting(NamedTuple):
     issued_at: float | None
 
 
-def sighting_of(caller: Caller, token: Claims, id_token: Claims) -> Sighting:
+def introduction_of(caller: Caller, token: Claims, id_token: Claims) -> Introduction:
     """Both tokens have been verified. Many providers put name and address only in the second."""
     assert caller.user_id is not None
     issued_at = token.get("iat")
-    return Sighting(
+    return Introduction(
         caller.user_id,
         display_name(id_token) or caller.name,
         _verified_address(id_token) or _verified_address(token),

@@ -4,30 +4,24 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
-from handrail.models.people import Reach
 from handrail_review.deliveries import storage as deliveries
 from handrail_review.deliveries.addresses import SLACK, Address, Reason
-from handrail_review.messages import wording
+from handrail_review.messages.commands.waiting import COUNTED_IN_A_SUMMARY
 from handrail_review.messages.notice import Notice, Recipient, Roster, must_act, principals_asked
 from handrail_review.messages.storage import asked, paces, queue, reminders
 from handrail_review.messages.storage.queue import Happening, Parcel
-from handrail_review.people import commands as people
 from handrail_review.person import Person
 from handrail_review.policies.policies import InForce
-from handrail_review.reviews import refusals
 from handrail_review.reviews.announcer import notifications, turn_of
-from handrail_review.reviews.commands.grants import revoke_given_by
 from handrail_review.reviews.review import Review
 from handrail_service.process.fairness import off_the_loop
 from handrail_service.storage.database import Pool, Queries
-from handrail_service.storage.writer import Write
 
 AT_ONCE = 200
-COUNTED_IN_A_SUMMARY = 50
 # What it costs to ask whether one person must act on one review, as `off_the_loop` weighs work.
 _WEIGHT_OF_A_PAIR = 100
 
-Call = tuple[Review, Reason]
+CallToAct = tuple[Review, Reason]
 Post = dict[str, tuple[Address, list[Notice]]]
 
 
@@ -66,34 +60,6 @@ async def follow_access(pool: Pool, in_force: InForce) -> None:
                 await deliveries.rewrite_in_slack(transaction, review_ids, "changed", user_id)
 
 
-async def reach_of(
-    queries: Queries, in_force: InForce, review_id: str, offered: Collection[Address]
-) -> Reach:
-    if not (found := await asked.outlines(queries, [review_id])):
-        raise refusals.not_found([review_id])
-    known = Roster(await asked.named_by(queries, in_force, principals_asked(found[0])))
-    needed = known.who_must_act_on(found[0])
-    reachable = sum(each.address_among(offered) is not None for each in needed)
-    return Reach(known=len(needed), reachable=reachable, has_channels=bool(offered))
-
-
-async def summary_for(queries: Queries, person: Person) -> wording.Words | None:
-    """None if nothing waits for them any more."""
-    found = await asked.waiting_for(queries, person, COUNTED_IN_A_SUMMARY)
-    theirs = [review for review in found if must_act(review, person)]
-    return wording.summary(theirs, len(found) >= COUNTED_IN_A_SUMMARY) if theirs else None
-
-
-async def forget(transaction: Queries, user_id: str, admin: str | None) -> list[Write]:
-    """Delete a person, their messages, and all that acts in their name. Gives the audit records."""
-    revoked = await revoke_given_by(transaction, user_id, admin)
-    removed = await people.remove(transaction, user_id, admin)
-    await paces.remove(transaction, user_id)
-    await queue.drop_for(transaction, user_id)
-    await deliveries.retract_in_slack(transaction, [user_id])
-    return revoked + removed
-
-
 async def _refresh_deputies_pages(transaction: Queries, happened: Sequence[Happening]) -> None:
     """A change tells the open pages of those whom its policy names, and a deputy is not named."""
     news = {each.review_id: each.reason for each in happened if each.concerns_deputies}
@@ -112,11 +78,11 @@ async def _refresh_deputies_pages(transaction: Queries, happened: Sequence[Happe
 
 async def _calls_to_act(
     transaction: Queries, happened: Sequence[Happening], due: Sequence[str]
-) -> list[Call]:
-    """A change whose turn is over is dropped, since the change that ended it has a row too."""
+) -> list[CallToAct]:
+    """A change whose turn is over is skipped: the later change that ended it is queued too."""
     turns = {(each.review_id, each.turn): each.reason for each in happened if each.turn}
     ids = {*due, *(review_id for review_id, _ in turns)}
-    calls: list[Call] = []
+    calls: list[CallToAct] = []
     for review in await asked.outlines(transaction, ids) if ids else ():
         reason = turns.get((review.node_exec_id, turn_of(review)))
         is_due = review.node_exec_id in due and review.terms.remind_every
@@ -126,7 +92,7 @@ async def _calls_to_act(
 
 
 async def _post_for(
-    transaction: Queries, in_force: InForce, calls: list[Call], offered: Collection[Address]
+    transaction: Queries, in_force: InForce, calls: list[CallToAct], offered: Collection[Address]
 ) -> Post:
     principals = set[str]().union(*(principals_asked(review) for review, _ in calls))
     # A summary that has yet to be written will count these too, so a flood costs almost nothing.
@@ -147,7 +113,7 @@ async def _post_for(
 async def _post_for_deputy(
     transaction: Queries, deputy: Recipient, giver: str | None, offered: Collection[Address]
 ) -> Post:
-    """What this delegation adds to their earlier ones. A later one has a row of its own."""
+    """The reviews that a deputy must act on for this giver, and need not for any earlier one."""
     givers = deputy.person.stands_in_for
     place = next((n for n, each in enumerate(givers) if each.user_id == giver), None)
     if place is None or not (to := deputy.address_among(offered)):

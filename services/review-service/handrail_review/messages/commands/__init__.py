@@ -1,0 +1,1 @@
+"""Telling people, looking up who must act on what, and forgetting a person."""
