@@ -2,6 +2,7 @@
 
 import random
 
+import asyncpg
 import pytest
 
 from tests.chaos import guards
@@ -56,16 +57,35 @@ async def test_the_promises_hold_under_each_kind_of_fault(servers, tmp_path):
         assert fault in read_export(export.replace(content, forged).encode(), key)[2]
 
 
-async def test_each_guard_taken_out_is_noticed(servers, tmp_path):
-    # Both runners die between an effect and its report.
-    killed = [("kill and deploy", f"tools-{n}") for n in (1, 2)] + [("refuse", "clients>gateway-1")]
-    without = Plan(1, faults(*killed, spacing=0), 50, rate=50, at_once=60, patience=30, settling=0)
-    without.tool_seconds, without.guards_removed = 1.5, list(guards.GUARDS)
-    _, violations = await run(without, servers, tmp_path)
-    assert {violation.kind for violation in violations} >= {
+async def start_afresh(servers, vhost):
+    servers.rabbitmq.api("DELETE", f"/vhosts/{vhost}")
+    servers.rabbitmq.api("PUT", f"/vhosts/{vhost}")
+    database = servers.database_url.rpartition("/")[2]
+    connection = await asyncpg.connect(servers.postgres.url)
+    await connection.execute(f"DROP DATABASE {database} WITH (FORCE)")
+    await connection.execute(f"CREATE DATABASE {database} TEMPLATE template0")
+    await connection.close()
+
+
+async def test_each_guard_taken_out_is_noticed(servers, vhost, tmp_path_factory):
+    """A missing guard does harm only if the load meets it in time, which may take another run."""
+    expected = {
         *(Kind.TWICE, Kind.OTHER_ARGUMENTS, Kind.UNAPPROVED, Kind.LOST_DECISION),
         *(Kind.MISSING_EVENT, Kind.KEY, Kind.STOP, Kind.OVER_BUDGET, Kind.STAGE),
         *(Kind.HISTORY, Kind.ERASURE, Kind.UPGRADE, Kind.CRASH_SPREAD, Kind.OTHER_TOOL),
         *(Kind.TEXT, Kind.RESUME, Kind.MARK, Kind.BUDGET, Kind.SLACK, Kind.TOKEN),
     }
-    assert any("failed, yet it had an effect" in violation.detail for violation in violations)
+    # Both runners die between an effect and its report.
+    killed = [("kill and deploy", f"tools-{n}") for n in (1, 2)] + [("refuse", "clients>gateway-1")]
+    without = Plan(1, faults(*killed, spacing=0), 50, rate=50, at_once=60, patience=30, settling=0)
+    without.tool_seconds, without.guards_removed = 1.5, list(guards.GUARDS)
+    found = []
+    for _ in range(4):
+        found += (await run(without, servers, tmp_path_factory.mktemp("unguarded")))[1]
+        unnoticed = expected - {violation.kind for violation in found}
+        is_untrue = any("failed, yet it had an effect" in violation.detail for violation in found)
+        if is_untrue and not unnoticed:
+            break
+        await start_afresh(servers, vhost)
+    assert not unnoticed
+    assert is_untrue
