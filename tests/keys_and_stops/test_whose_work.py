@@ -6,6 +6,7 @@ import pytest
 
 from handrail_review.audit.keys import PublicKey, SigningKey, new_key
 from handrail_review.audit.verify import verify
+from tests.harness import eventually
 from tests.keys_and_stops.company import SERVICE
 
 POLICIES = """
@@ -191,3 +192,17 @@ async def test_keys_and_stops_are_in_the_chain(company):
     export = await company.respond(company.admin, "GET", f"{AUDIT}/export")
     verified = verify(io.BytesIO(export.content), [PublicKey(SigningKey(seed).public)])
     assert verified.records == len(records)
+
+
+async def test_a_pause_is_hidden_from_a_key_without_its_connection(company):
+    await company.start("review")
+    terms = {"agent": "support", "resume_queue": "tool-runner", "connection": {"name": "mail"}}
+    await company.ask(SERVICE, **terms)
+
+    async def steps_for(key):
+        answer = await company.get(key, "/api/runs/run", expect=None)
+        return answer.is_success and answer.json()["steps"]
+
+    scoped, bare = await company.key(connections=["mail"]), await company.key()
+    await eventually(lambda: steps_for(scoped))
+    assert await steps_for(bare) == []

@@ -92,6 +92,8 @@ class Announcer:
         """A `NodeExecutionEvent`, written directly since all its parts are checked already."""
         event = _PAUSE | {name: getattr(review, name) for name in _OF_ITS_STEP}
         event |= {"event_id": secrets.token_hex(16), "add_time": review.created_at}
+        if review.connection:  # Run history hides the step from a key without it.
+            event["connection"] = review.connection.name
         line = jsontext.dumps(event | {"input_data": as_inputs(review.payload)})
         if len(line) > self.max_event_bytes or _is_too_deep(line):
             line = jsontext.dumps(event | {"truncated": True})
