@@ -108,7 +108,8 @@ async def test_a_blocked_loop_holds_up_no_other_file_and_makes_nothing_unsent_un
 async def test_a_write_that_is_cut_short_behind_a_blocked_loop_is_not_unknown(
     shop, monkeypatch, how
 ):
-    monkeypatch.setattr(run, "SECONDS_BEFORE_ANOTHER_TRY", 0.01)
+    if how == "timed out":
+        monkeypatch.setattr(run, "SECONDS_BEFORE_ANOTHER_TRY", 0.01)
     monkeypatch.setattr(tool, "SECONDS_TO_BEGIN", 60)
     await shop.start(WAYWARD)
     name = "write_in_haste" if how == "timed out" else "write"
@@ -127,7 +128,7 @@ async def test_a_write_that_is_cut_short_behind_a_blocked_loop_is_not_unknown(
     (waiting,) = [each["operation_id"] for each in await shop.operations(tool_name=name)]
 
     if how == "cancelled":
-        assert await shop.cancel(waiting) == (await call)["type"] == "cancelled"
+        assert await shop.cancel(waiting) == (await shop.ending(waiting))["status"] == "cancelled"
     elif how == "cancelled elsewhere":
         await shop.cancel(waiting)
 
