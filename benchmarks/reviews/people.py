@@ -18,7 +18,7 @@ from handrail import proxies
 
 PEOPLE = 200
 MOST_SLOWER = 0.2
-ROUNDS, SECONDS = 3, 2
+ROUNDS, SECONDS = 7, 2
 # Fewer than a flood, so that each is mailed to everyone, and the mail goes on throughout.
 FIRST_REQUESTS = 10
 
