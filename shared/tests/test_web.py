@@ -1,3 +1,4 @@
+import asyncio
 from contextlib import nullcontext
 from typing import Any
 
@@ -37,6 +38,7 @@ class Notes:
             "refusal": ApiError(409, "stale", "It changed"),
             "outage": Unavailable("PostgreSQL", "db.internal refused"),
             "bug": KeyError("private"),
+            "cancellation": asyncio.CancelledError(),
         }[kind]
 
 
@@ -185,3 +187,8 @@ async def test_the_docs_page_links_a_route_to_its_models(client, page):
     await page.get_by_role("link", name="POST /notes/{note_id}/copy").click()
     await page.locator(":target").get_by_role("link", name="Note").click()
     assert "any JSON" in await page.locator(":target").inner_text()
+
+
+async def test_a_request_that_a_stopping_server_cancels_can_be_repeated(client):
+    response = await client.get("/failures/cancellation")
+    assert (response.status_code, response.json()["code"]) == (503, "draining")

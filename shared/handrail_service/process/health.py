@@ -22,6 +22,10 @@ CHECK_TIMEOUT = 3.0
 Step = Callable[[], Awaitable[object]]
 
 
+def shutting_down() -> ApiError:
+    return ApiError(503, "draining", "The service is shutting down", {"Retry-After": "1"})
+
+
 class Health:
     """What a service's parts tell an operator, and how they hear of a reload or a shutdown."""
 
@@ -58,7 +62,7 @@ class Health:
 
     def refuse_if_draining(self) -> None:
         if self.draining.is_set():
-            raise ApiError(503, "draining", "The service is shutting down", {"Retry-After": "1"})
+            raise shutting_down()
 
     def routes(self) -> list[Route]:
         return [

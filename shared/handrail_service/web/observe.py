@@ -1,5 +1,6 @@
 """What happens around every HTTP request: an id, a log line, a timing, and errors as JSON."""
 
+import asyncio
 import os
 import re
 import time
@@ -15,6 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from handrail.errors import ApiError, Unavailable
 from handrail_service.internal import restrictions
+from handrail_service.process.health import shutting_down
 
 _USABLE_REQUEST_ID = re.compile(rb"[\w.-]{1,64}")
 _UNLOGGED_ROUTES = frozenset({"/healthz", "/readyz", "/metrics", restrictions.PATH})
@@ -80,6 +82,11 @@ class Observe:
             if status:
                 raise
             await error_response(error)(scope, receive, send_with_id)
+        except asyncio.CancelledError:
+            # A stopping server cancels what is still stuck, and would answer 500, which none retry.
+            if not status:
+                await error_response(shutting_down())(scope, receive, send_with_id)
+            raise
         finally:
             self._record(scope, status, time.perf_counter() - started)
             structlog.contextvars.reset_contextvars(**bound)
