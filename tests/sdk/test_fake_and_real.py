@@ -8,6 +8,7 @@ import pytest
 
 import handrail
 from handrail.errors import ApiError, InvalidData
+from handrail.runs.resumes import over_http
 from handrail.tools import ToolsClient
 from handrail.tools.model_calls import derived_id
 from tests.harness import eventually
@@ -220,3 +221,29 @@ async def test_a_worker_with_no_broker_finishes_a_paused_run(world, monkeypatch)
         await working
     assert messages == [("r", "desk", "APPROVED")] * 3
     assert results == world.paid() == [40]
+
+
+async def test_a_worker_renews_its_message_while_the_handler_runs(world, monkeypatch):
+    monkeypatch.setenv("HANDRAIL_AMQP_URL", "")
+    monkeypatch.setattr(over_http, "_SECONDS_BETWEEN_RENEWALS", 0.02)
+    request, held = over_http._QueueClient._request, {"renew": [], "done": []}
+
+    async def note_what_is_held(client, method, path, *rest):
+        answer = await request(client, method, path, *rest)
+        held.get(path.rpartition("/")[2], []).extend(answer.get("receipts", ()))
+        return answer
+
+    async def handle(_):
+        await eventually(lambda: len(held["renew"]) >= 2)
+
+    monkeypatch.setattr(over_http._QueueClient, "_request", note_what_is_held)
+    working = asyncio.create_task(handrail.ResumeWorker("slow", handle).serve())
+    with pytest.raises(handrail.Paused):
+        async with opening("r", resume_queue="slow") as run:
+            await run.review("offer", ASKED)
+    await world.approve("r")
+    (receipt,) = await eventually(lambda: held["done"])
+    working.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await working
+    assert held["renew"][:2] == [receipt, receipt]
