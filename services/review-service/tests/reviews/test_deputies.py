@@ -178,3 +178,14 @@ def test_a_vote_that_is_repeated_after_the_end_is_told_of_that_end(lead):
     with pytest.raises(ApiError, match="fay") as refusal:
         vote(review, lead)
     assert refusal.value.code == "already_processed"
+
+
+async def test_a_deputy_cannot_use_groups_that_were_seen_over_30_days_ago(open_desk, sql):
+    desk = await open_desk(FILE)
+    await desk.request("send", node_id="send")
+    await away(desk, "fay")
+    await sql.execute("UPDATE people SET groups_seen_at = now() - interval '29 days'")
+    assert await desk.pending("dan") == ["send"]
+    await sql.execute("UPDATE people SET groups_seen_at = now() - interval '31 days'")
+    assert await desk.pending("dan") == []
+    await desk.vote("dan", "send", expect=404)

@@ -118,3 +118,12 @@ def test_the_manifest_asks_for_what_the_app_uses():
     assert manifest["settings"]["socket_mode_enabled"]
     assert not manifest["features"]["app_home"]["messages_tab_read_only_enabled"]
     check_blocks(send_back_form("{}", 10**6)["blocks"])
+
+
+def test_a_message_shows_the_facts_and_the_totals():
+    sections = tomllib.loads(examples_in("how-to/slack.md", "toml")[0])
+    body = request_body("r", node_id="refund") | {"input_data": {"amount": 5}}
+    review = opened_under(body, read_policies(ConfigFile(sections=sections)), datetime.now(UTC))
+    review.facts, review.totals = {"paid": 9}, {"refunded": 1200}
+    message = message_about(review, FAY, "https://inbox.example")._asdict()
+    assert boxes_of(message) == [{"amount": 5}, {"paid": 9}, {"refunded": 1200}]
