@@ -37,7 +37,7 @@ class McpSettings(Settings):
     mcp_max_tools: PositiveInt = 1000
     """A server that offers more tools counts as down."""
     mcp_max_event_bytes: Size = ByteSize(16 * 1024**2)
-    """The largest event in an MCP server's HTTP stream."""
+    """The largest message from an MCP server."""
 
 
 class ToolsSettings(RestServiceSettings, McpSettings):

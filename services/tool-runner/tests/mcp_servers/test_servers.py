@@ -175,6 +175,18 @@ async def test_an_approved_call_waits_for_a_server_that_is_down(shop, serve, tok
     assert lines_in("effects") == ["pay"]
 
 
+async def test_a_waiting_call_whose_server_now_answers_401_asks_for_a_sign_in(shop, serve, token):
+    address = await serve(http_app("effects", names=["pay"]))
+    url = await shop.start_both(over_http("shop", address, ""), **PATIENT)
+    async with ToolsClient(url, token(for_tools=True)) as tools:
+        started = await call(tools, "shop__pay", call_id="c", wait=0)
+        await serve.stop(address)
+        await serve(Starlette(routes=[Route("/mcp", Response(status_code=401))]), at=address)
+        await shop.decide_next()
+        ending = await shop.ending(started["operation_id"])
+    assert (ending["status"], ending["error"]) == ("failed", "input_required")
+
+
 async def test_the_log_says_when_a_server_refuses_its_headers(shop, serve):
     address = await serve(Starlette(routes=[Route("/mcp", Response(status_code=401))]))
     with capture_logs() as logs:
