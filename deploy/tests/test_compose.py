@@ -97,13 +97,12 @@ async def check_large_and_odd_requests(deployment):
             assert found.json()["node_exec_id"] == odd
         missing = await client.get("/api/tools/operations/a%2F..%2F..%2Fcall")
         assert (missing.status_code, missing.json()["code"]) == (404, "not_found")
-        # Above nginx's own limit on a body, so the answer must be the service's.
-        events = await client.post("/api/events", content=b" " * 2 * 1024**2)
-        assert events.headers["content-type"] == "application/json"
-        assert events.status_code != 413
         assert (await client.get("/api/review/restrictions")).status_code == 403
         for spelling in ("/%6detrics", "/a/%2E%2E/metrics"):
             assert (await client.get(spelling)).status_code == 404
+        # Above nginx's own limit on a body, so the answer must be the service's.
+        large = await client.post("/api/review/action", content=b" " * 2 * 1024**2 + b"{}")
+        assert (large.status_code, large.json()["detail"][0]["loc"]) == (422, ["body", "reviews"])
 
 
 @pytest.mark.parametrize("prefix", ["", "/apps/handrail"])
