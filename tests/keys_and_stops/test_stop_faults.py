@@ -118,6 +118,43 @@ async def test_a_runner_with_an_older_file_heeds_the_review_services_policies(co
     assert (len(company.effects("send")), company.effects("reindex")) == (1, [])
 
 
+async def test_a_stop_is_answered_only_when_a_claim_that_missed_it_has_committed(
+    company, database_url, monkeypatch
+):
+    monkeypatch.setattr("handrail_review.agents.commands.SECONDS_TO_ENFORCE", 50)
+    await company.start("review")
+    await company.ask(SERVICE, "mail-1")
+    await company.approve("mail-1")
+    database = await asyncpg.connect(database_url)
+    is_held = (
+        "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND objid = 7 AND NOT granted"
+    )
+    # The claim has looked for stops by the time that it is held up here.
+    await database.execute("""
+        CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0
+            AS 'BEGIN PERFORM pg_advisory_xact_lock(7); RETURN NULL; END';
+        CREATE CONSTRAINT TRIGGER held AFTER UPDATE ON handrail_review.reviews
+            INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION hold();
+        SELECT pg_advisory_lock(7)
+    """)
+    try:
+        claiming = asyncio.create_task(company.ask(SERVICE, "mail-1", claim="a"))
+        await eventually(lambda: database.fetchval(is_held))
+        # This replica's own commits would queue behind the claim's.
+        other = company.at(review=None)
+        await other.start("review")
+        stopping = asyncio.create_task(other.stop(all=True))
+        await eventually(lambda: other.listed(SERVICE, "/api/stops", "id"))
+        answered, _ = await asyncio.wait([stopping], timeout=0.1)
+        assert not answered
+    finally:
+        await database.execute("SELECT pg_advisory_unlock(7); DROP FUNCTION hold CASCADE")
+        await database.close()
+    await stopping
+    assert (await other.review("mail-1"))["processed"]
+    assert (await claiming)["first_use"]
+
+
 async def test_stops_race_approvals_claims_and_dispatch_on_two_replicas(company):
     await company.start_both()
     replicas = company, await company.second_replicas()

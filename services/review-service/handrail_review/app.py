@@ -48,7 +48,7 @@ from handrail_review.reviews.commands.edits import Edits
 from handrail_review.reviews.commands.grants import Grants
 from handrail_review.reviews.commands.requests import Requests
 from handrail_review.reviews.commands.votes import Votes
-from handrail_review.reviews.commands.withdrawals import withdraw_stopped
+from handrail_review.reviews.commands.withdrawals import enforce_new_stop
 from handrail_review.reviews.routes.decisions import DecisionRoutes
 from handrail_review.reviews.routes.grants import GrantRoutes
 from handrail_review.reviews.routes.reading import ReadingRoutes
@@ -152,7 +152,7 @@ def create_app(settings: ReviewSettings) -> Starlette:
         RunRoutes(pool),
         ResumeRoutes(resumes),
         KeyRoutes(keys),
-        StopRoutes(Stops(database, writer, partial(withdraw_stopped, store))),
+        StopRoutes(Stops(database, writer, partial(enforce_new_stop, store))),
         AuditRoutes(audit_log),
         DeliveryRoutes(database, addresses),
         PolicyRoutes(policy_changes),

@@ -21,7 +21,7 @@ from handrail_service.storage.writer import Writer, again_on_conflict
 
 # How far a key's last use may lag, so that a busy key does not write its row each second.
 LAST_USE_STEP = timedelta(seconds=10)
-SECONDS_TO_WITHDRAW = 2.0
+SECONDS_TO_ENFORCE = 2.0
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,8 @@ class Keys:
 class Stops:
     database: Database
     writer: Writer
-    withdraw_covered: Callable[[], Awaitable[None]]
-    """Ends whatever waits under a new stop."""
+    enforce: Callable[[], Awaitable[None]]
+    """Lets the changes that began before a new stop end, and withdraws whatever waits under it."""
 
     async def create(self, caller: Caller, request: StopRequest) -> Stop:
         maker = decider(caller, "Stopping").user_id
@@ -89,8 +89,8 @@ class Stops:
         await self.writer.commit([stop_rows.add(stop), *audit.append([stops.creation(stop)])])
         # The stop holds from its commit, and a job finishes what this leaves.
         with suppress(Unavailable, TimeoutError):
-            async with asyncio.timeout(SECONDS_TO_WITHDRAW):
-                await self.withdraw_covered()
+            async with asyncio.timeout(SECONDS_TO_ENFORCE):
+                await self.enforce()
         return stop
 
     async def page(self, caller: Caller, cursor: str | None, limit: int) -> Page[Stop]:

@@ -1,5 +1,6 @@
 """Withdrawing reviews that wait."""
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -10,7 +11,7 @@ from handrail_review.reviews import refusals
 from handrail_review.reviews.ballots import withdrawal
 from handrail_review.reviews.review import Review
 from handrail_review.reviews.storage import lists
-from handrail_review.reviews.storage.reviews import waiting_under_new_stops
+from handrail_review.reviews.storage.reviews import waiting_under_new_stops, writers
 from handrail_review.reviews.storage.store import ReviewStore
 from handrail_review.reviews.views import may_read
 from handrail_service.identity.agents import check_scope
@@ -18,7 +19,17 @@ from handrail_service.identity.callers import Caller, Kind
 from handrail_service.storage.writer import Conflict, again_on_conflict
 
 WITHDRAWN_AT_ONCE = 200
+_SECONDS_BETWEEN_LOOKS = 0.005
 _TOOL_CHANGED = "Withdrawn, as its tool has changed"
+
+
+async def enforce_new_stop(store: ReviewStore) -> None:
+    """A claim that saw no stop may commit after it, so whoever stops first waits for those."""
+    earlier = await writers(store.database)
+    while earlier:
+        await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+        earlier &= await writers(store.database)
+    await withdraw_stopped(store)
 
 
 async def withdraw_stopped(store: ReviewStore) -> None:

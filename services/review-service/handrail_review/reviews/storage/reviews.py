@@ -178,6 +178,12 @@ _WAITING_UNDER_NEW_STOPS = f"""
         SELECT node_exec_id FROM {table} WHERE {IS_WAITING} AND {_IS_COVERED} LIMIT :most
     ) AS covered WHERE stop.{stops.IN_FORCE} AND NOT swept LIMIT :most
 """
+# A statement takes this lock before it reads the stops, and holds it until its commit shows.
+_WRITERS = f"""
+    SELECT virtualtransaction AS id FROM pg_locks
+    WHERE relation = '{table}'::regclass AND mode = 'RowExclusiveLock' AND granted
+        AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+"""
 _NEXT_DUE = f"""
     SELECT node_exec_id, due_at - now() AS wait FROM {table}
     WHERE due_at IS NOT NULL ORDER BY due_at LIMIT :most
@@ -253,6 +259,11 @@ async def read(database: Database, ids: Sequence[str]) -> list[Review]:
 
 async def waiting_under_new_stops(queries: Queries, most: int) -> list[str]:
     return [row["node_exec_id"] for row in await queries.fetch(_WAITING_UNDER_NEW_STOPS, most=most)]
+
+
+async def writers(queries: Queries) -> set[str]:
+    """The transactions that have begun to write reviews, and have not ended."""
+    return {row["id"] for row in await queries.fetch(_WRITERS)}
 
 
 async def waiting_among(queries: Queries, ids: Sequence[str]) -> list[str]:
