@@ -128,7 +128,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
     backlog = Backlog(database, metrics, settings)
     leases = Leases(store, settings.tool_lease)
     preparer = Preparer(marker, tokens, settings)
-    runner = Runner(store, stops, leases, tokens, in_flight, settings)
+    runner = Runner(store, stops, leases, tokens, in_flight, settings, wake_taker)
     taker = Taker(
         store, wakeups, continuity, stops, registry, slots, in_flight, gate, preparer, runner
     )

@@ -34,6 +34,8 @@ def record_of(call: CallRecord, *, erased: bool = False) -> NewRecord:
         details["payload"] = arguments = jsontext.loads(call.arguments, _ANY_DEPTH)
         digest = jsontext.digest(arguments)
     event = AuditEvent.SETTLED if call.settled_by else AuditEvent.TOOL_CALLED
+    # A call that proves never to have been sent ends again, after it was unknown.
+    source = f"{event} {call.operation_id}" + (" unknown" if call.status == "unknown" else "")
     return record(
         event,
         actor=user(call.settled_by) if call.settled_by else SERVICE,
@@ -43,4 +45,4 @@ def record_of(call: CallRecord, *, erased: bool = False) -> NewRecord:
         digest=digest,
         details=details,
         erased=erased or call.erased,
-    )._replace(source=f"{event} {call.operation_id}")
+    )._replace(source=source)

@@ -1,6 +1,6 @@
 """A stored call, and every way in which its status may change."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple, Self
 
 from msgspec import Struct, field
@@ -17,11 +17,12 @@ from handrail_tools.toolbox.output_limit import within_limit
 
 # Among the `review_terms` of a built-in tool's call: what bounds the key that made it.
 KEY_SCOPE = "key_scope"
+LAPSED = "the server that ran it crashed or lost its connection"
 _MAY_BECOME = {
     Status.AWAITING_REVIEW: set(Status) - {Status.RUNNING, Status.SUCCEEDED},
     Status.QUEUED: set(Status) - {Status.QUEUED, Status.SUCCEEDED, Status.REJECTED},
     Status.RUNNING: set(Status) - {Status.AWAITING_REVIEW, Status.RUNNING, Status.REJECTED},
-    Status.UNKNOWN: {Status.SUCCEEDED, Status.FAILED},
+    Status.UNKNOWN: {Status.SUCCEEDED, Status.FAILED, Status.UNKNOWN},
 }
 
 
@@ -101,6 +102,14 @@ class Operation(Struct, frozen=True, kw_only=True):
         name: str | None = (self.review_terms or {}).get("connection", {}).get("name")
         return name
 
+    @property
+    def has_lapsed(self) -> bool:
+        """Whether it is unknown only for its runner's silence. That one may know it unsent."""
+        if self.status is not Status.UNKNOWN or self.output is None or self.erased_by:
+            return False
+        said: str = jsontext.loads_trusted(self.output)["message"]
+        return said == results.outcome_unknown(self.tool_name, LAPSED)["message"]
+
     def await_review(self, **changes: Any) -> Self:
         """Ask on other terms, as a call may until its review exists."""
         return self._become(Status.AWAITING_REVIEW, reviewed=True, **changes)
@@ -161,17 +170,27 @@ class Operation(Struct, frozen=True, kw_only=True):
         # Not `stopped`, which tells a caller to repeat the call once the stop is lifted.
         return unclaimed.cancel(reason, cancelled_by="stop")
 
-    def never_sent(self, claimed: "Operation", failure: str | None = None) -> Self | None:
-        """Undo the claim `claimed`, which reached no tool. With a `failure`, it is not queued."""
+    def under(self, claimed: "Operation", patience: float) -> Self | None:
+        """As its runner sees it: still running, if only the lease of `claimed` has lapsed since.
+
+        After `patience` seconds it stays unknown, as someone may have done the work by hand.
+        """
         if (self.started_at, self.attempts) != (claimed.started_at, claimed.attempts):
-            return None  # That claim was never stored, or another has followed it.
+            return None  # That claim was never stored, has been undone, or was followed by another.
+        has_just_ended = self.finished_at and now() - self.finished_at < timedelta(seconds=patience)
+        if self.status is Status.QUEUED or (self.has_lapsed and has_just_ended):
+            return replace(self, status=Status.RUNNING, output=None, finished_at=None)
+        return self
+
+    def never_sent(self, failure: str | None = None) -> Self | None:
+        """Undo its claim, which reached no tool. With a `failure`, it is not queued."""
         if self.status is Status.RUNNING:
             unclaimed = self._unclaimed
             if failure:
                 return unclaimed.fail("unavailable", failure)
             return unclaimed._become(Status.QUEUED)
         if self.status is Status.UNKNOWN and self.attempts == 1 and not self.erased_by:
-            # Its caller may have been told that it ended, so it must not run after all.
+            # It was cancelled, or has been unknown for long, so it must not run after all.
             return self._unclaimed.fail("interrupted", "it was given up before it was sent")
         return None
 

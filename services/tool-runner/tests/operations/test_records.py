@@ -14,10 +14,12 @@ from handrail.models import NodeExecutionEvent, OperationStatus
 from handrail_service.process.health import Health
 from handrail_service.storage.writer import Conflict
 from handrail_tools.operations.change import change_of
+from handrail_tools.operations.operation import LAPSED
 from handrail_tools.restrictions.commands import KnownStops
 from handrail_tools.restrictions.stops import Stops
 from handrail_tools.running.commands.leases import Leases
 from handrail_tools.running.commands.run import Runner
+from handrail_tools.running.storage import queue
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.dispatch import Attempt
 from handrail_tools.toolbox.ending import Ending
@@ -30,20 +32,34 @@ async def is_saved(store, operation):
     return await store.save_or_reread(operation) is operation
 
 
-async def test_a_claim_that_was_given_up_before_its_dispatch_is_not_dispatched(shop, store):
-    settings, stops, tool = ToolsSettings.from_environment(), KnownStops(), runner_tools.send
+@pytest.fixture
+def runner(store):
+    settings, stops = ToolsSettings.from_environment(), KnownStops()
     stops.learn(Stops(), as_of=math.inf)
-    leases = Leases(store, settings.tool_lease)
-    runner = Runner(store, stops, leases, None, InFlight(settings, Health()), settings)
+    leases, in_flight = Leases(store, settings.tool_lease), InFlight(settings, Health())
+    return Runner(store, stops, leases, None, in_flight, settings, lambda: None)
 
-    claimed = await store.add(queued_call("send").start())
-    assert await is_saved(store, claimed.recover("it fell silent", max_attempts=3))
+
+async def test_a_lapsed_claim_that_is_cancelled_before_its_dispatch_never_runs(shop, store, runner):
+    claimed, tool = await store.add(queued_call("send").start()), runner_tools.send
+    assert await is_saved(store, claimed.recover(LAPSED, max_attempts=3))
+    await shop.start()
+    assert await shop.cancel(claimed.id) == "unknown"
     attempt = Attempt(tool, tool._validate_arguments({}), Slot(give_back=lambda: None))
     latest = await runner.run(
-        (attempt, claimed.tool_context()), claimed, time.monotonic() - leases.seconds
+        (attempt, claimed.tool_context()), claimed, time.monotonic() - runner.leases.seconds
     )
     assert (latest.status, "did not run" in latest.output) == ("failed", True)
     assert shop.effects() == []
+
+
+async def test_a_claim_is_renewed_while_the_answer_to_its_commit_is_on_its_way(store, runner):
+    with runner.claiming(claimed := queued_call("send").start()):
+        await store.add(claimed)
+        await store.postpone([claimed.claim], -1)
+        assert await queue.lock_lapsed(store.database, [], 1) == [claimed]
+        await runner.leases.renew()
+        assert await queue.lock_lapsed(store.database, [], 1) == []
 
 
 async def test_writes_that_share_a_statement_each_get_their_own_answer(store):

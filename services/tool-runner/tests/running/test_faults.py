@@ -3,8 +3,22 @@
 import asyncio
 import os
 import signal
+from contextlib import asynccontextmanager
 
+from handrail_service.storage.database import connect
+from runner_support import bearer
 from tests.harness import eventually
+
+HOLD_CLAIMS = """
+    CREATE OR REPLACE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0
+    AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(7); RETURN NULL; END';
+    CREATE OR REPLACE TRIGGER hold AFTER INSERT OR UPDATE OF status ON handrail_tools.operations
+    FOR EACH ROW WHEN (NEW.status = 'running') EXECUTE FUNCTION hold();
+    SELECT pg_advisory_lock(7)
+"""
+IS_A_CLAIM_HELD = """
+    SELECT EXISTS (SELECT FROM pg_stat_activity WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid)))
+"""
 
 
 async def test_after_a_crash_only_an_idempotent_tool_runs_again(shop):
@@ -42,6 +56,58 @@ async def test_a_replica_that_wakes_past_its_lease_cannot_overwrite_a_settled_re
     assert (await sending)["message"] == "Never arrived"
     assert (await shop.ending(operation_id))["status"] == "failed"
     assert len(shop.effects()) == 1
+
+
+@asynccontextmanager
+async def frozen_as_it_claims(runner, database_url, work):
+    """PostgreSQL commits the claim that `work` leads to, and the runner does not hear of that."""
+    sql = await connect(database_url)
+    try:
+        await sql.execute(HOLD_CLAIMS)
+        working = asyncio.create_task(work)
+        await eventually(lambda: sql.fetchval(IS_A_CLAIM_HELD))
+        os.kill(runner.pid, signal.SIGSTOP)
+    finally:
+        await sql.close()
+    try:
+        yield
+    finally:
+        os.kill(runner.pid, signal.SIGCONT)
+    await working
+
+
+async def test_a_call_whose_runner_froze_before_sending_it_runs_once(shop, database_url):
+    async def unknown_call():
+        found = await eventually(lambda: shop.operations(status="unknown"))
+        return found[0]["operation_id"]
+
+    async def audited(operation_id):
+        address, query = f"{shop.review_url}/api/review/audit", {"node_exec_id": operation_id}
+        admin = bearer(shop.token("root", admin=True))
+        records = (await shop.http.get(address, params=query, headers=admin)).json()["items"]
+        told = [each for each in records if each["event"] in ("outcome", "tool_called")]
+        return [each["details"]["status"] for each in sorted(told, key=lambda each: each["seq"])]
+
+    async def has_ended_as(operation_id, *statuses):
+        async def is_told():
+            return await audited(operation_id) == [*statuses]
+
+        await eventually(is_told)
+        return (await shop.operation(operation_id))["status"] == statuses[-1]
+
+    await shop.start_reviews()
+    runner = await shop.spawn(tool_lease="1s")
+    refund = await shop.begin("refund", {"amount": 5})
+    await shop.start("", tool_lease="400ms")  # It has no tools, and only sweeps.
+
+    async with frozen_as_it_claims(runner, database_url, shop.decide(refund)):
+        assert await unknown_call() == refund
+    assert await has_ended_as(refund, "dispatched", "unknown", "succeeded")
+
+    async with frozen_as_it_claims(runner, database_url, shop.call("send", url=runner.url)):
+        send = await unknown_call()
+    assert await has_ended_as(send, "unknown", "succeeded")
+    assert [each["tool"] for each in shop.effects()] == ["refund", "send"]
 
 
 async def test_a_live_replica_keeps_its_lease_for_as_long_as_its_tool_runs(shop):

@@ -18,7 +18,7 @@ from handrail.errors import ApiError, Unavailable
 from handrail.models import OperationStatus as Status
 from handrail.tools.results import NotSent
 from handrail_tools.mcp_servers.refusals import refusal_in
-from handrail_tools.operations.operation import now
+from handrail_tools.operations.operation import LAPSED, now
 from handrail_tools.operations.storage.store import OperationStore
 from handrail_tools.review_link import ReviewLink
 from handrail_tools.reviews.commands import gate
@@ -35,17 +35,40 @@ from tests.harness import eventually
 ALLOW = '[[policy]]\nname = "fine"\nnodes = ["send", "export"]\naction = "allow"\n'
 
 
+def taken_back(stored, claimed):
+    ours = stored.under(claimed, patience=300)
+    return ours and ours.never_sent()
+
+
 def test_only_its_own_unsent_claim_is_taken_back():
     ours = queued_call("pay").start()
-    again = ours.never_sent(ours)
+    again = taken_back(ours, ours)
     assert (again.status, again.attempts, again.cancel().status) == ("queued", 0, "cancelled")
     anothers = replace(ours, started_at=ours.started_at + timedelta(microseconds=1))
-    assert anothers.never_sent(ours) is None
-    assert queued_call("pay").never_sent(ours) is None
+    for other in (anothers, again, queued_call("pay")):
+        assert taken_back(other, ours) is None
 
-    given_up = ours.recover("its lease lapsed", max_attempts=3)
-    assert (given_up.status, given_up.never_sent(ours).status) == ("unknown", "failed")
-    assert given_up.settle(Status.SUCCEEDED, None, "root").never_sent(ours) is None
+
+def test_an_unsent_call_whose_lease_lapsed_waits_again_unless_someone_has_acted_on_that():
+    ours = queued_call("pay").start()
+    lapsed = ours.recover(LAPSED, max_attempts=3)
+    again = taken_back(lapsed, ours)
+    assert (lapsed.status, again.version) == ("unknown", lapsed.version + 1)
+    assert (again.status, again.attempts, again.result, again.finished_at) == (
+        "queued",
+        0,
+        None,
+        None,
+    )
+
+    long_ago = replace(lapsed, finished_at=now() - timedelta(seconds=301))
+    for ended in (long_ago, lapsed.cancel(), ours.cancel(), ours.give_up("it was restored")):
+        assert (ended.status, taken_back(ended, ours).status) == ("unknown", "failed")
+    for finding in (Status.SUCCEEDED, Status.FAILED):
+        assert taken_back(lapsed.settle(finding, None, "root"), ours) is None
+
+    repeatable = queued_call("pay", idempotent=True).start()
+    assert taken_back(repeatable.recover(LAPSED, 3), repeatable).cancel().status == "cancelled"
 
 
 def test_no_number_of_restarts_ends_a_call_that_is_safe_to_repeat():

@@ -26,11 +26,12 @@ async def cancel(
     operation_id: str,
     unless_started: bool = False,
 ) -> Operation:
-    """One that has ended is returned as it is."""
+    """One that has ended is returned as it is, unless its runner might yet queue it again."""
     operation = await get(store, caller, operation_id)
     if caller.is_user and caller.user_id != operation.user_id:
         raise ApiError(403, "forbidden", "Only its user or a service may cancel a call")
-    if operation.status.is_final or (unless_started and operation.attempts):
+    has_ended = operation.status.is_final and not operation.has_lapsed
+    if has_ended or (unless_started and operation.attempts):
         return operation
     is_unsent = await leases.hold_back(operation.claim)
     cancelled = operation.cancel_unsent() if is_unsent else operation.cancel()

@@ -159,6 +159,9 @@ class StoredCalls:
                 return None
             if isinstance(ready, dict):
                 return await self.refusals.refuse(call, who, ready)
+            # Again, so that any wait for news of stops comes before the claim.
+            if stopped := await self.refusals.by_stop(call, who):
+                return await self.refusals.refuse(call, who, stopped)
             running, claimed_at = new.start(), time.monotonic()
             with self.runner.claiming(running, may_run_later=not retry_is_new):
                 stored = await self.store.add(running)

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -71,10 +72,18 @@ class OperationStore:
                 if holder := await self.with_key(*new.key):
                     return holder
 
-    async def save(self, operation: Operation, *, stops_a_run: bool = False) -> None:
-        """Store an operation's next version, or raise `Conflict`."""
+    async def save(
+        self, operation: Operation, *, stops_a_run: bool = False, due_in: float | None = None
+    ) -> None:
+        """Store an operation's next version, or raise `Conflict`.
+
+        With `due_in`, one that is queued is not taken for that many seconds.
+        """
         wakes = RUN_WAS_STOPPED if stops_a_run else None
-        await self._commit(self._save_of(operation, is_new=False, wakes=wakes))
+        save = self._save_of(operation, is_new=False, wakes=wakes)
+        if due_in:
+            save = save._replace(change=replace(save.change, due_in=due_in))
+        await self._commit(save)
 
     async def save_or_reread(self, operation: Operation) -> Operation:
         """`operation` once it is stored; or, if another change came first, what that left."""

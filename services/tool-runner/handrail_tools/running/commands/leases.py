@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -19,18 +20,30 @@ class Leases:
 
     def __init__(self, store: OperationStore, seconds: float) -> None:
         self.seconds = seconds
-        self.held: dict[Claim, Dispatch] = {}
+        self.held: Counter[Claim] = Counter()
         self.has_progress = Alarm()
         self._store = store
+        self._dispatches: dict[Claim, Dispatch] = {}
         self._unsaved: set[Claim] = set()
 
     @contextmanager
-    def holding(self, claim: Claim, dispatch: Dispatch) -> Iterator[None]:
-        self.held[claim] = dispatch
+    def holding(self, claim: Claim) -> Iterator[None]:
+        """From before it is committed, so that no wait of a replica that lives lets it lapse."""
+        self.held[claim] += 1
         try:
             yield
         finally:
-            del self.held[claim]
+            self.held[claim] -= 1
+            if not self.held[claim]:
+                del self.held[claim]
+
+    @contextmanager
+    def watching(self, claim: Claim, dispatch: Dispatch) -> Iterator[None]:
+        self._dispatches[claim] = dispatch
+        try:
+            yield
+        finally:
+            del self._dispatches[claim]
 
     async def still_stands(self, claim: Claim, claimed_at: float) -> bool:
         """A replica that froze after its claim must not dispatch what others have given up."""
@@ -42,13 +55,15 @@ class Leases:
 
     async def renew(self) -> None:
         """Renew them all, and interrupt the tool of each that no longer stands."""
-        if held := dict(self.held):
-            for lost in held.keys() - await self._store.postpone(held, self.seconds):
-                held[lost].interrupt("cancelled", "it was cancelled or given up")
+        if held := list(self.held):
+            # Only these were surely committed before the renewal.
+            begun = dict(self._dispatches)
+            for lost in begun.keys() - await self._store.postpone(held, self.seconds):
+                begun[lost].interrupt("cancelled", "it was cancelled or given up")
 
     async def hold_back(self, claim: Claim) -> bool:
         """Whether the call was still on its way to its tool here, and now will never reach it."""
-        if not ((dispatch := self.held.get(claim)) and dispatch.is_waiting):
+        if not ((dispatch := self._dispatches.get(claim)) and dispatch.is_waiting):
             return False
         dispatch.interrupt("cancelled", "it was cancelled after it had started")
         return not (await asyncio.shield(dispatch.ended)).was_sent
@@ -60,6 +75,6 @@ class Leases:
     async def save_progress(self) -> None:
         claims, self._unsaved = self._unsaved, set()
         for claim in claims:
-            if (dispatch := self.held.get(claim)) and dispatch.progress:
+            if (dispatch := self._dispatches.get(claim)) and dispatch.progress:
                 progress = dispatch.progress.model_dump()
                 await queue.set_progress(self._store.database, claim, progress)

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -38,6 +38,7 @@ class Runner:
     tokens: CallTokens
     in_flight: InFlight
     settings: ToolsSettings
+    wake_taker: Callable[[], None]
     _unsent_since: dict[str, float] = field(default_factory=dict, init=False)
     """By id: when this replica first failed to get a call to its tool."""
 
@@ -45,7 +46,8 @@ class Runner:
     def claiming(self, claimed: Operation, may_run_later: bool = True) -> Iterator[None]:
         """Around the commit of a claim. If its answer is lost it is undone, not left unknown."""
         try:
-            yield
+            with self.leases.holding(claimed.claim):
+                yield
         except Unavailable:
             failure = None if may_run_later else "its caller was told to try again"
             self.in_flight.detach(self._take_back_unanswered(claimed, failure))
@@ -53,6 +55,15 @@ class Runner:
 
     async def run(self, ready: Ready, operation: Operation, claimed_at: float) -> Operation:
         """Run an operation whose claim was sent at `claimed_at`. Returns it as it then stands."""
+        with self.leases.holding(operation.claim):
+            await self.stops.current()  # After a freeze, this waits for news of any stop.
+            still_stands = await self.leases.still_stands(operation.claim, claimed_at)
+            if still_stands and not self.stops.cover(operation):
+                return await self._dispatch(ready, operation)
+            ready[0].slot.release()
+            return await self._take_back(operation)
+
+    async def _dispatch(self, ready: Ready, operation: Operation) -> Operation:
         attempt, context = ready
 
         def on_progress(progress: Progress) -> None:
@@ -60,15 +71,10 @@ class Runner:
             if attempt.on_progress:
                 attempt.on_progress(progress)
 
-        await self.stops.current()  # After a freeze, this waits for news of any stop.
-        still_stands = await self.leases.still_stands(operation.claim, claimed_at)
-        if not still_stands or self.stops.cover(operation):
-            attempt.slot.release()
-            return await self._take_back(operation)
         with tracing.span(f"run {operation.tool_name}", operation.trace):
             watched = attempt._replace(on_progress=on_progress)
             dispatch = self.in_flight.dispatch(watched, context)
-            with self.leases.holding(operation.claim, dispatch):
+            with self.leases.watching(operation.claim, dispatch):
                 ending = await asyncio.shield(dispatch.ended)
                 if not ending.was_sent:
                     return await self._requeue_unsent(operation, ending.output["message"])
@@ -102,28 +108,33 @@ class Runner:
         return None
 
     async def _requeue_unsent(self, claimed: Operation, cause: str) -> Operation:
-        if failure := self.note_unsent(claimed.id, cause):
-            return await self._take_back(claimed, failure)
-        await asyncio.sleep(SECONDS_BEFORE_ANOTHER_TRY)
-        return await self._take_back(claimed)
+        """It rests in the queue, where a crash of ours cannot make it unknown."""
+        rest = SECONDS_BEFORE_ANOTHER_TRY
+        latest = await self._take_back(claimed, self.note_unsent(claimed.id, cause), rest)
+        asyncio.get_running_loop().call_later(rest, self.wake_taker)
+        return latest
 
     async def _take_back_unanswered(self, claimed: Operation, failure: str | None) -> None:
         """Twice, since PostgreSQL may still be saving the claim when we first look."""
-        await self._take_back(claimed, failure)
-        await asyncio.sleep(SECONDS_BEFORE_ANOTHER_TRY)
-        await self._take_back(claimed, failure)
+        with self.leases.holding(claimed.claim):
+            await self._take_back(claimed, failure)
+            await asyncio.sleep(SECONDS_BEFORE_ANOTHER_TRY)
+            await self._take_back(claimed, failure)
 
-    async def _take_back(self, claimed: Operation, failure: str | None = None) -> Operation:
+    async def _take_back(
+        self, claimed: Operation, failure: str | None = None, rest: float | None = None
+    ) -> Operation:
         """Undo a claim that reached no tool. Only we know that, so this outwaits any outage."""
 
         @again_on_conflict
         async def undo() -> Operation:
             stored = await self.store.read(claimed.id)
-            if not (stored and (undone := stored.never_sent(claimed, failure))):
+            ours = stored and stored.under(claimed, self.settings.tool_away_timeout)
+            if not (ours and (undone := ours.never_sent(failure))):
                 return stored or claimed
-            if stored.status is Status.RUNNING:
-                undone = self.stops.latest.halt(stored) or undone
-            await self.store.save(undone)
+            if ours.status is Status.RUNNING:
+                undone = self.stops.latest.halt(ours) or undone
+            await self.store.save(undone, due_in=rest)
             return undone
 
         return await retrying(undo, math.inf)

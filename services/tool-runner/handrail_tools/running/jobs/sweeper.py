@@ -9,6 +9,7 @@ import structlog
 from handrail.models import OperationStatus as Status
 from handrail_service.continuity.guard import Continuity
 from handrail_tools.metrics import Census
+from handrail_tools.operations.operation import LAPSED
 from handrail_tools.operations.storage.store import OperationStore
 from handrail_tools.running.commands.backlog import Backlog
 from handrail_tools.running.commands.leases import Leases
@@ -44,11 +45,10 @@ class Sweeper:
                 await self._recover_crashed()
 
     async def _recover_crashed(self) -> None:
-        cause = "the server that ran it crashed or lost its connection"
         ours = [claim.id for claim in self.leases.held]
         async with self.store.locking() as (transaction, changed):
             for lapsed in await queue.lock_lapsed(transaction, ours, BATCH):
-                changed.append(lapsed.recover(cause, self.settings.max_tool_attempts))
+                changed.append(lapsed.recover(LAPSED, self.settings.max_tool_attempts))
         for operation in changed:
             log.warning("lease_lapsed", operation_id=operation.id, status=operation.status)
 

@@ -139,7 +139,10 @@ class Taker:
                 return queued.fail("unavailable", failure)
             self._rest(queue.caller_of(queued))
             return None
-        return queued.refuse(ready) if isinstance(ready, dict) else ready
+        if isinstance(ready, dict):
+            return queued.refuse(ready)
+        # Again, so that any wait for news of stops comes before the claim.
+        return (await self.stops.current()).halt(queued) or ready
 
     def _rest(self, caller: str) -> None:
         def wake() -> None:
