@@ -63,13 +63,14 @@ The hook never reads `./.handrail/env`, or a project could choose who reviews it
 ABOUT_COMMANDS = """\
 # Commands
 
-Commands take their [settings](settings.md) from the environment, and then from `./.handrail/env`,
-so they need no set-up in a folder where `handrail dev` runs. After `make dev`, the command is
-`.venv/bin/handrail`. It exits with 0 on success, 1 on a failure and 2 on wrong usage.
+Add `--help` to a command to see what each of its options means. Commands take their
+[settings](settings.md) from the environment, and then from `./.handrail/env`, so they need no
+set-up in a folder where `handrail dev` runs. They exit with 0 on success, 1 on a failure and 2 on
+wrong usage.
 
-`--json` prints JSON, and `--limit` is the most items to list, 100 by default. Control, invisible
-and direction-changing characters are printed as JSON escapes, so that a payload cannot take over
-your terminal."""
+Most commands also take `--json`. Those that list take `--limit`, which is 100 by default. Those
+that talk to a service take `--token`, `--user`, `--group` and `--admin`, which say
+[who the command acts as](access.md#who-a-command-acts-as)."""
 
 
 def pages():
@@ -86,10 +87,6 @@ def _table(headers, rows):
 
 def _one_line(text):
     return " ".join(text.split())
-
-
-def _list(options):
-    return "\n".join(f"- `{usage}`: {meaning}" for usage, meaning in options)
 
 
 def _settings_page():
@@ -151,61 +148,48 @@ def commands(command=main, path="handrail"):
 
 def _commands_page():
     everything = commands()
-    del everything["handrail"]
-    who = _options_of(everything["handrail reviews show"], but={"--json"})
-    filters = _options_of(everything["handrail reviews stats"], but={"--json", "--by", *who})
+    who = _flags_of(everything["handrail reviews show"]) - {"--json"}
+    filters = _flags_of(everything["handrail reviews stats"]) - {"--json", "--by", *who}
+    rows = [
+        _command_row(path, command, who, filters)
+        for path, command in everything.items()
+        if not isinstance(command, click.Group)
+    ]
     yield ABOUT_COMMANDS
-    yield f"## Who you are\n\n{_list(who.values())}"
-    yield "See [who a command acts as](access.md#who-a-command-acts-as)."
-    yield f"## Review filters\n\n{_list(filters.values())}"
-    for path, command in everything.items():
-        yield f"{'#' * len(path.split())} {path}"
-        yield from _command(command, {"who you are": who, "review filters": filters})
-    yield from _hook()
+    yield _table(["Command", "What it does", "Other options"], [*rows, _hook_row()])
+    yield f"## Review filters\n\n{_as_code(sorted(filters))}"
 
 
-def _command(command, shared_options):
-    own, also = _options_of(command), []
-    for title, options in shared_options.items():
-        if options.keys() <= own.keys():
-            own = {flag: row for flag, row in own.items() if flag not in options}
-            also.append(f"[{title}](#{title.replace(' ', '-')})")
-    for flag, usual in (("--limit", "The most to list."), ("--json", "Print JSON.")):
-        if flag in own and own[flag][1] in (usual, f"{usual} Default: `100`."):
-            also.append(f"`{flag}`")
-            del own[flag]
+def _command_row(path, command, who, filters):
     context = click.Context(command)
     arguments = [p.make_metavar(context) for p in command.params if isinstance(p, click.Argument)]
-    takes = [f"`{' '.join(arguments)}`", *also] if arguments else also
-    yield inspect.cleandoc(command.help) + (f"\nTakes {', '.join(takes)}." if takes else "")
-    if own:
-        yield _list(own.values())
+    flags = _flags_of(command) - {"--json", "--limit"}
+    if who <= flags:
+        flags -= who
+    options = _as_code(sorted(flags))
+    if filters <= flags:
+        options = f"{_as_code(sorted(flags - filters))}, [filters](#review-filters)"
+    return _as_code([" ".join([path, *arguments])]), command.help, options
 
 
-def _options_of(command, but=()):
-    """The usage and the meaning of each option, by its first flag."""
-    context, found = click.Context(command), {}
-    for option in command.params:
-        if isinstance(option, click.Option) and option.opts[0] not in but:
-            if not option.help:
-                raise ValueError(f"{option.opts[0]} of `{command.name}` has no help")
-            default = option.get_help_extra(context).get("default")
-            meaning = option.help + (f" Default: `{default}`." if default else "")
-            found[option.opts[0]] = (
-                option.get_help_record(context)[0].removesuffix(" RANGE"),
-                meaning,
-            )
-    return found
+def _flags_of(command):
+    options = [each for each in command.params if isinstance(each, click.Option)]
+    if undescribed := [each.name for each in options if not each.help]:
+        raise ValueError(f"These options of `{command.name}` have no help: {undescribed}")
+    flags = (flag for each in options for flag in (*each.opts, *each.secondary_opts))
+    return {flag for flag in flags if flag.startswith("--")}
 
 
-def _hook():
+def _hook_row():
     parser = hook_parser()
     _help, client, *options = parser._actions
-    yield "## handrail-hook"
-    yield f"{parser.description}\nTakes `{{{'|'.join(client.choices)}}}`."
-    usages = (" ".join(filter(None, [*each.option_strings, each.metavar])) for each in options)
-    sentences = (f"{each.help[0].upper()}{each.help[1:]}." for each in options)
-    yield _list(zip(usages, sentences, strict=True))
+    usage = f"handrail-hook {{{'|'.join(client.choices)}}}"
+    return _as_code([usage]), parser.description, _as_code(o.option_strings[0] for o in options)
+
+
+def _as_code(words):
+    """A bare | would end a table's cell."""
+    return ", ".join(f"`{word}`" for word in words).replace("|", "\\|")
 
 
 if __name__ == "__main__":
