@@ -24,7 +24,7 @@ async def test_the_example_of_one_review(desk, shell):
     assert answer["decision"]["review_result"]["data"] == {"amount": 40}
     assert answer["decision"]["message"] == "40 is enough"
     assert re.search(r"voucher-1 +send_voucher +alice +WAITING", printed)
-    assert ResumeMessage.model_validate_json(*examples_in("reviews.md", "json")).waiting == 0
+    assert ResumeMessage.model_validate_json(*examples_in("resumes.md", "json")).waiting == 0
 
 
 async def test_the_examples_of_policies_and_grants(open_desk, shell):

@@ -129,8 +129,8 @@ def test_a_tool_is_offered_only_if_neither_the_file_nor_the_table_hides_it(writt
 
 def test_the_manuals_example(monkeypatch):
     monkeypatch.setenv("HOME", "/home/kim")
-    Path("mcp.json").write_text(*examples_in("mcp-json.md", "json"))
-    Path("handrail.toml").write_text(*examples_in("mcp-json.md", "toml"))
+    Path("mcp.json").write_text(*examples_in("mcp-servers.md", "json"))
+    Path("handrail.toml").write_text(examples_in("mcp-servers.md", "toml")[1])
     server = read_servers(ConfigFile.read(None))["Team_memory"]
     assert (server.command[0], server.unreviewed[0]) == ("npx", "read_graph")
     assert server.env == {"MEMORY_FILE_PATH": "/home/kim/memory.jsonl"}

@@ -256,7 +256,7 @@ async def test_the_filesystem_server_behind_the_documented_five_lines(
     (tmp_path / "data").mkdir()
     (tmp_path / "data/note.txt").write_text("Hello")
     written = tmp_path / "data/new.txt"
-    [config] = examples_in("mcp-servers.md", "toml")
+    config = examples_in("mcp-servers.md", "toml")[0]
     url = await shop.start_both(config, **PATIENT)
     async with (
         mcp_client(url, token(for_tools=True)) as client,
