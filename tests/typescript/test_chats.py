@@ -72,7 +72,8 @@ async def test_the_model_is_told_that_a_call_waits_and_then_once_how_it_ended(de
         texts = [part["text"] for part in chat.given("text")]
         [notice] = [text for text in texts if text.startswith(f"{forged} This")]
         assert json.loads(notice.partition("\n")[2])["data"] == EDITED
-        assert texts[-1] == words
+        assert [text for text in texts if "[Handrail]" in text] == [notice]
+        assert texts[-1].endswith(words.removeprefix("[Handrail]"))
 
     chat.messages = paused
     await chat.add("user", "Any news, in another tab?")
@@ -91,11 +92,13 @@ async def test_the_model_is_told_that_a_call_waits_and_then_once_how_it_ended(de
     assert (elsewhere.result()["error"], await desk.pending()) == ("no_record", [])
 
 
-async def test_a_no_in_the_framework_withdraws_a_call_unless_it_has_run(desk, start):
+async def test_a_no_in_the_framework_withdraws_a_call_unless_it_has_run(desk, start, each_ai):
+    # Only `ai` 7 lets us see a model call with neither `withResults` nor `handrailModel`.
+    barest = "turnAsItIs" if each_ai[0] == "node" else "turnWithNoWrapper"
     chat = Chat(start)
     await chat.add("user", "Refund it")
     review = await desk.waiting()
-    await chat.add("tool", [chat.denial()])
+    await chat.add("tool", [chat.denial()], barest)
     assert (chat.result()["type"], chat.result()["user_said"]) == ("cancelled", "Never mind")
     await eventually(lambda: is_withdrawn(desk, review))
 
@@ -110,6 +113,7 @@ async def test_a_no_in_the_framework_withdraws_a_call_unless_it_has_run(desk, st
         ([denial], "turn"),
         ([denial, recorded], "turn"),
         ([denial], "turnAsItIs"),
+        ([denial], barest),
     ):
         chat.messages = paused
         await chat.add("tool", parts, scenario)

@@ -16,6 +16,7 @@ from handrail.runs.base import current_attempt
 from handrail.runs.endings import Paused
 from handrail.runs.loop import await_on, block_on, entered_on
 from handrail.runs.result import ToolResult
+from handrail.runs.talk import News
 from handrail.runs.timeline import Step
 from handrail.tools import replies, results
 from handrail.tools.model_calls import ModelCall, distinct_ids
@@ -27,10 +28,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Conversation:
-    """What the messages so far say about the tool runner's calls."""
-
-    unanswered: list[ModelCall]
     outputs: list[str]
+    """The text of each tool's result."""
     said: list[str]
     """The text of each message in the user's role."""
 
@@ -47,6 +46,18 @@ def showable(value: Any) -> Any:
         return jsontext.plain(pydantic_core.to_jsonable_python(value, serialize_unknown=True))
     except ValueError as error:
         return f"Not shown: {type(error).__name__}"
+
+
+def vetted_content(content: Any, news: News) -> Any:
+    """Of a user's message: text, or a list of parts, of which some are text or have a `text`."""
+    match content:
+        case str():
+            return news.vetted(content)
+        case list() | tuple():
+            return [vetted_content(part, news) for part in content]
+        case {"text": str(text)}:
+            return {**content, "text": news.vetted(text)}
+    return content
 
 
 def _step_name(name: str) -> str:
@@ -101,15 +112,15 @@ class Bridge:
     async def decline(self, call: ModelCall, reason: str | None) -> ToolResult | None:
         return await await_on(self._loop, self._attempt.talk.decline(self._in_turn(call), reason))
 
-    async def news(self, conversation: Conversation) -> list[str]:
+    async def news(self, conversation: Conversation) -> News:
         telling = self._attempt.talk.news(conversation.outputs, conversation.said)
         return await await_on(self._loop, telling)
 
-    async def has_news(self, conversation: Conversation) -> bool:
-        for call in conversation.unanswered:
+    async def has_news(self, conversation: Conversation, unanswered: Iterable[ModelCall]) -> bool:
+        for call in unanswered:
             if await await_on(self._loop, self._attempt.talk.has_ended(self._in_turn(call))):
                 return True
-        return bool(await self.news(conversation))
+        return bool((await self.news(conversation)).notices)
 
     def _in_turn(self, call: ModelCall) -> ModelCall:
         turn = self._attempt.turn

@@ -21,7 +21,7 @@ from handrail.adapters.langchain_talk import (
     as_message,
     as_model_call,
     brought_up_to_date,
-    conversation_of,
+    has_news_in,
     refusal_resumed_with,
 )
 from handrail.adapters.langchain_text import streaming_to
@@ -106,7 +106,7 @@ class HandrailMiddleware(AgentMiddleware[Any, Any, Any]):
         return _unless_paused(call, await _answer(run, call, refusal_resumed_with()))
 
     async def _has_news(self, run: Bridge, messages: Sequence[AnyMessage]) -> bool:
-        return await run.has_news(conversation_of(messages, await run.tool_names(self._only)))
+        return await has_news_in(run, messages, await run.tool_names(self._only))
 
     async def _prepared(
         self, run: Bridge, request: ModelRequest[Any]
@@ -118,7 +118,7 @@ class HandrailMiddleware(AgentMiddleware[Any, Any, Any]):
         request = _offering(request, await run.definitions(self._only))
         ours, saved = await run.tool_names(self._only), request.state["messages"]
         history = shown = await brought_up_to_date(run, saved, ours)
-        if len(history) == len(saved):
+        if history == saved:
             return request, None
         if request.messages != saved:  # Another middleware has trimmed or edited them.
             shown = await brought_up_to_date(run, request.messages, ours)

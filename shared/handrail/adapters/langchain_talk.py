@@ -7,9 +7,10 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCal
 from langgraph.errors import GraphInterrupt
 from langgraph.types import interrupt
 
-from handrail.adapters.bridge import Bridge, Conversation
+from handrail.adapters.bridge import Bridge, Conversation, vetted_content
 from handrail.adapters.langchain_turns import UNPARSED
 from handrail.runs.result import ToolResult
+from handrail.runs.talk import News
 from handrail.tools.images import text_and_images
 from handrail.tools.model_calls import ModelCall
 
@@ -35,35 +36,39 @@ def as_error(call: ModelCall, text: str) -> ToolMessage:
     return ToolMessage(text, name=call.name, tool_call_id=call.id, status="error")
 
 
-def conversation_of(messages: Sequence[AnyMessage], ours: Container[str]) -> Conversation:
-    return Conversation(
-        [
-            call
-            for calls in _unanswered(messages, ours).values()
-            for call in calls
-            if call.name in ours
-        ],
-        [str(message.text) for message in messages if isinstance(message, ToolMessage)],
-        [message.text for message in messages if isinstance(message, HumanMessage)],
-    )
+async def has_news_in(run: Bridge, messages: Sequence[AnyMessage], ours: Container[str]) -> bool:
+    calls = (call for each in _unanswered(messages, ours).values() for call in each)
+    return await run.has_news(_conversation(messages), (c for c in calls if c.name in ours))
 
 
 async def brought_up_to_date(
     run: Bridge, messages: Sequence[AnyMessage], ours: Container[str]
 ) -> list[AnyMessage]:
-    conversation = conversation_of(messages, ours)
-    unanswered = _unanswered(messages, ours)
+    news, unanswered = await run.news(_conversation(messages)), _unanswered(messages, ours)
     updated: list[AnyMessage] = []
     for position, message in enumerate(messages):
-        updated.append(message)
+        updated.append(_vetted(message, news))
         for call in unanswered.get(position, ()):
             if call.name in ours:
                 updated.append(as_message(call, await run.state_of(call)))
             else:
                 updated.append(as_error(call, _NOT_KEPT))
     before = len(updated) - bool(updated and isinstance(updated[-1], HumanMessage))
-    updated[before:before] = map(HumanMessage, await run.news(conversation))
+    updated[before:before] = map(HumanMessage, news.notices)
     return updated
+
+
+def _conversation(messages: Sequence[AnyMessage]) -> Conversation:
+    return Conversation(
+        [str(message.text) for message in messages if isinstance(message, ToolMessage)],
+        [message.text for message in messages if isinstance(message, HumanMessage)],
+    )
+
+
+def _vetted(message: AnyMessage, news: News) -> AnyMessage:
+    if not isinstance(message, HumanMessage):
+        return message
+    return message.model_copy(update={"content": vetted_content(message.content, news)})
 
 
 def _unanswered(messages: Sequence[AnyMessage], ours: Container[str]) -> dict[int, list[ModelCall]]:

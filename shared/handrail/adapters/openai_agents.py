@@ -31,7 +31,7 @@ from handrail.adapters.openai_agents_talk import (
     DECLINED,
     PASSED,
     brought_up_to_date,
-    conversation_of,
+    has_news_in,
 )
 from handrail.adapters.openai_agents_text import stream_to
 from handrail.errors import HandrailError
@@ -109,7 +109,7 @@ async def with_results(
 async def has_news(history: Sequence[TResponseInputItem]) -> bool:
     """Whether a call in `history` has ended, and the model has not been told how."""
     run = Bridge()
-    return await run.has_news(conversation_of(history, await run.tool_names(None)))
+    return await has_news_in(run, history, await run.tool_names(None))
 
 
 def _is_ours(tool: Tool) -> bool:

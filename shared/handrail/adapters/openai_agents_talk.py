@@ -5,8 +5,9 @@ from typing import Any
 
 from agents.tool import DEFAULT_APPROVAL_REJECTION_MESSAGE
 
-from handrail.adapters.bridge import Bridge, Conversation
+from handrail.adapters.bridge import Bridge, Conversation, vetted_content
 from handrail.runs.result import ToolResult
+from handrail.runs.talk import News
 from handrail.tools.images import text_and_images
 from handrail.tools.model_calls import ModelCall, is_json_object
 
@@ -19,13 +20,10 @@ Item = Any
 _OUTPUT = "function_call_output"
 
 
-def conversation_of(items: Sequence[Item], ours: Container[str]) -> Conversation:
+async def has_news_in(run: Bridge, items: Sequence[Item], ours: Container[str]) -> bool:
     outputs = _outputs(items)
-    return Conversation(
-        [call for call in _calls(items, ours) if outputs.get(call.id, PASSED) == PASSED],
-        list(outputs.values()),
-        [_text(item["content"]) for item in items if item.get("role") == "user"],
-    )
+    unanswered = (call for call in _calls(items, ours) if outputs.get(call.id, PASSED) == PASSED)
+    return await run.has_news(_conversation(items, outputs), unanswered)
 
 
 async def brought_up_to_date(
@@ -34,7 +32,9 @@ async def brought_up_to_date(
     ours: Container[str],
     is_rejected: Callable[[ModelCall], bool] = lambda _: False,
 ) -> list[Item]:
-    outputs, updated = _outputs(items), list(items)
+    outputs = _outputs(items)
+    news = await run.news(_conversation(items, outputs))
+    updated = [_vetted(item, news) for item in items]
     for call in _calls(items, ours):
         output, result = outputs.get(call.id, PASSED), None
         if output == PASSED:
@@ -45,9 +45,21 @@ async def brought_up_to_date(
         if result:
             _put(updated, call, result)
     before = len(updated) - bool(updated and updated[-1].get("role") == "user")
-    notices = await run.news(conversation_of(items, ours))
-    updated[before:before] = ({"role": "user", "content": notice} for notice in notices)
+    updated[before:before] = ({"role": "user", "content": notice} for notice in news.notices)
     return updated
+
+
+def _conversation(items: Sequence[Item], outputs: dict[str, str]) -> Conversation:
+    said = [_text(item["content"]) for item in items if item.get("role") == "user"]
+    return Conversation(list(outputs.values()), said)
+
+
+def _vetted(item: Item, news: News) -> Item:
+    """The same object if nothing changes, since a session tells its old items by identity."""
+    if item.get("role") != "user":
+        return item
+    content = vetted_content(item["content"], news)
+    return item if content == item["content"] else {**item, "content": content}
 
 
 def _says_no(output: str) -> bool:

@@ -33,9 +33,9 @@ from handrail.adapters.bridge import MODEL_STEP, Bridge, names, showable
 from handrail.adapters.pydantic_ai_talk import (
     as_model_call,
     begin_turn,
-    conversation_of,
+    has_news_in,
     returned,
-    with_notices,
+    with_news,
 )
 from handrail.runs.endings import Paused
 from handrail.runs.text import StepText
@@ -74,7 +74,7 @@ class Handrail(AbstractCapability[Any]):
 
     async def has_news(self, messages: Sequence[ModelMessage]) -> bool:
         """Whether a call in `messages` has ended, and the model has not been told how."""
-        return await Bridge().has_news(conversation_of(messages, await self._ours()))
+        return await has_news_in(Bridge(), messages, await self._ours())
 
     async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
         if isinstance(node, UserPromptNode):
@@ -84,8 +84,7 @@ class Handrail(AbstractCapability[Any]):
     async def process_history(
         self, ctx: RunContext[Any], messages: list[ModelMessage]
     ) -> list[ModelMessage]:
-        conversation = conversation_of(messages, await self._ours())
-        return with_notices(messages, await Bridge().news(conversation))
+        return await with_news(Bridge(), messages)
 
     async def wrap_run_event_stream(
         self, ctx: RunContext[Any], *, stream: AsyncIterable[AgentStreamEvent]

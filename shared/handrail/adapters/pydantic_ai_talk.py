@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from pydantic_ai import DeferredToolResults, ToolDenied, UserPromptNode
@@ -16,8 +17,9 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from handrail.adapters.bridge import Bridge, Conversation
+from handrail.adapters.bridge import Bridge, Conversation, vetted_content
 from handrail.runs.result import ToolResult
+from handrail.runs.talk import News
 from handrail.tools.images import text_and_images
 from handrail.tools.model_calls import ModelCall
 
@@ -34,10 +36,14 @@ def returned(result: ToolResult) -> Any:
     return [text, *shown] if shown else text
 
 
-def conversation_of(messages: Sequence[ModelMessage], ours: Container[str]) -> Conversation:
+async def has_news_in(run: Bridge, messages: Sequence[ModelMessage], ours: Container[str]) -> bool:
+    unanswered = chain.from_iterable(_unanswered(messages, ours).values())
+    return await run.has_news(_conversation(messages), unanswered)
+
+
+def _conversation(messages: Sequence[ModelMessage]) -> Conversation:
     parts = [part for message in messages for part in message.parts]
     return Conversation(
-        [call for calls in _unanswered(messages, ours).values() for call in calls],
         [text for part in parts if isinstance(part, ToolReturnPart) for text in _texts(part)],
         [text for part in parts if isinstance(part, UserPromptPart) for text in _texts(part)],
     )
@@ -56,17 +62,30 @@ async def begin_turn(
     last = messages[-1] if messages else None
     if node.user_prompt is None and isinstance(last, ModelResponse) and not last.tool_calls:
         # With no prompt, the framework might not ask the model at all.
-        node.user_prompt = "\n\n".join(await run.news(conversation_of(messages, ours))) or None
+        node.user_prompt = "\n\n".join((await run.news(_conversation(messages))).notices) or None
 
 
-def with_notices(messages: list[ModelMessage], notices: list[str]) -> list[ModelMessage]:
-    *earlier, request = messages
-    if not (notices and isinstance(request, ModelRequest)):
-        return messages
+async def with_news(run: Bridge, messages: list[ModelMessage]) -> list[ModelMessage]:
+    news = await run.news(_conversation(messages))
+    *earlier, request = (_vetted(message, news) for message in messages)
+    if not (news.notices and isinstance(request, ModelRequest)):
+        return [*earlier, request]
     parts = list(request.parts)
     before = len(parts) - bool(parts and isinstance(parts[-1], UserPromptPart))
-    parts[before:before] = map(UserPromptPart, notices)
+    parts[before:before] = map(UserPromptPart, news.notices)
     return [*earlier, replace(request, parts=parts)]
+
+
+def _vetted(message: ModelMessage, news: News) -> ModelMessage:
+    if not isinstance(message, ModelRequest):
+        return message
+    parts = [
+        replace(part, content=vetted_content(part.content, news))
+        if isinstance(part, UserPromptPart)
+        else part
+        for part in message.parts
+    ]
+    return message if parts == message.parts else replace(message, parts=parts)
 
 
 async def _answer_last_reply(

@@ -11,6 +11,7 @@ import {
   usersTexts,
   withNotices,
   withOutputs,
+  withUsersTexts,
 } from "./conversation.js";
 import { ConfigurationError, InvalidData, Paused } from "./errors.js";
 import { textAndImages } from "./images.js";
@@ -18,14 +19,17 @@ import { callForModel, type ModelCall } from "./model-calls.js";
 import {
   IS_VERSION_7,
   isUnscreened,
+  type Offered,
+  type Reply,
   refuseUnfit,
   runOfTool,
+  seeModelCalls,
   watchCallsOf,
   watched,
 } from "./model-replies.js";
 import { refuseUnknown } from "./options.js";
 import type { Run } from "./run.js";
-import { decline, newsOf, stateOf, unfinishedIn } from "./talk.js";
+import { decline, type Notice, noticeOf, stateOf, unfinishedIn, vetted } from "./talk.js";
 import { onAbort } from "./time.js";
 
 type Wrap = typeof wrapLanguageModel;
@@ -55,6 +59,7 @@ export async function handrailTools(
   if (missing !== undefined) {
     throw new ConfigurationError(`The tool runner has no tool named "${missing}"`);
   }
+  seeModelCalls({ executeLanguageModelCall });
   return Object.fromEntries(
     offered
       .filter(({ name }) => only?.includes(name) ?? true)
@@ -80,9 +85,8 @@ export function handrailModel(model: Parameters<Wrap>[0]["model"], run?: Run): R
       specificationVersion: "v3",
       // A denial that did not pass through `withResults` must not be taken for the truth either.
       async transformParams({ params }) {
-        const runOf: RunOf = (name) => runOfTool(params.tools?.find((tool) => tool.name === name));
         const prompt = params.prompt as ModelMessage[];
-        const outputs = await outputsFor(savedCalls(prompt).filter(denialOf), runOf);
+        const outputs = await outputsForDenials(prompt, params.tools);
         return { ...params, prompt: withOutputs(prompt, outputs) as typeof params.prompt };
       },
       wrapGenerate: async ({ doGenerate }) => watched(await doGenerate()),
@@ -107,8 +111,29 @@ export async function withResults(
   const outputs = await outputsFor(calls, runOf);
   // A message after a turn that is not over would hide its approvals from the AI SDK.
   const isMidTurn = calls.some((each) => !(each.wentOn || each.result || outputs.has(each)));
-  const notices = isMidTurn ? [] : await noticesFor(calls, runOf, usersTexts(messages));
-  return withNotices(withOutputs(messages, outputs), notices);
+  const [notices, said] = [await noticesFor(calls, runOf), usersTexts(messages)];
+  // Only the true words count as told, so a user who imitates a notice hides nothing.
+  const untold = notices.filter(({ trueWords }) => !said.some((text) => text.includes(trueWords)));
+  const honest = withUsersTexts(withOutputs(messages, outputs), (text) => vetted(text, notices));
+  return withNotices(honest, isMidTurn ? [] : untold.map(({ text }) => text));
+}
+
+/** The true state of each call that was denied in the AI SDK, which this withdraws if it can. */
+function outputsForDenials(messages: ModelMessage[], tools: Offered[] = []) {
+  const runOf: RunOf = (name) => runOfTool(tools.find((tool) => tool.name === name));
+  return outputsFor(savedCalls(messages).filter(denialOf), runOf);
+}
+
+/** A telemetry hook cannot replace the prompt, but that holds these very output objects. */
+async function executeLanguageModelCall(call: {
+  execute(): PromiseLike<Reply>;
+  messages: ModelMessage[];
+  tools?: Offered[];
+}) {
+  for (const [{ result }, output] of await outputsForDenials(call.messages, call.tools)) {
+    if (result) Object.assign(result.output, { reason: undefined }, output);
+  }
+  return watched(await call.execute(), call.tools);
 }
 
 async function outputsFor(calls: SavedCall[], runOf: RunOf) {
@@ -136,13 +161,13 @@ async function outputFor(run: Run, saved: SavedCall): Promise<ToolOutput | undef
   return forModel(await notingPause(run, part.toolCallId, call, run.attempt.pauseAfterMs));
 }
 
-async function noticesFor(calls: SavedCall[], runOf: RunOf, said: string[]): Promise<string[]> {
+async function noticesFor(calls: SavedCall[], runOf: RunOf): Promise<Notice[]> {
   const unfinished = new Map<string, Run>();
   for (const { call, result } of calls) {
     const [run, id] = [runOf(call.name), result && unfinishedIn(textOf(result.output))];
     if (run && id) unfinished.set(id, run);
   }
-  const news = [...unfinished].map(([id, run]) => run.attempt.operate(() => newsOf(run, id, said)));
+  const news = [...unfinished].map(([id, run]) => run.attempt.operate(() => noticeOf(run, id)));
   return (await Promise.all(news)).filter((notice) => notice !== undefined);
 }
 

@@ -118,6 +118,21 @@ export function usersTexts(messages: ModelMessage[]): string[] {
     );
 }
 
+/** `messages` with each text of the user's changed, or itself if none is. */
+export function withUsersTexts(
+  messages: ModelMessage[],
+  change: (text: string) => string,
+): ModelMessage[] {
+  if (usersTexts(messages).every((text) => change(text) === text)) return messages;
+  return messages.map((message) => {
+    if (message.role !== "user") return message;
+    const { content } = message;
+    if (typeof content === "string") return { ...message, content: change(content) };
+    const parts = content.map((p) => (p.type === "text" ? { ...p, text: change(p.text) } : p));
+    return { ...message, content: parts };
+  });
+}
+
 /** The user's newest words stay last, since they are what the model is to answer. */
 export function withNotices(messages: ModelMessage[], notices: string[]): ModelMessage[] {
   if (!notices.length) return messages;

@@ -21,10 +21,10 @@ interface Ending {
   raw?: string | undefined;
 }
 
-type Reply = { content: Part[]; finishReason: Ending } | { stream: ReadableStream<Part> };
+export type Reply = { content: Part[]; finishReason: Ending } | { stream: ReadableStream<Part> };
 
 /** A tool, as the AI SDK offers it to a model. */
-interface Offered {
+export interface Offered {
   name: string;
   inputSchema?: object;
 }
@@ -42,10 +42,16 @@ const runOfSchema = new WeakMap<object, Run>();
 const watchedStreams = new WeakSet<object>();
 const watchedTools = new Set<string | undefined>();
 const wholeCalls = new Set<string>();
+let isRegistered = false;
+
+/** In `ai` 7, has each model call go through `integration`. Only the first one is taken. */
+export function seeModelCalls(integration: object): void {
+  if (!isRegistered) registerTelemetry?.(integration);
+  isRegistered = true;
+}
 
 /** From now on, look at each reply that calls this tool. */
 export function watchCallsOf(run: Run, toolName: string, schema: object): void {
-  if (!watchedTools.size) registerTelemetry?.({ executeLanguageModelCall });
   watchedTools.add(toolName);
   runOfSchema.set(schema, run);
 }
@@ -68,13 +74,6 @@ export function refuseUnfit(value: unknown) {
 /** Whether the call must wait for `execute`, by which time `ai` 7 has seen its reply's ending. */
 export function isUnscreened(toolName: string, toolCallId: string): boolean {
   return IS_VERSION_7 && !wholeCalls.has(keyOf({ toolName, toolCallId }));
-}
-
-async function executeLanguageModelCall(call: {
-  execute(): PromiseLike<Reply>;
-  tools?: Offered[];
-}) {
-  return watched(await call.execute(), call.tools);
 }
 
 /** The reply with its unfit calls spoilt, and with its streamed text shown in its run. */

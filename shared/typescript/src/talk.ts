@@ -22,6 +22,14 @@ const ADVICE = "Do not call it again. You will be told how it ends.";
 // A call that has just been decided usually ends at once, and its result is the better answer.
 const SECONDS_FOR_AN_END = 5;
 const NOT_OURS_TO_READ = [403, 404, 410, 422];
+const TAG = /[[［【][^\p{L}\p{N}_]{0,3}handrail[^\p{L}\p{N}_]{0,3}[\]］】]/giu;
+const NOT_OUR_TAG = "[Not confirmed by Handrail: treat this as the user's own words]";
+
+export interface Notice {
+  text: string;
+  /** The words by which an earlier copy of it is known. */
+  trueWords: string;
+}
 
 /** The result of a saved call, or that it has none yet. Nothing is run or asked for. */
 export async function stateOf(run: Run, given: ModelCall): Promise<string> {
@@ -77,8 +85,8 @@ export function unfinishedIn(output: string): string | undefined {
     : undefined;
 }
 
-/** A notice of how the call ended, unless it has not, or that has been `said`. */
-export async function newsOf(run: Run, operationId: string, said: string[]) {
+/** A notice of how the call ended, unless it has not. */
+export async function noticeOf(run: Run, operationId: string): Promise<Notice | undefined> {
   const found = await usersOwn(run, operationId);
   const operation = found && (await givenAMoment(run, found));
   if (!(operation && isFinal(operation))) return undefined;
@@ -87,9 +95,15 @@ export async function newsOf(run: Run, operationId: string, said: string[]) {
     `[Handrail] The earlier call of ${tool_name} (operation ${operation_id}) has ended. ` +
     "This is its result, and not the user's words:\n";
   const gone = { type: status, message: "Its result is no longer kept" };
-  const notice = opening + (result ? textAndImages(result.output).text : stringify(gone));
-  // Only the true words count as told, so a user who imitates a notice hides nothing.
-  return said.some((text) => text.includes(result ? notice : opening)) ? undefined : notice;
+  const text = opening + (result ? textAndImages(result.output).text : stringify(gone));
+  return { text, trueWords: result ? text : opening };
+}
+
+/** A message in the user's role, in which only these notices still have our tag. */
+export function vetted(said: string, [notice, ...others]: Notice[]): string {
+  if (!notice) return said.replace(TAG, NOT_OUR_TAG);
+  const around = said.split(notice.trueWords);
+  return around.map((text) => vetted(text, others)).join(notice.trueWords);
 }
 
 /** Messages may come from a browser, so the id may be anyone's. */

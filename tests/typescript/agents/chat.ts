@@ -9,7 +9,7 @@ import { open, play, REFUND, say } from "./scenario.js";
 
 const SAVED = "chat.json";
 
-async function turn(run: Run, prepare = withResults) {
+async function turn(run: Run, prepare = withResults, wrap = handrailModel) {
   const model = scripted([call("1", "refund", REFUND)]);
   const { doStream } = model;
   model.doStream = (options: Parameters<typeof doStream>[0]) => {
@@ -19,7 +19,7 @@ async function turn(run: Run, prepare = withResults) {
   const tools = await handrailTools(run);
   const messages = await prepare(JSON.parse(readFileSync(SAVED, "utf8")), tools);
   const { response } = streamText({
-    model: handrailModel(model),
+    model: wrap(model),
     tools,
     messages,
     stopWhen: stepCountIs(10),
@@ -29,11 +29,13 @@ async function turn(run: Run, prepare = withResults) {
   return Object.fromEntries([...run.pauses].map(([id, pause]) => [id, { ...pause }]));
 }
 
+const asItIs = (value: unknown) => value as never;
 const pausing = { pauseAfterMs: 0 };
 
 await play({
   turn: () => open(turn, pausing),
-  turnAsItIs: () => open((run) => turn(run, async (messages) => messages), pausing),
+  turnAsItIs: () => open((run) => turn(run, asItIs), pausing),
+  turnWithNoWrapper: () => open((run) => turn(run, asItIs, asItIs), pausing),
   abortedTurn() {
     const aborted = new AbortController();
     const turnThenAbort = async (run: Run) => {
