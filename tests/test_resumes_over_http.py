@@ -152,6 +152,20 @@ async def test_a_message_comes_back_until_it_is_done(site, amqp_url, monkeypatch
     assert await site.take(key, wait=0) == {}
 
 
+async def test_a_consumer_over_amqp_keeps_its_own_queue_beside_one_over_http(site, amqp_url):
+    key = await site.key("desk", queues=["desk", "backend"])
+    assert await site.take(key, wait=0) == {}
+    for queue in ("backend", "desk"):
+        await site.approved(key, f"for {queue}", queue=queue)
+
+    assert set(await site.take_all(key, 1)) == {"for desk"}
+    async with await broker.connect([amqp_url]) as connection:
+        queue = await broker.open_resume_queue(connection, "backend", 1)
+        message = await eventually(lambda: queue.get(fail=False))
+    assert json.loads(message.body)["node_exec_id"] == "for backend"
+    assert await site.take(key, wait=0) == {}
+
+
 async def test_workers_on_two_replicas_miss_no_message_when_the_broker_is_lost(site):
     key, count, handled = await site.key("desk"), 30, set()
 

@@ -88,4 +88,5 @@ async def test_a_worker_with_only_a_key_resumes_runs_and_tries_again(desk, admin
     assert await worker.result() == 2
     assert worker.said("acted") == [REFUND]
     assert len(worker.said("done")[0]["receipts"]) == 1
+    assert worker.said("renew")[0] == worker.said("done")[0]
     assert [review.node_id for review in await desk.pending()] == ["later"]

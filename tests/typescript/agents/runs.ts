@@ -93,13 +93,25 @@ await play({
   /** Its handler is aborted once, having asked for another review. Returns how often that was called. */
   async work() {
     let tries = 0;
-    onAnswer((url, body) => url.endsWith("/done") && say("done", JSON.parse(body)));
+    let noteRenewal = () => {};
+    const renewed = new Promise<void>((resolve) => {
+      noteRenewal = resolve;
+    });
+    onAnswer((url, body) => {
+      const verb = url.match(/\/(done|renew)$/)?.[1];
+      if (verb) say(verb, JSON.parse(body));
+      if (verb === "renew") noteRenewal();
+    });
+    // Its only interval is that of the renewals.
+    const every = setInterval;
+    Object.assign(globalThis, { setInterval: (renew: () => void) => every(renew, 100) });
     const deploy = new AbortController();
     const askThenAbort = async (run: Run) => {
       await run.review("later", REFUND, act).catch(() => deploy.abort());
       run.signal.throwIfAborted();
     };
-    const handler = () => (tries++ ? review() : open(askThenAbort, { signal: deploy.signal }));
+    const handler = () =>
+      tries++ ? renewed.then(review) : open(askThenAbort, { signal: deploy.signal });
     const worker = new ResumeWorker("desk", handler, { apiKey: given.apiKey });
     await worker.serve({ signal: interrupted.signal });
     return tries;
