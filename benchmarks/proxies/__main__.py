@@ -14,10 +14,11 @@ import psutil
 
 from benchmarks.peer import PORT, Peer
 from benchmarks.proxies import contextforge
+from benchmarks.proxies.floor import no_gateway
 from benchmarks.scratch import run_in_scratch
 from benchmarks.stack import Stack, clean_environment, tools_token
 from benchmarks.table import print_table
-from benchmarks.tools.load import mcp_call, rest_call, run_round
+from benchmarks.tools.load import mcp_call, rest_call
 from benchmarks.tools.row import NEW, OLD, Row
 from handrail_cli.database import migrate_all
 from handrail_cli.stack.service import Service
@@ -56,6 +57,7 @@ async def start_rows(started: AsyncExitStack, folder: Path, with_contextforge: b
             for r in (OLD, NEW)
         ),
     ]
+    rows.append(await started.enter_async_context(no_gateway(BACKEND)))
     if with_contextforge:
         forge, token = await started.enter_async_context(contextforge.contextforge(folder, BACKEND))
         call = mcp_call(OLD, _bearer(token), contextforge.TOOL)
@@ -67,7 +69,7 @@ async def main(folder: Path, options: argparse.Namespace) -> None:
     async with AsyncExitStack() as started:
         rows = await start_rows(started, folder, options.contextforge)
         for row in rows:
-            await run_round(row.server.port, row.request, options.callers, 0.5)
+            await row.run(options.callers, 0.5)
         for _ in range(options.rounds):
             for row in rows:
                 await row.measure(options.callers, options.seconds)

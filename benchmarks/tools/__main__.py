@@ -10,7 +10,7 @@ import psutil
 from benchmarks import agents
 from benchmarks.scratch import run_in_scratch
 from benchmarks.table import print_table
-from benchmarks.tools.load import mcp_call, rest_call, run_round
+from benchmarks.tools.load import mcp_call, rest_call
 from benchmarks.tools.row import NEW, OLD, Row
 from benchmarks.tools.servers import Servers, running
 
@@ -78,7 +78,7 @@ async def main(folder: Path, options: argparse.Namespace) -> None:
         marks = mark_pair(servers) if "marks" in parts else ()
         paired = [row for pair in (*pairs.values(), marks) for row in pair]
         for row in rows + paired:
-            await run_round(row.server.port, row.request, options.callers, 1)
+            await row.run(options.callers, 1)
         for _ in range(options.rounds):
             for row in rows:
                 await row.measure(options.callers, options.seconds)

@@ -8,7 +8,7 @@ import psutil
 
 from benchmarks.idle import until_idle
 from benchmarks.peer import Peer
-from benchmarks.tools.load import Request, run_round
+from benchmarks.tools.load import Request, Round, run_round
 from handrail_cli.stack.service import Service
 
 OLD, NEW = "2025-11-25", "2026-07-28"
@@ -31,8 +31,15 @@ class Row:
     def rate(self) -> float:
         return statistics.median(self.rates)
 
+    @property
+    def pid(self) -> int:
+        return self.server.child.pid
+
+    async def run(self, callers: int, seconds: float) -> Round:
+        return await run_round(self.server.port, self.request, callers, seconds)
+
     async def measure(self, callers: int, seconds: float) -> None:
-        server = psutil.Process(self.server.child.pid)
+        server = psutil.Process(self.pid)
         with_workers = [server, *server.children(recursive=True)]
 
         def cpu() -> float:
@@ -40,7 +47,7 @@ class Row:
 
         await until_idle(cpu, IDLE)
         before, own_before = cpu(), time.process_time()
-        done = await run_round(self.server.port, self.request, callers, seconds)
+        done = await self.run(callers, seconds)
         self.client_load.append((time.process_time() - own_before) / done.seconds)
         # What a server still has to do for these calls is theirs, not the next row's.
         await until_idle(cpu, IDLE)

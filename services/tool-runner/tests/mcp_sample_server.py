@@ -42,11 +42,15 @@ def build(effects, names=NAMES):
         match params.name:
             case "environment":
                 answer |= {"variables": dict(os.environ), "folder": str(Path.cwd())}
+                answer |= {"meta": context.meta}
             case "crash":
                 os._exit(1)
             case "hang":
                 await context.session.report_progress(1, 2, "Halfway")
-                await anyio.sleep(120)
+                try:
+                    await anyio.sleep(120)
+                finally:
+                    Path("hang ended").touch()
             case "block":
                 time.sleep(2.5)
             case "fail":

@@ -16,6 +16,7 @@ from handrail.tools import tool
 from handrail_service.identity.callers import Caller, Kind
 from handrail_tools.calls.answers import unstored
 from handrail_tools.mcp_endpoint import routes
+from handrail_tools.mcp_servers.direct import DirectCalls
 from handrail_tools.mcp_servers.stdio import _Reader
 from handrail_tools.origins import Origins
 from handrail_tools.settings import ToolsSettings
@@ -88,7 +89,9 @@ def stdio_lines(data):
                 yield data[at : at + size]
 
         to_us, incoming = anyio.create_memory_object_stream(len(data) + 1)
-        await _Reader(to_us, SimpleNamespace(note=_alice), most, lambda: None).read(pipe())
+        await _Reader(to_us, DirectCalls(), SimpleNamespace(note=_alice), most, lambda: None).read(
+            pipe()
+        )
         with incoming:
             return [each.message.model_dump_json() async for each in incoming]
 

@@ -81,19 +81,23 @@ class ServerLink:
             soon = anyio.current_time() + SECONDS_TO_RECOVER
             self._listing.deadline = min(self._listing.deadline, soon)
 
-    async def answering_session(self, patience: float = 0) -> Session:
+    async def answering_session(self, for_a_read: bool, patience: float) -> Session:
         """A session that has just answered. Raises `Unavailable`, or `ToolError` for a sign-in.
 
-        `patience` is added to the wait for a server that is silent while it has a call of ours.
+        A read waits `patience` longer for a server that is silent while it has a call of ours.
+        A write is stored, and can wait in the queue instead.
         """
         session = self._session
-        if session and self.is_up() and await session.answers():
+        needs_no_probe = session and for_a_read and session.is_answering_reads
+        if session and self.is_up() and (needs_no_probe or await session.answers()):
             return session
         if session is self._session:
             self._up.clear()
         # Listing its tools, on this connection or a new one, is the second opinion.
         self.look_again()
-        seconds = self._settings.mcp_server_wait + (patience if session and session.calls else 0)
+        seconds = self._settings.mcp_server_wait + (
+            patience if for_a_read and session and session.calls else 0
+        )
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while not (self.is_up() or self.refusal):

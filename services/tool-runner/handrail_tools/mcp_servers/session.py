@@ -1,6 +1,7 @@
 """One live session with an MCP server."""
 
 import asyncio
+import math
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -12,14 +13,23 @@ from mcp.client import MCPMessage, SendNext
 from mcp.client.session import ClientSession
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
+from handrail import tracing
 from handrail.tools.results import NotSent
 from handrail_tools.mcp_servers.config import Server
+from handrail_tools.mcp_servers.direct import DirectCalls, ProgressListener
 from handrail_tools.mcp_servers.listing import list_tools, tool_by_tool
 from handrail_tools.mcp_servers.mending import block_by_block
+from handrail_tools.mcp_servers.stdio import over_stdio
 from handrail_tools.mcp_servers.transports import Token, transport_to
 from handrail_tools.settings import McpSettings
 
 SECONDS_TO_ANSWER_A_PROBE = 1.0
+SECONDS_OF_A_FRESH_ANSWER = 0.02
+_US = types.Implementation(name="handrail", version=version("handrail"))
+_ABOUT_US = {
+    types.CLIENT_INFO_META_KEY: _US.model_dump(exclude_none=True),
+    types.CLIENT_CAPABILITIES_META_KEY: {},
+}
 _MENDS = {"tools/list": tool_by_tool, "tools/call": block_by_block}
 
 
@@ -45,8 +55,11 @@ class Session:
         self._name, self._config, self._settings = name, config, settings
         self._on_news, self._token = on_news, token
         self._client: ClientSession | None = None
+        self._direct = DirectCalls()
         self._one_at_a_time = asyncio.Lock()
         self._probing: asyncio.Task[bool] | None = None
+        self._reads = 0
+        self._answered_at = -math.inf
 
     @asynccontextmanager
     async def open(self, handshake_first: bool = False) -> AsyncIterator[None]:
@@ -54,11 +67,13 @@ class Session:
             if isinstance(message, types.ToolListChangedNotification):
                 self._on_news()
 
-        largest = self._settings.mcp_max_event_bytes
+        name, config, largest = self._name, self._config, self._settings.mcp_max_event_bytes
         async with Client(
-            transport_to(self._name, self._config, largest, self._on_news, self._token),
+            transport_to(name, config, largest, self._token)
+            if config.url
+            else over_stdio(name, config, largest, self._on_news, self._direct),
             mode="legacy" if handshake_first else "auto",
-            client_info=types.Implementation(name="handrail", version=version("handrail")),
+            client_info=_US,
             message_handler=on_message,
             middleware=[_leniently],
             cache=None,
@@ -73,6 +88,12 @@ class Session:
 
     async def list_tools(self) -> list[types.Tool]:
         return await list_tools(self._open_client(), self._settings.mcp_max_tools)
+
+    @property
+    def is_answering_reads(self) -> bool:
+        """Whether it is busy with reads alone, and has just answered one. That is as a probe."""
+        is_fresh = time.monotonic() - self._answered_at < SECONDS_OF_A_FRESH_ANSWER
+        return is_fresh and 0 < self._reads == self.calls
 
     async def answers(self) -> bool:
         """A call that fails may have run, so none is sent to a server that may be dead or stuck."""
@@ -91,21 +112,44 @@ class Session:
         return True
 
     @asynccontextmanager
-    async def calling(self, is_read_only: bool) -> AsyncIterator[ClientSession]:
+    async def calling(self, is_read_only: bool) -> AsyncIterator[None]:
         """Around one call."""
         if self._config.command:
             await self._wait_for_room(is_read_only)
-        client = self._open_client()
         self.calls += 1
+        self._reads += is_read_only
         try:
-            yield client
+            yield
+            self._answered_at = time.monotonic()
         except BaseException as error:
             self.has_given_up = not isinstance(error, Exception)
             self._on_news()
             raise
         finally:
             self.calls -= 1
+            self._reads -= is_read_only
             self.used_at = time.monotonic()
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], meta: Any, on_progress: ProgressListener
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        """It sends once. `Client.call_tool` would send again in some cases."""
+        client = self._open_client()
+        if self._config.url or tracing.is_on():  # The SDK's session is what traces a request.
+
+            async def relay(progress: float, total: float | None, message: str | None) -> None:
+                on_progress(progress, total, message)
+
+            return await client.call_tool(
+                name, arguments, progress_callback=relay, meta=meta, allow_input_required=True
+            )
+        if client.protocol_version in MODERN_PROTOCOL_VERSIONS:
+            meta = meta | _ABOUT_US | {types.PROTOCOL_VERSION_META_KEY: client.protocol_version}
+        params = {"name": name, "arguments": arguments, "_meta": meta}
+        result = block_by_block(await self._direct.call(params, on_progress))
+        is_complete = result["resultType"] == "complete"
+        kind = types.CallToolResult if is_complete else types.InputRequiredResult
+        return kind.model_validate(result, by_name=False)
 
     async def _wait_for_room(self, is_read_only: bool) -> None:
         """A write is sent only if the program still reads, or it would end as `unknown`."""

@@ -4,7 +4,7 @@ import asyncio
 import re
 import signal
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from typing import Any
 
 import anyio
@@ -18,6 +18,7 @@ from mcp.shared.message import SessionMessage
 from handrail_service.process.confinement import END, confined
 from handrail_service.process.rate import TokenBucket
 from handrail_tools.mcp_servers.config import Server
+from handrail_tools.mcp_servers.direct import CLOSED, DirectCalls
 from handrail_tools.mcp_servers.mending import with_whole_characters
 
 MAX_LOGGED_BYTES = 4096
@@ -29,14 +30,13 @@ _ID = re.compile(
     rb'^\{(?:"jsonrpc":"2.0",)?"id":(\d{1,18}),|"id":(\d{1,18})(?:,"jsonrpc":"2.0")?\}$'
 )
 _OUR_METHODS = ("initialize", "server/discover", "tools/list", "tools/call")
-_CLOSED = (anyio.ClosedResourceError, anyio.BrokenResourceError, OSError)
 
 log = structlog.get_logger()
 
 
 @asynccontextmanager
 async def over_stdio(
-    name: str, server: Server, max_bytes: int, on_exit: Callable[[], None]
+    name: str, server: Server, max_bytes: int, on_exit: Callable[[], None], direct: DirectCalls
 ) -> AsyncIterator[Any]:
     """It gets `env` and a few basics such as PATH, and is confined as a tool's worker is."""
     if not server.folder.is_dir():
@@ -52,13 +52,17 @@ async def over_stdio(
             start_new_session=True,
         )
         assert process.stdin and process.stdout and process.stderr
+        direct.pipe = process.stdin
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(_write, from_us, process.stdin)
-            tasks.start_soon(_Reader(to_us, output, max_bytes, on_exit).read, process.stdout)
+            tasks.start_soon(
+                _Reader(to_us, direct, output, max_bytes, on_exit).read, process.stdout
+            )
             tasks.start_soon(output.follow, process.stderr)
             try:
                 yield incoming, outgoing
             finally:
+                direct.close()
                 with anyio.CancelScope(shield=True):
                     await _end(process)
                 tasks.cancel_scope.cancel()
@@ -67,20 +71,20 @@ async def over_stdio(
 async def _end(process: Process) -> None:
     """In the order that MCP gives: the end of its input, a request to end, and force."""
     assert process.stdin
-    with anyio.move_on_after(SECONDS_TO_EXIT), suppress(*_CLOSED):
+    with anyio.move_on_after(SECONDS_TO_EXIT), suppress(*CLOSED):
         await process.stdin.aclose()
         await process.wait()
     for each in (signal.SIGTERM, END):
         if process.returncode is None:
-            with anyio.move_on_after(SECONDS_TO_EXIT), suppress(*_CLOSED):
+            with anyio.move_on_after(SECONDS_TO_EXIT), suppress(*CLOSED):
                 process.send_signal(each)
                 await process.wait()
-    with anyio.move_on_after(SECONDS_TO_EXIT), suppress(*_CLOSED):
+    with anyio.move_on_after(SECONDS_TO_EXIT), suppress(*CLOSED):
         await process.aclose()
 
 
 async def _write(messages: MemoryObjectReceiveStream[SessionMessage], pipe: ByteSendStream) -> None:
-    with messages, suppress(*_CLOSED):
+    with messages, suppress(*CLOSED):
         async for each in messages:
             line = each.message.model_dump_json(by_alias=True, exclude_unset=True) + "\n"
             await pipe.send(line.encode())
@@ -96,7 +100,7 @@ class _Output:
         self._dropped = 0
 
     async def follow(self, pipe: ByteReceiveStream) -> None:
-        with suppress(*_CLOSED):
+        with suppress(*CLOSED):
             async for printed in pipe:
                 await self.note(printed)
 
@@ -119,11 +123,13 @@ class _Reader:
     def __init__(
         self,
         messages: MemoryObjectSendStream[SessionMessage],
+        direct: DirectCalls,
         output: _Output,
         max_bytes: int,
         on_exit: Callable[[], None],
     ) -> None:
         self._messages = messages
+        self._direct = direct
         self._output = output
         self._max_bytes = max_bytes
         self._on_exit = on_exit
@@ -131,7 +137,7 @@ class _Reader:
 
     async def read(self, pipe: ByteReceiveStream) -> None:
         line, is_cut = bytearray(), False
-        with self._messages, suppress(*_CLOSED):
+        with self._messages, closing(self._direct), suppress(*CLOSED):
             async for chunk in pipe:
                 end, newline, rest = chunk.partition(b"\n")
                 line += end
@@ -162,11 +168,15 @@ class _Reader:
             if message is None:
                 others.append(line)
             else:
-                await self._messages.send(SessionMessage(message))
+                await self._pass_on(message)
             if not isinstance(message, types.JSONRPCResponse) and not self._unasked.spend():
                 await asyncio.sleep(_FLOOD_PAUSE)
         if printed := b"\n".join(others).strip(b"\r\n"):
             await self._output.note(printed)
+
+    async def _pass_on(self, message: types.JSONRPCMessage) -> None:
+        if not self._direct.takes(message):
+            await self._messages.send(SessionMessage(message))
 
     async def _refuse(self, ends: bytes) -> None:
         """End the call that a long line answers, which would otherwise wait for its time-out."""
@@ -174,7 +184,7 @@ class _Reader:
         if found := _ID.search(b"".join(ends.split())):
             error = types.ErrorData(code=types.INTERNAL_ERROR, message=words)
             answer = types.JSONRPCError(jsonrpc="2.0", id=int(found[1] or found[2]), error=error)
-            await self._messages.send(SessionMessage(answer))
+            await self._pass_on(answer)
         else:
             await self._output.note(ends[:_KEPT_OF_A_LONG_LINE])
 

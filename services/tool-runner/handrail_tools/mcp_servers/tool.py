@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from mcp import MCPError, types
-from mcp.client.session import ClientSession
 
 from handrail.errors import Unavailable
 from handrail.models import ToolResponseBase
 from handrail.tools import BaseTool, ToolContext, ToolError
 from handrail.tools.arguments import Arguments
+from handrail.tools.results import NotSent
 from handrail_tools.mcp_servers.link import ServerLink
 from handrail_tools.mcp_servers.mending import data_of
 from handrail_tools.mcp_servers.personal import PersonalSessions
@@ -45,8 +45,7 @@ class UpstreamTool(OutsideTool):
             assert user_id and token, "its user is connected"
             ready._session = await self._personal.answering_session(user_id, token)
         else:
-            # A call that writes is stored, and can wait in the queue instead.
-            ready._session = await self._server.answering_session(patience * self.read_only)
+            ready._session = await self._server.answering_session(self.read_only, patience)
         if must_be_unchanged and await self._has_changed(ready._session, patience):
             self._server.look_again()
             raise ToolChanged
@@ -54,8 +53,8 @@ class UpstreamTool(OutsideTool):
 
     async def _dispatch_call(self, arguments: Arguments, context: ToolContext) -> object:
         assert self._session, "it must be made ready first"
-        async with self._session.calling(self.read_only) as client:
-            result = await self._send(client, arguments.values, context)
+        async with self._session.calling(self.read_only):
+            result = await self._send(self._session, arguments.values, context)
         return self._response_from(result)
 
     async def _has_changed(self, session: Session, patience: float) -> bool:
@@ -73,22 +72,17 @@ class UpstreamTool(OutsideTool):
         return not now or tool_digest(now[0]) != tool_digest(self)
 
     async def _send(
-        self, session: ClientSession, arguments: dict[str, Any], context: ToolContext
+        self, session: Session, arguments: dict[str, Any], context: ToolContext
     ) -> types.CallToolResult:
-        async def relay(progress: float, total: float | None, message: str | None) -> None:
+        def relay(progress: float, total: float | None, message: str | None) -> None:
             context.report_progress(message, done=progress, total=total)
 
-        meta: Any = {"idempotencyKey": context.idempotency_key}
+        meta = {"idempotencyKey": context.idempotency_key}
         server = self._server.name
         try:
-            # The session sends once. `Client.call_tool` would send again in some cases.
-            answer = await session.call_tool(
-                self.own_name,
-                arguments,
-                progress_callback=relay,
-                meta=meta,
-                allow_input_required=True,
-            )
+            answer = await session.call_tool(self.own_name, arguments, meta, relay)
+        except NotSent:
+            raise
         except Exception as error:
             why = error.message if isinstance(error, MCPError) else type(error).__name__
             raise refusal_in(error, server) or self._without_result(why) from None

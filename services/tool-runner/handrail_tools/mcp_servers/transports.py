@@ -1,4 +1,4 @@
-"""Reaching an MCP server. It gets what its table gives it, and nothing of ours or a caller's."""
+"""Reaching an MCP server by HTTP. It gets what its table gives, and nothing else of ours."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -13,7 +13,6 @@ from mcp.client.streamable_http import streamable_http_client
 from handrail import proxies
 from handrail_tools.mcp_servers.config import Server
 from handrail_tools.mcp_servers.mending import with_whole_characters
-from handrail_tools.mcp_servers.stdio import over_stdio
 
 Token = Callable[[], Awaitable[str]]
 
@@ -29,14 +28,9 @@ class NotAuthorized(httpx2.RequestError):
 
 
 def transport_to(
-    name: str,
-    server: Server,
-    max_event_bytes: int,
-    on_exit: Callable[[], None],
-    token: Token | None = None,
+    name: str, server: Server, max_event_bytes: int, token: Token | None = None
 ) -> AbstractAsyncContextManager[Any]:
-    if not server.url:
-        return over_stdio(name, server, max_event_bytes, on_exit)
+    assert server.url
 
     async def sign(request: httpx2.Request) -> None:
         if token:

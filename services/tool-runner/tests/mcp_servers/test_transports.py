@@ -23,7 +23,7 @@ async def test_no_call_waits_for_a_connection_where_a_stop_could_not_catch_it(se
     app = scripted_server("2025-11-25", [], lambda _: {"result": {"content": []}})
     app.add_middleware(BaseHTTPMiddleware, together)
     server = Server.model_construct(url=f"{await serve(app)}/mcp")
-    transport = transport_to("bank", server, 1024, on_exit=print)
+    transport = transport_to("bank", server, 1024)
     async with asyncio.timeout(60), Client(transport, validate_tool_results=False) as client:
         calls = (client.session.call_tool("pay", {}) for _ in range(MORE_THAN_A_DEFAULT_POOL))
         assert not any(result.is_error for result in await asyncio.gather(*calls))
