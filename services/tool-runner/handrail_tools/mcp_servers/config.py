@@ -25,9 +25,14 @@ class Server(McpTable):
     """It speaks HTTP with SSE, the transport that came before Streamable HTTP."""
     filters: list[list[str]] = []
     """The file's own lists of tools to include. A tool must be in each."""
+    excluded: list[str] = []
+    """The file's own to leave out. Its client lets these name tools that are long gone."""
 
     def allow_lists(self) -> list[list[str]]:
         return [self.only, *self.filters]
+
+    def deny_list(self) -> list[str]:
+        return [*self.hide, *self.excluded]
 
 
 def read_servers(config: ConfigFile) -> dict[str, Server]:
@@ -95,7 +100,7 @@ def _combined(listing: Listing, table: McpTable, folder: Path) -> Server:
         "folder": folder / entry.cwd,
         "sse": entry.type == "sse" if entry.type else urlsplit(url or "").path.endswith("/sse"),
         "filters": [entry.tools, entry.includeTools],
-        "hide": [*table.hide, *entry.excludeTools, *entry.disabledTools],
+        "excluded": [*entry.excludeTools, *entry.disabledTools],
     }
     # Validating again would expand whatever looks like a variable inside a secret.
     return Server.model_construct(**fields)

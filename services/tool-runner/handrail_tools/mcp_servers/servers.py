@@ -18,7 +18,7 @@ from handrail_tools.mcp_servers.personal import PersonalSessions
 from handrail_tools.mcp_servers.tool import UpstreamTool
 from handrail_tools.mcp_servers.transports import NotAuthorized, Token
 from handrail_tools.settings import McpSettings
-from handrail_tools.toolbox.outside import SEPARATOR, offered_among
+from handrail_tools.toolbox.outside import SEPARATOR, fault_in_hide, offered_among
 from handrail_tools.toolbox.registry import MCP_SOURCE, Registry
 
 TokenOf = Callable[[str, str], Awaitable[str | None]]
@@ -89,7 +89,11 @@ class UpstreamServers:
 
     def _tools_of(self, link: ServerLink) -> list[UpstreamTool]:
         listed = sorted(link.tools or (), key=lambda tool: tool.name)
-        offered = offered_among([each.name for each in listed], link.name, link.config)
+        names = [each.name for each in listed]
+        offered = offered_among(names, link.name, link.config)
+        # A server can drop a tool at any time, so this must not take the others away.
+        if mistake := fault_in_hide(names, link.name, link.config.hide):
+            log.error("mcp_tools_all_reviewed", server=link.name, cause=mistake)
         tools: dict[str, UpstreamTool] = {}
         for each in listed:
             if each.name not in offered:
@@ -98,6 +102,7 @@ class UpstreamServers:
                 tool = UpstreamTool(link, self._personal[link.name], each)
                 if fault := fault_of(each):
                     raise ConfigurationError(f"Tool {tool.name!r}: {fault}")
+                tool.requires_review |= bool(mistake)
                 tool._check_definition()
                 if tools.setdefault(tool.name, tool) is not tool:
                     raise ConfigurationError(f"Two tools would be named {tool.name}")

@@ -19,7 +19,12 @@ from handrail_tools.rest_services.operations import header_key, listed_in, opera
 from handrail_tools.rest_services.schemas import Schemas
 from handrail_tools.rest_services.tool import RestTool, Service
 from handrail_tools.settings import ToolsSettings
-from handrail_tools.toolbox.outside import check_connection, check_prefix, offered_among
+from handrail_tools.toolbox.outside import (
+    check_connection,
+    check_prefix,
+    fault_in_hide,
+    offered_among,
+)
 from handrail_tools.toolbox.registry import Registry
 
 SOURCE = "openapi."
@@ -74,7 +79,7 @@ def load_services(config: ConfigFile, usual_timeout: float = math.inf) -> list[L
         if "://" in table.spec:
             raise ConfigurationError(f"{place}: `spec` is never fetched; save it in a file")
         document = _read(config.folder / table.spec, place)
-        loaded.append(_load(Service(name, table, usual_timeout), document))
+        loaded.append(_load(Service(name, table, usual_timeout), document, place))
     return loaded
 
 
@@ -89,9 +94,12 @@ def _read(path: Path, place: str) -> Json:
         raise ConfigurationError(f"{place}: cannot read {path}: {error}") from None
 
 
-def _load(service: Service, document: Json) -> Loaded:
+def _load(service: Service, document: Json, place: str) -> Loaded:
     table, listed, schemas = service.table, listed_in(document), Schemas(document)
-    offered = offered_among([each.name for each in listed], service.name, table)
+    own_names = [each.name for each in listed]
+    if mistake := fault_in_hide(own_names, service.name, table.hide):
+        raise ConfigurationError(f"{place}: {mistake}")
+    offered = offered_among(own_names, service.name, table)
     fixed = {("header", header_key(name)) for name in table.headers}
     fixed |= {("query", name) for name, _ in parse_qsl(urlsplit(table.url).query)}
     paths = defaultdict(list)

@@ -3,7 +3,9 @@
 import hashlib
 import math
 import re
+from collections import Counter
 from collections.abc import Collection
+from difflib import get_close_matches
 from functools import cached_property
 from urllib.parse import urlsplit
 
@@ -71,6 +73,17 @@ def public_name(prefix: str, tool: str) -> str:
     return legal[: MAX_NAME_LENGTH - len(suffix)] + suffix
 
 
+def argument_names(names: Collection[str]) -> dict[str, str]:
+    """For each, a name that every provider accepts, such as `page_size` for `page[size]`."""
+    legal = {name: re.sub(r"[^a-zA-Z0-9_.-]+", "_", name) for name in names}
+    legal = {name: new if new == name else new.strip("_") for name, new in legal.items()}
+    uses = Counter(legal.values())
+    for name, new in legal.items():
+        if not 0 < len(new) <= MAX_NAME_LENGTH or (new != name and uses[new] > 1):
+            legal[name] = f"{new[: MAX_NAME_LENGTH - 9]}_{_hash_of(name)}"
+    return legal
+
+
 def as_prefix(name: str) -> str:
     # With no `__` inside and no `_` last, two systems' tools can never share a name.
     legal = re.sub(r"[^a-zA-Z0-9-]+", "_", name).strip("_")
@@ -102,20 +115,28 @@ def check_connection(terms: Terms, url: str | None, config: ConfigFile, place: s
 
 
 def offered_among(names: Collection[str], prefix: str, terms: Terms) -> set[str]:
-    """`hide` also takes a name as it is listed, or copying one would leave its tool on offer."""
-
-    def matching(glob: str) -> set[str]:
-        found = {name for name in names if matches(name, [glob])}
-        if glob.startswith(prefix + SEPARATOR):
-            found |= {name for name in names if matches(public_name(prefix, name), [glob])}
-        return found
-
-    idle = [("only", glob) for glob in terms.only if not any(matches(n, [glob]) for n in names)]
-    for key, glob in idle + [("hide", glob) for glob in terms.hide if not matching(glob)]:
-        if glob != "*":
-            log.warning("glob_matches_no_tool", source=prefix, key=key, glob=glob)
+    for glob in terms.only:
+        if glob != "*" and not any(matches(name, [glob]) for name in names):
+            log.warning("glob_matches_no_tool", source=prefix, key="only", glob=glob)
     allowed = {name for name in names if all(matches(name, globs) for globs in terms.allow_lists())}
-    return allowed.difference(*map(matching, terms.hide))
+    return allowed.difference(*(_hidden_by(glob, names, prefix) for glob in terms.deny_list()))
+
+
+def fault_in_hide(names: Collection[str], prefix: str, hide: list[str]) -> str | None:
+    """A glob that matches nothing may be misspelt, and then leaves on offer what it should hide."""
+    for glob in hide:
+        if names and not _hidden_by(glob, names, prefix):
+            hint = "".join(f". Did you mean {n}?" for n in get_close_matches(glob, names, n=1))
+            return f"{glob!r} in `hide` matches no tool, so correct it or remove it{hint}"
+    return None
+
+
+def _hidden_by(glob: str, names: Collection[str], prefix: str) -> set[str]:
+    """It also takes a name as it is listed, or copying one would leave its tool on offer."""
+    found = {name for name in names if matches(name, [glob])}
+    if glob.startswith(prefix + SEPARATOR):
+        found |= {name for name in names if matches(public_name(prefix, name), [glob])}
+    return found
 
 
 def _hash_of(name: str) -> str:

@@ -65,6 +65,13 @@ def test_a_programs_log_of_a_message_is_not_that_message(line, is_message):
     assert bool(stdio._message_in(line)) == is_message
 
 
+async def test_every_tool_is_reviewed_while_hide_names_one_that_is_not_there(shop, token):
+    url = await shop.start(ROUGH + 'hide = ["pya"]', **PATIENT)
+    async with ToolsClient(url, token(for_tools=True)) as tools:
+        result = await tools.call("s__pay", {}, session_id="s", tool_call_id="1")
+    assert json.loads(result.output)["status"] == "awaiting_review"
+
+
 async def test_a_program_with_rough_manners_is_understood_and_logged_only_in_part(shop, token):
     url = await shop.start(ROUGH + 'hide = ["h*"]', mcp_max_event_bytes=5000, **PATIENT)
     async with ToolsClient(url, token(for_tools=True)) as tools:

@@ -69,6 +69,9 @@ class Terms(Section):
         """A tool is offered only if a glob in each of them matches it."""
         return [self.only]
 
+    def deny_list(self) -> list[str]:
+        return self.hide
+
 
 class McpTable(Terms):
     """A whole server, or the terms for one that a file in `mcp_json` describes."""
