@@ -46,11 +46,12 @@ class InboxSettings(RestServiceSettings):
     oidc_scope: str = "openid profile"
     """Add any scope that your provider needs for groups or refresh tokens."""
     oidc_parameters: str = ""
-    """More for the authorisation request, such as `audience=handrail-reviews`."""
+    """Extra parameters for the sign-in request, such as `audience=handrail-reviews`."""
     oidc_discovery_url: HttpUrl | None = None
     """The provider's configuration; by default, the issuer's well-known address."""
     session_secret: Key | None = None
-    """Optional, and at least 32 characters. Changing it signs everyone out."""
+    """An optional secret of at least 32 characters, which also protects stored sessions. Changing
+    it signs everyone out."""
     session_max_age: Duration = 24 * 3600
     """After this long, a reviewer must sign in again."""
     max_sessions_per_user: PositiveInt = 20
@@ -129,8 +130,8 @@ class ReviewSettings(InboxSettings, AuditSettings, DeliverySettings, HistorySett
     tools_internal_url: HttpUrl = "http://127.0.0.1:8007"
     """Where the review service finds the tool runner, to check edits and erase calls."""
     content_retention: Annotated[Duration, BeforeValidator(_check_unit)] | None = None
-    """How long after their last change ended reviews and calls are erased; by default never. Write
-    `90d`: `90` and `6m` are refused as unclear."""
+    """Finished reviews and calls are erased this long after their last change, and by default
+    never. Write `90d`, since `90` and `6m` are refused as unclear."""
     max_message_length: PositiveInt = 2000
     """Characters in a reviewer's message. More get 422."""
     max_action_items: PositiveInt = 500

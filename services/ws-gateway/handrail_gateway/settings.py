@@ -25,8 +25,8 @@ class SocketLimits(Settings):
     max_frame_burst: PositiveInt = 2000
     """Frames that may come at once within that rate."""
     max_unsent_bytes_per_socket: Size = ByteSize(8 * 1024**2)
-    """A socket that is still further behind at its next frame, or after a second, is closed with
-    4008."""
+    """A socket that has more than this waiting to be sent is closed with 4008, unless it catches up
+    within a second and before its next frame."""
     max_unsent_bytes: Size = ByteSize(512 * 1024**2)
     """Over this in one process, sockets are closed with 4008, slowest first."""
     sign_in_timeout: Duration = 5

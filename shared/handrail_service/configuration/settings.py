@@ -129,21 +129,22 @@ class IdentitySettings(Settings):
     review_clients: Annotated[list[str], CommaSeparated] = []
     """The OAuth clients whose tokens alone can decide. They cannot call tools."""
     jwt_clients: Annotated[list[str], CommaSeparated] = []
-    """If set, the only other clients whose tokens are accepted. Theirs may then lack an `aud`."""
+    """If set, tokens are accepted only from these OAuth clients and the review clients. These
+    clients' tokens may then lack an `aud`."""
     jwt_user_claim: str = "sub"
     """The claim with the user's id."""
     jwt_groups_claim: str = "groups"
     """The claim with the user's groups, as a string or a list."""
     jwt_role_claim: str = "role"
-    """The claim with the user's roles. All three may be dotted paths, such as
+    """The claim with the user's roles. Each of these three claims may be a dotted path, such as
     `realm_access.roles`."""
     admins: Annotated[list[str], CommaSeparated] = []
     """The ids of users who are admins, whatever their role."""
     auditor_role: Annotated[str, Field(min_length=1)] | None = None
     """The role of auditors, who read whatever an admin reads."""
     service_key: Annotated[list[Key], CommaSeparated] = []
-    """The secret of the tool runner and trusted back ends, of at least 32 characters; several while
-    you rotate it. Only the gateway starts without one."""
+    """The secret of the tool runner and trusted back ends, of at least 32 characters. List
+    several while you rotate it. Only the gateway starts without one."""
 
     @model_validator(mode="before")
     @classmethod
@@ -226,7 +227,7 @@ class StreamSettings(Settings):
     """How long the broker may withhold what it has confirmed before the reader reconnects."""
     replay_window: Duration = 3600
     """How far back events are replayed, and a repeated `event_id` is recognised. Give every replica
-    the same value, here and below."""
+    the same value, and the same `HANDRAIL_MAX_REPLAY_BYTES`."""
     max_replay_bytes: Size = ByteSize(256 * 1024**2)
     """The window's size, counting an event as its JSON plus 512 bytes. Whoever holds the most loses
     their oldest events first."""
@@ -247,8 +248,8 @@ class RestServiceSettings(ServiceSettings):
     max_body_bytes: Size = ByteSize(4 * 1024**2)
     """A larger request gets 413."""
     proxy_url: HttpUrl | None = None
-    """The one address of all three services. `HANDRAIL_PUBLIC_URL` defaults to it, and
-    `HANDRAIL_MCP_URL` to the public address with `/mcp`."""
+    """The address of a proxy in front of all three services. `HANDRAIL_PUBLIC_URL` then defaults
+    to it, and `HANDRAIL_MCP_URL` to the public address with `/mcp`."""
 
     @model_validator(mode="before")
     @classmethod
