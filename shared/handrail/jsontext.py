@@ -48,7 +48,10 @@ def plain(value: Any, max_depth: int = MAX_DEPTH) -> Any:
         raise InvalidData("JSON text may not hold a lone surrogate") from None
     except ValueError as error:
         raise InvalidData(f"Not representable as JSON: {error}") from None
-    _check(data, max_depth)
+    try:  # Writing it out and reading it is several times quicker than walking it.
+        loads(pydantic_core.to_json(data, inf_nan_mode="constants"), max_depth)
+    except pydantic_core.PydanticSerializationError:
+        _check(data, max_depth)
     return data
 
 
@@ -106,7 +109,6 @@ def _check_depth(value: Any, max_depth: int) -> None:
 
 
 def _check(value: Any, max_depth: int) -> None:
-    # Every event passes through here, and `match` on classes is several times slower.
     level, depth = [value], 0
     while level:
         inner: list[Any] = []
