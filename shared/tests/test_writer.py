@@ -7,12 +7,30 @@ import asyncpg
 import pytest
 
 from handrail_service.storage.database import Database
-from handrail_service.storage.writer import Conflict, Statement, Write, Writer
+from handrail_service.storage.writer import LIMIT_LOCK_WAITS, Conflict, Statement, Write, Writer
 
 BUMP = Statement(
     "UPDATE counts SET n = n + 1 WHERE id = :id AND n = :seen RETURNING n", True, ("id",)
 )
 NOTE = Statement("INSERT INTO notes VALUES (:id, :n, txid_current())")
+BUMP_AND_NOTE = Statement(
+    f"""
+    WITH bumped AS (
+        UPDATE counts SET n = n + 1 WHERE {LIMIT_LOCK_WAITS} AND id = :id AND n = :seen RETURNING n
+    ), noted AS (INSERT INTO notes SELECT :id, n, txid_current() FROM bumped)
+    SELECT count(*) FROM bumped
+    """,
+    lock_order=("id",),
+    is_whole=True,
+)
+
+
+def bump_whole(id, seen=0):
+    def unless_lost(row):
+        if not row["count"]:
+            raise Conflict
+
+    return Write(BUMP_AND_NOTE, {"id": id, "seen": seen, "lock_timeout": None}, unless_lost)
 
 
 def bump(id, seen=0):
@@ -45,8 +63,18 @@ async def test_a_change_that_loses_stores_nothing_and_fails_no_other(database):
         assert await database.value(f"SELECT array_agg(id ORDER BY id) FROM {changed}") == [1, 4]
 
 
-async def test_a_locked_row_holds_up_only_its_own_change(database):
-    writer = Writer(database, [BUMP, NOTE])
+async def test_whole_statements_share_a_commit_even_with_one_that_loses(database):
+    writer = Writer(database, [BUMP_AND_NOTE])
+    changes = [bump_whole(3, seen=7)], [bump_whole(2)], [bump_whole(1)], [bump_whole(1)]
+    results = await asyncio.gather(*map(writer.commit, changes), return_exceptions=True)
+    assert [isinstance(each, Conflict) for each in results] == [True, False, False, True]
+    assert await database.value("SELECT array_agg(id ORDER BY id) FROM notes") == [1, 2]
+    assert await database.value("SELECT count(DISTINCT transaction) FROM notes") == 1
+
+
+@pytest.mark.parametrize("bump", [bump, bump_whole])
+async def test_a_locked_row_holds_up_only_its_own_change(database, bump):
+    writer = Writer(database, [BUMP, NOTE, BUMP_AND_NOTE])
     async with database.transaction() as holder:
         await holder.fetch("SELECT FROM counts WHERE id = 1 FOR UPDATE")
         held_up = asyncio.create_task(writer.commit([bump(1)]))

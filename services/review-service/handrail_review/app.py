@@ -54,7 +54,8 @@ from handrail_review.reviews.routes.grants import GrantRoutes
 from handrail_review.reviews.routes.reading import ReadingRoutes
 from handrail_review.reviews.routes.requests import RequestRoutes
 from handrail_review.reviews.storage import reviews
-from handrail_review.reviews.storage.changes import STATEMENTS, WAKEUP_CHANNEL
+from handrail_review.reviews.storage.changes import STATEMENTS
+from handrail_review.reviews.storage.saving import SAVE, WAKEUP_CHANNEL, messages_in
 from handrail_review.reviews.storage.store import ReviewStore
 from handrail_review.runners.commands import Runners
 from handrail_review.runners.routes import RunnerRoutes
@@ -95,8 +96,7 @@ def create_app(settings: ReviewSettings) -> Starlette:
     relay = Relay(database, schema.outbox, settings.amqp_url, health)
     writer = Writer(database, STATEMENTS)
     writer.after(schema.outbox.insert, relay.wake)
-    writer.after(APPEND, continuity.note_change)
-    writer.after(APPEND_ONCE, continuity.note_change)
+    writer.after(SAVE, lambda saved: relay.wake(messages_in(saved)))
     wakeups = Wakeups(settings.listening_url, WAKEUP_CHANNEL, health)
     open_log = Broker(settings.amqp_url, settings.stream_url).open_log
     tools = ToolLink(settings.tools_internal_url, settings.service_key[0], retry_for=0)
@@ -128,6 +128,10 @@ def create_app(settings: ReviewSettings) -> Starlette:
     # The other features.
     audit_key = SigningKey(settings.audit_key) if settings.audit_key else None
     audit_log = AuditLog(database, audit_key, settings.audit_checkpoint_interval)
+    sealer = Sealer(audit_log, health)
+    for adds_records in (SAVE, APPEND, APPEND_ONCE):
+        writer.after(adds_records, continuity.note_change)
+        writer.after(adds_records, sealer.wake)
     sender = Sender(database, destinations.transports, settings, health)
     reaching = Reaching(config, settings, writer, votes, addresses, sender, health)
     events = Events(settings)
@@ -174,7 +178,7 @@ def create_app(settings: ReviewSettings) -> Starlette:
         partial(review_jobs.trim_totals, pool),
         partial(review_jobs.keep_search_index, pool),
         partial(age_marks, pool, runs, reviews.table),
-        Sealer(audit_log, writer, health).run,
+        sealer.run,
         *Recorder(pool, erased_among, settings, health).jobs,
         *eraser.jobs,
         *Collector(resumes, database, settings.amqp_url).jobs,

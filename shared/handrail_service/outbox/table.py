@@ -46,7 +46,10 @@ class Outbox:
         self.insert = Statement(insert_into(self.table, _WRITTEN))
 
     def add(self, messages: Iterable[Outgoing]) -> list[Write]:
-        return [Write(self.insert, {n: getattr(each, n) for n in _WRITTEN}) for each in messages]
+        return [
+            Write(self.insert, {n: getattr(each, n) for n in _WRITTEN}, size=len(each.body))
+            for each in messages
+        ]
 
     def lease(self, which: str, order: str) -> str:
         """A statement that takes the `:most` due rows, as `this`, and hides them for a `:lease`."""

@@ -30,6 +30,10 @@ ALONE = {"idle_in_transaction_session_timeout": "5s"}
 # If one row is locked, the group fails soon, and each of its changes is tried alone.
 SHARED_LOCK_TIMEOUT = "250ms"
 _SHARED = ALONE | {"lock_timeout": SHARED_LOCK_TIMEOUT}
+# A condition that always holds, for a whole statement. In a transaction, `lock_timeout` is null.
+LIMIT_LOCK_WAITS = (
+    "(:lock_timeout::text IS NULL OR set_config('lock_timeout', :lock_timeout, true) IS NOT NULL)"
+)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -47,6 +51,8 @@ class Statement:
     """It returns a row each time that it runs. If it does not, the change has lost a race."""
     lock_order: tuple[str, ...] = ()
     """The values by which its rows are sorted, so that two writers lock them in one order."""
+    is_whole: bool = False
+    """It does all or nothing, and gives a row that says which. Alone, it needs no transaction."""
 
 
 class Write(NamedTuple):
@@ -54,6 +60,8 @@ class Write(NamedTuple):
     values: Row
     then: Callable[[Row], Iterable["Write"]] | None = None
     """Given the row that a fenced statement returns, gives writes for later statements."""
+    size: int = 0
+    """About how many bytes it stores, if they may be many."""
 
 
 class SharedCommits(Generic[T]):
@@ -89,6 +97,7 @@ class Writer:
         self._statements = statements
         self._listeners: list[tuple[Statement, Callable[[list[Row]], None]]] = []
         self._commits = SharedCommits(self._commit_all)
+        self._wholes = {each: Groups(self._commit_wholes) for each in statements if each.is_whole}
 
     def after(self, statement: Statement, listener: Callable[[list[Row]], None]) -> None:
         """Call `listener` with a statement's values, after each commit that ran it."""
@@ -96,8 +105,15 @@ class Writer:
 
     async def commit(self, change: Iterable[Write]) -> None:
         """Store all of a change or, raising `Conflict`, none of it."""
-        if writes := list(change):
-            await self._commits.commit(writes, _size(writes))
+        writes = list(change)
+        size = sum(write.size for write in writes)
+        if len(writes) == 1 and writes[0].statement.is_whole and size <= MAX_SHARED_BYTES:
+            if (row := await self._wholes[writes[0].statement].join(writes[0])) is None:
+                await self._commit_all([writes], ALONE)
+            elif writes[0].then:
+                writes[0].then(row)
+        elif writes:
+            await self._commits.commit(writes, size)
 
     @asynccontextmanager
     async def transaction(
@@ -111,6 +127,9 @@ class Writer:
                 written = await self._run(connection, writes)
             except asyncpg.DeadlockDetectedError:
                 raise Conflict from None
+        self._tell_listeners(written)
+
+    def _tell_listeners(self, written: dict[Statement, list[Row]]) -> None:
         for statement, listener in self._listeners:
             if statement in written:
                 listener(written[statement])
@@ -141,6 +160,20 @@ class Writer:
         async with self.transaction(settings) as (_, writes):
             writes += chain.from_iterable(changes)
 
+    async def _commit_wholes(self, writes: list[Write]) -> Sequence[Row | None]:
+        """The row that each gives, or None for all if each is to be tried alone."""
+        statement = writes[0].statement
+        batch = _in_lock_order(writes, statement.lock_order)
+        values: list[Row] = [{**w.values, "lock_timeout": SHARED_LOCK_TIMEOUT} for w in batch]
+        async with self._database.connection() as connection:
+            try:
+                rows = await connection.fetch_each(statement.sql, values)
+            except asyncpg.PostgresError:
+                return [None] * len(writes)
+        self._tell_listeners({statement: values})
+        row_of = dict(zip(map(id, batch), rows, strict=True))
+        return [row_of[id(write)] for write in writes]
+
 
 def again_on_conflict(command: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
     """Run a command again, from its first read, for as long as other writers come first."""
@@ -159,12 +192,3 @@ def again_on_conflict(command: Callable[P, Awaitable[T]]) -> Callable[P, Corouti
 
 def _in_lock_order(writes: list[Write], names: tuple[str, ...]) -> list[Write]:
     return sorted(writes, key=lambda write: [write.values[n] for n in names]) if names else writes
-
-
-def _size(writes: list[Write]) -> int:
-    """About how many bytes a change writes.
-
-    It counts only messages (`body`) and audit records (`body` and `content`). They are serialised
-    already, and one of them repeats any large value that the change stores.
-    """
-    return sum(len(w.values.get("body", "")) + len(w.values.get("content") or "") for w in writes)

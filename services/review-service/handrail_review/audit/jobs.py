@@ -10,7 +10,6 @@ from handrail_review.audit import storage
 from handrail_review.audit.commands import SEALED_AT_ONCE, AuditLog
 from handrail_service.process.background import Alarm
 from handrail_service.process.health import Health
-from handrail_service.storage.writer import Writer
 
 # Readers seal for themselves, so these pauses only bound how long a record goes unchained.
 GATHER_SECONDS = 0.1
@@ -20,10 +19,9 @@ log = structlog.get_logger()
 
 
 class Sealer:
-    def __init__(self, audit_log: AuditLog, writer: Writer, health: Health) -> None:
+    def __init__(self, audit_log: AuditLog, health: Health) -> None:
         self._audit_log = audit_log
         self._alarm = Alarm()
-        writer.after(storage.APPEND, lambda _: self._alarm.ring())
         self._unsealed = Gauge(
             "handrail_audit_unsealed_records", "Records not yet chained", registry=health.registry
         )
@@ -37,6 +35,9 @@ class Sealer:
                 cause="HANDRAIL_AUDIT_KEY is not set, so exports are unsigned and never verify",
                 remedy="`handrail audit new-key` makes a key",
             )
+
+    def wake(self, _: object) -> None:
+        self._alarm.ring()
 
     async def run(self) -> None:
         audit_log, next_checkpoint = self._audit_log, 0.0

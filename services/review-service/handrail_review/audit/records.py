@@ -44,6 +44,10 @@ class NewRecord(NamedTuple):
     source: str | None = None
     """Names what it records, where that may be reported twice. Only the first is stored."""
 
+    @property
+    def size(self) -> int:
+        return len(self.body) + len(self.content or "")
+
 
 class SealedRecord(NamedTuple):
     seq: int

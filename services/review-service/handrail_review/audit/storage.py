@@ -60,7 +60,10 @@ _CHAIN = Listing(
 
 
 def append(new: Iterable[NewRecord]) -> list[Write]:
-    return [Write(APPEND_ONCE if each.source else APPEND, each._asdict()) for each in new]
+    return [
+        Write(APPEND_ONCE if each.source else APPEND, each._asdict(), size=each.size)
+        for each in new
+    ]
 
 
 async def page(queries: Queries, after: int, limit: int, **filters: Any) -> Page[SealedRecord]:

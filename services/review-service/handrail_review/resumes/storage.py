@@ -8,7 +8,7 @@ from sqlalchemy import BigInteger, Column, Identity, Index, Table, Text
 from handrail.models import ResumeMessage
 from handrail.models.resumes import TakenResume
 from handrail_review.reviews.storage import reviews
-from handrail_review.reviews.storage.changes import WAKEUP_CHANNEL
+from handrail_review.reviews.storage.saving import WAKEUP_CHANNEL
 from handrail_review.schema import metadata
 from handrail_service.storage.database import Database, Queries, Row
 from handrail_service.storage.sql import Json, Time

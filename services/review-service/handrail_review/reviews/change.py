@@ -45,14 +45,6 @@ class Change:
     def ends_wait(self) -> bool:
         return self.news == "decided" and self.review.version > 0
 
-    def resumes(self, waiting: int) -> list[Outgoing]:
-        """What wakes the agent. Only the transaction can count what is `waiting` in the run."""
-        review = self.review
-        if review.resume_queue is None:
-            return []
-        about = {n: getattr(review, n) for n in ResumeMessage.model_fields if n != "waiting"}
-        return [Outgoing.resume(review.resume_queue, ResumeMessage(**about, waiting=waiting))]
-
 
 def change_of(review: Review, announcer: Announcer) -> Change:
     events = {entry.event for entry in review.entries}
@@ -71,4 +63,9 @@ def change_of(review: Review, announcer: Announcer) -> Change:
         )
         for entry in review.entries
     ]
-    return Change(review, news, records, announcer.announce(review, news) if news else [])
+    change = Change(review, news, records, announcer.announce(review, news) if news else [])
+    if change.ends_wait and review.resume_queue is not None:
+        about = {n: getattr(review, n) for n in ResumeMessage.model_fields if n != "waiting"}
+        wake = ResumeMessage(**about, waiting=0)  # Saving the change fills in the count.
+        change.messages.append(Outgoing.resume(review.resume_queue, wake))
+    return change

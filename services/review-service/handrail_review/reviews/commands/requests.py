@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 from handrail import jsontext
 from handrail.models import Key, ReviewRequest
@@ -25,15 +26,18 @@ from handrail_review.reviews.opening import (
     open_withdrawn,
 )
 from handrail_review.reviews.review import Review
-from handrail_review.reviews.storage import requests
+from handrail_review.reviews.storage import glances, requests
+from handrail_review.reviews.storage.glances import Glance
 from handrail_review.reviews.storage.requests import Unseen
 from handrail_review.reviews.storage.store import ReviewStore
-from handrail_service.identity.agents import check_scope
+from handrail_service.identity.agents import check_scope, reaches
 from handrail_service.identity.callers import Caller
 from handrail_service.process.fairness import off_the_loop, on_behalf_of
 from handrail_service.storage.wakeups import Wakeups
 from handrail_service.storage.writer import Conflict, again_on_conflict
 from handrail_service.web.routes import invalid
+
+Seen = TypeVar("Seen", bound=Review | Glance)
 
 
 @dataclass(frozen=True)
@@ -71,8 +75,14 @@ class Requests:
         return review
 
     @again_on_conflict
-    async def look(self, caller: Caller, review_id: str, will_wait: bool = False) -> Review:
-        """Read a review, and claim nothing."""
+    async def look(
+        self, caller: Caller, review_id: str, will_wait: bool = False
+    ) -> Review | Glance:
+        """Read a review's status for a program, and claim nothing."""
+        glance = await glances.at(self.store.database, review_id)
+        is_reached = glance and (caller.key is None or reaches(caller.key, *glance.scope))
+        if glance and is_reached and (glance.watched or not (will_wait and glance.is_waiting)):
+            return glance
         (review,) = await self.store.load_for(caller, [review_id])
         if will_wait:
             review.watch()
@@ -82,10 +92,10 @@ class Requests:
     async def hold(
         self,
         review_id: str,
-        read: Callable[[], Awaitable[Review]],
+        read: Callable[[], Awaitable[Seen]],
         seconds: float,
         caller_leaves: Callable[[], Awaitable[None]],
-    ) -> Review:
+    ) -> Seen:
         """Read until there is a decision, with no database connection held meanwhile."""
         wakeups, ends_at = self.wakeups, time.monotonic() + seconds
         with wakeups.watch(review_id) as alarm:

@@ -11,10 +11,9 @@ from starlette.responses import Response
 from handrail.models import OutcomeReport, Review, ReviewAnswer, ReviewRequest
 from handrail.models.base import Id, RequestModel, WireModel
 from handrail.models.reviews import ReportedReview, ReviewState
-from handrail_review.reviews import review as stored
 from handrail_review.reviews.commands.changed_tools import note_tool
 from handrail_review.reviews.commands.outcomes import report
-from handrail_review.reviews.commands.requests import Requests
+from handrail_review.reviews.commands.requests import Requests, Seen
 from handrail_review.reviews.storage.store import ReviewStore
 from handrail_review.reviews.views import answer, show, shown
 from handrail_service.identity.callers import Authenticator, Caller, Kind
@@ -99,12 +98,12 @@ class RequestRoutes:
         self,
         request: Request,
         review_id: str,
-        read_as: Callable[[Caller], Awaitable[stored.Review]],
+        read_as: Callable[[Caller], Awaitable[Seen]],
         seconds: float,
-    ) -> stored.Review:
+    ) -> Seen:
         """The caller is identified for each read, so a key that has been revoked claims nothing."""
 
-        async def read() -> stored.Review:
+        async def read() -> Seen:
             header = request.headers["authorization"]
             return await read_as(await self.authenticator.from_header(header))
 

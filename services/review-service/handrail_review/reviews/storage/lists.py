@@ -1,6 +1,6 @@
 """Lists of reviews. Each reads one page from an index, however many reviews are stored."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import TypeVar
 
@@ -16,7 +16,6 @@ from handrail_review.schema import metadata
 from handrail_service.storage.database import Queries, Row
 from handrail_service.storage.pages import Listing, Page, bytes_in
 from handrail_service.storage.sql import all_of
-from handrail_service.storage.writer import Statement, Write
 from handrail_service.web.queries import Cursor, PageSize
 
 # For an answer with no cursor. Few, since rendering or cancelling them holds up the event loop.
@@ -33,13 +32,6 @@ reviewers = Table(
     Column("waiting", Boolean, nullable=False),
     Index("reviewers_waiting", "principal", "position", postgresql_where="waiting"),
 )
-
-LIST_FOR = Statement(f"""
-    INSERT INTO {reviewers} AS listed (principal, position, waiting)
-    SELECT :principal, position, :waiting FROM {reviews.table} WHERE node_exec_id = :node_exec_id
-    ON CONFLICT (principal, position) DO UPDATE SET waiting = :waiting
-    WHERE listed.waiting <> :waiting
-""")
 
 # A list passes these on as bytes, since parsing megabytes would hold up every other caller.
 _UNPARSED = ("original_payload", "edited_payload", "context")
@@ -64,13 +56,6 @@ _IN_RUN = f"graph_exec_id = :run AND user_id = :owner AND {IS_WAITING}"
 class HistoryQuery(Filters):
     limit: PageSize = 25
     cursor: Cursor | None = None
-
-
-def list_for_audience(review: Review) -> Iterator[Write]:
-    for principal in review.audience:
-        waiting = review.is_waiting and principal in review.panel
-        values = {"principal": principal, "node_exec_id": review.node_exec_id, "waiting": waiting}
-        yield Write(LIST_FOR, values)
 
 
 async def pending(

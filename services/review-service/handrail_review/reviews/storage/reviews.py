@@ -19,8 +19,7 @@ from handrail_review.reviews.storage import waiting_counts
 from handrail_review.schema import metadata
 from handrail_service.identity.agents import TOOL_RUNNER_QUEUE
 from handrail_service.storage.database import Database, Queries, Row
-from handrail_service.storage.sql import Json, Time, column_names, equal, insert_into
-from handrail_service.storage.writer import Conflict, Statement, Write
+from handrail_service.storage.sql import Json, Time, column_names
 
 # Spelt out, since a prepared plan cannot use a partial index for a parameter.
 IS_WAITING = "status = 'WAITING'"
@@ -127,8 +126,9 @@ table = Table(
     Index("reviews_revises", "revises", unique=True, postgresql_where="revises IS NOT NULL"),
 )
 
-_WRITTEN = column_names(table, but=["position"])
-_as_written = attrgetter(*_WRITTEN)
+WRITTEN = column_names(table, but=["position"])
+CHANGING = tuple(column.name for column in _CHANGING)
+_as_written = attrgetter(*WRITTEN)
 _READ = column_names(table, but=["position", "due_at"])
 
 
@@ -152,22 +152,6 @@ _IS_COVERED = stops.covers(
     "reviews.agent", "reviews.node_id", "reviews.user_id", "reviews.graph_exec_id"
 )
 STOP = stops.first_that(_IS_COVERED)
-_UNLESS_STOPPED = f"RETURNING CASE WHEN :yields_to_stops THEN {STOP} END AS stop"
-
-INSERT = Statement(
-    f"{insert_into(table, _WRITTEN)} ON CONFLICT DO NOTHING {_UNLESS_STOPPED}", fenced=True
-)
-UPDATE = Statement(
-    f"""
-    UPDATE {table} SET {", ".join(equal(column.name for column in _CHANGING))},
-        edited_payload = coalesce(:edited_payload, edited_payload)
-    WHERE node_exec_id = :node_exec_id AND version = :version - 1
-        AND clock_timestamp() < coalesce(:valid_until::timestamptz, 'infinity')
-    {_UNLESS_STOPPED}
-    """,
-    fenced=True,
-    lock_order=("node_exec_id",),
-)
 
 THIS_OR_NULLS = f"(SELECT) AS always LEFT JOIN {table} ON node_exec_id = :node_exec_id"
 _WAITING_IN_RUN = waiting_counts.of("reviews.user_id", "reviews.graph_exec_id")
@@ -214,9 +198,9 @@ def review_in(row: Row) -> Review:
     return Review(**fields)
 
 
-def write(review: Review) -> Write:
-    """Store the next version of a review, unless another writer has."""
-    values = dict(zip(_WRITTEN, _as_written(review), strict=True)) | {
+def next_version(review: Review) -> dict[str, Any]:
+    """The value of each column that is `WRITTEN`."""
+    return dict(zip(WRITTEN, _as_written(review), strict=True)) | {
         "version": review.version + 1,
         "terms": review.terms.model_dump(),
         "amounts": [_stored(amount) for amount in review.amounts] or None,
@@ -228,10 +212,7 @@ def write(review: Review) -> Write:
         "late_report": review.late_report and review.late_report.model_dump(),
         # It may be large, so only an edit writes it.
         "edited_payload": review.edited_payload if review.has_new_edit else None,
-        "valid_until": review.valid_until,
-        "yields_to_stops": review.yields_to_stops,
     }
-    return Write(UPDATE if review.version else INSERT, values, _unless_stopped)
 
 
 def _amount_in(stored: dict[str, Any]) -> Amount:
@@ -242,12 +223,6 @@ def _amount_in(stored: dict[str, Any]) -> Amount:
 def _stored(each: Amount) -> dict[str, Any]:
     stored = {"total": each.total, "key": each.key, "amount": str(each.amount)}
     return stored | {"is_given_back": True} if each.is_given_back else stored
-
-
-def _unless_stopped(written: Row) -> list[Write]:
-    if written["stop"]:
-        raise Conflict
-    return []
 
 
 async def read(database: Database, ids: Sequence[str]) -> list[Review]:

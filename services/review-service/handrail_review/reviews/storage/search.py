@@ -15,7 +15,6 @@ from handrail_review.reviews.words import Word, without_accents
 from handrail_review.schema import metadata
 from handrail_service.storage.database import Pool, Queries
 from handrail_service.storage.pages import Listing
-from handrail_service.storage.writer import Statement, Write
 
 # Past this, words are common enough that reading the newest reviews soon fills a page.
 MAX_CANDIDATES = 20_000
@@ -39,9 +38,6 @@ backlog = Table(
     Column("id", BigInteger, Identity(), primary_key=True),
     Column("position", BigInteger, nullable=False),
 )
-
-_NOTE = f"INSERT INTO {backlog} (position) SELECT position FROM {reviews.table}"
-NOTE = Statement(f"{_NOTE} WHERE node_exec_id = :node_exec_id")
 
 _IDS = ("node_exec_id", "graph_exec_id")
 _SEARCHED = f"""
@@ -123,10 +119,6 @@ _STORE = f"""
 _LOCK = "handrail_review.search"
 
 
-def note_change(review_id: str) -> Write:
-    return Write(NOTE, {"node_exec_id": review_id})
-
-
 async def index_some(database: Pool, most: int) -> int:
     """Work off up to `most` rows of the backlog, or fewer if they are large. Returns how many."""
     async with database.transaction(synchronous_commit="off", jit="off") as transaction:
@@ -147,7 +139,9 @@ async def forget(transaction: Queries, review_ids: Sequence[str]) -> None:
     among = f"SELECT position FROM {reviews.table} WHERE node_exec_id = ANY(:ids)"
     forgetting = f"DELETE FROM {texts} WHERE position = ANY(ARRAY({among}))"
     await transaction.fetch(forgetting, ids=review_ids)
-    await transaction.fetch(f"{_NOTE} WHERE node_exec_id = ANY(:ids)", ids=review_ids)
+    noting = f"""INSERT INTO {backlog} (position)
+        SELECT position FROM {reviews.table} WHERE node_exec_id = ANY(:ids)"""
+    await transaction.fetch(noting, ids=review_ids)
 
 
 async def _index(transaction: Queries, positions: list[int]) -> list[int]:

@@ -15,7 +15,7 @@ from handrail_review.reviews.announcer import Announcer
 from handrail_review.reviews.change import change_of
 from handrail_review.reviews.review import Review
 from handrail_review.reviews.storage import reviews, totals
-from handrail_review.reviews.storage.changes import mark_writes_of, writes_of
+from handrail_review.reviews.storage.changes import locks_for, mark_writes_of, writes_of
 from handrail_review.reviews.views import may_read
 from handrail_service.continuity.guard import Continuity
 from handrail_service.identity.callers import Caller
@@ -92,7 +92,7 @@ class ReviewStore:
     async def save(self, *loaded: Review) -> None:
         """Store what has happened to all these reviews or, raising `Conflict`, to none.
 
-        It is one transaction, which other small changes may share. `writes_of` lists its rows.
+        It is one transaction, which other small changes may share. `saving` has its statement.
         """
         if not (changed := [review for review in loaded if review.is_changed]):
             return
@@ -103,7 +103,7 @@ class ReviewStore:
         if any(review.moves() for review in changed):
             await self._under_totals.commit(changed, sum(map(_new_bytes, changed)))
         else:
-            writes: list[Write] = []
+            writes = locks_for(changed)
             for review in changed:
                 writes += await off_the_loop(_new_bytes(review), partial(self._writes, review))
             await self._writer.commit(writes)
@@ -116,6 +116,7 @@ class ReviewStore:
         spans = self.in_force.policies.spans
         entries = [totals.entry(review, each, spans) for review, moves in moving for each in moves]
         async with self._writer.transaction(settings) as (transaction, writes):
+            writes += locks_for([review for review, _ in moving])
             sums = iter(await totals.move(transaction, entries))
             for review, moves in moving:
                 if not review.stands_with({move.account: next(sums) for move in moves}):
