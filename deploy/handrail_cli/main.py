@@ -8,7 +8,7 @@ import click
 
 from handrail.errors import HandrailError, Unavailable
 from handrail_cli import commands
-from handrail_cli.terminal.output import printable
+from handrail_service.printable import printable
 
 
 class _Commands(click.Group):

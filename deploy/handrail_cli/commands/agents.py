@@ -1,16 +1,10 @@
 import click
 
-from handrail.models import (
-    AgentActivity,
-    AgentPage,
-)
+from handrail.models import AgentActivity, AgentPage
 from handrail_cli.client import Client
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
-from handrail_cli.terminal.options import run_async
-from handrail_cli.terminal.output import (
-    print_list,
-)
+from handrail_cli.terminal.output import print_list
 from handrail_cli.terminal.words import local_time
 
 
@@ -23,7 +17,6 @@ def command() -> None:
 @options.limit
 @acting_as("admin by default")
 @options.as_json
-@run_async
 async def list_agents(token: str, limit: int, as_json: bool) -> None:
     """List every agent that has a key, a recorded run or a review. For admins and auditors."""
     async with Client(token=token) as client:

@@ -11,11 +11,7 @@ from handrail_cli.client import Client
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
 from handrail_cli.terminal.files import output_option, showing_progress, writing
-from handrail_cli.terminal.options import run_async
-from handrail_cli.terminal.output import (
-    print_json,
-    warn,
-)
+from handrail_cli.terminal.output import print_json, warn
 from handrail_review.audit import keys
 from handrail_review.audit.verify import MAX_LINE_BYTES, Unverified, verify
 
@@ -55,7 +51,6 @@ def command() -> None:
 @output_option
 @click.option("--json", is_flag=True, expose_value=False, help="An export is always JSON Lines.")
 @acting_as("admin")
-@run_async
 async def export(output: Path | None, token: str) -> None:
     """Write all that is committed by now, as JSON Lines. Needs an admin or an auditor."""
     async with Client(token=token) as client:

@@ -5,7 +5,6 @@ from handrail_cli.client import Client
 from handrail_cli.terminal import options
 from handrail_cli.terminal.budgets import budget_row
 from handrail_cli.terminal.callers import acting_as
-from handrail_cli.terminal.options import run_async
 from handrail_cli.terminal.output import print_list, say
 from handrail_cli.terminal.words import counted
 
@@ -15,7 +14,6 @@ from handrail_cli.terminal.words import counted
 @options.limit
 @acting_as("admin by default")
 @options.as_json
-@run_async
 async def command(token: str, name: str | None, limit: int, as_json: bool) -> None:
     """Show what is spent, reserved and left of each total in use. For admins and auditors."""
     async with Client(token=token) as client:

@@ -1,11 +1,10 @@
 import click
 
-from handrail.models import Connection, ConnectionPage
+from handrail.models.connections import Connection, ConnectionPage
 from handrail.rest import path_segment
 from handrail_cli.runner_client import RunnerClient
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
-from handrail_cli.terminal.options import run_async
 from handrail_cli.terminal.output import print_list, print_result
 from handrail_cli.terminal.words import local_time
 
@@ -20,7 +19,6 @@ def command() -> None:
 @command.command("list")
 @acting_as("reviewer")
 @options.as_json
-@run_async
 async def list_connections(token: str, as_json: bool) -> None:
     """List each connection, with the account that you have connected to it."""
     async with RunnerClient(token=token) as client:
@@ -32,7 +30,6 @@ async def list_connections(token: str, as_json: bool) -> None:
 @click.argument("name")
 @acting_as("reviewer")
 @options.as_json
-@run_async
 async def disconnect(token: str, name: str, as_json: bool) -> None:
     """Remove your tokens, and ask the provider to revoke them."""
     async with RunnerClient(token=token) as client:

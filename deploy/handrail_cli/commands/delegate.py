@@ -14,7 +14,6 @@ from handrail.rest import path_segment
 from handrail_cli.client import Client, checked
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
-from handrail_cli.terminal.options import run_async
 from handrail_cli.terminal.output import print_list, print_result, say
 from handrail_cli.terminal.words import local_time
 from handrail_service.web.moments import read_moment
@@ -43,7 +42,6 @@ def _end_in(text: str) -> datetime:
 @options.limit
 @acting_as("reviewer")
 @options.as_json
-@run_async
 async def command(
     token: str,
     deputy: str | None,

@@ -8,10 +8,8 @@ import click
 from handrail_cli.services import SERVICES
 from handrail_cli.terminal import options
 from handrail_cli.terminal.options import run_async
-from handrail_cli.terminal.output import (
-    print_json,
-    printable,
-)
+from handrail_cli.terminal.output import print_json
+from handrail_service.printable import printable
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 

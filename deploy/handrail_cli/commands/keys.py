@@ -4,24 +4,13 @@ from typing import Any
 import click
 
 from handrail.errors import InvalidData
-from handrail.models import (
-    Key,
-    KeyPage,
-    KeyRequest,
-    NewKey,
-)
+from handrail.models import Key, KeyPage, KeyRequest, NewKey
 from handrail.models.agents import KEY_PREFIX
 from handrail.rest import path_segment
 from handrail_cli.client import Client, checked
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
-from handrail_cli.terminal.options import run_async
-from handrail_cli.terminal.output import (
-    print_json,
-    print_list,
-    print_result,
-    say,
-)
+from handrail_cli.terminal.output import print_json, print_list, print_result, say
 from handrail_cli.terminal.words import local_time, state_of
 from handrail_cli.tokens import lifetime
 
@@ -48,7 +37,6 @@ def command() -> None:
 @click.option("--personal", is_flag=True, help="A key that acts for you alone. Needs no admin.")
 @acting_as("admin by default")
 @options.as_json
-@run_async
 async def create(
     token: str,
     nodes: tuple[str, ...],
@@ -76,7 +64,6 @@ async def create(
 @options.limit
 @acting_as("admin by default")
 @options.as_json
-@run_async
 async def list_keys(token: str, agent: str | None, limit: int, as_json: bool) -> None:
     """List keys, newest first: all for an admin, and your personal ones otherwise."""
     async with Client(token=token) as client:
@@ -88,7 +75,6 @@ async def list_keys(token: str, agent: str | None, limit: int, as_json: bool) ->
 @click.argument("key_id", metavar="ID")
 @acting_as("admin by default")
 @options.as_json
-@run_async
 async def revoke(token: str, key_id: str, as_json: bool) -> None:
     """Revoke a key. Both services refuse it within two seconds."""
     if key_id.strip().startswith(KEY_PREFIX):  # In a path, it would reach a proxy's log.

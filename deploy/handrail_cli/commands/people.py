@@ -5,7 +5,6 @@ from handrail.rest import path_segment
 from handrail_cli.client import Client
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
-from handrail_cli.terminal.options import run_async
 from handrail_cli.terminal.output import print_list, print_result
 from handrail_cli.terminal.words import counted, local_time
 
@@ -19,7 +18,6 @@ def command() -> None:
 @options.limit
 @acting_as("admin")
 @options.as_json
-@run_async
 async def list_people(token: str, limit: int, as_json: bool) -> None:
     """List everyone who has signed in, newcomers first."""
     async with Client(token=token) as client:
@@ -31,7 +29,6 @@ async def list_people(token: str, limit: int, as_json: bool) -> None:
 @click.argument("user_id", metavar="USER")
 @acting_as("admin")
 @options.as_json
-@run_async
 async def delete(token: str, user_id: str, as_json: bool) -> None:
     """Forget USER, and end their Slack link, delegations and standing approvals."""
     user_id = user_id.strip()
@@ -45,7 +42,6 @@ async def delete(token: str, user_id: str, as_json: bool) -> None:
 @click.argument("review_id", metavar="ID")
 @acting_as("admin")
 @options.as_json
-@run_async
 async def reach(token: str, review_id: str, as_json: bool) -> None:
     """Count the known people who could vote on a review now."""
     async with Client(token=token) as client:

@@ -4,10 +4,7 @@ from handrail.models.restores import Restore
 from handrail_cli.client import Client
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
-from handrail_cli.terminal.options import run_async
-from handrail_cli.terminal.output import (
-    print_json,
-)
+from handrail_cli.terminal.output import print_json
 from handrail_cli.terminal.words import local_time
 
 
@@ -19,7 +16,6 @@ def command() -> None:
 @command.command()
 @acting_as("admin")
 @options.as_json
-@run_async
 async def status(token: str, as_json: bool) -> None:
     """Say whether a restore waits for an admin."""
     async with Client(token=token) as client:
@@ -29,7 +25,6 @@ async def status(token: str, as_json: bool) -> None:
 @command.command()
 @acting_as("admin")
 @options.as_json
-@run_async
 async def confirm(token: str, as_json: bool) -> None:
     """Say that the key revocations, stops and erasures that the backup lacked are redone."""
     async with Client(token=token) as client:

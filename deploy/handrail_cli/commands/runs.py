@@ -9,13 +9,7 @@ from handrail.rest import path_segment
 from handrail_cli.client import Client
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
-from handrail_cli.terminal.options import run_async
-from handrail_cli.terminal.output import (
-    print_facts,
-    print_json,
-    print_list,
-    print_table,
-)
+from handrail_cli.terminal.output import print_facts, print_json, print_list, print_table
 from handrail_cli.terminal.words import excerpt, local_time
 from handrail_service.web.moments import read_moment
 
@@ -86,7 +80,6 @@ def command() -> None:
 @options.limit
 @acting_as("reviewer", key="last")
 @options.as_json
-@run_async
 async def list_runs(token: str, owner: str | None, limit: int, as_json: bool, **only: Any) -> None:
     """List runs, newest first. Times with no zone are this machine's."""
     async with Client(token=token) as client:
@@ -100,7 +93,6 @@ async def list_runs(token: str, owner: str | None, limit: int, as_json: bool, **
 @_owner_option
 @acting_as("reviewer", key="last")
 @options.as_json
-@run_async
 async def show(
     token: str, run_id: str, agent: str | None, owner: str | None, as_json: bool
 ) -> None:

@@ -9,7 +9,6 @@ from handrail.rest import path_segment
 from handrail_cli.client import Client, checked
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
-from handrail_cli.terminal.options import run_async
 from handrail_cli.terminal.output import print_list, print_result, warn
 from handrail_cli.terminal.words import covered_by, local_time
 
@@ -28,7 +27,6 @@ def command() -> None:
 @click.option("--all", "everything", is_flag=True, help="Stop everything.")
 @acting_as("admin by default")
 @options.as_json
-@run_async
 async def create(
     token: str, reason: str, everything: bool, as_json: bool, **covered: str | None
 ) -> None:
@@ -68,7 +66,6 @@ async def _is_known(client: Client, agent: str) -> bool:
 @options.limit
 @acting_as("admin by default", key="last")
 @options.as_json
-@run_async
 async def list_stops(token: str, limit: int, as_json: bool) -> None:
     """List the stops in force, newest first: all for an admin, else those that may cover you."""
     async with Client(token=token) as client:
@@ -80,7 +77,6 @@ async def list_stops(token: str, limit: int, as_json: bool) -> None:
 @click.argument("stop_id", metavar="ID")
 @acting_as("admin by default")
 @options.as_json
-@run_async
 async def lift(token: str, stop_id: str, as_json: bool) -> None:
     """Lift a stop. Nothing that it withdrew or cancelled comes back."""
     async with Client(token=token) as client:

@@ -6,10 +6,7 @@ from typing import Any, Literal
 import click
 
 from handrail import jsontext
-from handrail.models import (
-    Operation,
-    OperationStatus,
-)
+from handrail.models import Operation, OperationStatus
 from handrail.models.base import check_id
 from handrail.tools import ToolsClient
 from handrail.tools.client import unfinished_operation
@@ -18,14 +15,7 @@ from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
 from handrail_cli.terminal.config import config_file
 from handrail_cli.terminal.json_argument import JSON
-from handrail_cli.terminal.options import run_async
-from handrail_cli.terminal.output import (
-    print_json,
-    print_list,
-    print_table,
-    say,
-    warn,
-)
+from handrail_cli.terminal.output import print_json, print_list, print_table, say, warn
 
 _id_argument = click.argument("operation_id", metavar="ID", type=check_id)
 
@@ -39,7 +29,6 @@ def command() -> None:
 @click.option("--only", multiple=True, metavar="NAME", help="List only this tool. Repeatable.")
 @acting_as("user", key="first")
 @options.as_json
-@run_async
 async def list_tools(token: str, only: tuple[str, ...], as_json: bool) -> None:
     """List the tools; with --json, as OpenAI's definitions. A ? marks what is optional."""
     async with ToolsClient(token=token) as client:
@@ -72,7 +61,6 @@ async def list_tools(token: str, only: tuple[str, ...], as_json: bool) -> None:
 @click.option("--for-user", type=check_id, metavar="USER", help="With a key: whom the call is for.")
 @acting_as("user", key="first")
 @options.as_json
-@run_async
 async def call(
     token: str,
     name: str,
@@ -110,7 +98,6 @@ async def call(
 @options.limit
 @acting_as("user", key="first")
 @options.as_json
-@run_async
 async def operations(token: str, limit: int, as_json: bool, **filters: Any) -> None:
     """List your stored calls, newest first; with --admin, everyone's."""
     async with ToolsClient(token=token) as client:
@@ -122,7 +109,6 @@ async def operations(token: str, limit: int, as_json: bool, **filters: Any) -> N
 @options.config
 @acting_as("admin")
 @options.as_json
-@run_async
 async def check(token: str, config: Path | None, as_json: bool) -> None:
     """List the waiting calls that deploying this folder's tools would end. Exits with 1 if any."""
     from handrail_cli.doctor.waiting_calls import Deploy
@@ -162,7 +148,6 @@ async def check(token: str, config: Path | None, as_json: bool) -> None:
 @_id_argument
 @acting_as("user", key="first")
 @options.as_json
-@run_async
 async def cancel(token: str, operation_id: str, as_json: bool) -> None:
     """Cancel a call and withdraw its review."""
     async with ToolsClient(token=token) as client:
@@ -175,7 +160,6 @@ async def cancel(token: str, operation_id: str, as_json: bool) -> None:
 @click.option("--message", "-m", help="What you found; the agent receives it.")
 @acting_as("admin")
 @options.as_json
-@run_async
 async def settle(
     token: str,
     operation_id: str,

@@ -5,17 +5,12 @@ from datetime import datetime
 import click
 
 from handrail import jsontext
-from handrail.models import (
-    WSMethod,
-    WSPush,
-)
+from handrail.models import WSMethod, WSPush
 from handrail.subscriber import Gap, Subscriber
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
-from handrail_cli.terminal.output import (
-    print_json,
-    printable,
-)
+from handrail_cli.terminal.output import print_json
+from handrail_service.printable import printable
 
 
 @click.command("watch")
@@ -29,15 +24,15 @@ from handrail_cli.terminal.output import (
 )
 @acting_as("user")
 @options.as_json
-def command(
+async def command(
     runs: tuple[str, ...], graphs: tuple[str, ...], since: str | None, token: str, as_json: bool
 ) -> None:
     """Print your notifications, and the events of each RUN, until interrupted.
 
     It resumes after a lost connection, and says so if events may have been missed.
     """
-    with suppress(KeyboardInterrupt):
-        asyncio.run(_watch(runs, graphs, since, token, as_json))
+    with suppress(asyncio.CancelledError):  # Ctrl-C, which is how it is meant to end.
+        await _watch(runs, graphs, since, token, as_json)
 
 
 async def _watch(

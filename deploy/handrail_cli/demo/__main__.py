@@ -13,10 +13,7 @@ from collections.abc import Mapping
 
 from handrail import environment
 from handrail.errors import HandrailError
-from handrail.models import (
-    KeyPage,
-    Review,
-)
+from handrail.models import KeyPage, Review
 from handrail_cli.client import Client
 from handrail_cli.demo import agent, guide
 from handrail_cli.demo.files import demo_file

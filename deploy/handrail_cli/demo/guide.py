@@ -9,13 +9,9 @@ from pathlib import Path
 import click
 
 from handrail import environment
-from handrail.models import (
-    Review,
-)
-from handrail_cli.terminal.output import (
-    printable,
-)
+from handrail.models import Review
 from handrail_cli.tokens import inbox_link
+from handrail_service.printable import printable
 
 # As many as the strictest policy in handrail.toml asks, in the order of its stages.
 _APPROVERS = [("finance-1", "finance"), ("finance-2", "finance"), ("director-1", "directors")]

@@ -9,9 +9,7 @@ from pathlib import Path
 from handrail.environment import split_list
 from handrail.errors import ConfigurationError
 from handrail_cli.stack.service import Service
-from handrail_cli.terminal.output import (
-    say,
-)
+from handrail_cli.terminal.output import say
 from handrail_review.policy_changes.jobs import check_with_tools, read_rules
 from handrail_review.tool_link import ToolLink
 from handrail_service.configuration.file import MAX_BYTES, ConfigFile

@@ -8,9 +8,7 @@ import click
 from handrail import environment
 from handrail_cli.dev.folder import DevFolder
 from handrail_cli.services import SERVICES
-from handrail_cli.terminal.output import (
-    print_table,
-)
+from handrail_cli.terminal.output import print_table
 from handrail_cli.tokens import LINK_HOURS, inbox_link
 
 

@@ -4,10 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
 from handrail.errors import ApiError, HandrailError
-from handrail.models import (
-    Key,
-    StopPage,
-)
+from handrail.models import Key, StopPage
 from handrail.models.agents import KEY_PREFIX
 from handrail_cli.client import Client
 from handrail_cli.doctor.finding import Finding

@@ -1,7 +1,8 @@
 """Whom a command acts as."""
 
+import asyncio
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Literal, TypeVar
 
 import click
@@ -17,15 +18,15 @@ def acting_as(
     role: Literal["user", "reviewer", "admin by default", "admin"],
     *,
     key: Literal["first", "last"] | None = None,
-) -> Callable[[Callable[..., T]], Callable[..., T]]:
-    """Add --token, --user, --group and --admin, and give the command one `token`.
+) -> Callable[[Callable[..., Coroutine[Any, Any, T]]], Callable[..., T]]:
+    """Add --token, --user, --group and --admin, and run the async command with one `token`.
 
     `role` is the kind of token that we sign: a user's calls tools, and the others decide.
     "admin by default" is an admin's only where no option says who is calling.
     `key` lets HANDRAIL_KEY stand in, before HANDRAIL_USER or for want of it.
     """
 
-    def decorate(function: Callable[..., T]) -> Callable[..., T]:
+    def decorate(function: Callable[..., Coroutine[Any, Any, T]]) -> Callable[..., T]:
         @functools.wraps(function)
         def call(
             token: str | None, user: str | None, groups: Sequence[str], admin: bool, **others: Any
@@ -39,7 +40,7 @@ def acting_as(
             token = token.strip() if token else _sign(user, groups, admin, role != "user")
             if not (token.isascii() and token.isprintable()):
                 raise click.UsageError("The token holds characters that no token has")
-            return function(token=token, **others)
+            return asyncio.run(function(token=token, **others))
 
         user_help = "Sign a token for this user, with HANDRAIL_JWT_SECRET; or set HANDRAIL_USER."
         command = options.group(options.admin(call))

@@ -7,22 +7,9 @@ from typing import Any, TypeVar
 import click
 
 from handrail import jsontext
+from handrail_service.printable import printable
 
 T = TypeVar("T")
-
-
-def printable(text: str) -> str:
-    """Spell out controls, line breaks, and invisible or direction-changing characters.
-
-    The escapes are JSON's, so JSON text keeps its meaning.
-    """
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else _escaped(char) for char in text)
-
-
-def _escaped(char: str) -> str:
-    return "\\u007f" if char == "\x7f" else json.dumps(char)[1:-1]
 
 
 def say(line: str, *, err: bool = False) -> None:

@@ -1,4 +1,4 @@
-"""Every model that crosses a wire."""
+"""The models that programs use. Those of other routes are in the modules beside this one."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -17,13 +17,6 @@ if TYPE_CHECKING:
     )
     from handrail.models.audit import AuditEvent, AuditPage, AuditRecord, Delivery, DeliveryPage
     from handrail.models.base import ErrorBody
-    from handrail.models.connections import (
-        Connection,
-        ConnectionFinish,
-        ConnectionPage,
-        ConnectionStart,
-        ConnectionStarted,
-    )
     from handrail.models.erasures import (
         ErasedCounts,
         Erasure,
@@ -42,30 +35,12 @@ if TYPE_CHECKING:
         NotificationPayload,
         TextDeltaEvent,
     )
-    from handrail.models.people import (
-        ChannelRequest,
-        Delegation,
-        DelegationPage,
-        DelegationRequest,
-        KnownPerson,
-        Names,
-        NamesRequest,
-        PersonPage,
-        Profile,
-        Reach,
-        SlackCode,
-    )
-    from handrail.models.restores import Restore
-    from handrail.models.resumes import HeldReceipts, Receipts, TakenResume, TakenResumes
     from handrail.models.reviews import (
         ActionItem,
         ActionRequest,
         ActionResponse,
-        Budget,
-        BudgetPage,
         CancelRequest,
         CancelResponse,
-        ConnectedAccount,
         Decision,
         Edit,
         EditCheck,
@@ -123,22 +98,10 @@ __all__ = [
     "AuditEvent",
     "AuditPage",
     "AuditRecord",
-    "Budget",
-    "BudgetPage",
     "CancelRequest",
     "CancelResponse",
-    "ChannelRequest",
     "ChatSession",
-    "ConnectedAccount",
-    "Connection",
-    "ConnectionFinish",
-    "ConnectionPage",
-    "ConnectionStart",
-    "ConnectionStarted",
     "Decision",
-    "Delegation",
-    "DelegationPage",
-    "DelegationRequest",
     "Delivery",
     "DeliveryPage",
     "Edit",
@@ -157,14 +120,10 @@ __all__ = [
     "Grant",
     "GrantTerms",
     "GraphExecutionEvent",
-    "HeldReceipts",
     "Key",
     "KeyPage",
     "KeyRequest",
-    "KnownPerson",
     "Mark",
-    "Names",
-    "NamesRequest",
     "NeedLoginResponse",
     "NewKey",
     "NodeExecutionEvent",
@@ -176,14 +135,9 @@ __all__ = [
     "Outcome",
     "OutcomeReport",
     "OutcomeStatus",
-    "PersonPage",
-    "Profile",
     "Progress",
-    "Reach",
-    "Receipts",
     "Remainder",
     "Resolution",
-    "Restore",
     "ResumeMessage",
     "Review",
     "ReviewAnswer",
@@ -197,14 +151,11 @@ __all__ = [
     "RunSnapshot",
     "RunSummary",
     "Settlement",
-    "SlackCode",
     "Stage",
     "Stop",
     "StopPage",
     "StopRequest",
     "StreamToolOutputAvailable",
-    "TakenResume",
-    "TakenResumes",
     "TextDeltaEvent",
     "ToolCall",
     "ToolResponseBase",
@@ -222,10 +173,7 @@ __all__ = [
 
 # Building every model would double the time that a tool's worker takes to start. So a name is
 # looked for on first use, in the modules that programs most often need first.
-_MODULES = (
-    *("base", "tools", "events", "reviews", "socket", "agents", "runs", "audit", "erasures"),
-    *("connections", "people", "restores", "resumes"),
-)
+_MODULES = ("base", "tools", "events", "reviews", "socket", "agents", "runs", "audit", "erasures")
 
 if not TYPE_CHECKING:
 

@@ -9,8 +9,8 @@ from handrail_cli.client import Client, checked
 from handrail_cli.commands.erase import finding, following
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
-from handrail_cli.terminal.options import run_async
-from handrail_cli.terminal.output import print_json, print_list, printable, say
+from handrail_cli.terminal.output import print_json, print_list, say
+from handrail_service.printable import printable
 
 
 @click.command("erase")
@@ -41,7 +41,6 @@ from handrail_cli.terminal.output import print_json, print_list, printable, say
 @options.limit
 @acting_as("admin by default")
 @options.as_json
-@run_async
 async def command(
     token: str,
     user_id: str | None,

@@ -11,8 +11,9 @@ from handrail.models import Erasure, ErasureRequest
 from handrail.models.erasures import Mention
 from handrail.rest import path_segment
 from handrail_cli.client import Client
-from handrail_cli.terminal.output import printable, say
+from handrail_cli.terminal.output import say
 from handrail_cli.terminal.words import local_time
+from handrail_service.printable import printable
 
 POLL_SECONDS = 0.5
 # A service that restarts meanwhile goes on with the work, so following it does too.

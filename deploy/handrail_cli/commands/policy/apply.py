@@ -7,11 +7,7 @@ from handrail.rest import REQUEST_TIMEOUT
 from handrail_cli.client import Client, pages
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
-from handrail_cli.terminal.options import run_async
-from handrail_cli.terminal.output import (
-    print_json,
-    print_table,
-)
+from handrail_cli.terminal.output import print_json, print_table
 from handrail_review.policy_changes.applying import EFFECTS, AppliedPage
 
 # Few enough to answer well within a proxy's time-out.
@@ -22,7 +18,6 @@ APPLIED_AT_ONCE = 500
 @click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
 @acting_as("admin")
 @options.as_json
-@run_async
 async def apply(token: str, dry_run: bool, as_json: bool) -> None:
     """Judge waiting reviews by the file that the review service now has. It approves nothing."""
     async with Client(token=token) as client:

@@ -11,9 +11,7 @@ from handrail_cli.doctor.toolset import Toolset
 from handrail_cli.terminal import options
 from handrail_cli.terminal.config import config_file
 from handrail_cli.terminal.json_argument import JSON
-from handrail_cli.terminal.output import (
-    warn,
-)
+from handrail_cli.terminal.output import warn
 from handrail_review.policies.condition import Subject
 from handrail_review.policies.policies import Policies
 from handrail_review.policies.totals import TotalValues, from_json

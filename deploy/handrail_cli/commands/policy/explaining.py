@@ -5,15 +5,9 @@ from typing import Any
 
 import click
 
-from handrail.models import (
-    Stage,
-)
+from handrail.models import Stage
 from handrail.tools import BaseTool
-from handrail_cli.terminal.output import (
-    print_json,
-    print_table,
-    say,
-)
+from handrail_cli.terminal.output import print_json, print_table, say
 from handrail_cli.terminal.words import as_duration, counted
 from handrail_review.policies import terms
 from handrail_review.policies.condition import CannotEvaluate, Subject

@@ -17,12 +17,7 @@ from handrail_cli.commands.policy.ledger import DiskLedger
 from handrail_cli.runner_client import RunnerClient
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
-from handrail_cli.terminal.options import run_async
-from handrail_cli.terminal.output import (
-    print_table,
-    printable,
-    say,
-)
+from handrail_cli.terminal.output import print_table, say
 from handrail_cli.terminal.words import counted, local_time
 from handrail_review.policies.reading import read_policies
 from handrail_review.policy_changes.past import Handling, PastPage
@@ -30,6 +25,7 @@ from handrail_review.policy_changes.replaying import Difference, Replay
 from handrail_service.configuration.file import ConfigFile
 from handrail_service.internal import past_calls
 from handrail_service.internal.past_calls import PastCall, PastCallPage
+from handrail_service.printable import printable
 from handrail_service.web.moments import read_moment
 
 _BEFORE_ANY_REVIEW = datetime(1970, 1, 1, tzinfo=UTC)
@@ -60,7 +56,6 @@ def _past_moment(text: str) -> datetime:
 )
 @acting_as("admin")
 @options.as_json
-@run_async
 async def replay(token: str, config: Path, since: datetime, as_json: bool) -> None:
     """Judge stored reviews and calls by a draft, and print what would have gone differently."""
     draft = read_policies(ConfigFile.read(config))

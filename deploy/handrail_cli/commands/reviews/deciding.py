@@ -19,7 +19,6 @@ from handrail_cli.commands.reviews.describing import (
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
 from handrail_cli.terminal.json_argument import JSON
-from handrail_cli.terminal.options import run_async
 from handrail_cli.terminal.output import print_json, say
 from handrail_review.reviews.wording import headline
 
@@ -36,7 +35,6 @@ _message_option = click.option("--message", "-m", help="Your reason; the agent r
 @options.yes
 @acting_as("reviewer")
 @options.as_json
-@run_async
 async def approve(
     token: str,
     review_id: str,
@@ -76,7 +74,6 @@ async def approve(
 @_message_option
 @acting_as("reviewer")
 @options.as_json
-@run_async
 async def answer_question(
     token: str, review_id: str, answer: str | None, message: str | None, as_json: bool
 ) -> None:
@@ -106,7 +103,6 @@ async def answer_question(
 @click.option("--revise", is_flag=True, help="Send it back: the agent is told to try again.")
 @acting_as("reviewer")
 @options.as_json
-@run_async
 async def reject(
     token: str, review_id: str, message: str | None, revise: bool, as_json: bool
 ) -> None:

@@ -6,20 +6,13 @@ from typing import Any
 
 import click
 
-from handrail.models import (
-    Review,
-    ReviewStatus,
-)
+from handrail.models import Review, ReviewStatus
 from handrail.models.reviews import Budget, BudgetPage, ConnectedAccount, Mark, Vote
 from handrail.rest import path_segment
 from handrail.review.client import find_review
 from handrail_cli.client import Client
 from handrail_cli.terminal.budgets import budget_row
-from handrail_cli.terminal.output import (
-    print_facts,
-    print_json,
-    print_list,
-)
+from handrail_cli.terminal.output import print_facts, print_json, print_list
 from handrail_cli.terminal.words import local_time
 from handrail_review.reviews.wording import stage_of
 

@@ -10,10 +10,7 @@ from typing import Any, TypeVar
 
 import click
 
-from handrail.models import (
-    Resolution,
-    ReviewStatus,
-)
+from handrail.models import Resolution, ReviewStatus
 from handrail_cli.terminal import options
 from handrail_service.web.moments import read_moment
 from handrail_service.zones import read_zone

@@ -4,21 +4,13 @@ from typing import Literal
 
 import click
 
-from handrail.models import (
-    Review,
-    ReviewPage,
-    Settlement,
-)
+from handrail.models import Review, ReviewPage, Settlement
 from handrail.models.base import check_id
 from handrail.rest import path_segment
 from handrail_cli.client import Client
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
-from handrail_cli.terminal.options import run_async
-from handrail_cli.terminal.output import (
-    print_list,
-    print_result,
-)
+from handrail_cli.terminal.output import print_list, print_result
 from handrail_cli.terminal.words import excerpt, local_time
 
 
@@ -26,7 +18,6 @@ from handrail_cli.terminal.words import excerpt, local_time
 @options.limit
 @acting_as("admin")
 @options.as_json
-@run_async
 async def unknown(token: str, limit: int, as_json: bool) -> None:
     """List agents' own actions that may or may not have happened, newest first."""
     async with Client(token=token) as client:
@@ -41,7 +32,6 @@ async def unknown(token: str, limit: int, as_json: bool) -> None:
 @click.option("--message", "-m", help="What you found; the audit log keeps it.")
 @acting_as("admin")
 @options.as_json
-@run_async
 async def settle(
     token: str,
     review_id: str,

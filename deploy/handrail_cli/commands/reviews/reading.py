@@ -5,10 +5,7 @@ from functools import partial
 
 import click
 
-from handrail.models import (
-    Review,
-    ReviewStatus,
-)
+from handrail.models import Review, ReviewStatus
 from handrail.models.agents import KEY_PREFIX
 from handrail.models.base import check_id
 from handrail.review import ReviewClient
@@ -17,11 +14,7 @@ from handrail_cli.commands.reviews.describing import describe_in_full, status_of
 from handrail_cli.commands.reviews.filters import filter_options
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
-from handrail_cli.terminal.options import run_async
-from handrail_cli.terminal.output import (
-    print_json,
-    print_list,
-)
+from handrail_cli.terminal.output import print_json, print_list
 from handrail_cli.terminal.words import excerpt, local_time
 
 
@@ -31,7 +24,6 @@ from handrail_cli.terminal.words import excerpt, local_time
 @options.limit
 @acting_as("reviewer", key="last")
 @options.as_json
-@run_async
 async def list_reviews(
     token: str, history: bool, filters: dict[str, str], limit: int, as_json: bool, **_: str
 ) -> None:
@@ -76,7 +68,6 @@ def _row(review: Review) -> dict[str, object]:
 @click.argument("review_id", metavar="ID", type=check_id)
 @acting_as("reviewer", key="last")
 @options.as_json
-@run_async
 async def show(token: str, review_id: str, as_json: bool) -> None:
     """Show one review in full."""
     async with Client(token=token) as client:

@@ -7,23 +7,17 @@ from typing import BinaryIO, get_args
 import click
 
 from handrail import jsontext
-from handrail.models import (
-    Resolution,
-)
+from handrail.models import Resolution
 from handrail_cli.client import PAGE_SIZE, REPORT_TIMEOUT, Client, pages
 from handrail_cli.commands.reviews.filters import filter_options
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
 from handrail_cli.terminal.files import output_option, showing_progress, writing
-from handrail_cli.terminal.options import run_async
-from handrail_cli.terminal.output import (
-    print_json,
-    print_table,
-    printable,
-)
+from handrail_cli.terminal.output import print_json, print_table
 from handrail_cli.terminal.words import counted
 from handrail_review.reports.spreadsheet import Separator
 from handrail_review.reports.statistics import Figures, Grouping, Statistics
+from handrail_service.printable import printable
 
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
@@ -69,7 +63,6 @@ async def _copy_json(client: Client, file: BinaryIO, filters: dict[str, str]) ->
 @click.option("--json", "as_json", is_flag=True, help="Write whole reviews as JSON Lines instead.")
 @filter_options
 @acting_as("admin by default", key="last")
-@run_async
 async def export(
     token: str,
     filters: dict[str, str],
@@ -99,7 +92,6 @@ async def export(
 @filter_options
 @acting_as("admin by default", key="last")
 @options.as_json
-@run_async
 async def stats(token: str, filters: dict[str, str], zone: str, by: str, as_json: bool) -> None:
     """Count how reviews ended, how many were edited, and how long they waited."""
     query = {**filters, "by": by, "tz": zone, "limit": 1000}

@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any, NamedTuple
 
+from handrail_service.printable import escaped, printable
+
 # What Slack could read as a mention, a link or an entity, and characters that Python calls
 # printable but that show nothing.
 _MISLEADING = re.compile(
@@ -30,9 +32,4 @@ def excerpt_of(value: Any, most: int) -> Excerpt:
 
 
 def _visible(line: str) -> str:
-    spelt = "".join(char if char.isprintable() else _escaped(char) for char in line)
-    return _MISLEADING.sub(lambda found: _escaped(found[0]), spelt)
-
-
-def _escaped(char: str) -> str:
-    return f"\\u{ord(char):04x}" if char.isascii() else json.dumps(char)[1:-1]
+    return _MISLEADING.sub(lambda found: escaped(found[0]), printable(line))
