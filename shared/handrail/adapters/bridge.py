@@ -11,7 +11,7 @@ import pydantic_core
 from handrail import jsontext
 from handrail.errors import InvalidData
 from handrail.models import ExecutionStatus
-from handrail.models.base import check_id
+from handrail.models.base import is_id
 from handrail.runs.base import current_attempt
 from handrail.runs.endings import Paused
 from handrail.runs.loop import await_on, block_on, entered_on
@@ -62,10 +62,7 @@ def vetted_content(content: Any, news: News) -> Any:
 
 def _step_name(name: str) -> str:
     """A model may make up a tool's name, and the framework must get to tell it so."""
-    try:
-        return check_id(name)
-    except ValueError:
-        return "unknown tool"
+    return name if is_id(name) else "unknown tool"
 
 
 class Bridge:

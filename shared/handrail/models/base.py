@@ -21,6 +21,10 @@ def check_id(value: str) -> str:
     return _check_name(value, MAX_ID_BYTES)
 
 
+def is_id(value: str) -> bool:
+    return not _NOT_IN_IDS.search(value) and 1 <= len(value.encode()) <= MAX_ID_BYTES
+
+
 def check_agent(value: str) -> str:
     return _check_name(value, MAX_AGENT_BYTES)
 

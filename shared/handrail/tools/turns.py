@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from handrail import jsontext
 from handrail.errors import ApiError
 from handrail.models import Operation, StreamToolOutputAvailable
-from handrail.models.base import check_id
+from handrail.models.base import is_id
 from handrail.tools import replies
 from handrail.tools.model_calls import (
     ModelCall,
@@ -64,7 +64,7 @@ class Turn:
         call = replace(call, arguments=checked_arguments(call.arguments))
         if self.name is not None:
             return await self.send(replace(call, id=derived_id(call.id, self.name)))
-        call = replace(call, id=_storable(call.id))
+        call = replace(call, id=call.id if is_id(call.id) else derived_id(call.id))
         earlier = await self._earlier(call)
         try:
             return await self._run_after(earlier, call)
@@ -110,10 +110,3 @@ class Turn:
 
     def _key(self, call: ModelCall) -> tuple[str | None, str, str]:
         return self.user_id, self.session_id, call.id
-
-
-def _storable(call_id: str) -> str:
-    try:
-        return check_id(call_id)
-    except ValueError:
-        return derived_id(call_id)

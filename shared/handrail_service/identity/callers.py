@@ -13,7 +13,7 @@ import jwt
 from handrail.errors import ApiError, Unavailable
 from handrail.models import Key
 from handrail.models.agents import KEY_PATTERN, KEY_PREFIX
-from handrail.models.base import check_id, is_anonymous_id
+from handrail.models.base import check_id, is_anonymous_id, is_id
 from handrail_service.configuration import providers
 from handrail_service.configuration.settings import IdentitySettings
 from handrail_service.identity.claims import (
@@ -239,7 +239,7 @@ class Authenticator:
         return Caller(
             self._kind_of(user_id, strings_at(claims, settings.jwt_role_claim)),
             user_id,
-            frozenset(filter(_is_id, strings_at(claims, settings.jwt_groups_claim))),
+            frozenset(filter(is_id, strings_at(claims, settings.jwt_groups_claim))),
             expires_at=claims["exp"],
             may_decide=(has_audience or settings.review_audience is None)
             and (issued_to(claims, settings.review_clients) or not settings.review_clients),
@@ -256,11 +256,3 @@ class Authenticator:
 
 def _invalid(cause: str) -> Unauthenticated:
     return Unauthenticated(Refusal.INVALID_TOKEN, f"Invalid token: {cause}")
-
-
-def _is_id(value: str) -> bool:
-    try:
-        check_id(value)
-    except ValueError:
-        return False
-    return True

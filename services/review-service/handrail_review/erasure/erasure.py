@@ -20,7 +20,8 @@ RUNS_AT_ONCE = 100
 Stage = Literal[
     "spare", "withdraw", "halt", "reviews", "history", "calls", "recorder", "notice", "gateways"
 ]
-# `halt` is `calls` without the waiting, so that a runner that is down holds up nothing else.
+# `halt` erases the calls that it can and moves on, so that a runner that is down holds up nothing
+# else. `calls` later waits for the runner, and erases the rest.
 _OF_A_PERSON_OR_RUN: list[Stage] = [
     *("withdraw", "halt", "reviews", "history", "calls"),
     *("recorder", "notice", "gateways"),

@@ -38,16 +38,7 @@ class Eraser:
         settings: ReviewSettings,
     ) -> None:
         self._pool = pool
-        self._new_batch = partial(
-            Batch,
-            pool=pool,
-            writer=writer,
-            store=store,
-            tools=tools,
-            in_force=in_force,
-            open_log=open_log,
-            settings=settings,
-        )
+        self._new_batch = partial(Batch, pool, writer, store, tools, in_force, open_log, settings)
         self._in_force = in_force
         self._open_log = open_log
         self._settings = settings

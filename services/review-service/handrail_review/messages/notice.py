@@ -20,7 +20,7 @@ class Recipient:
     email: str | None
     slack_channel: str | None
     access: str
-    """Changes with their groups, their givers, and their givers' groups."""
+    """A digest of their groups and delegations, by which a change to either is noticed."""
 
     def address_among(self, offered: Collection[Address]) -> Address | None:
         """Someone who chose Slack gets mail while Slack is not set up."""

@@ -118,7 +118,7 @@ def _check_flags(reads: list[Read]) -> None:
             for read in uses
             if len(read.path) == 2 and isinstance(read.path[1], str) and read.how == "value"
         ]
-        # Each read by name also counts as one of the variable itself.
+        # `over.x` is two reads: of `over`, and of `over.x`. Any other use upsets that count.
         if len(uses) != 2 * len(by_name):
             raise ValueError(f"can use {flag} only as {flag}.NAME, which is true or false")
 

@@ -96,6 +96,7 @@ def _without(names: set[str], schema: Any) -> Any:
 
 
 def _key_of(reference: str) -> str:
+    """Unique to the reference, and with no character that a JSON pointer must escape."""
     return reference.encode().hex()
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import structlog
@@ -47,31 +48,22 @@ _SETTINGS = {"enable_seqscan": "off", "jit": "off", "idle_in_transaction_session
 log = structlog.get_logger()
 
 
+@dataclass
 class Batch:
     """`run` raises `Conflict` if another replica has taken the erasure over."""
 
-    def __init__(
-        self,
-        erasure: Erasure,
-        *,
-        pool: Pool,
-        writer: Writer,
-        store: ReviewStore,
-        tools: ToolLink,
-        in_force: InForce,
-        open_log: OpenLog,
-        settings: ReviewSettings,
-    ) -> None:
-        self._pool = pool
-        self._writer = writer
-        self._store = store
-        self._tools = tools
-        self._in_force = in_force
-        self._open_log = open_log
-        self._is_recording = settings.run_retention > 0
-        self._erasure = erasure
-        self._progress = erasure.progress
-        self._retention = timedelta(seconds=settings.content_retention or 0)
+    pool: Pool
+    writer: Writer
+    store: ReviewStore
+    tools: ToolLink
+    in_force: InForce
+    open_log: OpenLog
+    settings: ReviewSettings
+    erasure: Erasure
+
+    def __post_init__(self) -> None:
+        self._progress = self.erasure.progress
+        self._retention = timedelta(seconds=self.settings.content_retention or 0)
         self._writes: list[Write] = []
         self._rest: timedelta | None = timedelta()
 
@@ -87,25 +79,25 @@ class Batch:
             "recorder": self._wait_for_recorder,
             "notice": self._tell_gateways,
             "gateways": self._finish,
-        }[self._erasure.stage]()
+        }[self.erasure.stage]()
 
     async def _spare_unsettled(self) -> None:
         """Set aside runs with an open outcome before anything is erased. Later stages recheck."""
         survey, outage = Survey(), None
         try:
-            survey = await self._tools.survey(await chosen_runs.in_hand(self._pool, self._erasure))
+            survey = await self.tools.survey(await chosen_runs.in_hand(self.pool, self.erasure))
         except Unavailable as error:
             outage = await self._outage(error)
         async with self._committing() as transaction:
             if outage:
                 self._wait_for(outage)
                 return
-            unsettled = await erasing.unsettled_runs(transaction, self._erasure)
-            await chosen_runs.spare(transaction, self._erasure, unsettled + survey.unsettled)
+            unsettled = await erasing.unsettled_runs(transaction, self.erasure)
+            await chosen_runs.spare(transaction, self.erasure, unsettled + survey.unsettled)
             self._finish_stage()
 
     async def _withdraw_waiting(self) -> None:
-        ids = await erasing.waiting(self._pool, self._erasure, WITHDRAWN_AT_ONCE)
+        ids = await erasing.waiting(self.pool, self.erasure, WITHDRAWN_AT_ONCE)
         with suppress(Conflict):  # The next batch finds whichever of them still wait.
             await self._withdraw(ids)
         async with self._committing():
@@ -113,10 +105,10 @@ class Batch:
                 self._finish_stage()
 
     async def _erase_reviews(self) -> None:
-        erasure = self._erasure
+        erasure = self.erasure
         found, ids = await self._next_reviews()
         # A request that was on its way at first may have opened a review since.
-        await self._withdraw(await reviews.waiting_among(self._pool, ids))
+        await self._withdraw(await reviews.waiting_among(self.pool, ids))
         async with self._committing() as transaction:
             if erasure.spares_unsettled:
                 await pruning.lock_history(transaction)
@@ -133,23 +125,23 @@ class Batch:
 
     async def _next_reviews(self) -> tuple[list[Row], list[str]]:
         """Those that come next, and the ids of the ones among them to erase."""
-        erasure = self._erasure
+        erasure = self.erasure
         if erasure.node_exec_id:
             return [], [erasure.node_exec_id]
         if erasure.is_by_age:
             before = await self._before()
-            found = await erasing.next_old(self._pool, erasure, before, ERASED_AT_ONCE)
+            found = await erasing.next_old(self.pool, erasure, before, ERASED_AT_ONCE)
             quiet = (row for row in found if row["updated_at"] < before)
             due = [row for row in quiet if not erasing.ended_in(row).is_still_needed]
         else:
-            due = found = await erasing.next_covered(self._pool, erasure, ERASED_AT_ONCE)
+            due = found = await erasing.next_covered(self.pool, erasure, ERASED_AT_ONCE)
         return found, [row["node_exec_id"] for row in due]
 
     async def _erase_calls(self) -> None:
-        erasure, progress = self._erasure, self._progress
+        erasure, progress = self.erasure, self._progress
         calls = await self._ask_runner()
         ids = await self._also_held_here(calls.ids)
-        await self._withdraw(await reviews.waiting_among(self._pool, ids))
+        await self._withdraw(await reviews.waiting_among(self.pool, ids))
         async with self._committing() as transaction:
             await self._erase(transaction, ids)
             progress.run = progress.run or calls.run
@@ -165,8 +157,8 @@ class Batch:
                 self._finish_stage()
 
     async def _ask_runner(self) -> ErasedCalls:
-        erasure, progress = self._erasure, self._progress
-        if erasure.node_exec_id and await erasing.is_of_no_call(self._pool, erasure.node_exec_id):
+        erasure, progress = self.erasure, self._progress
+        if erasure.node_exec_id and await erasing.is_of_no_call(self.pool, erasure.node_exec_id):
             return ErasedCalls()
         runs = await self._runs()
         if erasure.is_by_runs and not runs:
@@ -182,32 +174,32 @@ class Batch:
         )
         progress.found_no_runner = False
         try:
-            return await self._tools.erase(calls)
+            return await self.tools.erase(calls)
         except Unavailable as error:
             return ErasedCalls(waiting_for=await self._outage(error))
 
     async def _outage(self, error: Unavailable) -> str | None:
         """What to wait for, unless this deployment seems to have no runner."""
-        if not (self._progress.has_tool_reviews or await runners.has_had_contact(self._pool)):
+        if not (self._progress.has_tool_reviews or await runners.has_had_contact(self.pool)):
             self._progress.found_no_runner = True
             return None
-        if self._erasure.is_by_age:
+        if self.erasure.is_by_age:
             log.warning("old_calls_not_erased", cause=str(error))
         return the_runner(error)
 
     async def _runs(self) -> list[RunName]:
-        erasure = self._erasure
-        return await chosen_runs.in_hand(self._pool, erasure) if erasure.is_by_runs else []
+        erasure = self.erasure
+        return await chosen_runs.in_hand(self.pool, erasure) if erasure.is_by_runs else []
 
     async def _also_held_here(self, call_ids: list[str]) -> list[str]:
         """The erased calls whose reviews, steps and records no other stage comes to."""
-        reviewed = await erasing.of_calls(self._pool, call_ids)
+        reviewed = await erasing.of_calls(self.pool, call_ids)
         # A call that was made just before the erasure may have got its review just after.
-        covered = {id for id, made_at in reviewed.items() if self._erasure.reaches(made_at)}
+        covered = {id for id, made_at in reviewed.items() if self.erasure.reaches(made_at)}
         return [id for id in call_ids if id not in covered]
 
     async def _erase_history(self) -> None:
-        erasure = self._erasure
+        erasure = self.erasure
         async with self._committing() as transaction:
             await pruning.lock_history(transaction)
             await chosen_runs.note_erased(transaction, erasure)
@@ -221,13 +213,13 @@ class Batch:
 
     async def _wait_for_recorder(self) -> None:
         """A recorder that is behind takes the person's new events for old ones, and drops them."""
-        began_at = self._erasure.created_at
+        began_at, is_recording = self.erasure.created_at, self.settings.run_retention > 0
         async with self._committing() as transaction:
-            if self._is_recording and not await history.has_passed(transaction, began_at):
+            if is_recording and not await history.has_passed(transaction, began_at):
                 self._wait_for(THE_RECORDER)
                 return
             await pruning.lock_history(transaction)
-            await history.doubt_runs(transaction, self._erasure)
+            await history.doubt_runs(transaction, self.erasure)
             self._finish_stage()
 
     async def _tell_gateways(self) -> None:
@@ -235,23 +227,23 @@ class Batch:
         notice = await self._notice()
         try:
             if notice:
-                async with asyncio.timeout(TELLING_SECONDS), self._open_log() as stream:
+                async with asyncio.timeout(TELLING_SECONDS), self.open_log() as stream:
                     await stream.write(Marker.carrying(notice))
         except (Unavailable, TimeoutError):
             self._wait_for("RabbitMQ, to tell the gateways")
         else:
             self._finish_stage()
-            if self._erasure.stage == "gateways":
+            if self.erasure.stage == "gateways":
                 self._rest = timedelta(seconds=FRESH_SECONDS)
         async with self._committing():
             pass
 
     async def _notice(self) -> Notice | None:
-        erasure, asked_at = self._erasure, self._erasure.created_at.timestamp()
+        erasure, asked_at = self.erasure, self.erasure.created_at.timestamp()
         if erasure.is_by_runs:
             runs = [(run.user_id, run.graph_exec_id) for run in await self._runs()]
             return Notice.of_runs(runs, asked_at) if runs else None
-        run = erasure.node_exec_id and await erasing.run_of(self._pool, erasure.node_exec_id)
+        run = erasure.node_exec_id and await erasing.run_of(self.pool, erasure.node_exec_id)
         return Notice.of(run.user_id if run else erasure.user_id, erasure.node_exec_id, asked_at)
 
     async def _finish(self) -> None:
@@ -259,16 +251,16 @@ class Batch:
             self._finish_stage()
 
     async def _withdraw(self, ids: Sequence[str]) -> None:
-        found = await self._store.load(ids) if ids else []
+        found = await self.store.load(ids) if ids else []
         for review in found:
-            review.end(withdrawal("erasure", self._erasure.actor, WITHDRAWN))
-        await self._store.save(*found)
+            review.end(withdrawal("erasure", self.erasure.actor, WITHDRAWN))
+        await self.store.save(*found)
 
     async def _erase(self, transaction: Queries, ids: list[str]) -> None:
         """All that this service holds under these ids, which may be reviews' or calls'."""
         if not ids:
             return
-        erasure = self._erasure
+        erasure = self.erasure
         await pruning.lock_history(transaction)
         if erasure.node_exec_id and not self._progress.run:
             run = await erasing.run_of(transaction, erasure.node_exec_id)
@@ -288,28 +280,28 @@ class Batch:
             steps=await history.drop_steps(transaction, ids),
             deliveries=await deliveries.drop_about(transaction, ids),
         )
-        windows = self._in_force.policies.windows
+        windows = self.in_force.policies.windows
         await erased_amounts.forget_past(transaction, windows, ERASED_AT_ONCE)
         self._progress.has_tool_reviews |= any(row["is_a_tools"] for row in erased)
 
     async def _before(self) -> datetime:
-        if self._erasure.is_by_age:
-            return await self._pool.now() - self._retention
-        return self._erasure.created_at
+        if self.erasure.is_by_age:
+            return await self.pool.now() - self._retention
+        return self.erasure.created_at
 
     def _wait_for(self, what: str) -> None:
         self._progress.waiting_for, self._rest = what, WHILE_WAITING
 
     def _finish_stage(self) -> None:
-        if self._erasure.finish_stage():
-            is_done = not self._erasure.is_by_age
+        if self.erasure.finish_stage():
+            is_done = not self.erasure.is_by_age
             self._rest = (
                 None if is_done else min(BETWEEN_SWEEPS, self._retention / 8 + WHILE_WAITING)
             )
 
     @asynccontextmanager
     async def _committing(self) -> AsyncIterator[Queries]:
-        async with self._writer.transaction(_SETTINGS) as (transaction, writes):
+        async with self.writer.transaction(_SETTINGS) as (transaction, writes):
             yield transaction
             writes += self._writes
-            await erasures.save(transaction, self._erasure, self._rest)
+            await erasures.save(transaction, self.erasure, self._rest)

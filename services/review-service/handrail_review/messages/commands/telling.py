@@ -52,7 +52,7 @@ async def tell_people(pool: Pool, in_force: InForce, offered: Collection[Address
 async def follow_access(pool: Pool, in_force: InForce) -> None:
     """Update the messages in Slack of those whose groups or delegations have changed.
 
-    They are looked for, since time alone ends a delegation and outdates a group.
+    No change announces that a delegation or a group has run out, so this polls.
     """
     async with pool.transaction() as transaction:
         if await queue.is_ours(transaction):

@@ -62,7 +62,7 @@ class Happening(NamedTuple):
     concerns_deputies: bool = False
     deputy: str | None = None
     giver: str | None = None
-    """Both are set, in place of a review, for a new delegation."""
+    """A new delegation has a `deputy` and a `giver`, and no review."""
 
     @property
     def is_a_change(self) -> bool:
