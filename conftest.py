@@ -2,8 +2,10 @@
 pytest_plugins = [
     "tests.harness.loop",
     "tests.harness.isolation",
+    "tests.harness.logs",
     "tests.harness.tiers",
     "tests.harness.supplies",
+    "tests.harness.pg_types",
     "tests.harness.servers",
     "tests.harness.commands",
     "tests.harness.checkers",

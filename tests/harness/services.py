@@ -3,14 +3,16 @@
 import asyncio
 import contextlib
 import time
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import jwt
 import pytest
+import uvicorn.server
 
 from handrail_cli.services import SERVICES
 from handrail_cli.stack.ports import HOST, free_port, is_free
-from tests.harness import eventually
+from handrail_service.process.server import Server
 from tests.harness.commands import environment_with, stop_and_show
 from tests.harness.forks import ForkedService
 
@@ -59,18 +61,46 @@ def token():
     return token
 
 
+class _PromptServer(Server):
+    """Is told when to stop, where uvicorn looks ten times a second."""
+
+    capture_signals = contextlib.nullcontext
+
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self.has_begun, self.must_stop = asyncio.Event(), asyncio.Event()
+
+    async def run_to_the_end(self):
+        try:
+            # uvicorn exits when an app cannot start, which would end the whole run.
+            with contextlib.suppress(SystemExit):
+                await self.serve()
+        finally:
+            self.has_begun.set()
+
+    async def main_loop(self):
+        self.has_begun.set()
+        while not (self.must_stop.is_set() or await self.on_tick(0)):
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(1):
+                    await self.must_stop.wait()
+
+
+def pytest_configure():
+    # A server that stops sleeps for a tenth of a second, up to three times, and tests stop 2,000.
+    hurried = {"sleep": lambda seconds: asyncio.sleep(seconds / 20)}
+    uvicorn.server.asyncio = SimpleNamespace(**vars(asyncio) | hurried)
+
+
 class _InProcess:
     def __init__(self):
         self.running = {}
 
     async def __call__(self, app, at=None, **uvicorn_options):
-        from handrail_service.process.server import Server
-
         port = urlsplit(at).port if at else free_port()
-        server = Server(app, HOST, port, **uvicorn_options)
-        server.capture_signals = contextlib.nullcontext
-        task = asyncio.create_task(self._serve(server))
-        await eventually(lambda: server.started or task.done())
+        server = _PromptServer(app, HOST, port, **uvicorn_options)
+        task = asyncio.create_task(server.run_to_the_end())
+        await asyncio.wait_for(server.has_begun.wait(), 60)
         if task.done():
             await task
             raise RuntimeError("The app did not start; see the captured log")
@@ -78,14 +108,9 @@ class _InProcess:
         self.running[url] = server, task
         return url
 
-    async def _serve(self, server):
-        # uvicorn exits when an app cannot start, which would end the whole run.
-        with contextlib.suppress(SystemExit):
-            await server.serve()
-
     async def stop(self, url):
         server, task = self.running.pop(url)
-        server.should_exit = True
+        server.must_stop.set()
         await asyncio.wait_for(task, 60)
 
 
