@@ -13,6 +13,7 @@ SHORT_PAUSES = {
     "erasure.jobs.TIDY_SECONDS": 0.2,
     "erasure.jobs.WHILE_WAITING": timedelta(seconds=0.1),
     "erasure.commands.erase.WHILE_WAITING": timedelta(seconds=0.1),
+    "erasure.commands.mentions.WHILE_WAITING": timedelta(seconds=0.1),
     "runs.jobs.intake.TICK_SECONDS": 0.25,
     "runs.jobs.recorder.TICK_SECONDS": 0.25,
     "runs.jobs.recorder.GATHER_SECONDS": 0.01,
