@@ -1,5 +1,7 @@
 """What an operator watches."""
 
+from functools import cache
+
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from handrail.models import OperationStatus as Status
@@ -12,12 +14,13 @@ Census = list[tuple[Status, str, int]]
 
 class Metrics:
     def __init__(self, registry: CollectorRegistry) -> None:
-        self._calls = Counter(
+        calls = Counter(
             "handrail_tool_calls",
             "Calls that ended in this process: by final status, or `refused` before they began",
             ["tool", "outcome"],
             registry=registry,
         )
+        self._calls_of = cache(calls.labels)
         self._operations = Gauge(
             "handrail_tool_operations",
             "Stored calls on all replicas that are unfinished, or unknown and not yet settled",
@@ -33,7 +36,7 @@ class Metrics:
         self.show([])
 
     def count(self, tool: str, outcome: str) -> None:
-        self._calls.labels(tool, outcome).inc()
+        self._calls_of(tool, outcome).inc()
 
     def show(self, census: Census) -> None:
         for status in _OPEN:

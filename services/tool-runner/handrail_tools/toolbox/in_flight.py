@@ -60,7 +60,8 @@ class InFlight:
                 if attempt.tool.read_only and not dispatch.ended.done():
                     dispatch.interrupt("cancelled", "its caller left")
         session_id, limit = context.session.session_id, self._settings.max_tool_output_bytes
-        return replace(ending, output=within_limit(ending.output, session_id, limit))
+        output = within_limit(ending.output, session_id, limit)
+        return ending if output is ending.output else replace(ending, output=output)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

@@ -47,13 +47,16 @@ class Orders:
         self._tasks[order.id] = asyncio.create_task(self._answer(order))
 
     async def _answer(self, order: Check | Complete | Run) -> None:
+        # Another tool's crash must not take the result of a write with it.
+        is_a_write = isinstance(order, Run) and order.begin_by is not None
+        say = self._link.say if is_a_write else self._link.say_soon
         try:
-            self._link.say(await self._report_on(order, self._tools[order.tool]))
+            say(await self._report_on(order, self._tools[order.tool]))
         except BaseException as error:  # Even an exit, which must not end the other calls.
             cause = f"it was interrupted by {type(error).__name__}"
             if not (order.id in self._calls and self._calls[order.id].is_abandoned):
                 cause += f" (incident {results.log_incident(order.tool, error)})"
-            self._link.say(messages.Interrupted(order.id, cause))
+            say(messages.Interrupted(order.id, cause))
         finally:
             del self._tasks[order.id]
             self._calls.pop(order.id, None)
