@@ -121,6 +121,8 @@ def _is_own(found: Review | Operation, context: ToolContext) -> bool:
     is_agents = found.agent == context.agent or not context._only_own
     if isinstance(found, Review):
         node_id, connection = found.node_id, found.connection.name if found.connection else None
+    elif context._key and found.is_too_wide_for(context._key):
+        return False
     else:
         node_id, connection = found.tool_name, found.connection
     is_covered = context._key is None or covers(context._key, node_id, connection)

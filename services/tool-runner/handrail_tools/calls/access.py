@@ -42,6 +42,8 @@ class Principal:
 
 def may_read(operation: Operation, caller: Caller) -> bool:
     if caller.key:
+        if operation.is_too_wide_for(caller.key):
+            return False
         whose = operation.agent, operation.user_id
         return reaches(caller.key, *whose, operation.tool_name, operation.connection)
     is_owner = caller.is_user and caller.user_id == operation.user_id

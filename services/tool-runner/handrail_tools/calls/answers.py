@@ -58,6 +58,9 @@ def repeated(
     if who.key and stored.agent != who.agent:
         detail = "This tool_call_id was already used in this session, by another agent"
         raise ApiError(409, "call_changed", detail)
+    if who.key and stored.is_too_wide_for(who.key):
+        detail = "This tool_call_id was already used in this session, with a wider key"
+        raise ApiError(409, "call_changed", detail)
     if stored.fingerprint != fingerprint and not stored.erased_by:
         detail = (
             "This tool_call_id was already used in this session, with another name or arguments"

@@ -40,8 +40,9 @@ def open_operation(accepted: Accepted, fingerprint: str, join: Join | None) -> O
     terms = terms_for(offer, call.context) if offer.reviewed else {}
     if account:  # Even with no review, since a policy may come while the call is queued.
         terms["connection"] = account.shown.model_dump()
-    if offer.source == BUILT_IN and accepted.who.key:
-        terms[KEY_SCOPE] = accepted.who.key.model_dump(include={"nodes", "connections"})
+    if offer.source == BUILT_IN and accepted.who.agent:
+        key = accepted.who.key
+        terms[KEY_SCOPE] = key.model_dump(include={"nodes", "connections"}) if key else {}
     return Operation(
         id=uuid.uuid4().hex,
         user_id=accepted.who.user_id,

@@ -106,6 +106,8 @@ def _encoded(event: dict[str, Any], settings: ToolsSettings) -> bytes:
 def _event(operation: Operation) -> dict[str, Any]:
     """A `NodeExecutionEvent`. Its parts are checked already, so it skips the slower model."""
     outputs = {"result": [jsontext.loads_trusted(operation.output)]} if operation.output else {}
+    if outputs and operation.key_scope is not None:
+        outputs["result"][0].pop("data", None)  # Run history would show it to a narrower key.
     event = {
         "event_type": ExecutionEventType.NODE_EXEC_UPDATE,
         # Not the version, which comes round again if the database is restored.

@@ -15,7 +15,7 @@ from handrail_tools.operations.versions import Identity
 from handrail_tools.toolbox.ending import Ending
 from handrail_tools.toolbox.output_limit import within_limit
 
-# Among the `review_terms` of a built-in tool's call: what bounds the key that made it.
+# Among the `review_terms` of an agent's call of a built-in tool: what bounds its key, if any.
 KEY_SCOPE = "key_scope"
 LAPSED = "the server that ran it crashed or lost its connection"
 _MAY_BECOME = {
@@ -101,6 +101,20 @@ class Operation(Struct, frozen=True, kw_only=True):
         """The name of its tool's, for as long as its content is kept."""
         name: str | None = (self.review_terms or {}).get("connection", {}).get("name")
         return name
+
+    @property
+    def key_scope(self) -> dict[str, list[str]] | None:
+        scope: dict[str, list[str]] | None = (self.review_terms or {}).get(KEY_SCOPE)
+        return scope
+
+    def is_too_wide_for(self, key: Key) -> bool:
+        """Whether it is a built-in read whose result may hold what `key` could not have read."""
+        if (scope := self.key_scope) is None:
+            return False
+        if not scope:
+            return True
+        has_its_nodes = "*" in key.nodes or set(scope["nodes"]) <= set(key.nodes)
+        return not (has_its_nodes and set(scope["connections"]) <= set(key.connections))
 
     @property
     def has_lapsed(self) -> bool:
@@ -246,7 +260,7 @@ class Operation(Struct, frozen=True, kw_only=True):
 
     def tool_context(self) -> ToolContext:
         session = ChatSession(session_id=self.session_id, user_id=self.user_id)
-        scope = (self.review_terms or {}).get(KEY_SCOPE)
+        scope: Any = self.key_scope
         return ToolContext(
             self.user_id,
             session,
