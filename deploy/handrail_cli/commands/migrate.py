@@ -12,7 +12,6 @@ from handrail_service.continuity.guard import ELSEWHERE, REMEDY
 from handrail_service.storage.database import Database
 from handrail_service.storage.roles import admit
 from handrail_tools.restores import commands as calls
-from handrail_tools.settings import ToolsSettings
 
 _RECOVERED = """\
 Unfinished tool calls marked as unknown, for an admin to settle: {calls}
@@ -56,10 +55,8 @@ async def command(after_restore: bool, moved: bool) -> None:
     click.echo("The database is up to date.")
     with closing(Database(url, pool_size=1)) as database:
         if after_restore:
-            # Only the default limits on an event are read, so no service's secret is needed.
-            settings = ToolsSettings.model_construct()  # type: ignore[call-arg]
-            counts = await reviews.recover(database, settings)
-            click.echo(_RECOVERED.format(calls=await calls.recover(database, settings), **counts))
+            counts = await reviews.recover(database)
+            click.echo(_RECOVERED.format(calls=await calls.recover(database), **counts))
         elif moved:
             await reviews.note_move(database)
             await calls.note_move(database)

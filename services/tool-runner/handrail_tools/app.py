@@ -42,6 +42,7 @@ from handrail_tools.mcp_endpoint.routes import McpEndpoint
 from handrail_tools.mcp_servers.config import resources_of
 from handrail_tools.mcp_servers.servers import UpstreamServers
 from handrail_tools.metrics import Metrics
+from handrail_tools.operations.change import Limits
 from handrail_tools.operations.storage.saving import WAKEUP_CHANNEL
 from handrail_tools.operations.storage.store import QUEUE_GREW, OperationStore
 from handrail_tools.origins import Origins
@@ -87,7 +88,8 @@ def create_app(settings: ToolsSettings) -> Starlette:
     continuity = Continuity(settings, database, schema.continuity)
     wakeups = Wakeups(settings.listening_url, WAKEUP_CHANNEL, health)
     relay = Relay(database, schema.outbox, settings.amqp_url, health)
-    store = OperationStore(database, settings, metrics.count)
+    limits = Limits(settings.max_event_bytes, settings.max_json_depth, settings.tool_lease)
+    store = OperationStore(database, limits, metrics.count)
     store.after_commit(continuity.note_change)
     store.after_commit(relay.wake)
     watcher = Watcher(store, wakeups, settings.max_tool_waiters)

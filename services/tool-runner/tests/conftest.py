@@ -26,7 +26,7 @@ async def shop(tmp_path, monkeypatch, environment, token, serve, spawn):
 async def store(environment):
     settings = ToolsSettings.from_environment()
     with closing(Database(settings.database_url, 4)) as database:
-        yield OperationStore(database, settings)
+        yield OperationStore(database, change.Limits(lease=settings.tool_lease))
 
 
 @pytest.fixture

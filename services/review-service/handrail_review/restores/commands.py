@@ -1,6 +1,7 @@
 """What an operator says of a database that is in doubt, and an admin's word that ends the hold."""
 
 from handrail.models import AuditEvent
+from handrail.models.events import MAX_EVENT_BYTES
 from handrail_review.audit import storage as audit
 from handrail_review.audit.records import SYSTEM, record, user
 from handrail_review.deliveries.addresses import AddressBook
@@ -14,7 +15,6 @@ from handrail_review.reviews.grant import revocation
 from handrail_review.reviews.storage.changes import STATEMENTS, writes_of
 from handrail_review.schema import continuity
 from handrail_review.slack.commands.links import end_all_links
-from handrail_service.configuration.settings import RestServiceSettings
 from handrail_service.identity.callers import Caller
 from handrail_service.storage.database import Database
 from handrail_service.storage.writer import Writer
@@ -31,11 +31,11 @@ async def note_move(database: Database) -> None:
         )
 
 
-async def recover(database: Database, settings: RestServiceSettings) -> dict[str, int]:
+async def recover(database: Database) -> dict[str, int]:
     """Take back all that may have been used since the backup, and count it."""
     writer = Writer(database, STATEMENTS)
     await continuity.hold(database)
-    approvals = await _use_up_approvals(database, writer, settings)
+    approvals = await _use_up_approvals(database, writer)
     async with writer.transaction() as (transaction, writes):
         grants = await storage.revoke_grants(transaction)
         waiting = await storage.flag_waiting(transaction)
@@ -53,11 +53,9 @@ async def recover(database: Database, settings: RestServiceSettings) -> dict[str
     return counts
 
 
-async def _use_up_approvals(
-    database: Database, writer: Writer, settings: RestServiceSettings
-) -> int:
+async def _use_up_approvals(database: Database, writer: Writer) -> int:
     # Only browsers are told of an outcome, so no addresses are needed.
-    announcer = Announcer(AddressBook(), "", 0, settings.max_event_bytes)
+    announcer = Announcer(AddressBook(), "", 0, MAX_EVENT_BYTES)
     count = position = 0
     while unclaimed := await storage.unclaimed_approvals(database, position, _BATCH):
         for review in unclaimed.values():

@@ -7,7 +7,6 @@ from contextlib import closing
 from handrail_review.messages.jobs import teller
 from handrail_review.restores.commands import recover
 from handrail_review.reviews.storage.store import ReviewStore
-from handrail_review.settings import ReviewSettings
 from handrail_review.slack.commands import presses
 from handrail_service.storage.database import Database
 from handrail_service.storage.writer import Conflict
@@ -308,7 +307,7 @@ async def test_an_account_that_is_no_longer_theirs_loses_its_messages(office, da
     # Any of them may have ended theirs after the backup.
     code = (await office.call("unlinks", "POST", "/slack/link"))["code"]
     with closing(Database(database_url, 1)) as database:
-        counts = await recover(database, ReviewSettings.model_construct())
+        counts = await recover(database)
     assert (counts["delegations"], counts["slack_links"]) == (1, 2)
     assert await kept() == [1, 1, 1, 1]
     await slack.press("stays", approve)

@@ -3,7 +3,7 @@
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from handrail import jsontext, tracing
 from handrail.errors import InvalidData
@@ -15,14 +15,13 @@ from handrail.models import (
     ReviewStatus,
 )
 from handrail.models import OperationStatus as Status
-from handrail.models.events import ENVELOPE_DEPTH, truncate_event
+from handrail.models.events import ENVELOPE_DEPTH, MAX_EVENT_BYTES, truncate_event
 from handrail.models.tools import CHAT
 from handrail_service.internal.call_records import AUDIT_LANE
 from handrail_service.outbox.messages import EVENTS_LANE, RESUME_LANE, Outgoing
 from handrail_tools.operations.auditing import brief, call_record
 from handrail_tools.operations.operation import Operation
 from handrail_tools.operations.versions import CONNECTION_CHANGED, TOOL_CHANGED
-from handrail_tools.settings import ToolsSettings
 
 REVIEW_LANE = "review"
 WITHDRAW = b"withdraw"
@@ -49,6 +48,13 @@ _NODE_STATUS = {
 }
 
 
+class Limits(NamedTuple):
+    event_bytes: int = MAX_EVENT_BYTES
+    json_depth: int = jsontext.MAX_DEPTH
+    lease: float = 0
+    """Seconds. Only a process that runs calls needs one."""
+
+
 @dataclass(frozen=True, slots=True)
 class Change:
     """All of it is stored in one transaction, or none of it is."""
@@ -59,9 +65,9 @@ class Change:
     """Seconds until its lease ends, or until its review is next read."""
 
 
-def change_of(operation: Operation, settings: ToolsSettings) -> Change:
+def change_of(operation: Operation, limits: Limits) -> Change:
     trace = tracing.current() or operation.trace
-    event = _encoded(_event(operation), settings)
+    event = _encoded(_event(operation), limits)
     messages = [Outgoing(EVENTS_LANE, operation.user_id, event, trace=trace)]
     if report := _report(operation):
         messages.append(Outgoing(REVIEW_LANE, operation.id, report, operation.id, trace))
@@ -70,7 +76,7 @@ def change_of(operation: Operation, settings: ToolsSettings) -> Change:
         messages.append(Outgoing(AUDIT_LANE, operation.id, record, operation.id, trace))
     if operation.status.is_final:
         messages.append(_resume(operation, trace))
-    due_in = {Status.RUNNING: settings.tool_lease, Status.AWAITING_REVIEW: REVIEW_RETRY_SECONDS}
+    due_in = {Status.RUNNING: limits.lease, Status.AWAITING_REVIEW: REVIEW_RETRY_SECONDS}
     return Change(operation, messages, due_in.get(operation.status))
 
 
@@ -93,12 +99,12 @@ def _resume(operation: Operation, trace: str | None) -> Outgoing:
     return Outgoing(RESUME_LANE, "", jsontext.dumps(message), trace=trace)
 
 
-def _encoded(event: dict[str, Any], settings: ToolsSettings) -> bytes:
+def _encoded(event: dict[str, Any], limits: Limits) -> bytes:
     """An event that the gateway would skip, as too large or deep, goes without its data."""
     line = jsontext.dumps(event)
-    if len(line) <= settings.max_event_bytes:
+    if len(line) <= limits.event_bytes:
         with suppress(InvalidData):
-            jsontext.loads(line, settings.max_json_depth + ENVELOPE_DEPTH)
+            jsontext.loads(line, limits.json_depth + ENVELOPE_DEPTH)
             return line
     return jsontext.dumps(truncate_event(event))
 

@@ -121,8 +121,8 @@ class Operation(Struct, frozen=True, kw_only=True):
         """Whether it is unknown only for its runner's silence. That one may know it unsent."""
         if self.status is not Status.UNKNOWN or self.output is None or self.erased_by:
             return False
-        said: str = jsontext.loads_trusted(self.output)["message"]
-        return said == results.outcome_unknown(self.tool_name, LAPSED)["message"]
+        said = jsontext.loads_trusted(self.output)["message"]
+        return bool(said == results.outcome_unknown(self.tool_name, LAPSED)["message"])
 
     def await_review(self, **changes: Any) -> Self:
         """Ask on other terms, as a call may until its review exists."""

@@ -13,7 +13,7 @@ import runner_tools
 from handrail.models import NodeExecutionEvent, OperationStatus
 from handrail_service.process.health import Health
 from handrail_service.storage.writer import Conflict
-from handrail_tools.operations.change import change_of
+from handrail_tools.operations.change import Limits, change_of
 from handrail_tools.operations.operation import LAPSED
 from handrail_tools.restrictions.commands import KnownStops
 from handrail_tools.restrictions.stops import Stops
@@ -112,11 +112,7 @@ def test_an_event_fits_its_model_and_loses_its_data_only_past_the_limits():
     def event_with(data):
         output = {"type": "result", "message": "", "data": data}
         record = queued_call("send").start().end(OperationStatus.SUCCEEDED, output)
-        return json.loads(
-            change_of(record, ToolsSettings.model_construct(max_event_bytes=10_000))
-            .messages[0]
-            .body
-        )
+        return json.loads(change_of(record, Limits(event_bytes=10_000)).messages[0].body)
 
     event = event_with("\x00")
     assert NodeExecutionEvent(**event).model_dump(mode="json") == event

@@ -13,11 +13,10 @@ from handrail_service.storage.groups import Groups
 from handrail_service.storage.pages import Page
 from handrail_service.storage.sql import equal
 from handrail_service.storage.writer import ALONE, MAX_SHARED_BYTES, SHARED_LOCK_TIMEOUT, Conflict
-from handrail_tools.operations.change import change_of
+from handrail_tools.operations.change import Limits, change_of
 from handrail_tools.operations.operation import Claim, Operation, now
 from handrail_tools.operations.storage import saving, table
 from handrail_tools.operations.storage.saving import Save, Saved
-from handrail_tools.settings import ToolsSettings
 
 # The keys that wake a replica, beside operation ids.
 QUEUE_GREW = "queue"
@@ -31,13 +30,13 @@ class OperationStore:
     def __init__(
         self,
         database: Database,
-        settings: ToolsSettings,
+        limits: Limits,
         count: Callable[[str, str], None] = lambda *_: None,
     ) -> None:
         """`count` is given the tool and the status of each call that ends."""
         self.database = database
         self._count = count
-        self._settings = settings
+        self._limits = limits
         self._groups = Groups(self._commit_group)
         self._listeners: list[Listener] = []
 
@@ -165,5 +164,5 @@ class OperationStore:
 
     def _save_of(self, operation: Operation, is_new: bool, wakes: str | None = None) -> Save:
         is_queued = operation.status is Status.QUEUED
-        change = change_of(operation, self._settings)
+        change = change_of(operation, self._limits)
         return Save(change, is_new, QUEUE_GREW if is_queued else wakes)
