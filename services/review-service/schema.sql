@@ -14,32 +14,37 @@ CREATE FUNCTION seal_audit_records(most integer) RETURNS integer
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
+    SET enable_hashjoin TO 'off'
+    SET enable_mergejoin TO 'off'
+    SET jit TO 'off'
     AS $$
-    DECLARE
-        head_seq bigint;
-        head_hash bytea;
-        unsealed record;
-        sealed integer := 0;
-        bytes bigint := 0;
-    BEGIN
-        PERFORM pg_advisory_xact_lock(hashtext('audit_records'));
-        SELECT seq, hash INTO head_seq, head_hash FROM audit_records
-        WHERE seq IS NOT NULL ORDER BY seq DESC LIMIT 1;
-        head_seq := coalesce(head_seq, 0);
-        head_hash := coalesce(head_hash, decode(repeat('00', 32), 'hex'));
-        FOR unsealed IN
-            SELECT id, body FROM audit_records
-            WHERE seq IS NULL ORDER BY id LIMIT most
-        LOOP
-            sealed := sealed + 1;
-            head_hash := sha256(head_hash || convert_to(unsealed.body, 'UTF8'));
-            UPDATE audit_records SET seq = head_seq + sealed, hash = head_hash
-            WHERE id = unsealed.id;
-            bytes := bytes + octet_length(unsealed.body);
-            EXIT WHEN bytes > 64 * 1024 * 1024;
-        END LOOP;
-        RETURN sealed;
-    END $$;
+DECLARE
+    head_seq bigint;
+    head_hash bytea;
+    unsealed record;
+    ids bigint[] := '{}';
+    hashes bytea[] := '{}';
+    bytes bigint := 0;
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtext('audit_records'));
+    SELECT seq, hash INTO head_seq, head_hash FROM audit_records
+    WHERE seq IS NOT NULL ORDER BY seq DESC LIMIT 1;
+    head_seq := coalesce(head_seq, 0);
+    head_hash := coalesce(head_hash, decode(repeat('00', 32), 'hex'));
+    FOR unsealed IN
+        SELECT id, body FROM audit_records
+        WHERE seq IS NULL ORDER BY id LIMIT most
+    LOOP
+        head_hash := sha256(head_hash || convert_to(unsealed.body, 'UTF8'));
+        ids := array_append(ids, unsealed.id);
+        hashes := array_append(hashes, head_hash);
+        bytes := bytes + octet_length(unsealed.body);
+        EXIT WHEN bytes > 64 * 1024 * 1024;
+    END LOOP;
+    UPDATE audit_records AS stored SET seq = head_seq + place, hash = link.hash
+    FROM unnest(ids, hashes) WITH ORDINALITY AS link (id, hash, place) WHERE stored.id = link.id;
+    RETURN cardinality(ids);
+END $$;
 
 -- account_holders
 CREATE TABLE account_holders (
