@@ -14,6 +14,7 @@ from starlette.applications import Starlette
 
 from handrail_service.configuration.settings import ServiceSettings
 from handrail_service.process.logs import configure_logging
+from handrail_service.process.protocol import OnePacketProtocol
 from handrail_service.process.traces import export_traces
 
 # Draining has ended waits and running work by now, so what remains is brief.
@@ -31,6 +32,7 @@ class Server(uvicorn.Server):
         self, app: Starlette, host: str, port: int, drain_timeout: float = 25, **options: Any
     ) -> None:
         defaults: dict[str, Any] = {
+            "http": OnePacketProtocol,
             "log_config": None,
             "access_log": False,
             "server_header": False,
