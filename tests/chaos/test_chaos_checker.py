@@ -147,6 +147,14 @@ def test_a_call_is_unknown_only_if_it_was_sent_or_its_runner_was_lost():
     assert kinds(unsent) == {Kind.DOUBT}
 
 
+def test_only_a_fault_excuses_an_unknown_that_is_later_corrected():
+    evidence = ending_as("failed", "outcome_unknown", fails="declined")
+    find(evidence.journal, what="result")["time"] = 610
+    assert kinds(evidence) == {Kind.MISREPORTED}
+    evidence.journal += [{"what": w, "target": "tools-1", "time": 601} for w in ("fault", "healed")]
+    assert kinds(evidence) == set()
+
+
 def test_recovered_false_excuses_its_own_gap_and_no_other():
     evidence = story()
     find(evidence.journal, what="subscribed").update(recovered=False)

@@ -75,6 +75,13 @@ class Call:
         return started_at and seconds_of(started_at)
 
     @property
+    def doubted_at(self):
+        """When its caller was first told `unknown`, if the call has since ended otherwise."""
+        answers = self.notes["answer"] + self.notes["result"]
+        doubts = [note for note in answers if note["output"]["type"] == "outcome_unknown"]
+        return min(note["time"] for note in doubts) if doubts and self.status != "unknown" else None
+
+    @property
     def has_approvals(self):
         """By the reviewers' own account too."""
         meant = {vote["voter"] for vote in self.notes["vote"] if vote["approved"]}
@@ -112,7 +119,9 @@ class Call:
             and self.review["status"] in allowed
             and not self.is_refused_with_cause
         ):
-            cancelled = self.status == "cancelled" and self.may_be_cancelled
+            # One that is cancelled just as a runner takes it fails, unsent.
+            is_withdrawn = self.status == "failed" and self.notes["cancel"] and not self.dispatches
+            cancelled = is_withdrawn or (self.status == "cancelled" and self.may_be_cancelled)
             if not cancelled and self.status not in allowed[self.review["status"]]:
                 yield (
                     Kind.LOST_DECISION,
@@ -154,6 +163,8 @@ class Call:
         ids = {each.get("operation_id") for each in [*self.outputs, *self.operations]} - {None}
         if len(ids) > 1:
             yield Kind.MISREPORTED, f"it has several operations: {sorted(ids)}"
+        if self.doubted_at:
+            told.discard("outcome_unknown")  # `doubts` checks that a fault was the cause.
         for said in told - self.may_be_refused_as if self.is_refused_with_cause else told:
             if said != OUTPUT_TYPES.get(self.status, self.status):
                 yield Kind.MISREPORTED, f"its caller was told {said}, and it is {self.status}"

@@ -14,6 +14,8 @@ def doubts(evidence, calls):
     faults = [span for span in outages(evidence) if span[2].startswith(("tools", "postgres"))]
     crashes = [(d["time"], d["time"]) for d in evidence.dispatches if d.get("fails") in CRASHES]
     for call in calls:
+        if (at := call.doubted_at) and not any(_is_near(at, *span[:2]) for span in faults):
+            yield Kind.MISREPORTED, f"{call}: with no fault, it was unknown and then {call.status}"
         if call.status != "unknown" or call.dispatches:
             continue
         if not (at := call.claimed_at):
