@@ -10,6 +10,7 @@ from handrail.models.people import Channel
 from handrail_review.deliveries.addresses import MAIL, SLACK, Address, Reason
 from handrail_review.person import Person
 from handrail_review.reviews.announcer import turn_of
+from handrail_review.reviews.places import may_approve
 from handrail_review.reviews.review import Review
 
 
@@ -43,7 +44,7 @@ class Notice(BaseModel, frozen=True):
 
 
 def must_act(review: Review, person: Person) -> bool:
-    return review.is_waiting and review.may_decide(person) and not review.has_voted(person)
+    return review.is_waiting and may_approve(review, person) and not review.has_voted(person)
 
 
 def principals_asked(review: Review) -> set[str]:

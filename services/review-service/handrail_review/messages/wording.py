@@ -7,6 +7,7 @@ from typing import NamedTuple
 from handrail import models
 from handrail_review.deliveries.addresses import Reason
 from handrail_review.person import Person
+from handrail_review.reviews.places import may_approve
 from handrail_review.reviews.review import Review
 from handrail_review.reviews.wording import caution, deadline, inert, stage_of
 
@@ -47,7 +48,9 @@ def particulars(review: models.Review, as_deputy: bool = False) -> list[str]:
 
 
 def is_asked_as_deputy(review: Review, person: Person) -> bool:
-    return review.may_decide(person) and not review.may_decide(replace(person, stands_in_for=()))
+    return may_approve(review, person) and not may_approve(
+        review, replace(person, stands_in_for=())
+    )
 
 
 def summary(reviews: Sequence[Review], may_be_more: bool) -> Words:

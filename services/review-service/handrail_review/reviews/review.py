@@ -1,4 +1,4 @@
-"""A review, and what becomes of it. `voting` has the rules for ballots."""
+"""A review, and what becomes of it. `places` says who may vote, and `voting` counts ballots."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Mapping
@@ -286,38 +286,6 @@ class Review:
             return policies.judge_question
         return policies.judge_for_a_person if self.is_for_people_only else policies.judge
 
-    def is_visible_to(self, person: Person) -> bool:
-        is_named = not person.principals.isdisjoint(self.audience)
-        return person.user_id == self.user_id or is_named or bool(self.givers_of(person))
-
-    def givers_of(self, person: Person) -> list[Person]:
-        """Its reviewers for whom a person stands in, which they do only while it waits."""
-        terms = self.terms
-        if not (person.stands_in_for and terms.allow_delegation and self.is_waiting):
-            return []
-        if one_person(person.user_id) == one_person(self.user_id) and not terms.allow_owner:
-            return []
-        asked = self.asked_so_far
-        return [giver for giver in person.stands_in_for if terms.admit(giver, self.user_id, asked)]
-
-    def place_for(self, person: Person, approves: bool) -> Person | None:
-        """In whose place a person may vote so: their own if they can, or else a giver's."""
-        if self._lets(person, approves):
-            return person
-        givers = [giver for giver in self.givers_of(person) if self._lets(giver, approves)]
-        others = [vote for vote in self.votes if not vote.was_cast_by(person)]
-        free = [giver for giver in givers if not any(vote.is_by(giver) for vote in others)]
-        if approves:
-            return None if self.approved_earlier(person) else next(iter(free), None)
-        return next(iter(free or givers), None)
-
-    def may_decide(self, person: Person) -> bool:
-        """Whether a person may approve in this stage. Nobody approves in two."""
-        return self.place_for(person, approves=True) is not None
-
-    def may_reject(self, person: Person) -> bool:
-        return self.place_for(person, approves=False) is not None
-
     def has_voted(self, person: Person) -> bool:
         return any(vote.is_by(person) for vote in self.votes)
 
@@ -459,13 +427,6 @@ class Review:
 
     def _has_recorded(self, *events: AuditEvent) -> bool:
         return any(entry.event in events for entry in self.entries)
-
-    def _lets(self, person: Person, approves: bool) -> bool:
-        """In their own right."""
-        if self.approved_earlier(person):
-            return not approves
-        asked = self.panel if approves else self.asked_so_far
-        return self.terms.admit(person, self.user_id, asked)
 
     def _after(self, seconds: float | None) -> datetime | None:
         return None if seconds is None else self.now + timedelta(seconds=seconds)

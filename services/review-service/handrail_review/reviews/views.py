@@ -9,6 +9,7 @@ from handrail.models import Resolution, ReviewStatus
 from handrail_review.person import READS_ALL, one_person, person
 from handrail_review.policies.terms import Terms
 from handrail_review.reviews.grant import GrantDetail, Standing, state_of
+from handrail_review.reviews.places import givers_of, is_visible_to, may_reject, place_for
 from handrail_review.reviews.review import Review
 from handrail_review.reviews.wording import link_to
 from handrail_service.identity.agents import reaches
@@ -25,7 +26,7 @@ def may_read(review: Review, caller: Caller) -> bool:
     if caller.key:
         connection = review.connection.name if review.connection else None
         return reaches(caller.key, review.agent, review.user_id, review.node_id, connection)
-    return caller.kind in READS_ALL or review.is_visible_to(person(caller))
+    return caller.kind in READS_ALL or is_visible_to(review, person(caller))
 
 
 def show(review: Review, caller: Caller = AN_ADMIN) -> models.Review:
@@ -35,11 +36,11 @@ def show(review: Review, caller: Caller = AN_ADMIN) -> models.Review:
 def shown(review: Review, caller: Caller) -> dict[str, Any]:
     """`models.Review` as plain data, which the busiest routes send without building the model."""
     who = None if caller.user_id is None else person(caller)
-    place = review.place_for(who, approves=True) if who and caller.may_decide else None
+    place = place_for(review, who, approves=True) if who and caller.may_decide else None
     sees_all = sees_evidence(review, caller)
     is_owner = who is not None and one_person(who.user_id) == one_person(review.user_id)
     hides_voters = (
-        is_owner and not (who and review.may_reject(who)) and caller.kind not in Kind.OVERSEER
+        is_owner and not (who and may_reject(review, who)) and caller.kind not in Kind.OVERSEER
     )
     # An agent may be in the hands of its run's owner, and needs no names.
     hides_voters |= caller.key is not None
@@ -73,7 +74,7 @@ def shown(review: Review, caller: Caller) -> dict[str, Any]:
 
 def sees_evidence(review: Review, caller: Caller) -> bool:
     """Facts, totals and marks tell of other people's requests, so the requester never sees them."""
-    if caller.may_decide and review.givers_of(person(caller)):
+    if caller.may_decide and givers_of(review, person(caller)):
         return True
     return oversees_or_reviews(
         caller, review.terms, review.user_id, review.audience, review.resolution

@@ -7,6 +7,7 @@ from handrail_review.policies.terms import Terms
 from handrail_review.reviews import editing, refusals
 from handrail_review.reviews.ballots import Ballot, CastVote, Findings, Ruling
 from handrail_review.reviews.grant import LONGEST_GRANT, grants_for
+from handrail_review.reviews.places import givers_of, may_approve, place_for
 from handrail_review.reviews.review import Review
 
 _CANCELLERS = {
@@ -26,7 +27,7 @@ def count(review: Review, ballot: Ballot) -> None:
         return
     findings = ballot.findings or Findings(facts=review.facts)
     terms = _admit(review, ballot, findings if is_edit else None)
-    place = review.place_for(voter, item.approved) or voter
+    place = place_for(review, voter, item.approved) or voter
     if place is not voter:  # A deputy may go on reading what they had a hand in.
         review.invite((f"user:{voter.user_id}",))
     if is_edit:
@@ -35,15 +36,15 @@ def count(review: Review, ballot: Ballot) -> None:
         review.revise = item.revise
         _cast(review, ballot, place)
         review.end(Ruling(Resolution.REVIEWER, False, user(voter.user_id), item.message))
-    elif still := review.place_for(voter, True):  # An edit can take it out of its editor's hands.
+    elif still := place_for(review, voter, True):  # An edit can take it out of its editor's hands.
         _approve(review, ballot, still)
 
 
 def check_may_vote(review: Review, voter: Person, approves: bool) -> None:
     # Whoever repeats a vote of an earlier stage is told how the review has ended since.
     has_had_their_say = not review.is_waiting and review.has_voted(voter)
-    if review.place_for(voter, approves) is None and not has_had_their_say:
-        if approves and (giver := next(filter(review.has_voted, review.givers_of(voter)), None)):
+    if place_for(review, voter, approves) is None and not has_had_their_say:
+        if approves and (giver := next(filter(review.has_voted, givers_of(review, voter)), None)):
             raise refusals.not_yours(review.node_exec_id, f"decide; {giver.user_id} has a vote")
         raise refusals.not_yours(review.node_exec_id, f"decide{_rule(review)}")
     if not review.is_waiting:
@@ -141,7 +142,7 @@ def _approve(review: Review, ballot: Ballot, place: Person) -> None:
 
 def _groups_needed(review: Review, voter: Person) -> list[str]:
     """Those that let a person decide; none if they could without any."""
-    if review.may_decide(Person(voter.user_id)):
+    if may_approve(review, Person(voter.user_id)):
         return []
     return sorted(group for group in voter.groups if f"group:{group}" in review.panel)
 
@@ -153,7 +154,7 @@ def _is_repeat(review: Review, voter: Person, item: ActionItem) -> bool:
     sends_data = item.reviewed_data is not None
     if any(vote.is_by(voter) and vote.approved == item.approved for vote in review.votes):
         return review.is_waiting or _agrees(review, item.approved)
-    if review.place_for(voter, item.approved) is None:
+    if place_for(review, voter, item.approved) is None:
         # An edit that took the review out of its editor's hands may still be sent twice.
         return item.approved and sends_data and voter.user_id == review.edited_by
     saw_this = sends_data or (item.digest or review.original_digest) == review.digest
@@ -166,7 +167,7 @@ def _no_grant(review: Review, ballot: Ballot, terms: Terms) -> str | None:
         return f"one lasts at most {LONGEST_GRANT.days} days"
     if review.is_question:
         return "each question is answered anew"
-    if review.place_for(voter, approves=True) is not voter:
+    if place_for(review, voter, approves=True) is not voter:
         return "a deputy gives none"
     if terms.quorum > 1:
         return f"policy {terms.policy} needs a quorum of {terms.quorum}"

@@ -11,6 +11,7 @@ from handrail_review.person import Person
 from handrail_review.policies.reading import read_policies
 from handrail_review.reviews import voting
 from handrail_review.reviews.ballots import Ballot
+from handrail_review.reviews.places import is_visible_to, may_approve
 from handrail_service.configuration.file import ConfigFile
 from review_desk import audit_trail, ids, opened_under, request_body
 
@@ -74,16 +75,16 @@ def test_a_deputy_has_no_vote_that_their_giver_or_they_may_not_have(node, voter)
     for approved in (True, False):
         with pytest.raises(ApiError, match="not yours"):
             vote(review, voter, approved)
-    assert not review.is_visible_to(voter)
+    assert not is_visible_to(review, voter)
 
 
 def test_one_human_casts_one_vote_and_one_giver_has_one():
     review, dan = opened("refund"), deputy(SAM, FAY, FINN)
     assert vote(review, dan) == [("dan", "sam")]
     assert vote(review, dan) == vote(review, SAM) == [("dan", "sam")]
-    assert not review.may_decide(dan)
-    assert review.is_visible_to(Person("dan"))
-    assert not review.is_visible_to(deputy(Person("dan"), name="dan's deputy"))
+    assert not may_approve(review, dan)
+    assert is_visible_to(review, Person("dan"))
+    assert not is_visible_to(review, deputy(Person("dan"), name="dan's deputy"))
 
     eve = deputy(FAY, FINN, name="eve")
     assert vote(review, eve)[1:] == vote(review, eve)[1:] == [("eve", "fay")]

@@ -10,6 +10,7 @@ from handrail.models import ActionItem
 from handrail_review.person import Person
 from handrail_review.policies.reading import read_policies
 from handrail_review.reviews.ballots import Ballot
+from handrail_review.reviews.places import is_visible_to, may_approve
 from handrail_review.reviews.voting import count
 from handrail_service.configuration.file import ConfigFile
 from review_desk import REFUNDS, opened_under, request_body
@@ -37,7 +38,7 @@ def test_an_owner_under_another_spelling_is_barred_and_gains_nothing(owner, twin
         review = opened({"amount": 900}, user_id=owner, **fields)
         with pytest.raises(ApiError, match="not yours"):
             vote(review, twin)
-    assert not review.is_visible_to(Person(twin))
+    assert not is_visible_to(review, Person(twin))
 
 
 def test_two_spellings_cast_one_vote():
@@ -45,7 +46,7 @@ def test_two_spellings_cast_one_vote():
     vote(review, "fay")
     vote(review, "FAY")
     assert (review.status, [each.user_id for each in review.votes]) == ("WAITING", ["fay"])
-    assert not review.may_decide(Person("CFO"))
+    assert not may_approve(review, Person("CFO"))
     vote(review, "finn")
     assert review.status == "APPROVED"
 

@@ -16,6 +16,7 @@ from handrail_review.reviews.commands.edits import Edits
 from handrail_review.reviews.commands.grants import Grants
 from handrail_review.reviews.commands.recheck import recheck
 from handrail_review.reviews.editing import first_difference
+from handrail_review.reviews.places import may_approve, may_reject
 from handrail_review.reviews.review import Review
 from handrail_review.reviews.storage.store import ReviewStore
 from handrail_review.tool_link import ToolLink
@@ -74,11 +75,11 @@ def _approves_as_it_stands(review: Review, voter: Person, item: ActionItem) -> b
     """An edit is judged as it is counted. An answer leaves the question as it was."""
     is_unchanged = review.is_question or not review.is_edit(item.reviewed_data)
     is_open = review.is_waiting and not review.tool_changed_at
-    return item.approved and is_open and is_unchanged and review.may_decide(voter)
+    return item.approved and is_open and is_unchanged and may_approve(review, voter)
 
 
 def _needs_examining(review: Review, voter: Person, item: ActionItem) -> bool:
     is_open = (
         review.is_waiting and review.editable and not (item.approved and review.tool_changed_at)
     )
-    return is_open and review.is_edit(item.reviewed_data) and review.may_reject(voter)
+    return is_open and review.is_edit(item.reviewed_data) and may_reject(review, voter)

@@ -8,6 +8,7 @@ from msgspec import Raw
 from sqlalchemy import BigInteger, Boolean, Column, Index, Table, Text
 
 from handrail_review.person import Person
+from handrail_review.reviews.places import is_visible_to
 from handrail_review.reviews.review import Review
 from handrail_review.reviews.storage import reviews
 from handrail_review.reviews.storage.reviews import IS_WAITING, review_in
@@ -65,7 +66,7 @@ async def pending(
     values = {"most": page * size, "size": size, **values_for(person)}
     async for found in _NEWEST.pages(queries, [on_page], limit=size, **values):
         # SQL cannot match every spelling of a barred owner's id.
-        yield replace(found, items=[each for each in found.items if each.is_visible_to(person)])
+        yield replace(found, items=[each for each in found.items if is_visible_to(each, person)])
 
 
 def waiting_in_run(queries: Queries, owner: str, run: str) -> AsyncIterator[Page[Review]]:
