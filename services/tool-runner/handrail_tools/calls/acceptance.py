@@ -14,6 +14,7 @@ from handrail.tools.results import Output
 from handrail_service.process.fairness import off_the_loop
 from handrail_tools.calls.access import Principal, may_connect, offered_to
 from handrail_tools.connections.account import Account
+from handrail_tools.providers.names import with_own_names
 from handrail_tools.providers.nulls import without_placeholder_nulls
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.checks import check_arguments
@@ -47,11 +48,9 @@ async def accept(
         return results.need_login(tool.name)
     if missing := sorted(set(tool.required_groups) - who.groups):
         return results.missing_group(tool.name, missing)
-    schema, depth = tool.parameters, settings.max_json_depth
     try:
         given = await off_the_loop(
-            _size_of(call),
-            lambda: without_placeholder_nulls(as_object(call.arguments, schema, depth), schema),
+            _size_of(call), lambda: _as_meant(call, tool.parameters, settings)
         )
         arguments = await check_arguments(tool, given, for_review=offer.reviewed)
         return Accepted(call, who, offer, given, arguments)
@@ -65,6 +64,11 @@ async def accept(
 
 async def fingerprint_of(call: ToolCall, settings: ToolsSettings) -> str:
     return await off_the_loop(_size_of(call), lambda: fingerprint(call, settings.max_json_depth))
+
+
+def _as_meant(call: ToolCall, schema: dict[str, Any], settings: ToolsSettings) -> dict[str, Any]:
+    given = as_object(call.arguments, schema, settings.max_json_depth)
+    return without_placeholder_nulls(with_own_names(given, schema), schema)
 
 
 def _size_of(call: ToolCall) -> int:

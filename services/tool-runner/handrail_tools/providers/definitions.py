@@ -1,21 +1,20 @@
 """Tool definitions, ready for a provider's `tools` parameter."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any, Literal
 
 from handrail import jsontext
 from handrail.errors import ApiError, shortened
 from handrail.schemas.drafts import modern
-from handrail.schemas.references import Schema
 from handrail.schemas.validator import MAX_PROBLEMS
 from handrail.tools import BaseTool
 from handrail.tools.function import FunctionTool
 from handrail.tools.providers import definition_of
 from handrail_tools.providers.dialects import ANTHROPIC, OPENAI, Dialect
 from handrail_tools.providers.lenient import lenient
+from handrail_tools.providers.names import with_plain_names
 from handrail_tools.providers.references import as_object
 from handrail_tools.providers.strict import NotStrict, StrictSchema
 
@@ -23,8 +22,6 @@ Format = Literal["openai", "openai-responses", "anthropic"]
 Strictness = bool | Literal["auto"]
 
 MAX_CHAT_TOOLS = 128
-_ANTHROPIC_KEY = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
-_LEAVE_OUT = "Choose tools by name with `only`"
 
 
 def chosen(tools: Iterable[BaseTool], only: str | None) -> list[BaseTool]:
@@ -48,9 +45,16 @@ def definitions(
     """With `strict` true every tool must be strict; with "auto", as many as the provider takes."""
     dialect = ANTHROPIC if format == "anthropic" else OPENAI
     schemas = [(tool, as_object(modern(jsontext.plain(tool.parameters)))) for tool in tools]
-    if causes := list(_why_refused(schemas, format, strict)):
-        refusals = [_refusal("not_for_provider", "format", cause) for cause in causes]
-        raise ApiError(422, "not_for_provider", refusals)
+    if format == "anthropic":
+        schemas = [(tool, with_plain_names(schema)) for tool, schema in schemas]
+    # Without `strict`, this format is also how clients find out which tools there are.
+    elif format == "openai" and strict and (extra := schemas[MAX_CHAT_TOOLS:]):
+        names = shortened(", ".join(tool.name for tool, _ in extra))
+        cause = (
+            f"OpenAI takes {MAX_CHAT_TOOLS} tools, which leaves no room for {names}. "
+            "Choose tools by name with `only`"
+        )
+        raise ApiError(422, "not_for_provider", [_refusal("not_for_provider", "format", cause)])
     listed, refusals = [], []
     used: Counter[str] = Counter()
     for tool, schema in schemas:
@@ -74,23 +78,6 @@ def _confuses_null_with_absent(tool: BaseTool, strict: StrictSchema) -> bool:
     gets_every_parameter = isinstance(tool, FunctionTool) or tool._uses_execute
     at_the_top = 0 if gets_every_parameter else strict.counts["forced nulls at the top"]
     return bool(strict.counts["forced nulls"] or at_the_top)
-
-
-def _why_refused(
-    schemas: list[tuple[BaseTool, Schema]], format: Format, strict: Strictness
-) -> Iterator[str]:
-    """What would make the provider refuse the whole list, and no rewriting can mend."""
-    # Without `strict`, this format is also how clients find out which tools there are.
-    if format == "openai" and strict and (extra := schemas[MAX_CHAT_TOOLS:]):
-        names = shortened(", ".join(tool.name for tool, _ in extra))
-        yield f"OpenAI takes {MAX_CHAT_TOOLS} tools, which leaves no room for {names}. {_LEAVE_OUT}"
-    if format == "anthropic":
-        for tool, schema in schemas:
-            if keys := [k for k in schema.get("properties", ()) if not _ANTHROPIC_KEY.fullmatch(k)]:
-                yield (
-                    f"{tool.name} has an argument named {shortened(keys[0])!r}, and Anthropic "
-                    f"takes only 1 to 64 ASCII letters, digits, _, . and -. {_LEAVE_OUT}"
-                )
 
 
 def _refusal(code: str, parameter: str, message: str) -> dict[str, Any]:

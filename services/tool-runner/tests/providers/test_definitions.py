@@ -1,5 +1,6 @@
 import enum
 import json
+import re
 from datetime import date
 from decimal import Decimal
 from typing import Annotated, Any, Literal
@@ -13,6 +14,7 @@ from pydantic import BaseModel, Field
 from handrail.errors import ApiError
 from handrail.tools import BaseTool, tool
 from handrail_tools.providers.definitions import chosen, definitions
+from handrail_tools.providers.names import with_own_names
 from handrail_tools.providers.nulls import without_placeholder_nulls
 
 
@@ -319,13 +321,18 @@ def refusal_of(function, *arguments):
     return str(refusal.value)
 
 
-@pytest.mark.parametrize("key", ["a b", "$top", "a" * 65])
-def test_an_argument_that_anthropic_refuses_is_named_with_its_tool(key):
-    odd = described_by({"properties": {key: {"type": "string"}}})
-    assert f"custom has an argument named {key!r}" in refusal_of(
-        definitions, [ship, odd], "anthropic"
-    )
-    assert len(definitions([ship, odd], "openai")) == 2
+@pytest.mark.parametrize("strict", [False, True])
+def test_arguments_that_anthropic_refuses_get_names_that_lead_back_to_them(strict):
+    own = ["a b", "$top", "top", "a" * 65, "größe", "名前"]
+    properties = {name: {"type": "string"} for name in own}
+    odd = described_by({"properties": properties, "required": own})
+    schema = definitions([ship, odd], "anthropic", strict)[1]["input_schema"]
+    plain = list(schema["properties"])
+    assert all(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", name) for name in plain)
+    assert schema["required"] == plain
+    written = dict(zip(plain, own, strict=True))
+    assert with_own_names(written, odd.parameters) == {name: name for name in own}
+    assert list(definitions([odd], "openai-responses")[0]["parameters"]["properties"]) == own
 
 
 def test_the_tools_past_a_providers_limit_are_named_and_a_caller_can_choose():
