@@ -14,6 +14,7 @@ import click
 
 from handrail_gateway.main import allow_many_sockets
 from tests.chaos import checker, guards
+from tests.chaos.checker.calls import Call
 from tests.chaos.checker.doubts import CRASHES
 from tests.chaos.cluster import Servers
 from tests.chaos.evidence import grouped
@@ -104,6 +105,9 @@ def _figures(evidence):
         "Faults": tally(note["kind"].split()[0] for note in evidence.notes("fault")),
         "Calls": tally(operation["status"] for operation in operations),
         "Unknown calls": tally("had run" if ran else "had not" for ran in unknown),
+        "Calls that were unknown for a time": tally(
+            call.status for call in Call.all_in(evidence) if call.doubted_at
+        ),
         "Seconds from call to result": f"median {statistics.median(waits):.1f}, "
         f"longest {max(waits):.1f}",
         "Requests repeated": f"{end['retries']:,}",
