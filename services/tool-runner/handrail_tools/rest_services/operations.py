@@ -13,7 +13,6 @@ from handrail.schemas.references import Schema
 from handrail_service.configuration.tables.tools import is_header_name
 from handrail_tools.rest_services.document import Json, Unusable, followed
 from handrail_tools.rest_services.schemas import Schemas
-from handrail_tools.toolbox.outside import argument_names
 
 BODY = "body"
 FORM = "application/x-www-form-urlencoded"
@@ -77,8 +76,7 @@ class Operation:
     path: str
     description: str
     schema: Schema
-    parameters: dict[str, Parameter]
-    """By the names of their arguments."""
+    parameters: list[Parameter]
     media_type: str | None
     encodings: dict[str, Encoding]
     """Of the fields of a form."""
@@ -130,10 +128,8 @@ def operation_of(
     except ValidationError as error:
         raise Unusable(explain(error, error.title.strip("_").lower())) from None
     _check(listed.path, parameters, has_body=bool(body))
-    names = argument_names([*(each.name for each in parameters), *[BODY] * bool(body)])
-    named = {names[each.name]: each for each in parameters}
-    properties = {key: _described(_shape_of(each), each.description) for key, each in named.items()}
-    required = [key for key, each in named.items() if each.required or each.place == "path"]
+    properties = {each.name: _described(_shape_of(each), each.description) for each in parameters}
+    required = [each.name for each in parameters if each.required or each.place == "path"]
     media_type, media = _chosen(body) if body and body.content else (None, _Media(schema=None))
     if body and media_type:
         shape = media.shape if is_json(media_type) or media_type == FORM else {"type": "string"}
@@ -148,7 +144,7 @@ def operation_of(
         listed.path,
         "\n\n".join(filter(None, dict.fromkeys([*texts, route]))),
         schemas.standing_alone(schema | {"required": required}),
-        named,
+        parameters,
         media_type,
         media.encoding,
     )

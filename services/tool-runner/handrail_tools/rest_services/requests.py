@@ -41,9 +41,9 @@ def request_for(
     steps: dict[str, str] = {}
     query, cookies = [address.query] if address.query else [], []
     taken = {_METHOD, *dict(parse_qsl(address.query))}
-    taken |= {each.name for each in operation.parameters.values() if each.place == "query"}
-    for argument, parameter in operation.parameters.items():
-        name, value = parameter.name, arguments.get(argument)
+    taken |= {each.name for each in operation.parameters if each.place == "query"}
+    for parameter in operation.parameters:
+        name, value = parameter.name, arguments.get(parameter.name)
         if value is None and parameter.place != "path":
             continue
         if any(map(is_json, parameter.content)):

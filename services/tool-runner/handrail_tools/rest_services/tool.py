@@ -92,15 +92,9 @@ class RestTool(OutsideTool):
 
     def _validate_arguments(self, given: dict[str, Any]) -> Arguments:
         """Nobody is asked to review a call that could not be sent."""
-        arguments = super()._validate_arguments(self._as_offered(given))
+        arguments = super()._validate_arguments(given)
         self._request_for(arguments)
         return arguments
-
-    def _as_offered(self, given: dict[str, Any]) -> dict[str, Any]:
-        """A program may write `page[size]`, as the document does, for the argument `page_size`."""
-        names = {each.name: argument for argument, each in self._operation.parameters.items()}
-        renamed = {names.get(name, name): value for name, value in given.items()}
-        return renamed if len(renamed) == len(given) else given
 
     def _request_for(self, arguments: Arguments) -> Request:
         url = self._service.table.url

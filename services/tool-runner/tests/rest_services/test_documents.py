@@ -9,7 +9,6 @@ import pytest
 from handrail.errors import ConfigurationError
 from handrail.tools.arguments import InvalidArguments
 from handrail_service.configuration.file import ConfigFile
-from handrail_tools.providers.definitions import definitions
 from handrail_tools.rest_services.services import load_services
 
 TABLE = '[openapi.crm]\nspec = "crm.yaml"\nurl = "https://crm.example/v1/?key=k"\n'
@@ -116,21 +115,6 @@ def test_the_table_chooses_the_tools_and_their_terms():
     }
     with pytest.raises(ConfigurationError, match=r"crm: 'putsA' in `hide` .* Did you mean putA\?"):
         load(paths, TABLE + 'hide = ["*B", "putsA"]')
-
-
-def test_a_parameter_that_a_provider_would_refuse_is_offered_under_a_plain_name():
-    names = ("page[size]", "$top", "ids[]", "ids", "é", "a" * 65, "[body]")
-    taken = taking(*(parameter("query", name) for name in names), requestBody=body())
-    [tool] = load({"/": taken}).tools
-    [offered] = definitions([tool], "anthropic")
-    size, top, listed, ids, *_ = arguments = list(offered["input_schema"]["properties"])
-    assert (size, top, ids, len(arguments)) == ("page_size", "top", "ids", 8)
-
-    url = request(tool, page_size=5, top=1, ids=2, **{listed: 3}).url
-    assert url.endswith("?key=k&page%5Bsize%5D=5&%24top=1&ids%5B%5D=3&ids=2")
-    assert tool._validate_arguments({"page[size]": 5}).data == {"page_size": 5}
-    with pytest.raises(InvalidArguments, match=r"page\[size\]"):
-        request(tool, **{"page[size]": 5, "page_size": 6})
 
 
 @pytest.mark.parametrize(
