@@ -12,8 +12,7 @@ from tests.harness.manual import examples_in, text_of
 
 RECIPES = text_of("recipes.md").split("\n## ")[1:]
 ROW = re.compile(r"^\| `(\w+)` \| `(\w+)` \| `(.*)` \| (.*) \|$", re.MULTILINE)
-STATUSES = {"allowed": "APPROVED", "denied": "REJECTED"}
-STATUSES |= {"waits for its owner": "WAITING", "waits for a rate": "WAITING"}
+STATUSES = {"allowed": "APPROVED", "denied": "REJECTED", "waits for its owner": "WAITING"}
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,6 @@ from handrail_review.policies.terms import OWNER_DECIDES, Terms
 from handrail_review.policies.totals import (
     Account,
     Amount,
-    Negative,
     Tally,
     Total,
     TotalValues,
@@ -129,18 +128,6 @@ class Policies:
                 with suppress(CannotEvaluate):
                     amounts.append(total.amount_of(subject))
         return tuple(amounts)
-
-    def why_uncountable(self, subject: Subject) -> str | None:
-        """Why approving it would spend from a total with a limit, and not be counted there."""
-        for total in self.totals:
-            if total.limit is not None and matches(subject.node_id, total.nodes):
-                try:
-                    total.amount_of(subject)
-                except Negative:
-                    pass
-                except CannotEvaluate as cause:
-                    return f"the total {total.name} has a limit, and cannot count it: {cause}"
-        return None
 
     def tally(
         self, node_id: str, amounts: tuple[Amount, ...], others: Mapping[Account, Decimal]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from decimal import MAX_PREC, Context, Decimal
@@ -29,10 +28,6 @@ EVERYONE = jsontext.digest([])
 
 TotalValues = Mapping[str, Decimal | None]
 """By name. None is unknown, and conditions on it fail closed."""
-
-
-class Negative(CannotEvaluate):
-    """Its total is unknown for the request, but leaving it out cannot make that total too low."""
 
 
 class Account(NamedTuple):
@@ -119,12 +114,9 @@ class Total(TotalTable):
         """Raises `CannotEvaluate`, which makes this total unknown for the request."""
         number = self._sum.value(subject)
         if isinstance(number, str):  # As JSON carries a decimal. The action will read it as one.
-            with suppress(CannotEvaluate):
-                number = from_text(number)
-        if type(number) not in (int, Fraction):
-            raise CannotEvaluate(f"`{self.sum}` is not a number")
-        if number < 0:
-            raise Negative(f"`{self.sum}` is negative")
+            number = from_text(number)
+        if type(number) not in (int, Fraction) or number < 0:
+            raise CannotEvaluate(f"`{self.sum}` is negative or not a number")
         per = [each.value(subject) for each in self._per]
         amount = Decimal(math.ceil(number * 10**PLACES)).scaleb(-PLACES, _EXACT)
         return Amount(self.name, jsontext.digest(_spelt(per)), amount, per=list(map(_shown, per)))

@@ -33,19 +33,11 @@ def cannot_be_counted(review: Review, policies: Policies) -> bool:
     return review.lacks_facts and bool(totals_on_facts(policies, review.node_id))
 
 
-def why_uncountable(review: Review, policies: Policies) -> str | None:
-    """Of a request that has just been counted in every total that is known for it."""
-    is_unknown = None in (review.totals or {}).values()
-    return policies.why_uncountable(review.subject()) if is_unknown else None
-
-
 def check_new_verdict(review: Review, policies: Policies, verdict: Verdict) -> None:
     """Refuse a request, and store nothing, so that its id can be used again with facts."""
     is_unfair = review.lacks_facts and denial_rests_on_facts(policies, review.node_id, verdict)
     if is_unfair or (verdict.action == "allow" and cannot_be_counted(review, policies)):
         raise refusals.request_lacks_facts(review.node_id)
-    if verdict.action == "allow" and (cause := why_uncountable(review, policies)):
-        raise refusals.uncountable(review.node_id, cause)
 
 
 def check_edit(

@@ -127,11 +127,6 @@ def approval_lacks_facts(review_id: str, cause: str) -> ApiError:
     return ApiError(503, "facts_unavailable", detail, {"Retry-After": "5"})
 
 
-def uncountable(node_id: str, cause: str) -> ApiError:
-    detail = f"This request for {node_id} cannot be approved as it stands, since {cause}"
-    return ApiError(400, "uncountable", detail)
-
-
 def not_approved(review_id: str, status: str) -> ApiError:
     detail = f"Review {review_id} is {status}, and only an approved one has an outcome"
     return ApiError(409, "not_approved", detail)

@@ -72,9 +72,6 @@ def _admit(review: Review, ballot: Ballot, edit: Findings | None) -> Terms:
     needs_digest = review.terms.quorum > 1 or review.edited_by is not None
     if item.digest != review.digest and (item.digest is not None or needs_digest):
         raise refusals.stale(review.node_exec_id, has_digest=item.digest is not None)
-    subject = review.subject_with(item.reviewed_data, edit.facts) if edit else review.subject()
-    if not review.is_question and (cause := ballot.policies.why_uncountable(subject)):
-        raise refusals.uncountable(review.node_id, cause)
     return terms
 
 

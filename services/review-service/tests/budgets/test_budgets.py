@@ -56,26 +56,6 @@ async def report(desk, review_id, status, **fields):
     await desk.call("service", "POST", f"/items/{review_id}/outcome", {"status": status, **fields})
 
 
-async def test_nothing_approves_an_amount_that_a_budget_cannot_count(open_desk):
-    trusted = '[[policy]]\nname = "trusted"\nnodes = ["refund"]\naction = "allow"\n'
-    over = FILE.replace('"over.refunded"', '"over.refunded"\nallow_grants = true')
-    desk = await open_desk(f"{trusted}when = 'agent == \"trusted\"'\n{over}")
-    await desk.refund("first", 2001)
-    await desk.vote("fay", "first", auto_approve_future=True)
-    assert (await desk.refund("granted", 1))["resolution"] == "grant"
-
-    assert (await desk.refund("unread", "1,200"))["status"] == "WAITING"
-    for edit in ({}, {"reviewed_data": {"amount": "1.200,00"}}):
-        refusal = await desk.vote("fay", "unread", expect=400, **edit)
-        assert refusal["code"] == "uncountable"
-        assert "`data.amount` is not a number" in refusal["detail"]
-    await desk.vote("fay", "unread", reviewed_data={"amount": 1200})
-    assert (await spent(desk))[0] == "3202"
-
-    asked = await desk.request("allowed", {}, node_id="refund", agent="trusted", expect=400)
-    assert asked["code"] == "uncountable"
-
-
 async def test_the_page_shows_what_a_policy_would_see(open_desk, sql):
     desk = await open_desk(FILE)
     (unused,) = (await page(desk))["items"]
@@ -107,8 +87,8 @@ async def test_the_page_shows_what_a_policy_would_see(open_desk, sql):
     await page(desk, "fay", expect=403)
     await page(desk, name="refund", expect=404)
     assert (await page(desk, name=""))["uncounted"] == {}
-    for name, approved in (("negative", True), ("refused", False)):
-        await desk.refund(name, -5)
+    for name, approved in (("no number", True), ("refused", False)):
+        await desk.refund(name, "1,200")
         await desk.vote("fay", name, approved=approved)
     assert (await page(desk))["uncounted"] == {"refunded": 1, "succeeded": 1}
     settings = {"HANDRAIL_REVIEW_URL": desk.url, "HANDRAIL_USER": "root"}

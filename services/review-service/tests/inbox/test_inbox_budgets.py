@@ -47,13 +47,7 @@ async def test_a_budget_reads_the_same_on_its_page_and_on_a_review(desk, token, 
     for number, (agent, amount) in enumerate(refunds):
         await desk.ask(f"r{number}", {"order_id": "A-1", "amount": amount}, agent=agent)
     await desk.ask("vague", {"order_id": "A-1"}, agent="support", edit_schema=None)
-    page = await desk.open("finance-2", "/reviews/vague")
-    dialog = await open_dialog(page, page, "Approve")
-    await dialog.get_by_role("button", name="Approve").click()
-    await expect(page.get_by_text("cannot count it: there is no field 'amount'")).to_be_visible()
-    await desk.decide("finance-2", "vague", approved=False)
-    await desk.ask("negative", {"amount": -5}, agent="support", edit_schema=None)
-    await desk.decide("finance-2", "negative")
+    await desk.decide("finance-2", "vague")
     over = "Over the limit.*Spent1,?500.10 EUR.*600.20 EUR.*now2,?100.30 EUR.*Over by100.30 EUR"
 
     auditor = await open_as_auditor(desk, token, "/budgets")

@@ -16,7 +16,7 @@ from handrail_review.reviews import outcomes, refusals
 from handrail_review.reviews.commands.checks import Checks
 from handrail_review.reviews.commands.grants import Grants
 from handrail_review.reviews.commands.recheck import take_facts
-from handrail_review.reviews.missing_facts import cannot_be_counted, why_uncountable
+from handrail_review.reviews.missing_facts import cannot_be_counted
 from handrail_review.reviews.opening import (
     approve_by_grant,
     as_asked_by,
@@ -152,7 +152,6 @@ class Requests:
         await off_the_loop(weight, partial(open_review, review, request, policies, counted))
         may_be_granted = review.is_waiting and unseen.has_grants and not review.is_for_people_only
         may_be_granted = may_be_granted and not cannot_be_counted(review, policies)
-        may_be_granted = may_be_granted and not why_uncountable(review, policies)
         if may_be_granted and (grant := await self.grants.covering(review)):
             approve_by_grant(review, grant)
         if review.is_waiting and unseen.waiting_in_run >= self.max_waiting_per_run:
