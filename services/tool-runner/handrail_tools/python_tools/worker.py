@@ -22,6 +22,8 @@ SECONDS_BETWEEN_LOOKS = 0.2
 SECONDS_TO_STOP = 2.0
 MAX_UNANSWERED = 10_000
 MAX_UNSENT_BYTES = 64 * 1024**2
+# Each write wakes the worker. But if it waited for a long pass to end, we would work in turns.
+ORDERS_AT_ONCE = 6
 
 
 @dataclass(slots=True)
@@ -45,7 +47,7 @@ class Worker(asyncio.Protocol):
         self._asked: dict[int, _Asked] = {}
         self._reader: messages.Reader[Report] = messages.Reader(Report)
         self._transport: asyncio.Transport | None = None
-        self._unsent = bytearray()
+        self._unsent: list[bytes] = []
         self._hung_up = asyncio.Event()
         self._killed_because: str | None = None
 
@@ -70,7 +72,7 @@ class Worker(asyncio.Protocol):
         """Its last report. This and the future raise `NotSent`, and the future also `Crashed`."""
         if not (self._transport and self.is_listening):
             raise NotSent("Its worker is being replaced")
-        backlog = self._transport.get_write_buffer_size() + len(self._unsent)
+        backlog = self._transport.get_write_buffer_size() + sum(map(len, self._unsent))
         if len(self._asked) >= MAX_UNANSWERED or backlog > MAX_UNSENT_BYTES:
             raise NotSent("Its worker has too much to answer")
         self._send(order)
@@ -135,15 +137,17 @@ class Worker(asyncio.Protocol):
             self.hang_up(f"said what cannot be read ({error})")
 
     def _send(self, order: messages.Order) -> None:
-        """The orders of one pass of the loop go together, since each write wakes the worker."""
+        """The orders of one pass of the loop go together."""
         if not self._unsent:
             asyncio.get_running_loop().call_soon(self._flush)
-        self._unsent += messages.encode(order)
+        self._unsent.append(messages.encode(order))
+        if len(self._unsent) == ORDERS_AT_ONCE:
+            self._flush()
 
     def _flush(self) -> None:
-        orders, self._unsent = self._unsent, bytearray()
-        if self._transport and self.is_listening:
-            self._transport.write(orders)
+        orders, self._unsent = self._unsent, []
+        if orders and self._transport and self.is_listening:
+            self._transport.write(b"".join(orders))
 
     def _hear(self, report: Report, asked: _Asked) -> None:
         if isinstance(report, messages.Begun):
