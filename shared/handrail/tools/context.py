@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from handrail import jsontext
-from handrail.models import ChatSession, Key, Operation, Progress
+from handrail.models import ChatSession, Operation, Progress
+from handrail.models.agents import Key
 
 MAX_PROGRESS_CHARACTERS = 1000
 
