@@ -101,7 +101,7 @@ async def test_nothing_is_left_of_someone_who_was_mentioned(office, sql, handrai
         assert places_in(mention) == expected
         return mention
 
-    mention = await eventually(is_found_everywhere, timeout=15)
+    mention = await eventually(is_found_everywhere)
     assert (mention["progress"], mention["run_count"]) == (1, len(expected))
     assert not found_in(json.dumps(mention).encode())
     assert not [place for place in await found_in_tables(sql) if "mention" in place]
@@ -201,7 +201,7 @@ async def test_copies_in_slack_are_named_until_they_are_rewritten(office, serve)
     async def is_rewritten():
         return "slack" not in kinds_left(await office.erasure(erasure))
 
-    await eventually(is_rewritten, timeout=20)
+    await eventually(is_rewritten)
     assert not found_in(json.dumps(slack.messages).encode())
 
 
