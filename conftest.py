@@ -4,6 +4,7 @@ pytest_plugins = [
     "tests.harness.isolation",
     "tests.harness.logs",
     "tests.harness.tiers",
+    "tests.harness.workers",
     "tests.harness.supplies",
     "tests.harness.pg_types",
     "tests.harness.servers",

@@ -1,12 +1,14 @@
 """What `make test` does before and around the tests: fetching, and keeping the tiers apart."""
 
+import os
+import signal
 import sys
 from pathlib import Path
 
 import pytest
 
 from handrail.errors import HandrailError
-from tests.harness import ROOT, chromium
+from tests.harness import ROOT, chromium, eventually
 from tests.release.source import variables_for
 
 TIERS = """
@@ -40,6 +42,18 @@ def absent(): raise HandrailError("Install it by hand")
 @pytest.mark.timeout(1)
 def test_slow(tmp_path): assert slow() == "fetched"
 def test_absent(tmp_path): absent()
+"""
+ENDLESS = """
+import os, pathlib, time, pytest
+
+@pytest.fixture(scope="session")
+def note():
+    note = pathlib.Path(f"{os.getsid(0)}.session")
+    yield note
+    note.write_text("torn down")
+
+@pytest.mark.parametrize("_", range(2))
+def test_endless(note, _): note.touch(); time.sleep(100)
 """
 
 
@@ -82,3 +96,13 @@ async def test_a_clone_without_the_release_is_told_how_to_get_it(run, tmp_path):
     await run("git", "init", tmp_path)
     with pytest.raises(HandrailError, match="run `git fetch --unshallow`"):
         variables_for("0000000", tmp_path)
+
+
+async def test_ctrl_c_reaches_each_worker_in_its_own_session(launch):
+    Path("test_it.py").write_text(ENDLESS)
+    plugins = ["--disable-plugin-autoload", "-p", "xdist", "-p", "tests.harness.workers"]
+    running = await launch(sys.executable, "-m", "pytest", *plugins, "-n", 2, PYTHONPATH=ROOT)
+    await eventually(lambda: len(list(Path().glob("*.session"))) == 2)
+    os.killpg(running.pid, signal.SIGINT)
+    assert await running.wait() == pytest.ExitCode.INTERRUPTED
+    assert [file.read_text() for file in Path().glob("*.session")] == ["torn down"] * 2
