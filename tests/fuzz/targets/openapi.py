@@ -48,7 +48,7 @@ components:
         text: {allOf: [{enum: [a, 1]}], x-like: *q}
         replies: {type: array, items: {$ref: "#/components/schemas/Note"}}
 """
-_OPERATION = _load(_SERVICE, parse(_DOCUMENT)).tools[0]._operation
+_OPERATION = _load(_SERVICE, parse(_DOCUMENT), "the table").tools[0]._operation
 _ODD = [None, True, -1, 1.5, "", "#", "#/paths", [], [[]], [None], {}, {"$ref": "#"}, {"a": []}]
 
 
@@ -58,7 +58,7 @@ def openapi_documents(data):
         document = parse(data.decode(errors="replace"))
     except InvalidData:
         return
-    for tool in _load(_SERVICE, document).tools:
+    for tool in _load(_SERVICE, document, "the table").tools:
         jsontext.dumps(tool.as_openai_tool())
 
 
