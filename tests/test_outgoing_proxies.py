@@ -99,7 +99,7 @@ async def notification(address):
 
 async def mcp_server(address, sse=False):
     server = Server.model_construct(url=f"http://{address}/mcp", sse=sse)
-    async with Client(transport_to("files", server, 1024, on_exit=print)):
+    async with Client(transport_to("files", server, 1024)):
         pass
 
 
