@@ -180,4 +180,6 @@ class Cluster:
             await child.kill()
 
     async def _kill_all(self):
-        await asyncio.gather(*(replica.child.kill() for replica in self.replicas.values()))
+        """A signal to our process group ends the fork server, and its children then seem dead."""
+        children = [replica.child for replica in self.replicas.values()]
+        await asyncio.gather(*(c.kill() if c.running else c.stop_leftover() for c in children))

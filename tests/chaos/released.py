@@ -20,7 +20,9 @@ class Forker:
             subprocess.PIPE,
         )
         variables = environment_with(latest_release())
-        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=variables)
+        self.process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, text=True, env=variables, start_new_session=True
+        )
 
     def ask(self, request):
         print(json.dumps(request, default=str), file=self.process.stdin, flush=True)
