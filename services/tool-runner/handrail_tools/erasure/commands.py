@@ -54,6 +54,9 @@ async def erase(store: OperationStore, calls: CallsToErase) -> ErasedCalls:
             return ErasedCalls(waiting_for=running)
         if not (found := await storage.lock_next(transaction, calls, ERASED_AT_ONCE)):
             return ErasedCalls()
+        # Its runner may have queued an unknown call again since they were counted.
+        if not all(row["finished_at"] for row in found):
+            return ErasedCalls(waiting_for="a call that is running")
         ids = [row["id"] for row in found]
         # Dropping these would leave a review without its outcome, or a browser without the end.
         unsent = await storage.unsent(transaction, ids)

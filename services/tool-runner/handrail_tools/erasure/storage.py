@@ -133,13 +133,12 @@ async def erased_in(queries: Queries, batch: str) -> list[Row]:
 
 
 async def lock_next(transaction: Queries, calls: CallsToErase, most: int) -> list[Row]:
-    """The `id` and `position` of calls that have ended. A user's include those erased before."""
+    """The `id`, `position` and `finished_at` of each. A user's include those erased before."""
     onward = (
         "ORDER BY finished_at" if calls.is_by_age else "AND position > :after ORDER BY position"
     )
     following = f"""
-        SELECT id, position FROM {table}
-        WHERE finished_at IS NOT NULL AND {_covered_by(calls)} {onward}
+        SELECT id, position, finished_at FROM {table} WHERE {_covered_by(calls)} {onward}
         LIMIT :most FOR UPDATE
     """
     return await transaction.fetch(following, most=most, **_values(calls))
