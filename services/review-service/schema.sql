@@ -14,8 +14,6 @@ CREATE FUNCTION seal_audit_records(most integer) RETURNS integer
     LANGUAGE plpgsql
     SET enable_seqscan TO 'off'
     SET enable_bitmapscan TO 'off'
-    SET enable_hashjoin TO 'off'
-    SET enable_mergejoin TO 'off'
     SET jit TO 'off'
     AS $$
 DECLARE
@@ -42,7 +40,8 @@ BEGIN
         EXIT WHEN bytes > 64 * 1024 * 1024;
     END LOOP;
     UPDATE audit_records AS stored SET seq = head_seq + place, hash = link.hash
-    FROM unnest(ids, hashes) WITH ORDINALITY AS link (id, hash, place) WHERE stored.id = link.id;
+    FROM unnest(ids, hashes) WITH ORDINALITY AS link (id, hash, place)
+    WHERE stored.id BETWEEN link.id AND link.id;
     RETURN cardinality(ids);
 END $$;
 

@@ -6,10 +6,10 @@ revision = "0022"
 down_revision = "0021"
 
 # One call takes the lock, chains and commits, so a frozen replica never holds the lock.
+# With `=` for BETWEEN, a plan that was made while the log was small would read all of it.
 SEAL = """
 CREATE OR REPLACE FUNCTION handrail_review.seal_audit_records(most integer) RETURNS integer
-LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
-SET enable_mergejoin = off SET jit = off AS $$
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
     head_seq bigint;
     head_hash bytea;
@@ -34,7 +34,8 @@ BEGIN
         EXIT WHEN bytes > 64 * 1024 * 1024;
     END LOOP;
     UPDATE handrail_review.audit_records AS stored SET seq = head_seq + place, hash = link.hash
-    FROM unnest(ids, hashes) WITH ORDINALITY AS link (id, hash, place) WHERE stored.id = link.id;
+    FROM unnest(ids, hashes) WITH ORDINALITY AS link (id, hash, place)
+    WHERE stored.id BETWEEN link.id AND link.id;
     RETURN cardinality(ids);
 END $$
 """

@@ -197,3 +197,16 @@ def test_a_malformed_key_stops_start_up_without_being_quoted(environment):
         ConfigurationError, match=r"^HANDRAIL_AUDIT_KEY: must be the base64 of 32 bytes$"
     ):
         ReviewSettings.from_environment(environment | {"HANDRAIL_AUDIT_KEY": KEY[:-4]})
+
+
+async def test_sealing_reads_only_its_batch_of_a_log_that_was_small_when_it_was_planned(sql):
+    await write(sql, "first")
+    await sql.execute("ALTER TABLE audit_records SET (autovacuum_enabled = off)")
+    await sql.execute("ANALYZE audit_records; SET plan_cache_mode = force_generic_plan")
+    await sql.execute("SELECT seal_audit_records(10)")
+    await write(sql, *map(str, range(500)))
+    read = "SELECT idx_tup_fetch + seq_tup_read FROM pg_stat_xact_user_tables WHERE relname = $1"
+    async with sql.transaction():
+        before = await sql.fetchval(read, "audit_records")
+        assert await sql.fetchval("SELECT seal_audit_records(10)") == 10
+        assert await sql.fetchval(read, "audit_records") - before < 50
