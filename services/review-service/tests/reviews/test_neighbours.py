@@ -3,10 +3,13 @@
 import asyncio
 import threading
 from contextlib import AsyncExitStack
+from datetime import UTC, datetime
 
+from handrail_review.policies.policies import Policies
 from handrail_review.reviews.commands import requests as requesting
+from handrail_review.reviews.storage.reviews import next_version
 from handrail_service.web import lists
-from review_desk import ids, resumes
+from review_desk import ids, opened_under, request_body, resumes
 from tests.harness import eventually
 
 WALKS_A_LIST = """
@@ -30,6 +33,14 @@ async def test_a_body_of_nothing_but_mistakes_gets_a_short_answer(desk):
     answer = await desk.call("alice", "POST", "/action", {"reviews": [{}] * 200_000}, expect=None)
     assert answer.status_code == 422
     assert len(answer.content) < 2000
+
+
+def test_a_change_that_shares_a_commit_does_not_send_its_payload_again():
+    body = request_body("r1", {"text": "bulky"}, context={"text": "bulky"})
+    review = opened_under(body, Policies(), datetime.now(UTC))
+    assert str(next_version(review)).count("bulky") == 2
+    review.mark_saved()
+    assert "bulky" not in str(next_version(review))
 
 
 async def test_others_are_served_while_a_long_list_is_judged(open_desk, monkeypatch):

@@ -129,6 +129,8 @@ table = Table(
 WRITTEN = column_names(table, but=["position"])
 CHANGING = tuple(column.name for column in _CHANGING)
 _as_written = attrgetter(*WRITTEN)
+# These may be large, and never change.
+_NOT_SENT_AGAIN = {column.name: None for column in _FIXED if column.type is Json}
 _READ = column_names(table, but=["position", "due_at"])
 
 
@@ -200,7 +202,7 @@ def review_in(row: Row) -> Review:
 
 def next_version(review: Review) -> dict[str, Any]:
     """The value of each column that is `WRITTEN`."""
-    return dict(zip(WRITTEN, _as_written(review), strict=True)) | {
+    values = dict(zip(WRITTEN, _as_written(review), strict=True)) | {
         "version": review.version + 1,
         "terms": review.terms.model_dump(),
         "amounts": [_stored(amount) for amount in review.amounts] or None,
@@ -213,6 +215,7 @@ def next_version(review: Review) -> dict[str, Any]:
         # It may be large, so only an edit writes it.
         "edited_payload": review.edited_payload if review.has_new_edit else None,
     }
+    return values | _NOT_SENT_AGAIN if review.version else values
 
 
 def _amount_in(stored: dict[str, Any]) -> Amount:
