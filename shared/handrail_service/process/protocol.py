@@ -32,7 +32,8 @@ class _HoldingHeads:
     def write(self, data: bytes) -> None:
         if self._head:
             head, self._head = self._head, b""
-            self._transport.writelines((head, data))
+            # From Python 3.12, asyncio's `writelines` spins for ever on an empty piece.
+            self._transport.write(head + data)
         elif data[:5] == b"HTTP/":
             self._head = data
             self._loop.call_soon(self._flush)
