@@ -6,6 +6,7 @@ from contextlib import closing
 import asyncpg
 import pytest
 
+from handrail.errors import Unavailable
 from handrail_service.storage.database import Database
 from handrail_service.storage.writer import LIMIT_LOCK_WAITS, Conflict, Statement, Write, Writer
 
@@ -70,6 +71,19 @@ async def test_whole_statements_share_a_commit_even_with_one_that_loses(database
     assert [isinstance(each, Conflict) for each in results] == [True, False, False, True]
     assert await database.value("SELECT array_agg(id ORDER BY id) FROM notes") == [1, 2]
     assert await database.value("SELECT count(DISTINCT transaction) FROM notes") == 1
+
+
+async def test_a_commit_whose_answer_is_lost_is_not_taken_for_a_lost_race(database):
+    await database.fetch("""
+        CREATE PROCEDURE bump_and_hang_up(INOUT count int) LANGUAGE plpgsql AS $$ BEGIN
+            UPDATE counts SET n = 1 WHERE id = 1 AND n = 0;
+            IF FOUND THEN COMMIT; PERFORM pg_terminate_backend(pg_backend_pid()); END IF;
+        END $$
+    """)
+    whole = Statement("CALL bump_and_hang_up(0)", fenced=True, is_whole=True)
+    with pytest.raises(Unavailable):
+        await Writer(database, [whole]).commit([bump_whole(1)._replace(statement=whole)])
+    assert await database.value("SELECT sum(n) FROM counts") == 1
 
 
 @pytest.mark.parametrize("bump", [bump, bump_whole])

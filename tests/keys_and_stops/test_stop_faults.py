@@ -155,6 +155,30 @@ async def test_a_stop_is_answered_only_when_a_claim_that_missed_it_has_committed
     assert (await claiming)["first_use"]
 
 
+async def test_a_claim_that_waited_for_the_table_sees_a_stop_whatever_the_default_isolation(
+    company, database_url
+):
+    database, name = await asyncpg.connect(database_url), database_url.rpartition("/")[2]
+    is_held = "SELECT count(*) FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+    setting = "default_transaction_isolation"
+    try:
+        await database.execute(f"ALTER DATABASE {name} SET {setting} = 'repeatable read'")
+        await company.start("review")
+        await company.ask(SERVICE, "mail-1")
+        await company.approve("mail-1")
+        other = company.at(review=None)
+        await other.start("review")
+        async with database.transaction():
+            await database.execute("LOCK handrail_review.reviews IN SHARE MODE")
+            claiming = asyncio.create_task(company.ask(SERVICE, "mail-1", None, claim="a"))
+            await eventually(lambda: database.fetchval(is_held))
+            await other.stop(all=True)
+        assert (await claiming).status_code == 409
+    finally:
+        await database.execute(f"ALTER DATABASE {name} RESET {setting}")
+        await database.close()
+
+
 async def test_stops_race_approvals_claims_and_dispatch_on_two_replicas(company):
     await company.start_both()
     replicas = company, await company.second_replicas()

@@ -29,6 +29,8 @@ SECONDS_TO_CANCEL = 2.0
 # A frozen replica must not hold its locks for ever. A pooler would refuse this for a whole session.
 _EACH_TRANSACTION = {"idle_in_transaction_session_timeout": "15s"}
 
+_READS_COMMITTED = "SELECT WHERE current_setting('transaction_isolation') = 'read committed'"
+
 # SQLSTATE classes: connection, sign-in, no such database, deadlock, resources, shutdown, I/O.
 _OUTAGES = ("08", "25P03", "25006", "28", "3D", "40", "53", "57", "58")
 _NOT_MIGRATED = ("3F000", "42P01")
@@ -157,6 +159,8 @@ class Database(Pool):
         self.admissions: list[Callable[[Connection], Awaitable[None]]] = []
         """Checks that raise to refuse a connection: a new one or, while `is_in_doubt`, any."""
         self.is_in_doubt = False
+        self.reads_committed = False
+        """Whether a statement with no transaction is known to have the isolation of ours."""
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
@@ -228,6 +232,7 @@ class Database(Pool):
             encoder=msgspec.json.encode,
             decoder=msgspec.json.decode,
         )
+        self.reads_committed = await driver.execute(_READS_COMMITTED) == "SELECT 1"
         return Connection(driver)
 
     async def _open(self) -> Any:

@@ -107,7 +107,9 @@ class Writer:
         """Store all of a change or, raising `Conflict`, none of it."""
         writes = list(change)
         size = sum(write.size for write in writes)
-        if len(writes) == 1 and writes[0].statement.is_whole and size <= MAX_SHARED_BYTES:
+        is_whole = len(writes) == 1 and writes[0].statement.is_whole
+        # Under a stricter isolation, it would miss what commits while it waits for its table.
+        if is_whole and size <= MAX_SHARED_BYTES and self._database.reads_committed:
             if (row := await self._wholes[writes[0].statement].join(writes[0])) is None:
                 await self._commit_all([writes], ALONE)
             elif writes[0].then:
@@ -165,11 +167,14 @@ class Writer:
         statement = writes[0].statement
         batch = _in_lock_order(writes, statement.lock_order)
         values: list[Row] = [{**w.values, "lock_timeout": SHARED_LOCK_TIMEOUT} for w in batch]
-        async with self._database.connection() as connection:
-            try:
-                rows = await connection.fetch_each(statement.sql, values)
-            except asyncpg.PostgresError:
+        try:
+            rows = await self._database.fetch_each(statement.sql, values)
+        except asyncpg.PostgresError:  # Not an outage, after which they may have been stored.
+            return [None] * len(writes)
+        except Unavailable as outage:
+            if isinstance(outage.__cause__, asyncpg.DeadlockDetectedError):
                 return [None] * len(writes)
+            raise
         self._tell_listeners({statement: values})
         row_of = dict(zip(map(id, batch), rows, strict=True))
         return [row_of[id(write)] for write in writes]
