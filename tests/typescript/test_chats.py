@@ -7,7 +7,7 @@ import pytest
 
 from handrail.tools import ToolsClient
 from tests.harness import eventually
-from tests.sdk.desk import EDITED, statuses
+from tests.sdk.desk import EDITED, REFUND, statuses
 
 
 @pytest.fixture
@@ -113,11 +113,17 @@ async def test_a_no_in_the_framework_withdraws_a_call_unless_it_has_run(desk, st
         ([denial], "turn"),
         ([denial, recorded], "turn"),
         ([denial], "turnAsItIs"),
+        ([denial, recorded], "turnAsItIs"),
         ([denial], barest),
     ):
         chat.messages = paused
         await chat.add("tool", parts, scenario)
         assert chat.result()["type"] == "result"
+
+    # Another call under the same id failed before it was sent, so it keeps its error.
+    chat.messages = json.loads(json.dumps(paused).replace(REFUND["order_id"], "B-1"))
+    await chat.add("tool", [recorded], "turnAsItIs")
+    assert [part["output"] for part in chat.given("tool-result")] == [recorded["output"]]
     assert desk.refunds() == [100]
 
 

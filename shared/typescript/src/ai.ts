@@ -29,7 +29,7 @@ import {
 } from "./model-replies.js";
 import { refuseUnknown } from "./options.js";
 import type { Run } from "./run.js";
-import { decline, type Notice, noticeOf, stateOf, unfinishedIn, vetted } from "./talk.js";
+import { decline, type Notice, noticeOf, stateBehindError, stateOf, unfinishedIn, vetted } from "./talk.js";
 import { onAbort } from "./time.js";
 
 type Wrap = typeof wrapLanguageModel;
@@ -86,7 +86,10 @@ export function handrailModel(model: Parameters<Wrap>[0]["model"], run?: Run): R
       // A denial that did not pass through `withResults` must not be taken for the truth either.
       async transformParams({ params }) {
         const prompt = params.prompt as ModelMessage[];
-        const outputs = await outputsForDenials(prompt, params.tools);
+        const outputs = new Map([
+          ...(await outputsForDenials(prompt, params.tools)),
+          ...(await outputsForErrors(prompt, params.tools)),
+        ]);
         return { ...params, prompt: withOutputs(prompt, outputs) as typeof params.prompt };
       },
       wrapGenerate: async ({ doGenerate }) => watched(await doGenerate()),
@@ -119,9 +122,24 @@ export async function withResults(
 }
 
 /** The true state of each call that was denied in the AI SDK, which this withdraws if it can. */
-function outputsForDenials(messages: ModelMessage[], tools: Offered[] = []) {
-  const runOf: RunOf = (name) => runOfTool(tools.find((tool) => tool.name === name));
-  return outputsFor(savedCalls(messages).filter(denialOf), runOf);
+function outputsForDenials(messages: ModelMessage[], tools?: Offered[]) {
+  return outputsFor(savedCalls(messages).filter(denialOf), runsOf(tools));
+}
+
+/**
+ * A chat saves a denial as an error, and a model's prompt has no approvals to tell the two apart.
+ * So each call that is shown as an error gets its true state, and none is withdrawn.
+ */
+function outputsForErrors(prompt: ModelMessage[], tools?: Offered[]) {
+  const errors = savedCalls(prompt).filter(({ result }) => result?.output.type === "error-text");
+  return outputsFor(errors, runsOf(tools), async (run, { call, result }) => {
+    const text = await stateBehindError(run, call, result && textOf(result.output));
+    return text === undefined ? undefined : forModel(text);
+  });
+}
+
+function runsOf(tools: Offered[] = []): RunOf {
+  return (name) => runOfTool(tools.find((tool) => tool.name === name));
 }
 
 /** A telemetry hook cannot replace the prompt, but that holds these very output objects. */
@@ -136,12 +154,12 @@ async function executeLanguageModelCall(call: {
   return watched(await call.execute(), call.tools);
 }
 
-async function outputsFor(calls: SavedCall[], runOf: RunOf) {
+async function outputsFor(calls: SavedCall[], runOf: RunOf, findOutput = outputFor) {
   const outputs = new Map<SavedCall, ToolOutput>();
   // Denials go first, since another call of their turn may wait or pause.
   for (const saved of new Set([...calls.filter(denialOf), ...calls])) {
     const run = saved.part.providerExecuted ? undefined : runOf(saved.call.name);
-    const output = await run?.attempt.operate(() => outputFor(run, saved));
+    const output = await run?.attempt.operate(() => findOutput(run, saved));
     if (output) outputs.set(saved, output);
   }
   return outputs;

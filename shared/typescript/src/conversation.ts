@@ -106,7 +106,7 @@ export function withOutputs(
 }
 
 export function textOf(output: ToolOutput): string {
-  if (output.type === "text") return output.value;
+  if (output.type === "text" || output.type === "error-text") return output.value;
   return output.type === "json" ? JSON.stringify(output.value) : "";
 }
 

@@ -56,6 +56,26 @@ export async function decline(run: Run, given: ModelCall, reason?: string) {
   return stringify({ ...output, user_said: reason || undefined });
 }
 
+/** The state of a call that the conversation shows as `error`. None if it was never stored. */
+export async function stateBehindError(run: Run, given: ModelCall, error?: string) {
+  const saved = await savedCall(run, given);
+  if (!(saved && (await isSameCall(run, saved.call)))) return undefined;
+  const operation = await givenAMoment(run, saved.operation);
+  const output = parse(await resultSoFar(run, saved.call, operation)) as Output;
+  return stringify({ ...output, chat_said: error || undefined });
+}
+
+/** A model may reuse an id. The runner refuses a repeat with other arguments, and runs nothing. */
+async function isSameCall({ calls, attempt }: Run, call: Call): Promise<boolean> {
+  try {
+    await calls.post(call, attempt.waitSignal);
+    return true;
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    return error.code !== "call_changed";
+  }
+}
+
 async function resultSoFar(run: Run, call: Call, { result }: Operation): Promise<string> {
   if (result) return result.output;
   // Repeating a stored call runs nothing. The answer has the link, or why there is no result.
