@@ -11,4 +11,4 @@ def photo() -> ToolResponseBase:
         {"type": "image", "data": PNG, "mimeType": "image/png"},
         {"type": "audio", "data": "UklGRg==", "mimeType": "audio/wav"},
     ]
-    return ToolResponseBase(type="result", message="Taken", attachments=attachments)
+    return ToolResponseBase(type="result", message="Taken", attachments=attachments, photons=2.5e18)

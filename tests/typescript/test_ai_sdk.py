@@ -128,6 +128,7 @@ async def test_a_model_is_shown_an_image_and_then_told_of_a_stop(admin, start):
     assert "deprecated" not in agent.log()
     assert PNG not in text["text"]
     assert "Cannot be shown to a model" in text["text"]
+    assert '"photons":2.5e+18' in text["text"]
     assert 'no tool named "refnud"' in (await (await start("unknown")).error())["message"]
 
     await admin("POST", "/api/stops", reason="No photographs", agent="support")

@@ -1,6 +1,6 @@
 /** Taking a result's images out of its text, so that a model can be shown them as images. */
 
-import { isObject, parse, stringify } from "./json.js";
+import { isObject, parse, restringify } from "./json.js";
 
 // OpenAI and Anthropic take these four, and refuse a whole request that holds another.
 const MEDIA_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
@@ -23,5 +23,5 @@ export function textAndImages(output: string) {
     delete holder[key];
     holder.note = isImage ? `Shown as image ${images.length}` : "Cannot be shown to a model";
   }
-  return { text: stringify(body), images };
+  return { text: restringify(body), images };
 }

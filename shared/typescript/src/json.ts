@@ -36,10 +36,13 @@ interface Style {
   maxDepth?: number;
   /** Sorted keys, and numbers as Python writes them, so that both SDKs hash the same text. */
   canonical?: boolean;
+  /** The data came from `parse`, so a large `number` was sent as a float and is not a rounded id. */
+  wasParsed?: boolean;
 }
 
 /** As `JSON.stringify`, but a `bigint` is its digits, and what would be changed is refused. */
-export function stringify(root: unknown, { maxDepth = MAX_DEPTH, canonical }: Style = {}): string {
+export function stringify(root: unknown, style: Style = {}): string {
+  const { maxDepth = MAX_DEPTH, canonical, wasParsed } = style;
   const path: (string | number)[] = [];
 
   function refuse(problem: string): never {
@@ -51,6 +54,7 @@ export function stringify(root: unknown, { maxDepth = MAX_DEPTH, canonical }: St
     if (!Number.isFinite(value)) refuse(`JSON may not hold ${value}`);
     const size = Math.abs(value);
     if (size > Number.MAX_SAFE_INTEGER && size < SMALLEST_WITH_EXPONENT) {
+      if (wasParsed) return value.toExponential();
       refuse(`${value} is past 2^53, so it may have been rounded. Give a bigint or a string.`);
     }
     if (!canonical) return String(value);
@@ -98,6 +102,9 @@ export function stringify(root: unknown, { maxDepth = MAX_DEPTH, canonical }: St
 
   return write(root);
 }
+
+/** Writes back what `parse` has read from a service. */
+export const restringify = (value: unknown) => stringify(value, { wasParsed: true });
 
 /** A copy of `value` as plain data, which later changes to it do not reach. */
 export function plain(value: unknown, style?: Style): unknown {

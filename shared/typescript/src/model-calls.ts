@@ -3,7 +3,7 @@
 import { type Answer, type Call, type Calls, checkedArguments, outputOf } from "./calls.js";
 import { ApiError, InvalidData, isOutsideNodes } from "./errors.js";
 import { digest } from "./ids.js";
-import { stringify } from "./json.js";
+import { restringify, stringify } from "./json.js";
 import type { Run } from "./run.js";
 import { newStep } from "./timeline.js";
 
@@ -39,7 +39,7 @@ export async function callForModel(run: Run, given: ModelCall, pauseAfterMs: num
   if (!sent.isRepeat) return answer.output;
   // Keeps a model from taking an earlier call's success for a new one.
   const output = outputOf(answer);
-  return stringify({ ...output, repeat: true, message: `${REPEAT} ${output.message}` });
+  return restringify({ ...output, repeat: true, message: `${REPEAT} ${output.message}` });
 }
 
 interface Sent {

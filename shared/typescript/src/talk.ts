@@ -13,7 +13,7 @@ import {
 } from "./calls.js";
 import { ApiError } from "./errors.js";
 import { textAndImages } from "./images.js";
-import { isObject, parse, parsedOrUndefined, stringify } from "./json.js";
+import { isObject, parse, parsedOrUndefined, restringify, stringify } from "./json.js";
 import { type ModelCall, refusalOf, savedCall } from "./model-calls.js";
 import type { Run } from "./run.js";
 
@@ -53,7 +53,7 @@ export async function decline(run: Run, given: ModelCall, reason?: string) {
   const operation = await calls.operation(id, attempt.waitSignal, SECONDS_FOR_AN_END);
   attempt.endWait(id);
   const output = parse(await resultSoFar(run, saved.call, operation)) as Output;
-  return stringify({ ...output, user_said: reason || undefined });
+  return restringify({ ...output, user_said: reason || undefined });
 }
 
 /** The state of a call that the conversation shows as `error`. None if it was never stored. */
@@ -62,7 +62,7 @@ export async function stateBehindError(run: Run, given: ModelCall, error?: strin
   if (!(saved && (await isSameCall(run, saved.call)))) return undefined;
   const operation = await givenAMoment(run, saved.operation);
   const output = parse(await resultSoFar(run, saved.call, operation)) as Output;
-  return stringify({ ...output, chat_said: error || undefined });
+  return restringify({ ...output, chat_said: error || undefined });
 }
 
 /** A model may reuse an id. The runner refuses a repeat with other arguments, and runs nothing. */
