@@ -29,7 +29,15 @@ import {
 } from "./model-replies.js";
 import { refuseUnknown } from "./options.js";
 import type { Run } from "./run.js";
-import { decline, type Notice, noticeOf, stateBehindError, stateOf, unfinishedIn, vetted } from "./talk.js";
+import {
+  decline,
+  type Notice,
+  noticeOf,
+  stateBehindError,
+  stateOf,
+  unfinishedIn,
+  vetted,
+} from "./talk.js";
 import { onAbort } from "./time.js";
 
 type Wrap = typeof wrapLanguageModel;

@@ -5,7 +5,7 @@ import { type RunOptions, refuseUnknown } from "./options.js";
 import { Publisher } from "./publisher.js";
 import { Service } from "./service.js";
 import { readSettings, type Settings } from "./settings.js";
-import { unlessAborted, withGrace, within } from "./time.js";
+import { waitUpTo, withGrace } from "./time.js";
 import { Timeline } from "./timeline.js";
 
 function check(options: RunOptions): void {
@@ -77,7 +77,7 @@ export class Attempt {
     this.failed.abort(error);
   }
 
-  /** Does something that the run's end waits for, having cut its waits short. */
+  /** Runs `work`. When the run ends, it aborts `waitSignal` and then waits for `work` to finish. */
   operate<T>(work: () => Promise<T>): Promise<T> {
     const operate = async () => {
       try {
@@ -99,7 +99,7 @@ export class Attempt {
     return holding(this.actions, work());
   }
 
-  /** Does something that an abort is no reason to skip, and then gives it only so long. */
+  /** Runs `work` even after an abort, but then for no longer than `cleanupMs`. */
   async cleanUp(work: (signal: AbortSignal) => Promise<void>): Promise<void> {
     if (this.isEnding) throw runEnded();
     await holding(this.actions, withGrace(this.settings.cleanupMs, this.signal, work));
@@ -116,8 +116,7 @@ export class Attempt {
 
   /** Lets the requests of `create` arrive, though a slow tool's is not waited for. */
   async letRequestsArrive(): Promise<void> {
-    const all = Promise.allSettled(this.requests);
-    await within(this.settings.cleanupMs / 2, (late) => unlessAborted(all, late)).catch(() => {});
+    await waitUpTo(this.settings.cleanupMs / 2, Promise.allSettled(this.requests));
   }
 
   async findReview(id: string): Promise<Review | undefined> {

@@ -3,7 +3,7 @@
 import { ApiError, isOutsideNodes } from "./errors.js";
 import { byteLength, stringify } from "./json.js";
 import type { Schemas, Service } from "./service.js";
-import { unlessAborted, within } from "./time.js";
+import { unlessAborted, waitUpTo } from "./time.js";
 
 type Piece = Schemas["TextDeltaEvent"];
 type Event = Schemas["GraphExecutionEvent"] | Schemas["NodeExecutionEvent"] | Piece;
@@ -17,7 +17,7 @@ interface Line {
 const MAX_EVENT_BYTES = 4 * 1024 ** 2;
 const MAX_BATCH_BYTES = 256 * 1024;
 const MAX_PENDING_BYTES = 8 * 1024 ** 2;
-// The review service answers these for what some event of a batch is.
+// These statuses blame one event of a batch, so the others may still be accepted.
 const REFUSES_AN_EVENT = [403, 413, 422];
 
 function lineOf(event: Event): Line {
@@ -68,8 +68,7 @@ export class Publisher {
 
   /** Gives the events so far `ms` to arrive. A failure is left for `close` to throw. */
   async catchUp(ms: number): Promise<void> {
-    const { sending } = this;
-    if (sending) await within(ms, (signal) => unlessAborted(sending, signal)).catch(() => {});
+    if (this.sending) await waitUpTo(ms, this.sending);
   }
 
   /** Waits until the broker has confirmed every event, and then takes no more. */

@@ -23,6 +23,11 @@ export async function unlessAborted<T>(promise: Promise<T>, signal: AbortSignal)
   return Promise.race([promise, aborted]).finally(stopListening);
 }
 
+/** Waits up to `ms` for `promise` to settle, and never throws. */
+export async function waitUpTo(ms: number, promise: Promise<unknown>): Promise<void> {
+  await within(ms, (late) => unlessAborted(promise, late)).catch(() => {});
+}
+
 /** Jittered, so that agents do not all come back at once. */
 export function backoff(failures: number, longestMs: number): number {
   return (Math.min(longestMs, 100 * 2 ** failures) * (1 + Math.random())) / 2;

@@ -4,7 +4,7 @@ import type { Attempt } from "./attempt.js";
 import type { Calls, Operation } from "./calls.js";
 import { ConfigurationError, Unavailable } from "./errors.js";
 import type { Schemas } from "./service.js";
-import { unlessAborted, within } from "./time.js";
+import { waitUpTo, within } from "./time.js";
 
 /** What this opening made and, `withFound`, what else it waits for. */
 export async function withdrawOpening(
@@ -21,8 +21,7 @@ export async function withdrawOpening(
   try {
     if (calls.hasCalled) {
       // Reviews go first, or the runner would withdraw them, without our reason.
-      const ms = attempt.settings.cleanupMs / 8;
-      await within(ms, (late) => unlessAborted(reviews, late)).catch(() => {});
+      await waitUpTo(attempt.settings.cleanupMs / 8, reviews);
       await calls.withdraw(isOurs, signal);
     }
   } finally {

@@ -6,7 +6,7 @@ import { checkedId } from "./ids.js";
 import { type Connection, refuseUnknown } from "./options.js";
 import { held, type Schemas, Service } from "./service.js";
 import { milliseconds, readSettings } from "./settings.js";
-import { backoff, sleep, unlessAborted, within } from "./time.js";
+import { backoff, sleep, unlessAborted, waitUpTo, within } from "./time.js";
 
 export type ResumeMessage = Schemas["ResumeMessage"];
 type Taken = Schemas["TakenResume"];
@@ -74,8 +74,7 @@ export class ResumeWorker {
       if (!stopping.aborted) throw error;
     } finally {
       failed.abort();
-      const all = Promise.all(this.#held.values());
-      await within(this.#drainMs, (late) => unlessAborted(all, late)).catch(() => {});
+      await waitUpTo(this.#drainMs, Promise.all(this.#held.values()));
       clearInterval(renewals);
     }
   }
