@@ -176,7 +176,7 @@ def test_event_size_at_the_limit_and_past_it():
 
 @pytest.mark.parametrize("key", ["stats", "unknown"])
 def test_an_event_whose_bulk_is_not_in_its_inputs_is_truncated_too(key):
-    ids = {"id": '"' * 200, "user_id": "u", "graph_id": "g", "event_id": "e"}
+    ids = {"id": '"' * 200, "user_id": "u", "graph_id": "g", "event_id": "e", "agent": "ann/bot"}
     small = GraphExecutionEvent(**ids, status="FAILED", ended_at="2026-01-01T00:00:00Z")
     large = small.model_copy(update={key: {"log": "x" * 2000}})
     expected = json.loads(encode_event(small)) | {"truncated": True}

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, StrictInt, model_valida
 
 from handrail import jsontext
 from handrail.errors import InvalidData
-from handrail.models.base import MAX_ID_BYTES, GraphVersion, Id, WireModel
+from handrail.models.base import MAX_AGENT_BYTES, MAX_ID_BYTES, GraphVersion, Id, WireModel
 
 MAX_EVENT_BYTES = 4 * 1024**2
 # JavaScript counts exactly up to here.
@@ -197,4 +197,7 @@ def truncate_event(event: dict[str, Any], max_bytes: int = MAX_EVENT_BYTES) -> d
     for name, value in bare.items():
         if len(jsontext.dumps(value)) > _LONGEST_ENCODED_ID:
             bare[name] = model.model_fields[name].default
+    # Without its agent, the event would pass for one of the agent that `graph_id` names.
+    if isinstance(agent := event.get("agent"), str) and len(agent) <= MAX_AGENT_BYTES:
+        bare["agent"] = agent
     return bare | {"truncated": True}
