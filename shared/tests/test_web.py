@@ -1,5 +1,5 @@
 import asyncio
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from typing import Any
 
 import httpx2
@@ -12,6 +12,7 @@ from handrail.rest import path_segment
 from handrail_service.configuration.settings import RestServiceSettings
 from handrail_service.identity.callers import Authenticator, Caller, Kind
 from handrail_service.process.health import Health
+from handrail_service.web import bodies
 from handrail_service.web.application import build_app, rest_routes
 from handrail_service.web.routes import route
 
@@ -102,6 +103,20 @@ async def test_body_size_at_the_limit_and_past_it(client, size, status, chunked)
 
     response = await client.post("/notes/a/copy", content=chunks() if chunked else body)
     assert response.status_code == status
+
+
+@pytest.mark.parametrize("size", [1, MIB])
+async def test_a_body_that_stalls_is_refused(client, size, monkeypatch):
+    monkeypatch.setattr(bodies, "SECONDS_TO_SEND_A_BODY", 0.01)
+    # An HTTP client would not read the answer until it had sent all its body.
+    reader, writer = await asyncio.open_connection(client.base_url.host, client.base_url.port)
+    head = (
+        f"POST /notes/a/copy HTTP/1.1\r\nHost: test\r\nContent-Length: {size + 1}\r\n"
+        f"Authorization: {client.headers['Authorization']}\r\n\r\n"
+    )
+    with closing(writer):
+        writer.write(head.encode() + b" " * size)
+        assert (await reader.readuntil(b"body_too_slow")).startswith(b"HTTP/1.1 408")
 
 
 @pytest.mark.parametrize(("depth", "status"), [(64, 200), (65, 422)])

@@ -2,7 +2,7 @@
 
 import asyncio
 from codecs import BOM_UTF8
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from typing import TypeVar
 
 from starlette.requests import Request
@@ -24,23 +24,24 @@ async def read_body(request: Request, limit: int, parse: Callable[[bytes], T]) -
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     body, chunks = bytearray(), request.stream()
-    async for chunk in chunks:
-        body += chunk
-        if len(body) > min(limit, LIGHT_BYTES):
-            break
-    else:
+    if await _read_rest(chunks, body, min(limit, LIGHT_BYTES)):
         return parse(_without_own_key(request, body))
     async with _large_bodies.take():
-        try:
-            async with asyncio.timeout(SECONDS_TO_SEND_A_BODY):
-                while len(body) <= limit and (chunk := await anext(chunks, b"")):
-                    body += chunk
-        except TimeoutError:
-            detail = f"The request body took over {SECONDS_TO_SEND_A_BODY:g} s to arrive"
-            raise ApiError(408, "body_too_slow", detail) from None
-        if len(body) > limit:
+        if not await _read_rest(chunks, body, limit):
             raise too_large
         return await off_the_loop(len(body), lambda: parse(_without_own_key(request, body)))
+
+
+async def _read_rest(chunks: AsyncIterator[bytes], body: bytearray, most: int) -> bool:
+    """Add `chunks` to `body`. Stop and return False once it holds over `most` bytes."""
+    try:
+        async with asyncio.timeout(SECONDS_TO_SEND_A_BODY):
+            while len(body) <= most and (chunk := await anext(chunks, None)) is not None:
+                body += chunk
+    except TimeoutError:
+        detail = f"The request body took over {SECONDS_TO_SEND_A_BODY:g} s to arrive"
+        raise ApiError(408, "body_too_slow", detail) from None
+    return len(body) <= most
 
 
 def _without_own_key(request: Request, body: bytearray) -> bytes:
