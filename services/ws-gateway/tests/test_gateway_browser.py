@@ -144,6 +144,8 @@ async def test_npm_installs_it_with_its_types_and_its_json_is_exact(run, node_mo
           client.subscribeRun("r", { onText: (id, text, { partial }) => partial || id + text });
         // @ts-expect-error: a token is required
         export const wrong = () => new HandrailClient({});
+        // Millions of escapes in one string must not overflow the stack.
+        parseJson(`["${"\\\\n".repeat(2 ** 22)}", 9007199254740993]`);
         console.log(stringifyJson(parseJson(process.argv[2])));
     """)
     await run(node_modules / ".bin/tsc", "--strict", "--module", "nodenext", "use.ts")

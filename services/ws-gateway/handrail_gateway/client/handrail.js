@@ -3,18 +3,20 @@
 const AUTH_CLOSES = [4001, 4002, 4003];
 const ENDS_TEXT = ["COMPLETED", "FAILED", "TERMINATED", "INCOMPLETE"];
 const LONGEST_TIMER = 2 ** 31 - 1;
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+// Strings are matched an escape at a time, since matching a long one whole overflows the stack.
+const ESCAPE_QUOTE_OR_NUMBER = /\\.|"|-?\d[\d.eE+-]*/g;
 
 /** Like JSON.parse, but an integer that a Number would round becomes a BigInt. */
 export function parseJson(text) {
   if (!/\d{16}/.test(text)) return JSON.parse(text);
   // Each such integer is swapped for a string that the text cannot have held.
   const tag = `bigint${Math.random()}${Math.random()}:`;
-  const tagged = text.replace(STRING_OR_NUMBER, (token) =>
-    /^-?[1-9]\d+$/.test(token) && !Number.isSafeInteger(Number(token))
-      ? `"${tag}${token}"`
-      : token,
-  );
+  let inString = false;
+  const tagged = text.replace(ESCAPE_QUOTE_OR_NUMBER, (token) => {
+    if (token === '"') inString = !inString;
+    const isLarge = !inString && /^-?[1-9]\d+$/.test(token) && !Number.isSafeInteger(Number(token));
+    return isLarge ? `"${tag}${token}"` : token;
+  });
   return JSON.parse(tagged, (_, value) =>
     typeof value === "string" && value.startsWith(tag) ? BigInt(value.slice(tag.length)) : value,
   );
