@@ -43,7 +43,7 @@ action = "allow"
 
 async def test_a_budget_reads_the_same_on_its_page_and_on_a_review(desk, token, node_modules):
     await desk.start(POLICIES)
-    refunds = [("support", 1500.1), ("support", 600.2), ("<b>returns</b>", 1700)]
+    refunds = [("support", 1500.1), ("support", 600.2), ("<b>returns</b>", 1140)]
     for number, (agent, amount) in enumerate(refunds):
         await desk.ask(f"r{number}", {"order_id": "A-1", "amount": amount}, agent=agent)
     await desk.ask("vague", {"order_id": "A-1"}, agent="support", edit_schema=None)
@@ -59,7 +59,7 @@ async def test_a_budget_reads_the_same_on_its_page_and_on_a_review(desk, token, 
     )
     support = refunded.locator(".budget", has_text="Agent: support")
     await expect(support).to_contain_text(re.compile(over))
-    await expect(refunded).to_contain_text(re.compile("<b>returns</b>85% used.*Left300 EUR"))
+    await expect(refunded).to_contain_text(re.compile("<b>returns</b>57% used.*Left860 EUR"))
     await expect(refunded).to_contain_text("This leaves out 1 approved request")
     await expect(auditor.get_by_text("No limit. Counted in any 12 hours.")).to_be_visible()
     await check_both_looks(auditor, node_modules)

@@ -25,7 +25,7 @@ import { excerpt, visible } from "../payload/visible.js";
  */
 
 const CURRENCY = /^([A-Z]{3}|\p{Sc})$/u;
-const NEARLY_USED = 0.8;
+const NEARLY_USED_PERCENT = 80;
 const SECONDS = Object.entries({ day: 86_400, hour: 3600, minute: 60, second: 1 });
 /** @type {Record<string, string>} */
 const OWNERS = { user_id: "user", node_id: "action", graph_id: "graph", graph_exec_id: "run" };
@@ -36,11 +36,17 @@ function amount(decimal, { unit }) {
   return h("span", null, grouped(text, ""), unit && [" ", visible(unit)]);
 }
 
-/** Exactly, which floats are not. @param {string[]} decimals None is negative. */
-function sum(...decimals) {
+/** Scales decimals alike, for arithmetic that floats would round. @param {string[]} decimals */
+function wholeNumbers(decimals) {
   const parts = decimals.map((decimal) => `${decimal}.`.split("."));
   const places = Math.max(...parts.map(([, fraction]) => fraction.length));
   const scaled = parts.map(([whole, fraction]) => BigInt(whole + fraction.padEnd(places, "0")));
+  return { scaled, places };
+}
+
+/** @param {string[]} decimals None is negative. */
+function sum(...decimals) {
+  const { scaled, places } = wholeNumbers(decimals);
   const digits = String(scaled.reduce((a, b) => a + b)).padStart(places + 1, "0");
   return places ? `${digits.slice(0, -places)}.${digits.slice(-places)}` : digits;
 }
@@ -86,12 +92,14 @@ export function whose({ per, per_names: names }) {
 /** @param {Budget} budget */
 export const isOver = ({ left }) => Number(left) < 0;
 
-/** @param {Budget} budget @param {number} used */
-function state(budget, used) {
+/** @param {Budget} budget @param {string} total */
+function state(budget, total) {
   if (budget.left === null) return null;
   if (isOver(budget)) return badge("bad", "warning", "Over the limit");
   if (Number(budget.left) === 0) return badge("warn", "warning", "Used up");
-  return badge(used < NEARLY_USED ? "neutral" : "warn", null, `${Math.floor(100 * used)}% used`);
+  const [used, limit] = wholeNumbers([total, String(budget.limit)]).scaled;
+  const percent = (100n * used) / limit;
+  return badge(percent < NEARLY_USED_PERCENT ? "neutral" : "warn", null, `${percent}% used`);
 }
 
 /** The figures beside it say the same. @param {Budget} budget */
@@ -112,7 +120,7 @@ export function standing(budget, title) {
   const { spent, reserved, limit, left } = budget;
   const total = sum(spent, reserved);
   return [
-    h("p.line.wrapping", null, h("b", null, title), state(budget, Number(total) / Number(limit))),
+    h("p.line.wrapping", null, h("b", null, title), state(budget, total)),
     limit !== null && bar(budget),
     h(
       "dl.facts",
