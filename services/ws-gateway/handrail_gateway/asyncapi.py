@@ -1,6 +1,7 @@
 """The AsyncAPI document for the socket's frames and the broker's messages, from the models."""
 
 import inspect
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -33,6 +34,7 @@ _EVENTS = (
 _OTHERS = (models.WSMessage, models.WSPush, models.WSReply, models.WSPong, models.ResumeMessage)
 
 
+@cache  # Anyone may ask for it, and building it holds up every socket.
 def build_asyncapi() -> dict[str, Any]:
     used: list[type[BaseModel]] = [
         *filter(None, _REQUESTS.values()),
