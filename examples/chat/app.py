@@ -74,7 +74,7 @@ async def lifespan(_):
 routes = [
     Route("/", lambda _: FileResponse(Path(__file__).with_name("index.html"))),
     Route("/conversation", conversation),
-    Route("/say", say, methods=["POST"]),
+    Route("/say", say, methods=["POST"], max_body_size=4 * MAX_LENGTH),
 ]
 app = Starlette(routes=routes, lifespan=lifespan)
 

@@ -129,3 +129,5 @@ async def test_the_text_is_whole_through_a_reload_a_restart_and_a_deploy(
     async with httpx2.AsyncClient(verify=False) as http:
         forged = {"Authorization": f"Bearer {header}.{claims}.AAAA"}
         assert (await http.get(f"{url}conversation", headers=forged)).status_code == 401
+        ann = {"Authorization": f"Bearer {token('ann', for_tools=True)}"}
+        assert (await http.post(f"{url}say", headers=ann, content="x" * 8001)).status_code == 413
