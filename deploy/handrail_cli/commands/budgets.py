@@ -1,6 +1,6 @@
 import click
 
-from handrail.models.reviews import BudgetPage
+from handrail.models.budgets import BudgetPage
 from handrail_cli.client import Client
 from handrail_cli.terminal import options
 from handrail_cli.terminal.budgets import budget_row

@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from handrail.models.reviews import Budget
+from handrail.models.budgets import Budget
 from handrail_cli.terminal.words import as_duration, local_time
 
 

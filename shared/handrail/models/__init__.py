@@ -35,30 +35,26 @@ if TYPE_CHECKING:
         NotificationPayload,
         TextDeltaEvent,
     )
-    from handrail.models.reviews import (
-        ActionItem,
-        ActionRequest,
-        ActionResponse,
+    from handrail.models.grants import Grant, GrantTerms
+    from handrail.models.resumes import ResumeMessage
+    from handrail.models.review_requests import (
         CancelRequest,
         CancelResponse,
         Decision,
+        ReviewAnswer,
+        ReviewDecision,
+        ReviewRequest,
+        ReviewResult,
+    )
+    from handrail.models.reviews import (
         Edit,
-        EditCheck,
-        EditCheckRequest,
-        Grant,
-        GrantTerms,
         Mark,
         Outcome,
         OutcomeReport,
         OutcomeStatus,
         Resolution,
-        ResumeMessage,
         Review,
-        ReviewAnswer,
-        ReviewDecision,
         ReviewPage,
-        ReviewRequest,
-        ReviewResult,
         ReviewStatus,
         Stage,
         Vote,
@@ -87,6 +83,13 @@ if TYPE_CHECKING:
         StreamToolOutputAvailable,
         ToolCall,
         ToolResponseBase,
+    )
+    from handrail.models.votes import (
+        ActionItem,
+        ActionRequest,
+        ActionResponse,
+        EditCheck,
+        EditCheckRequest,
     )
 
 __all__ = [
@@ -173,7 +176,21 @@ __all__ = [
 
 # Building every model would double the time that a tool's worker takes to start. So a name is
 # looked for on first use, in the modules that programs most often need first.
-_MODULES = ("base", "tools", "events", "reviews", "socket", "agents", "runs", "audit", "erasures")
+_MODULES = (
+    "base",
+    "tools",
+    "events",
+    "reviews",
+    "review_requests",
+    "grants",
+    "votes",
+    "resumes",
+    "socket",
+    "agents",
+    "runs",
+    "audit",
+    "erasures",
+)
 
 if not TYPE_CHECKING:
 

@@ -4,19 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from handrail.errors import ApiError
-from handrail.models.reviews import (
-    ActionItem,
-    ActionRequest,
-    ActionResponse,
-    OutcomeReport,
-    ReportedReview,
-    Review,
-    ReviewAnswer,
-    ReviewDecision,
-    ReviewPage,
-    ReviewRequest,
-    ReviewStatus,
-)
+from handrail.models.review_requests import ReviewAnswer, ReviewDecision, ReviewRequest
+from handrail.models.reviews import OutcomeReport, ReportedReview, Review, ReviewPage, ReviewStatus
+from handrail.models.votes import ActionItem, ActionRequest, ActionResponse
 from handrail.rest import REQUEST_TIMEOUT, RestClient, long_poll, path_segment
 from handrail.review.id_prefix import id_prefix_of
 

@@ -8,18 +8,20 @@ from urllib.parse import quote
 
 from handrail import errors, jsontext
 from handrail.errors import ApiError
-from handrail.models.reviews import (
+from handrail.models.resumes import ResumeMessage
+from handrail.models.review_requests import (
     CancelRequest,
     Decision,
+    ReviewAnswer,
+    ReviewRequest,
+    ReviewResult,
+)
+from handrail.models.reviews import (
     Outcome,
     OutcomeReport,
     OutcomeStatus,
     Resolution,
-    ResumeMessage,
     Review,
-    ReviewAnswer,
-    ReviewRequest,
-    ReviewResult,
     ReviewStatus,
 )
 from handrail.schemas.validator import Validator

@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from handrail.models import Review, ReviewStatus
-from handrail.models.reviews import Budget, BudgetPage, ConnectedAccount, Mark, Vote
+from handrail.models.budgets import Budget, BudgetPage
+from handrail.models.reviews import ConnectedAccount, Mark, Vote
 from handrail.rest import path_segment
 from handrail.review.client import find_review
 from handrail_cli.client import Client

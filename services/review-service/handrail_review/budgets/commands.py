@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from handrail.errors import ApiError
-from handrail.models.reviews import Budget, BudgetPage
+from handrail.models.budgets import Budget, BudgetPage
 from handrail_review.budgets import storage
 from handrail_review.policies.policies import Policies
 from handrail_review.policies.totals import Total, as_text, exact_sum, uncounted_in

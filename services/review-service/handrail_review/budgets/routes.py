@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from handrail.models.base import RequestModel
-from handrail.models.reviews import BudgetPage
+from handrail.models.budgets import BudgetPage
 from handrail_review.budgets.commands import Budgets
 from handrail_service.identity.callers import Caller, Kind
 from handrail_service.web.routes import route
