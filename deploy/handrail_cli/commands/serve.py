@@ -23,7 +23,7 @@ from handrail_cli.terminal import options
 def command(service: str, host: str, port: int | None, config: Path | None) -> None:
     """Run one service. On SIGHUP it reads its policies again."""
     if sys.platform != "win32":
-        # One that comes during the start waits until the server can take it.
+        # Hold back SIGHUP until the server has a handler for it.
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
     if config:
         os.environ["HANDRAIL_CONFIG"] = str(config)
@@ -32,7 +32,7 @@ def command(service: str, host: str, port: int | None, config: Path | None) -> N
     gc.disable()
     try:
         service_main = importlib.import_module(f"{kind.package}.main")
-        # Nor need any later collection walk through the libraries.
+        # Keep later garbage collections from walking through the imported libraries.
         gc.freeze()
     finally:
         gc.enable()

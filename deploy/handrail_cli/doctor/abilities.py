@@ -45,7 +45,10 @@ async def check_streams(url: str, name: str) -> list[Finding]:
 
 
 async def _try_a_stream(connection: AbstractConnection, name: str) -> None:
-    """Ours if it exists. We do not make it, since that would settle which nodes hold it."""
+    """Read from our stream, or from a trial one if ours does not exist yet.
+
+    We do not create ours here, since that would fix which nodes hold it.
+    """
 
     async def ignore(_: AbstractIncomingMessage) -> None:
         pass

@@ -1,4 +1,4 @@
-"""Which events the notices of erasure cover. Like the window, it goes by the stream alone."""
+"""Which events the notices of erasure cover. This depends only on the stream, so replicas agree."""
 
 from collections import OrderedDict
 from datetime import UTC, datetime

@@ -62,9 +62,10 @@ class Feed:
 
     async def begin(self, stream: Log, end: int) -> int:
         self._forget()
-        # Whether an event in the window is a repeat depends on the window before it.
+        # Start reading a whole window early, to learn which events in the window are repeats.
         opening = time.time() - self._settings.replay_window
-        # And the stream's name is in the markers of replicas that may tick less often than we.
+        # Allow a few ticks more, to meet a marker that names the stream, since other replicas may
+        # write markers less often than we do.
         lead_in = opening - self._settings.replay_window - 4 * LONGEST_TICK
         lead_in = min(lead_in, time.time() - SILENT_SECONDS)
         floor = min(end, await stream.offset_at(opening))
@@ -137,7 +138,7 @@ class Feed:
                 return
             entry = entry_of(event)
         except Exception as error:
-            # Not only `InvalidData`: every replica would stop at this line for good.
+            # Skip the line after any error, or every replica would be stuck on it for good.
             window.head = position
             if window.epoch:
                 self._skip(position, error)

@@ -16,7 +16,8 @@ from handrail_gateway.events import Entry
 from handrail_service import stream
 from handrail_service.stream.events import ENTRY_OVERHEAD
 
-# When the window is full, whoever holds the most loses their oldest, if that is over both of these.
+# When the window is full, the user who holds the most loses their oldest event, if their share is
+# over both of these. Otherwise the oldest event of all goes.
 _LARGE_PART = 1 / 16
 _LARGE_BYTES = 2**20
 
@@ -65,7 +66,8 @@ class ReplayWindow:
         self.head = entry.position
         entry.owner = owner = owner_of(entry.channels[0])
         if entry.identity:
-            # A repeat takes its room and renews its id like any event. Otherwise, the answer
+            # A repeat is stored too, and renews its id. Otherwise, whether an event is a repeat
+            # could depend on events from before the window, which a new replica has not read.
             # would hang on events from before the window, which a new replica has not read.
             if entry.identity in self._last_seen:
                 entry.channels = ()
@@ -154,7 +156,8 @@ class ReplayWindow:
         piece: list[Entry] = []
         for entry in heapq.merge(*(self._after(position, c) for c in channels), key=_position):
             if max_bytes <= 0:
-                # Not the last one sent: other channels' events may leave the window meanwhile.
+                # Go on from just before the next event. The position of the last one sent may fall
+                # below the floor meanwhile, as other channels' events expire.
                 return piece, entry.position - 1
             piece.append(entry)
             max_bytes -= len(entry.data)

@@ -1,4 +1,4 @@
-"""The text so far of each running step. Like the window, it goes by the stream alone."""
+"""The text so far of each running step. This depends only on the stream, so replicas agree."""
 
 import heapq
 from collections import OrderedDict, defaultdict
@@ -110,7 +110,8 @@ class Texts:
         if event["status"] not in ENDS_TEXT:
             if not is_repeat:
                 self._ended.pop(hash((channel, name)), None)
-        # Also by a repeat, since a first piece with no id may have been repeated before it.
+        # A repeated ending drops the text too, since a repeated first piece with no id may have
+        # started it again.
         elif step := self._runs.get(channel, {}).get(name):
             self.drop(step)
             self._ended[hash((channel, name))] = hash(step.first.event_id)
@@ -146,7 +147,10 @@ class Texts:
                 self.drop(step)
 
     def _is_late(self, channel: Channel, piece: Piece) -> bool:
-        """Whether it is of a text that has ended. Sent on, it would take the whole text's place."""
+        """Whether the piece repeats part of a finished text.
+
+        If sent, it would replace the whole text.
+        """
         first = self._ended.get(hash((channel, _name_of(piece))))
         if first is None:
             return False
@@ -184,7 +188,11 @@ class Texts:
             heapq.heapreplace(heap, (held + freed, n, giving))
 
     def _give_up(self, steps: set[Step]) -> Iterator[int]:
-        """Texts go first, since an emptied step still tells subscribers what they lack."""
+        """Free these steps' room, yielding each amount.
+
+        Texts go before the steps themselves, since an emptied step still tells subscribers what
+        they lack.
+        """
         largest_first = sorted(steps, key=lambda step: step.size, reverse=True)
         for step in largest_first:
             if freed := len(step.held):

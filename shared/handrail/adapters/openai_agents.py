@@ -134,7 +134,7 @@ class _PausingTool(FunctionTool):
         self._approval_check = check
 
     def has_our_check(self) -> bool:
-        """As against one that the application has put in its place."""
+        """Whether the approval check is still ours, and the application has not replaced it."""
         return bool(self._approval_check == getattr(self.on_invoke_tool, "awaits_review", None))
 
 

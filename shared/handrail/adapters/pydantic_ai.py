@@ -123,7 +123,8 @@ class Handrail(AbstractCapability[Any]):
         is_bad = isinstance(args, str) and not is_json_object(args)
         if ending := _unfit_ending(call, ctx.messages):
             if is_bad or not call.args:
-                call.args = "{}"  # As text, since it also takes an empty dict for cut off.
+                # As text, since the framework would take an empty dict for a call that was cut off.
+                call.args = "{}"
             raise ToolFailed(await Bridge().refuse(call.tool_name, args, ending))
         return {} if is_bad and call.tool_name in await self._ours() else args
 

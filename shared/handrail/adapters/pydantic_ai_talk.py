@@ -125,7 +125,7 @@ def _unanswered(
 
 
 def _goes_on(message: ModelMessage) -> bool:
-    """As against the request that holds the results of a paused reply's other calls."""
+    """Whether a message starts a new turn, rather than holding a paused reply's results."""
     if isinstance(message, ModelResponse):
         return True
     return not any(isinstance(part, ToolReturnPart) for part in message.parts) and any(

@@ -12,7 +12,7 @@ from handrail.events.over_http import HttpPublisher
 from handrail.models.events import truncate_event
 
 MAX_PENDING_BYTES = 8 * 1024**2
-# These say nothing of any one event. Another refusal may, and must not fail its whole batch.
+# These refuse the caller, so the whole batch fails. Any other refusal may be about one event.
 _REFUSES_THE_CALLER = frozenset({401, 404})
 
 Link = broker.Publisher | HttpPublisher

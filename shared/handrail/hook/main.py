@@ -46,7 +46,8 @@ def parser() -> ArgumentParser:
 
 
 def main() -> NoReturn:
-    options = parser().parse_args()  # This too refuses with a reason and status 2.
+    # A bad option also exits with status 2, which blocks the tool.
+    options = parser().parse_args()
     client = CLIENTS[options.client]
     status, stdout = _BLOCK, None
     try:

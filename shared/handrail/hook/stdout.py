@@ -38,7 +38,10 @@ def _writers() -> set[int]:
 
 
 def _has_a_byte_from_node(process: int) -> bool:
-    """A child of Node.js writes one to a pipe of its own as it starts. Builds differ, so ask."""
+    """Whether Node.js itself wrote one byte from this process, before the program began.
+
+    Some builds do that in each child, so this starts a child of the client's own build to see.
+    """
     import subprocess
 
     try:

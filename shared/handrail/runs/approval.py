@@ -66,7 +66,8 @@ class AsyncApproval:
 
     async def __aenter__(self) -> Any:
         if not (self.is_fresh or self._has_lapsed or self._reported):
-            # Kept for long, it is listed as unknown, and an admin may have had it done another way.
+            # An approval that is held for long is listed as unknown, so an admin may have settled
+            # it.
             now = await self._reviews.get(self._step.id)
             if now.outcome and now.outcome.status is not OutcomeStatus.DISPATCHED:
                 self._reported = True
@@ -78,7 +79,8 @@ class AsyncApproval:
         if self._reported or not self._unused.acquire(blocking=False):
             return
         self._has_lapsed = True
-        if not self._was_read:  # Or the program may have acted without the block.
+        # If its data was read, the program may have acted on it outside the block.
+        if not self._was_read:
             log.warning("The approval of %r was taken, and never entered", self._step.name)
             await self.report("cancelled", "The run ended without entering the approval's block")
 

@@ -70,7 +70,8 @@ class Reviews:
         """As the opening ends: each approval that it took, and never acted on."""
         await asyncio.gather(*(approval.lapse() for approval in self._approvals))
         for claim in list(self._unanswered.values()):
-            # Only once someone has the approval can a repeat ask who, without taking it.
+            # Repeating a claim shows whether it won. But it would take an unclaimed approval, so
+            # first check that someone has claimed it.
             outcome = (await self._client.get(claim.node_exec_id)).outcome
             if outcome and outcome.status is OutcomeStatus.DISPATCHED:
                 answer = await self._client.request(claim)

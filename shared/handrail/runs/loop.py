@@ -44,7 +44,10 @@ class _Loops:
             return self._spare.pop() if self._spare else _started()
 
     async def take_back(self) -> None:
-        """Runs on a loop that was lent, and so only once nothing blocks that."""
+        """Cancel a lent loop's tasks, and keep the loop for reuse.
+
+        It runs on that loop, once it is free.
+        """
         loop = asyncio.get_running_loop()
         left = asyncio.all_tasks() - {asyncio.current_task()}
         await asyncio.gather(*(task for task in left if task.cancel()), return_exceptions=True)

@@ -10,7 +10,7 @@ from handrail.models import ExecutionStatus, Review
 from handrail.runs import loop
 from handrail.runs.timeline import Timeline
 
-# Asking again would give an answer that is hardly fresher by the time that it is used.
+# For this long, the service's count of waiting reviews is fresh enough to use without asking again.
 _SECONDS_OF_A_COUNT = 0.1
 
 T = TypeVar("T")

@@ -30,7 +30,7 @@ _SCALARS = (*NUMBERS, str, bool, type(None))
 _ANY_OTHER = object()
 
 Value = tuple[bool, Any]
-"""Whether it is true or false, and then the value. To Python, `True` is 1."""
+"""Whether the value is a bool, and then the value. Without the flag, Python takes `True` for 1."""
 CanBe = Callable[[Node, Any], bool]
 """Whether a term can have a value."""
 
@@ -86,7 +86,10 @@ class _Term:
         self.values = list(self._left_of(_samples(tests)))
 
     def passes(self, test: _Test) -> bool:
-        """Whichever of its values it has. The first look is the cheap one."""
+        """Whether `test` passes for every value that the term may have.
+
+        The cheap check comes first.
+        """
         return all(map(test.passes, self.values)) and all(
             map(test.passes, self._left_of(_samples([*self._tests, test])))
         )

@@ -62,7 +62,10 @@ def _is_in(evaluation: Evaluation, value: Any, collection: Any) -> bool:
 
 
 def _index(evaluation: Evaluation, items: list[Any], of_strings: bool) -> set[str]:
-    """Its strings or its numbers. Those are text too, since numbers can be chosen to hash alike."""
+    """The list's strings, or its numbers.
+
+    Numbers are kept as text, since chosen ones can share a hash.
+    """
     key = id(items), of_strings
     if key not in evaluation.indexes:
         evaluation.spend(len(items))

@@ -126,7 +126,8 @@ class Continuity:
     async def _beat(self, witness: Witness) -> None:
         changes = self._changes
         async with self._database.transaction() as transaction:
-            # Our new beat replaces our last in the database, and would hide that it was lost.
+            # Check first: the new beat overwrites our last one, and would hide that a restore had
+            # lost it.
             await self._examine(transaction)
             at = await self._tables.beat(transaction, self._replica)
         self._read_from = at
@@ -148,7 +149,8 @@ class Continuity:
             if beat.at >= self._seen.get(beat.replica, beat).at:
                 self._seen[beat.replica] = beat
         elif beat.follows_change:
-            # The other service has made a change. If that is lost, this beat is too, so both halt.
+            # The other service has made a change, so we beat too. A restore that loses the change
+            # then loses our beat as well, and both services halt.
             self._beat_is_due.ring()
 
 

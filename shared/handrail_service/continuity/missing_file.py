@@ -15,7 +15,7 @@ KnowsPolicies = Callable[[Queries], Awaitable[bool]]
 
 
 def check_not_missing(path: Path | None, database_url: str, knows: KnowsPolicies) -> None:
-    """Before a start."""
+    """Refuse to start with no file if the database shows that policies were in force."""
     if ConfigFile.is_missing_at(path):
         asyncio.run(check_needs_no_file(database_url, knows))
 

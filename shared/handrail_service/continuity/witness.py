@@ -76,7 +76,8 @@ async def open_witness(
             await stream.consume(
                 witness.on_message, arguments={"x-stream-offset": since or "first"}
             )
-        # No beat, but once it has come back, the stream has been read to its end.
+        # Write a message that is not a beat. Once it comes back, we have read to the end of the
+        # stream.
         await witness.write(secrets.token_hex(8))
         yield witness
     except broker.BROKER_ERRORS as error:

@@ -11,7 +11,7 @@ from handrail.models import Key
 
 # The tool runner asks the review service, so a revoked key lives for at most twice this.
 SECONDS_CACHED = 0.75
-# A request that is being held may outlive it by this much more.
+# How often the key of a held request is checked again.
 WATCH_SECONDS = 0.2
 MAX_CACHED_KEYS = 4096
 

@@ -6,7 +6,7 @@ from handrail.models.base import Id, RequestModel, WireModel
 
 PATH = "/api/tools/check"
 SECONDS_TO_CHECK = 15.0
-# Less, so that facts that hang count as failed, and not the runner as down.
+# Shorter than the check, so that a look-up that hangs is not taken for a runner that is down.
 SECONDS_FOR_FACTS = 10.0
 
 

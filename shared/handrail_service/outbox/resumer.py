@@ -57,7 +57,8 @@ class Resumer:
     async def _send_if_declared(self, row: Row) -> Failure | None:
         if self._publisher.has_declared(row["address"]):
             return await self._send(row)
-        # After a pause, in which our consumer stores the failure that makes the row a slow one.
+        # Wake the slow consumer after a pause, in which the failure below is stored and the row
+        # becomes its own.
         asyncio.get_running_loop().call_later(GATHER_SECONDS, self._slow.wake)
         return Failure("Its queue is yet to be declared", retry_in=0)
 

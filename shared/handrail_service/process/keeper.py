@@ -28,7 +28,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 def has_landlock() -> bool:
-    # The first version cannot be kept from forbidding every move of a file to another folder.
+    # We need version 2, since version 1 always forbids moving a file to another folder.
     with suppress(OSError):
         return _IS_LINUX and _call("syscall", _CREATE_RULESET, 0, 0, _ASK_VERSION) >= 2
     return False
@@ -45,7 +45,8 @@ def _enter_landlock() -> None:
     rules = _call("syscall", _CREATE_RULESET, handled, len(handled), 0)
     root = os.open("/", os.O_RDONLY)
     _call("syscall", _ADD_RULE, rules, _PATH_BENEATH, struct.pack("=Qi", _MOVE_FILES, root), 0)
-    with suppress(OSError):  # Only root has these. Either lets it look in, despite Landlock.
+    # Drop the two capabilities by which root could read other processes despite Landlock.
+    with suppress(OSError):
         _control(_DROP_CAPABILITY, _SYS_ADMIN)
         _control(_DROP_CAPABILITY, _PERFMON)
     _control(_SET_NO_NEW_PRIVS, 1)
@@ -67,7 +68,8 @@ def _call(function: str, *arguments: int | bytes) -> int:
 def _become(command: list[str]) -> None:
     os.setpgid(0, 0)
     _control(_SET_PDEATHSIG, signal.SIGKILL)
-    set_readable(True)  # Or root would own our files in /proc, and the next write would fail.
+    # Otherwise root owns our files in /proc, and the write below fails.
+    set_readable(True)
     # When memory runs out, the kernel takes this process before the service.
     with suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:  # noqa: PTH123
         score.write("1000")
@@ -88,7 +90,8 @@ def _keep(parent: int, child: int) -> int:
         if os.getppid() != parent:
             send(signal.SIGKILL)
 
-    with suppress(OSError):  # Whichever of the two comes first makes the group.
+    # The child makes the same call. Whichever comes first creates the process group.
+    with suppress(OSError):
         os.setpgid(child, child)
     # Whoever talks to the command must see its pipes close when it closes them.
     os.closerange(0, 2)

@@ -191,7 +191,7 @@ class Database(Pool):
             connection.driver.terminate()
 
     async def _take_in_line(self) -> Connection:
-        """All of a service's jobs ask as it starts. One by one, most find an idle connection."""
+        """Serve one caller at a time, so that jobs which start together reuse connections."""
         async with self._line:
             # In an outage they go together, or each would wait for all the time-outs before it.
             if not self._has_failed:
@@ -212,7 +212,7 @@ class Database(Pool):
             for admit in self.admissions:
                 await admit(connection)
         except BaseException:
-            # Whatever the cause, since a connection that is kept is not examined again.
+            # Close it after any failure, since a pooled connection is never checked again.
             connection.driver.terminate()
             raise
         return connection

@@ -19,7 +19,11 @@ def fingerprint(id: str) -> str:
 
 
 class Notice(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Names a user, a step of any user's, with both the step of a review, or with neither runs."""
+    """What was erased, as fingerprints.
+
+    With `user`, all of that user's. With `step`, that step of any user's. With both, one review's
+    step. With neither, the `runs`.
+    """
 
     user: str | None
     step: str | None

@@ -39,7 +39,8 @@ class Segments:
     async def read(self, offset: int) -> Batches:
         """The messages from `offset`, and an unreadable one for each gap that may hide events."""
         last, filled = None, 0
-        start: int | None = None  # Of what `filled` counts, until a gap has been met.
+        # The offset from which `filled` counts. None once a gap has been met.
+        start: int | None = None
         async with aclosing(self._consume(offset)) as batches:
             async for batch in batches:
                 messages = []
@@ -64,7 +65,7 @@ class Segments:
         return await self._has_unbroken(min(missing, SEGMENT_BYTES), before=start)
 
     async def _has_unbroken(self, size: int, before: int) -> bool:
-        """Whether messages of this size lead up to that offset with no gap."""
+        """Whether `size` bytes of messages come just before the offset `before`, with no gap."""
         step = _FIRST_STEP_BACK
         while size > 0 and before > 0:
             lowest = max(0, before - step)

@@ -25,7 +25,10 @@ class DiskLedger:
         self._database.execute("INSERT INTO changes VALUES (?, ?, ?, ?)", row)
 
     def sum_at(self, account: Account, at: datetime) -> Decimal:
-        """The changes up to then become one, so that each is read once."""
+        """The account's sum at `at`.
+
+        Earlier rows are merged into one, so that none is read twice.
+        """
         due = (*account, _microseconds(at))
         rows = self._database.execute(f"SELECT amount {_DUE}", due)
         found = exact_sum(Decimal(amount) for (amount,) in rows)

@@ -87,7 +87,7 @@ class Stops:
         stop = stops.new_stop(request, caller, await self.database.now())
         stops.check_room(caller, *await stop_rows.count(self.database, maker))
         await self.writer.commit([stop_rows.add(stop), *audit.append([stops.creation(stop)])])
-        # The stop holds from its commit, and a job finishes what this leaves.
+        # The stop is already in force. A background job withdraws whatever is not done in time.
         with suppress(Unavailable, TimeoutError):
             async with asyncio.timeout(SECONDS_TO_ENFORCE):
                 await self.enforce()

@@ -116,7 +116,7 @@ def record(
 def erasure(
     actor: str, at: datetime, details: dict[str, Any], ids: Sequence[str] = ()
 ) -> NewRecord:
-    """Accounts for the content of every earlier record of the reviews and calls in `ids`."""
+    """The record of an erasure. It explains why earlier records about `ids` have no content."""
     return record(
         AuditEvent.ERASED,
         actor=actor,

@@ -151,7 +151,7 @@ async def rewrite_in_slack(
 
 
 async def retract_in_slack(queries: Queries, user_ids: Sequence[str]) -> None:
-    """After these people are unlinked, when an update deletes a message that may show content."""
+    """Queue updates that delete these unlinked people's Slack messages that may show content."""
     for user_id, review_ids in await slack_messages.keep_only_open(queries, user_ids):
         await rewrite_in_slack(queries, review_ids, "unlinked", user_id)
 

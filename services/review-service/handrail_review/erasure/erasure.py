@@ -26,7 +26,7 @@ _OF_A_PERSON_OR_RUN: list[Stage] = [
     *("withdraw", "halt", "reviews", "history", "calls"),
     *("recorder", "notice", "gateways"),
 ]
-# Only the runner knows what to spare, so nothing can be done without it.
+# Only the tool runner knows which runs have unsettled calls, so this starts by asking it.
 _OF_A_MENTION: list[Stage] = [
     *("spare", "withdraw", "calls", "reviews", "history"),
     *("recorder", "notice", "gateways"),
@@ -137,7 +137,7 @@ class Erasure:
         self.progress.permanent_records = so_far + records
 
     def reaches(self, review_made_at: datetime) -> bool:
-        """Whether the stage `reviews` comes to a review of that age."""
+        """Whether the stage `reviews` erases a review that was made at this time."""
         return self.is_by_age or review_made_at <= self.created_at
 
     def finish_stage(self) -> bool:

@@ -11,7 +11,7 @@ from handrail_service.stream import InvalidEvent
 
 
 def agent_in(event: dict[str, Any]) -> str | None:
-    """The agent of a run's or step's event. One that names none reads as the service key's does."""
+    """The agent that a run's or step's event names, or else the one that its `graph_id` implies."""
     try:
         return _named_in(event) or agent_of_graph(event["graph_id"])
     except InvalidData:

@@ -40,7 +40,7 @@ class Marks:
     async def borne_by(
         self, policies: Policies, agent: str | None, user_id: str, run: str
     ) -> tuple[models.Mark, ...]:
-        """If they cannot be read, it bears them all, and none names a call."""
+        """The marks on a request of this run. If they cannot be read, every mark counts as set."""
         if not (names := [mark.name for mark in policies.marks]):
             return ()
         try:

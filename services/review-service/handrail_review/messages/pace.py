@@ -18,7 +18,7 @@ class Pace:
     """When their latest summary was due, or will be."""
 
     def take(self, count: int, now: datetime) -> datetime | None:
-        """None if all `count` messages may go. Otherwise none does, and a summary is due then."""
+        """None if all `count` messages may be sent, or else the time to send a summary instead."""
         if now - self.since >= WINDOW:
             self.since, self.sent = now, 0
         self.sent += count

@@ -9,7 +9,7 @@ from handrail_service.identity.claims import Claims, display_name
 MAX_ADDRESS_LENGTH = 254
 # One bare address, so that no claim can add a recipient or a header.
 _ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w.-]+")
-# The second is Entra ID's, which never sends the first.
+# Entra ID sends `xms_edov` in place of `email_verified`.
 _VERIFIED = ("email_verified", "xms_edov")
 
 

@@ -125,7 +125,8 @@ def _check_flags(reads: list[Read]) -> None:
 
 def _loop_depth(node: Node) -> int:
     depths = [_loop_depth(part) for part in node.parts]
-    if node.kind == "loop":  # Its first part is what it goes through, which is worked out once.
+    # The first part is the collection, which is evaluated outside the loop.
+    if node.kind == "loop":
         depths[1:] = [depth + 1 for depth in depths[1:]]
     return max(depths, default=0)
 

@@ -67,7 +67,10 @@ class Policies:
         self.rankings = {terms.ranking for terms in (*self._terms.values(), self._owner_answers)}
 
     def outdate(self, ranking: str, node_id: str) -> bool:
-        """Whether a review's policy, or one above it, has changed. Having none ranks last."""
+        """Whether a review's policy, or one above it in the file, has changed since it was judged.
+
+        A review with no policy is outdated once any policy names its node.
+        """
         return ranking not in self.rankings if ranking else self.name(node_id)
 
     def unchanged(self, terms: Terms) -> Terms | None:
@@ -76,7 +79,7 @@ class Policies:
         return today if today and today.fingerprint == terms.fingerprint else None
 
     def without_totals(self, names: Container[str]) -> "Policies":
-        """The other totals, and no policies."""
+        """A set with no policies, and only the totals that are not in `names`."""
         return Policies(totals=[total for total in self.totals if total.name not in names])
 
     def name(self, node_id: str) -> bool:

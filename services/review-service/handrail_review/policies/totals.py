@@ -129,7 +129,7 @@ def exact_sum(numbers: Iterable[Decimal]) -> Decimal:
 def moves_between(
     held: Iterable[Amount], waiting: Iterable[Amount], approved: Iterable[Amount]
 ) -> list[Move]:
-    """From a review that `held` some amounts as waiting, to one that has these."""
+    """How each account changes when a review releases `held`, and adds the other amounts."""
     parts = [(each.account, each.amount.copy_negate(), Decimal(0)) for each in held]
     parts += [(each.account, each.amount, Decimal(0)) for each in waiting]
     parts += [(each.account, Decimal(0), each.amount) for each in approved]

@@ -97,7 +97,7 @@ class FileFollower:
     async def _record(self) -> None:
         while self._unrecorded:
             policies, since = oldest = self._unrecorded[0]
-            # That there was no file is no reason to forget the policies of the last one.
+            # A start with no file must not overwrite the policies that were recorded earlier.
             if policies is not self._of_no_file or not await knows_policies(self._changes.database):
                 await self._changes.record(policies, since)
             if self._unrecorded[0] is oldest:

@@ -69,7 +69,8 @@ async def _file(
 
 
 def _as_shown(row: Row, caller: Caller) -> Row:
-    if row["terms"] is None:  # It has neither facts nor totals.
+    # `terms` is only selected for a review that has facts or totals.
+    if row["terms"] is None:
         return row
     about = Terms.model_validate(row["terms"]), row["user_id"], row["audience"], row["resolution"]
     return row if oversees_or_reviews(caller, *about) else {**row, "facts": None, "totals": None}

@@ -29,7 +29,7 @@ PAGE = 500
 
 @dataclass
 class Demand:
-    """That a worker has lately asked this replica for a queue."""
+    """When a worker last asked this replica for a queue, and whether its backlog has been moved."""
 
     asked_at: float = 0
     caught_up: asyncio.Event = field(default_factory=asyncio.Event)

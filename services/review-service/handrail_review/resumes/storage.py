@@ -70,7 +70,7 @@ def wakeup_key(queue: str) -> str:
 
 
 async def add(database: Database, queue: str, message: ResumeMessage, agent: str | None) -> None:
-    """It is the message of its review's agent; or, if it has no review, of `agent`."""
+    """Store a message under its review's agent, or under `agent` if it has no review."""
     await database.look_up(
         _ADD,
         queue=queue,

@@ -59,7 +59,7 @@ class Announcer:
         return self._guess(review, policies) if review.messengers is None else review.messengers
 
     def _guess(self, review: Review, policies: Policies) -> list[str]:
-        """For a stored review with no `messengers`: those of a policy that asks the same people."""
+        """For a review with no stored addresses, guess those of a policy with its reviewers."""
         asked = [step.reviewers for step in review.terms.steps]
         for each in policies.all:
             asks_them = [step.reviewers for step in each.terms.steps] == asked
@@ -92,7 +92,8 @@ class Announcer:
         """A `NodeExecutionEvent`, written directly since all its parts are checked already."""
         event = _PAUSE | {name: getattr(review, name) for name in _OF_ITS_STEP}
         event |= {"event_id": secrets.token_hex(16), "add_time": review.created_at}
-        if review.connection:  # Run history hides the step from a key without it.
+        # Run history hides this step from a key that may not use the connection.
+        if review.connection:
             event["connection"] = review.connection.name
         line = jsontext.dumps(event | {"input_data": as_inputs(review.payload)})
         if len(line) > self.max_event_bytes or _is_too_deep(line):

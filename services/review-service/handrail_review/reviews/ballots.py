@@ -72,7 +72,7 @@ class CastVote(BaseModel, frozen=True):
 
 
 class MadeEdit(BaseModel, frozen=True):
-    """It outlasts its maker's vote, which the next edit voids, or which never counted."""
+    """An edit. It is kept apart from its maker's vote, which may be voided or never count."""
 
     user_id: str
     name: str | None

@@ -9,7 +9,7 @@ from handrail_review.reviews.announcer import Announcer
 from handrail_review.reviews.review import Review
 from handrail_service.outbox.messages import Outgoing
 
-# Of several entries, the one that comes first here is the news.
+# If a change records several events, the first in this table is the one that is announced.
 _NEWS: dict[AuditEvent, News] = {
     AuditEvent.DECIDED: "decided",
     AuditEvent.EXPIRED: "decided",

@@ -25,9 +25,10 @@ def still_under(own: Terms, verdict: Verdict, policies: Policies) -> Terms | Non
 
 
 def _overrules(verdict: Verdict, own: Terms, policies: Policies) -> bool:
-    """Whether a review leaves a policy that has not changed.
+    """Whether `verdict` takes a review away from its own policy, though that is unchanged.
 
-    Only an edit can have made it meet a lower one, or none, and an edit never lightens a review.
+    Only a denial or a higher policy does. A lower one, or none, can only be the result of an edit,
+    and an edit never lightens a review.
     """
     if (met := verdict.terms.policy) is None or verdict.action == "allow":
         return False

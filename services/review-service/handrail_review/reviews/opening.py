@@ -50,7 +50,8 @@ def as_asked_by(caller: Caller, request: ReviewRequest) -> ReviewRequest:
         )
     asked = request.model_copy(update={"agent": agent})
     if key:
-        asked.model_fields_set.discard("facts")  # Its null is not a look-up that failed.
+        # A key cannot give facts, so its null must not be read as a failed look-up.
+        asked.model_fields_set.discard("facts")
     return asked
 
 
@@ -90,7 +91,8 @@ def open_review(review: Review, request: ReviewRequest, policies: Policies, tall
         raise refusals.no_policy(request.node_id)  # Only `allow` policies met this question.
     missing_facts.check_new_verdict(review, policies, verdict)
     if review.lacks_marks and verdict.action != "review":
-        # A guess may send a request to people. It is no ground for a decision, which is final.
+        # The marks are only assumed. That may send a request to people, but must not allow or deny
+        # it.
         unmarked = rule(replace(subject, marks=frozenset()).with_totals(tally.values))
         if verdict.action == "allow" or unmarked != verdict:
             raise refusals.marks_not_read()
@@ -157,7 +159,8 @@ def check_same(caller: Caller, request: ReviewRequest, review: Review) -> None:
         raise refusals.request_changed(review.node_exec_id, "input_data")
     # Made without `require_policy`, it is its owner's alone to decide.
     by_policy = review.terms.policy is not None or review.resolution is Resolution.POLICY
-    # A repeat that a policy would have allowed has no policy either, but it has a file's ranking.
+    # A repeated call that an `allow` policy met is reviewed under no policy. Its ranking shows that
+    # the file judged it.
     by_policy |= bool(review.terms.ranking) and not review.is_question
     was_never_judged = review.resolution is Resolution.CANCELLED
     if request.require_policy and not (by_policy or was_never_judged):

@@ -21,7 +21,7 @@ def givers_of(review: Review, person: Person) -> list[Person]:
 
 
 def place_for(review: Review, person: Person, approves: bool) -> Person | None:
-    """In whose place a person may vote so: their own if they can, or else a giver's."""
+    """For whom a person may cast this vote: themselves, or else someone whose deputy they are."""
     if _may_in_own_right(review, person, approves):
         return person
     givers = [g for g in givers_of(review, person) if _may_in_own_right(review, g, approves)]
@@ -33,7 +33,7 @@ def place_for(review: Review, person: Person, approves: bool) -> Person | None:
 
 
 def may_approve(review: Review, person: Person) -> bool:
-    """In this stage. Nobody approves in two."""
+    """Whether a person may approve the current stage. Nobody may approve two stages."""
     return place_for(review, person, approves=True) is not None
 
 

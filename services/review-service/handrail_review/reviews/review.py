@@ -251,7 +251,7 @@ class Review:
 
     @property
     def lacks_marks(self) -> bool:
-        """Whether they could not be read, so that it bears them all."""
+        """Whether its run's marks could not be read, so that every mark counts as set."""
         return any(mark.node_id is None for mark in self.marks)
 
     @property
@@ -324,7 +324,8 @@ class Review:
 
     def moves(self) -> list[Move]:
         """What saving it does to the totals."""
-        if self.giving_back:  # These only lock the accounts.
+        # Moves of zero, which only lock the accounts.
+        if self.giving_back:
             return [Move(each.account, Decimal(0), Decimal(0)) for each in self.giving_back]
         if self.counting_again:
             return moves_between((), (), self.counting_again)
@@ -340,7 +341,10 @@ class Review:
         return moves_between(self.held, waiting=(), approved=())
 
     def stands_with(self, sums: Mapping[Account, Decimal]) -> bool:
-        """Take what its accounts come to under their locks. False if that changes its verdict."""
+        """Update its totals to the `sums` that were read under lock.
+
+        False if that changes its verdict.
+        """
         if self.judge is None or self.status is ReviewStatus.REJECTED:
             return True
         read = from_json(self.totals)

@@ -18,7 +18,8 @@ def rounded_integer(before: Any, after: Any) -> str | None:
     gained = now - Counter(number for _, number in _large_numbers(before, ()))
     lost = Counter[float](was.values()) - now
     if any(number not in lost and number not in _as_double(number) for number in was.values()):
-        return None  # The client kept what a double could not, so it changed the other on purpose.
+        # The client kept another integer that a double would round, so this change is deliberate.
+        return None
     for path, number in was.items():
         if number in lost and not _as_double(number).isdisjoint(gained):
             return f"{'.'.join(map(str, path)) or 'the payload'} was {number}"

@@ -100,7 +100,8 @@ def _cast(review: Review, ballot: Ballot, place: Person) -> None:
         on_behalf_of_name=giver.name if giver else None,
         via=ballot.via,
     )
-    # A stage that has been passed stays so, or a rejection would seem to have come before it.
+    # Keep the voter's approval of an earlier stage, or the review would seem never to have passed
+    # it.
     stands = review.approved_earlier(voter)
     review.votes = [*(vote for vote in review.votes if stands or not vote.is_by(voter)), cast]
     review.record(AuditEvent.VOTED, user(voter.user_id), **details)
@@ -145,7 +146,7 @@ def _groups_needed(review: Review, voter: Person) -> list[str]:
 
 
 def _is_repeat(review: Review, voter: Person, item: ActionItem) -> bool:
-    """Whether a ballot that makes no edit asks for what is so already."""
+    """Whether a ballot with no edit only repeats an earlier vote, or agrees with the decision."""
     if not (review.is_waiting or item.approved) and item.revise != review.revise:
         return False  # To send back and to reject are different answers.
     sends_data = item.reviewed_data is not None

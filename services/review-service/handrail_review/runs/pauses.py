@@ -53,7 +53,10 @@ def settled(
     reviews: Mapping[StepKey, Reviewed],
     stored: Mapping[StepKey, Standing],
 ) -> Iterator[Entry]:
-    """The entries without pauses that are over, and then what reviews have made of the others."""
+    """The entries, less pauses that are already over.
+
+    Then an entry for each pause that a review has ended.
+    """
     latest: dict[StepKey, Entry | Standing] = dict(stored)
     for entry in entries:
         if entry.node_exec_id:

@@ -22,7 +22,7 @@ _EARLIEST = datetime.fromtimestamp(0, UTC)
 
 @dataclass(frozen=True)
 class Sight:
-    """What the recorder may not know."""
+    """The gaps in what history knows, from a break in the stream or from retention."""
 
     now: datetime
     retention: timedelta
@@ -98,7 +98,7 @@ def _opened_by(first: Entry, sight: Sight) -> RunChange:
 
 @dataclass(frozen=True, slots=True)
 class Coverage:
-    """What was noted, as one agent's part of a run was recorded, of how much of it is there."""
+    """How completely one agent's part of a run was recorded."""
 
     is_whole: bool
     era: int

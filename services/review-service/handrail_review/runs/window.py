@@ -7,7 +7,7 @@ import msgspec
 from handrail_review.runs.events import Entry
 from handrail_service.stream.events import ENTRY_OVERHEAD
 
-# So many times are kept for one window. An id may be remembered that part of it too long.
+# The window is timed in this many slices, so an id may be remembered for one slice too long.
 _TIMES = 60
 
 

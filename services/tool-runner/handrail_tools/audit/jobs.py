@@ -58,7 +58,7 @@ class CallRecorder:
         yield self._database, await storage.oldest(self._database, MAX_RECORDS)
 
     async def _try_to_send(self, rows: list[Row]) -> list[Failure | None]:
-        """It never gives up, since a refusal can only come of a wrong key or address."""
+        """Every failure is retried, since a refusal means a wrong key or address."""
         try:
             await self._send([row["body"] for row in rows])
         except (Unavailable, ApiError) as error:

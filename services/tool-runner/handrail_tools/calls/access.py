@@ -94,7 +94,8 @@ def principal_of(caller: Caller, call: ToolCall, address: str) -> Principal:
         if call.resume_queue == TOOL_RUNNER_QUEUE:
             raise ApiError(403, "forbidden", f"The queue {TOOL_RUNNER_QUEUE} is the runner's own")
         signed_in = user_id is not None and not is_anonymous_id(user_id)
-        # Anyone can get an anonymous token, so only a program's word earns such a user a limit.
+        # An anonymous user gets a rate limit of their own only when a program names them, since
+        # anyone can get more anonymous tokens.
         named = user_id
     elif call.agent or call.groups is not None or call.user_id not in (None, caller.user_id):
         raise ApiError(403, "forbidden", "Only a service may give `user_id`, `groups` or `agent`")

@@ -42,7 +42,8 @@ async def erase(store: OperationStore, calls: CallsToErase) -> ErasedCalls:
         pass
     async with store.database.unhurried.transaction(jit="off") as transaction:
         await transaction.lock(f"erase {calls.batch}")
-        # A repeated request gets the same answer. One for a user gets it by its `after`.
+        # A repeated request must get the same answer. A sweep by age finds it by its batch, and any
+        # other erasure starts from the same `after`.
         if calls.is_by_age and (already := await storage.erased_in(transaction, calls.batch)):
             return _answer(already, len(already))
         if calls.spares_unsettled and (

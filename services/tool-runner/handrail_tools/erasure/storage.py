@@ -72,7 +72,8 @@ _ERASE = f"""
         approved_digest = CASE WHEN approved_digest IS NOT NULL THEN '' END
     WHERE id = ANY(:ids) AND erased_by IS NULL
 """
-# It waits for a call's reports. An audit record needs nothing of the row, and may never be sent.
+# A call is kept until its outbox rows are sent. Audit records do not count: they need nothing from
+# the call's row, and may never be sent.
 _FORGET = f"""
     WITH old AS MATERIALIZED (
         SELECT id AS old_id FROM {table} AS kept WHERE {IS_KEPT} AND finished_at < :ended_before

@@ -57,7 +57,10 @@ class ServerLink:
 
     @property
     def is_away(self) -> bool:
-        """A server that wants a sign-in is not: its calls are told so, and do not wait."""
+        """Whether calls must wait for a connection.
+
+        A server that wants a sign-in refuses them instead.
+        """
         return self._session is None and self.refusal is None
 
     async def keep_connected(self) -> None:
@@ -93,7 +96,7 @@ class ServerLink:
             return session
         if session is self._session:
             self._up.clear()
-        # Listing its tools, on this connection or a new one, is the second opinion.
+        # Before giving up on the server, try listing its tools, on this connection or a new one.
         self.look_again()
         seconds = self._settings.mcp_server_wait + (
             patience if for_a_read and session and session.calls else 0

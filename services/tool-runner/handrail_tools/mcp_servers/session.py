@@ -91,7 +91,7 @@ class Session:
 
     @property
     def is_answering_reads(self) -> bool:
-        """Whether it is busy with reads alone, and has just answered one. That is as a probe."""
+        """Whether it is busy only with reads, and has just answered one. Then it needs no probe."""
         is_fresh = time.monotonic() - self._answered_at < SECONDS_OF_A_FRESH_ANSWER
         return is_fresh and 0 < self._reads == self.calls
 

@@ -113,7 +113,8 @@ def _event(operation: Operation) -> dict[str, Any]:
     """A `NodeExecutionEvent`. Its parts are checked already, so it skips the slower model."""
     outputs = {"result": [jsontext.loads_trusted(operation.output)]} if operation.output else {}
     if outputs and operation.key_scope is not None:
-        outputs["result"][0].pop("data", None)  # Run history would show it to a narrower key.
+        # Run history would show the data to keys with a narrower scope than the caller's.
+        outputs["result"][0].pop("data", None)
     event = {
         "event_type": ExecutionEventType.NODE_EXEC_UPDATE,
         # Not the version, which comes round again if the database is restored.
@@ -136,7 +137,8 @@ def _event(operation: Operation) -> dict[str, Any]:
         "tool_call_id": operation.tool_call_id,
         "agent": operation.agent,
     }
-    if connection := operation.connection:  # Run history hides it from a key without this.
+    # Run history hides this step from a key that may not use the connection.
+    if connection := operation.connection:
         event["connection"] = connection
     return event
 

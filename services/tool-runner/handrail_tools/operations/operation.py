@@ -15,7 +15,8 @@ from handrail_tools.operations.versions import Identity
 from handrail_tools.toolbox.ending import Ending
 from handrail_tools.toolbox.output_limit import within_limit
 
-# Among the `review_terms` of an agent's call of a built-in tool: what bounds its key, if any.
+# The entry of `review_terms` that holds the scope of the agent's key, for a call of a built-in
+# tool.
 KEY_SCOPE = "key_scope"
 LAPSED = "the server that ran it crashed or lost its connection"
 _MAY_BECOME = {
@@ -98,7 +99,7 @@ class Operation(Struct, frozen=True, kw_only=True):
 
     @property
     def connection(self) -> str | None:
-        """The name of its tool's, for as long as its content is kept."""
+        """The name of its tool's connection, until the call's content is dropped."""
         name: str | None = (self.review_terms or {}).get("connection", {}).get("name")
         return name
 
@@ -118,7 +119,10 @@ class Operation(Struct, frozen=True, kw_only=True):
 
     @property
     def has_lapsed(self) -> bool:
-        """Whether it is unknown only for its runner's silence. That one may know it unsent."""
+        """Whether it is `unknown` only because its lease ran out.
+
+        Its runner may still know that it was never sent.
+        """
         if self.status is not Status.UNKNOWN or self.output is None or self.erased_by:
             return False
         said = jsontext.loads_trusted(self.output)["message"]
@@ -185,9 +189,10 @@ class Operation(Struct, frozen=True, kw_only=True):
         return unclaimed.cancel(reason, cancelled_by="stop")
 
     def under(self, claimed: "Operation", patience: float) -> Self | None:
-        """As its runner sees it: still running, if only the lease of `claimed` has lapsed since.
+        """This version as the runner that holds `claimed` sees it. None if that claim is gone.
 
-        After `patience` seconds it stays unknown, as someone may have done the work by hand.
+        If only the lease has lapsed, it counts as still running. After `patience` seconds it stays
+        unknown, as someone may have done the work by hand.
         """
         if (self.started_at, self.attempts) != (claimed.started_at, claimed.attempts):
             return None  # That claim was never stored, has been undone, or was followed by another.

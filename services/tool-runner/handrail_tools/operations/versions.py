@@ -17,7 +17,10 @@ class Identity(NamedTuple):
     version: str | None
 
     def runs_on(self, tool: "Identity") -> bool:
-        """Where both have a version, the author's word counts, either way."""
+        """Whether this call may run on `tool`.
+
+        Versions decide if both have one, and otherwise digests.
+        """
         if self.version is not None and tool.version is not None:
             return self.version == tool.version
         return not self.is_described_unlike(tool)

@@ -42,7 +42,7 @@ def gaps_in(
 def unmoved(
     outlines: Collection[Outline], before: Mapping[str, Schema], now: Mapping[str, Schema]
 ) -> Collection[Outline]:
-    """Those whose gaps are sure to be the same among the tools `now` as they were `before`."""
+    """The outlines that the change of tools from `before` to `now` cannot affect."""
     changed = {name for name in {*before, *now} if before.get(name) != now.get(name)}
     has_same_names = before.keys() == now.keys()
 

@@ -35,7 +35,10 @@ def tool_meant_by(glob: str, names: Iterable[str]) -> str | None:
 
 @lru_cache(maxsize=16)
 def _pieces_of(names: frozenset[str], shape: str) -> dict[str, str]:
-    """Each with its name. They are the same for all globs that start and end as `shape` does."""
+    """The pieces of `names` that a glob could stand for, each mapped to the name that it is from.
+
+    They are the same for all globs that start and end as `shape` does.
+    """
     return {
         piece: name
         for name in sorted(names, reverse=True)

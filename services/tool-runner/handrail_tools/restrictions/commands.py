@@ -9,7 +9,7 @@ from handrail.errors import Unavailable
 from handrail_tools.operations.operation import Operation
 from handrail_tools.restrictions.stops import Stops
 
-# Knowledge that is older than this means that the process was frozen, or has only just started.
+# If the last news of stops is older than this, the process was frozen or has only just started.
 STALE_SECONDS = 1.8
 SECONDS_TO_LEARN = 5.0
 

@@ -87,7 +87,7 @@ class Registry:
 
     def name_also(self, globs: Sequence[str], outlines: Sequence[Outline] = ()) -> None:
         """Take the nodes that the review service's policies name, as our own file may be older."""
-        # Every stop brings these again.
+        # They come with every change of the stops, usually unchanged.
         if (globs, outlines) != (self._heard_globs, self.heard_outlines):
             self._heard, self._heard_globs, self.heard_outlines = Globs(globs), globs, outlines
             self._name_again()

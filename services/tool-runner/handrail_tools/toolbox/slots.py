@@ -29,7 +29,7 @@ class Want(NamedTuple):
 
     @property
     def kinds(self) -> list[Kind]:
-        # It only waits for another call, whose slot it must not take.
+        # This tool only waits for another call, so it must not take the slot that the other needs.
         if self.tool.name == NEVER_REVIEWED:
             return []
         uses = {

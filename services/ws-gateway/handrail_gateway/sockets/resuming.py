@@ -114,7 +114,8 @@ class Resumer:
             await self._drained(outlet)
 
     async def _heed_erasures(self) -> None:
-        # A replica that is behind may not yet have read of one, and would send what it covers.
+        # A replica that is behind may not have read an erasure's notice, and would send erased
+        # events.
         if not await self._catches_up(FRESH_SECONDS):
             raise Refused(CloseReason.BEHIND)
 

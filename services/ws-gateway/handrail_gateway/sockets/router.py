@@ -124,7 +124,7 @@ class Router:
             outlet.close(reason)
 
     def _queue(self, audience: _Audience, frame: bytes) -> int:
-        # Only neighbours are joined, so that each socket sees the stream's order.
+        # Only consecutive frames are joined, so that each socket sees the stream's order.
         if audience is self._joining and self._joined_bytes < frames.WRITE_BYTES:
             self._pending[-1][1].append(frame)
             self._joined_bytes += len(frame)

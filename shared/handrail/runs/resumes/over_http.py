@@ -91,7 +91,8 @@ class OverHttp:
             for each in taken:
                 self._held.add(each.receipt)
                 self._handling.start(self._answer(each))
-            await asyncio.sleep(0)  # Lets each count itself as busy.
+            # Let the new tasks start, so that `_room` counts them as busy.
+            await asyncio.sleep(0)
 
     @property
     def _room(self) -> int:

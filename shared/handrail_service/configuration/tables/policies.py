@@ -110,7 +110,7 @@ def _check_window(seconds: float) -> float:
 
 
 def _check_has_unit(window: Any) -> Any:
-    """Elsewhere 24 is seconds. Taken so, a day's budget would fill again all day."""
+    """Refuse a bare number. It would mean seconds, so a budget for "24" would refill all day."""
     if re.fullmatch(r"[\d.]+", number := str(window).strip()):
         raise ValueError(f'give a unit, as in "{number}h" or "{number}d"')
     return window

@@ -46,7 +46,7 @@ def covers(agent: str, node_id: str, user_id: str, graph_exec_id: str) -> str:
 
 
 def first_that(condition: str) -> str:
-    """An expression for the oldest such stop as JSON, or null. `stop_in` reads it."""
+    """SQL for the oldest stop that meets `condition`, as JSON for `stop_in`, or null."""
     return (
         f"(SELECT to_json(stop) FROM {table} AS stop WHERE {condition} ORDER BY position LIMIT 1)"
     )
@@ -95,7 +95,7 @@ async def in_force(queries: Queries) -> list[Stop]:
 
 
 async def ids_in_force(queries: Queries) -> tuple[datetime, list[str]]:
-    """After the database's time."""
+    """The database's time, and the ids of the stops in force."""
     (row,) = await queries.fetch(_IDS)
     return row["now"], row["ids"] or []
 

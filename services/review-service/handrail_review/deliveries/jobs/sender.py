@@ -77,7 +77,7 @@ class Sender:
         self._changed.set()
 
     def reach_people_by(self, transports: dict[Address, Transport]) -> None:
-        """Before it runs. No reload replaces these."""
+        """Add the transports for mail and Slack. Call it before `run`; a reload keeps them."""
         self._personal = transports
         self._transports = self._transports | transports
 
@@ -103,7 +103,10 @@ class Sender:
             await lanes[to].enter_async_context(in_background(self._to(to).run))
 
     async def _close_replaced(self) -> None:
-        """Return at the next change. Attempts under way at the last one have time to end."""
+        """Wait for the next reload.
+
+        Meanwhile close the old transports, once their attempts have ended.
+        """
         try:
             await asyncio.wait_for(self._changed.wait(), self._settings.delivery_timeout)
         except TimeoutError:

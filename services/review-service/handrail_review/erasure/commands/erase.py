@@ -107,7 +107,7 @@ class Batch:
     async def _erase_reviews(self) -> None:
         erasure = self.erasure
         found, ids = await self._next_reviews()
-        # A request that was on its way at first may have opened a review since.
+        # A request that was in flight when the erasure began may have opened a review since.
         await self._withdraw(await reviews.waiting_among(self.pool, ids))
         async with self._committing() as transaction:
             if erasure.spares_unsettled:
@@ -179,7 +179,10 @@ class Batch:
             return ErasedCalls(waiting_for=await self._outage(error))
 
     async def _outage(self, error: Unavailable) -> str | None:
-        """What to wait for, unless this deployment seems to have no runner."""
+        """What to show as `waiting_for` while the runner is down.
+
+        None if there seems to be no runner.
+        """
         if not (self._progress.has_tool_reviews or await runners.has_had_contact(self.pool)):
             self._progress.found_no_runner = True
             return None
@@ -192,7 +195,7 @@ class Batch:
         return await chosen_runs.in_hand(self.pool, erasure) if erasure.is_by_runs else []
 
     async def _also_held_here(self, call_ids: list[str]) -> list[str]:
-        """The erased calls whose reviews, steps and records no other stage comes to."""
+        """The erased calls whose reviews, steps and records no other stage would erase."""
         reviewed = await erasing.of_calls(self.pool, call_ids)
         # A call that was made just before the erasure may have got its review just after.
         covered = {id for id, made_at in reviewed.items() if self.erasure.reaches(made_at)}

@@ -42,7 +42,8 @@ class Erasures:
         runs = await _runs_in(self.pool, request)
         async with self.writer.transaction() as (transaction, writes):
             if not request.mention_id:
-                # So a run is recorded before `created_at`, or by a recorder that knows of this.
+                # With the recorder locked out, each run is either recorded before `created_at`, or
+                # by a recorder that knows of this erasure.
                 await pruning.lock_history(transaction)
             erasure = Erasure(
                 id=uuid.uuid4().hex,

@@ -74,7 +74,10 @@ async def next_covered(queries: Queries, erasure: Erasure, most: int) -> list[Ro
 async def unsettled_runs(
     transaction: Queries, erasure: Erasure, locking: Sequence[str] = ()
 ) -> list[RunName]:
-    """Those in hand with an outcome that is open. The reviews in `locking` then stay as seen."""
+    """The runs of the current batch that have an unsettled outcome.
+
+    The reviews in `locking` are locked first, so that their outcomes cannot change afterwards.
+    """
     lock = f"SELECT FROM {table} WHERE node_exec_id = ANY(:ids) ORDER BY node_exec_id FOR UPDATE"
     await transaction.fetch(lock, ids=locking)
     found = f"""

@@ -51,7 +51,7 @@ SOURCES = {
         ],
     ),
     "grants": Source(grants.table, ["id"], ["node_exec_id", "agent"], _json("grant", "when")),
-    # The content of a record that has none apart from its body is there for good.
+    # A record with no separate `content` has its details in `body`, which cannot be erased.
     "audit": Source(
         records,
         key=["id"],

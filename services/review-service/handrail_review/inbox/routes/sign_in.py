@@ -87,7 +87,7 @@ class SignIn:
     async def open_from_link(self, request: Request) -> Response:
         refuse_other_sites(request)
         if self._provider:
-            # Or anyone could sign a reviewer in as someone else, by sending them a link.
+            # A link would let anyone sign a reviewer in as someone else.
             raise ApiError(403, "links_disabled", "Sign-in links are off here; use the button")
         _, _, token = request.headers.get("authorization", "").partition(" ")
         response = Response(status_code=204, headers=PRIVATE)

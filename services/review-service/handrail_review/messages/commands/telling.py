@@ -79,7 +79,10 @@ async def _refresh_deputies_pages(transaction: Queries, happened: Sequence[Happe
 async def _calls_to_act(
     transaction: Queries, happened: Sequence[Happening], due: Sequence[str]
 ) -> list[CallToAct]:
-    """A change whose turn is over is skipped: the later change that ended it is queued too."""
+    """The reviews that people must be asked about, because of a change or a reminder.
+
+    A change that a later one has overtaken is skipped, since the later one is queued too.
+    """
     turns = {(each.review_id, each.turn): each.reason for each in happened if each.turn}
     ids = {*due, *(review_id for review_id, _ in turns)}
     calls: list[CallToAct] = []

@@ -41,7 +41,7 @@ _NAMED = f"""
     )
 """
 
-# Who must act never depends on these, and they may be large.
+# These columns may be large, and are not needed to tell who must act.
 _CONTENT = ("original_payload", "edited_payload", "context", "edit_schema", "facts")
 _OUTLINES = f"""
     SELECT {reviews.COLUMNS} FROM (

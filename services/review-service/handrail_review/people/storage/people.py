@@ -57,7 +57,7 @@ _REMEMBER = f"""
 
 
 def seen_without(giver: str, groups: str, since: str) -> str:
-    """Of SQL expressions: whether `giver` was last seen after `since`, in none of `groups`."""
+    """SQL for: `giver` signed in after `since` with none of `groups`. Each argument is SQL too."""
     return f"""(coalesce(cardinality({groups}), 0) > 0 AND EXISTS (
         SELECT FROM {table} AS seen
         WHERE seen.user_id = {giver} AND seen.groups_seen_at > {since}

@@ -129,7 +129,8 @@ class Requests:
         if stop := await stops.covering(database, key.agent, node_id, user_id, graph_exec_id):
             raise refusals.stopped(stop)
         if self.in_force.policies.name(node_id):
-            return True  # Its approval sets its marks.
+            # The marks are set later, if the review is approved.
+            return True
         await self.marks.set(key.agent, user_id, graph_exec_id, node_id, node_exec_id)
         return False
 

@@ -72,7 +72,10 @@ class Votes:
 
 
 def _approves_as_it_stands(review: Review, voter: Person, item: ActionItem) -> bool:
-    """An edit is judged as it is counted. An answer leaves the question as it was."""
+    """Whether this is a valid approval with no edit.
+
+    An answer to a question is not an edit here.
+    """
     is_unchanged = review.is_question or not review.is_edit(item.reviewed_data)
     is_open = review.is_waiting and not review.tool_changed_at
     return item.approved and is_open and is_unchanged and may_approve(review, voter)

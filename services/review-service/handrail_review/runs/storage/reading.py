@@ -140,7 +140,7 @@ async def find(
 
 
 async def open_run(queries: Queries, first: str, **key: str) -> RecordedRun:
-    """The run as the agent `first` has it, and how much is known of all the parts with `key`."""
+    """The run as recorded for the agent `first`, with the coverage of every agent's part of it."""
     statement = f"{_OPEN} WHERE {all_of(equal(key))} ORDER BY agent = :first DESC"
     parts = await queries.fetch(statement, first=first, **key)
     row = parts[0]

@@ -35,7 +35,7 @@ class Updater:
         if message := await self.posted(body.decode()):
             await self.settle(message)
         else:
-            # Slack never took it. If a post is under way, that brings itself up to date.
+            # The message has not been posted. A post that is under way updates itself afterwards.
             await stored.note_ended(self.database, body.decode())
 
     async def close(self) -> None:

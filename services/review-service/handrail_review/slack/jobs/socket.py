@@ -93,7 +93,8 @@ class Socket:
             await self._bot.answer(payload, envelope.acknowledge)
             await envelope.acknowledge(None)
         except Unavailable as error:
-            log.warning("slack_envelope_left", cause=str(error))  # So Slack sends it again.
+            # It is not acknowledged, so Slack sends it again.
+            log.warning("slack_envelope_left", cause=str(error))
         except Exception as error:
             # Its text may quote what someone wrote.
             log.error("slack_envelope_failed", cause=type(error).__name__)

@@ -56,7 +56,11 @@ class StoredCalls:
         on_progress: ProgressListener | None,
         retry_is_new: bool,
     ) -> Answer:
-        """With `retry_is_new`, it asks for a retry only if this call is sure never to run."""
+        """Store a call, and answer it.
+
+        `retry_is_new` means that the caller's retry would have a new id. It is then told to retry
+        only if this call is sure never to run.
+        """
         tool = accepted.offer.tool
         new = open_operation(accepted, await fingerprint_of(accepted.call, self.settings), join)
         if new.reviewed and tool._has_facts:
@@ -159,7 +163,8 @@ class StoredCalls:
                 return None
             if isinstance(ready, dict):
                 return await self.refusals.refuse(call, who, ready)
-            # Again, so that any wait for news of stops comes before the claim.
+            # Check the stops again now. That may wait for the review service, so it comes before
+            # the claim.
             if stopped := await self.refusals.by_stop(call, who):
                 return await self.refusals.refuse(call, who, stopped)
             running, claimed_at = new.start(), time.monotonic()

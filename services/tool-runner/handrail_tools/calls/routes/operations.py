@@ -106,7 +106,7 @@ class OperationRoutes:
     ) -> Operation:
         is_program = caller.kind in Kind.PROGRAM
         if reader.session_id and (is_program or caller.user_id == operation.user_id):
-            # A user's own token is no agent, and the service key stands for the call's.
+            # A program's read marks the run of the call's agent. A user's own token has no agent.
             agent = operation.agent if is_program else None
             await self.marker.mark_collector(operation, agent, reader.session_id)
         # An admin or the service key may only be looking on.

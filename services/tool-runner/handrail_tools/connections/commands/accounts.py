@@ -74,7 +74,8 @@ class Accounts:
 
     async def refused(self, user_id: str, name: str, token: str) -> None:
         """The token got a 401, so the next call must get a new one."""
-        with suppress(Unavailable):  # Then the next call gets a 401 too, and says so.
+        # If this fails, the next call gets a 401 too, and comes here again.
+        with suppress(Unavailable):
             held = await self._store.find(user_id, name)
             if held and held.tokens.access_token == token:
                 await storage.expire(self._database, held.row)
@@ -156,7 +157,8 @@ class Accounts:
         if refusal.is_of_client and provider.table.client_id:
             await storage.release(self._database, row)
             raise provider.unavailable(f"it refused to renew a token ({refusal.code})")
-        if refusal.is_of_client:  # It has forgotten the one that we registered.
+        # The provider no longer knows the client that we registered.
+        if refusal.is_of_client:
             await storage.drop_clients(self._database, provider.name)
         # The tokens may yet be good, so they are kept. Meanwhile the user is asked to connect.
         log.warning("token_not_renewed", connection=provider.name, cause=refusal.code)

@@ -37,12 +37,15 @@ class GapWatch:
         registry.on_change(self._look)
 
     def follow(self, outlines: Sequence[Outline]) -> None:
-        """Take those of our own file."""
+        """Check these policies, which are from this runner's own file, against the tools."""
         self._own = outlines
         self._look()
 
     async def new_in(self, draft: Sequence[Outline]) -> list[Gap]:
-        """What a server's list has shown already must not hold up a change to other policies."""
+        """The gaps that `draft` adds.
+
+        Those that we know of already must not block a change of the file.
+        """
         gaps = await asyncio.to_thread(gaps_in, draft, self._tools, self._servers)
         known = [gap for outline in self._own for gap in self._found[outline]]
         return [gap for gap in gaps if gap not in known]

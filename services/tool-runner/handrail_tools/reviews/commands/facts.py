@@ -26,7 +26,7 @@ log = structlog.get_logger()
 
 
 class Found(NamedTuple):
-    """With neither, the look-up failed, and conditions on facts will fail closed."""
+    """Facts or a refusal. With neither, the look-up failed, and conditions on facts fail closed."""
 
     facts: dict[str, Any] | None = None
     refusal: Output | None = None

@@ -28,7 +28,10 @@ class Leases:
 
     @contextmanager
     def holding(self, claim: Claim) -> Iterator[None]:
-        """From before it is committed, so that no wait of a replica that lives lets it lapse."""
+        """Renew the claim during this block.
+
+        Enter it before the claim commits, so that it cannot lapse.
+        """
         self.held[claim] += 1
         try:
             yield

@@ -94,7 +94,10 @@ class Runner:
         return latest
 
     def note_unsent(self, operation_id: str, cause: str) -> str | None:
-        """Why to give up, once it has waited as long as it would for a tool that is absent."""
+        """Note that a call could not be sent.
+
+        After `tool_away_timeout`, return the reason to give up.
+        """
         patience = self.settings.tool_away_timeout
         if operation_id not in self._unsent_since:
             log.warning("call_not_sent", operation_id=operation_id, cause=cause)

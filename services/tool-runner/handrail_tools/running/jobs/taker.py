@@ -141,7 +141,8 @@ class Taker:
             return None
         if isinstance(ready, dict):
             return queued.refuse(ready)
-        # Again, so that any wait for news of stops comes before the claim.
+        # Check the stops again now. That may wait for the review service, so it comes before the
+        # claim.
         return (await self.stops.current()).halt(queued) or ready
 
     def _rest(self, caller: str) -> None:
