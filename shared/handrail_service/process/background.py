@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from typing import Any
 
 import structlog
 
@@ -26,9 +27,15 @@ async def in_background(*jobs: Job) -> AsyncIterator[None]:
         yield
     finally:
         leaving.set()
-        # A library may swallow a cancellation that meets a result, so it is repeated.
-        while running := [task for task in tasks if task.cancel()]:
-            await asyncio.wait(running, timeout=SECONDS_TO_STOP)
+        await cancel_all(*tasks)
+
+
+async def cancel_all(*tasks: asyncio.Task[Any]) -> None:
+    """Cancel tasks, wait for them, and ignore what they raise."""
+    ended = asyncio.gather(*tasks, return_exceptions=True)
+    # A library may swallow a cancellation that meets a result, so it is repeated.
+    while [task for task in tasks if task.cancel()]:
+        await asyncio.wait([ended], timeout=SECONDS_TO_STOP)
 
 
 async def _keep_running(job: Job, leaving: asyncio.Event) -> None:

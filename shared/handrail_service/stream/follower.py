@@ -9,7 +9,7 @@ from typing import Protocol
 import structlog
 
 from handrail.errors import Unavailable, describe
-from handrail_service.process.background import Alarm
+from handrail_service.process.background import Alarm, cancel_all
 from handrail_service.stream.log import Log, OpenLog
 from handrail_service.stream.markers import Bookmark, Lineage, Marker
 from handrail_service.stream.message import Message
@@ -152,9 +152,7 @@ class Follower:
             raise
         finally:
             self._behind_since = self._behind_since or time.monotonic()
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await cancel_all(*tasks)
 
     def _start_afresh(self) -> None:
         self._trouble = "the stream was replaced or skipped"

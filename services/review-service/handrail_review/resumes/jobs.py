@@ -18,6 +18,7 @@ from handrail_review.resumes import storage
 from handrail_review.resumes.commands import Demand, Resumes
 from handrail_service.identity.agents import agent_of_graph
 from handrail_service.internal.resumes import AttributedResume
+from handrail_service.process.background import cancel_all
 from handrail_service.storage.database import Database
 
 PREFETCH = 64
@@ -54,9 +55,7 @@ class Collector:
                     following[queue] = asyncio.create_task(work)
                 await resumes.has_new_demand.wait(LOOK_SECONDS)
         finally:
-            for task in following.values():
-                task.cancel()
-            await asyncio.gather(*following.values(), return_exceptions=True)
+            await cancel_all(*following.values())
             await broker.close(connection)
 
     async def _follow(self, connection: AbstractConnection, name: str, demand: Demand) -> None:

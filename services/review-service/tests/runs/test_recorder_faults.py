@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
@@ -13,8 +14,10 @@ import rstream
 
 from handrail import broker
 from handrail.subscriber import Gap, Subscriber
+from handrail_review.runs.jobs.intake import Intake
 from handrail_review.runs.storage.pruning import AT_ONCE
-from handrail_service.stream import Broker
+from handrail_service.process import background
+from handrail_service.stream import Broker, Follower
 from handrail_service.stream.markers import Epoch, Marker
 from history_desk import History, run_event, statuses, step_event
 from review_desk import REFUNDS
@@ -82,6 +85,27 @@ async def test_a_recorder_that_thaws_writes_nothing_stale(spawn, open_desk, sql)
 
     assert statuses(await history.open()) == [("s1", "COMPLETED")]
     assert await sql.fetchval("SELECT xmin FROM recorded_steps") == version
+
+
+async def test_a_recorder_goes_on_although_its_reader_swallowed_a_cancellation(
+    open_desk, sql, monkeypatch
+):
+    follow, began = Follower.follow, asyncio.Event()
+
+    async def follow_deafly_at_first(follower):
+        if isinstance(follower._sink, Intake) and not began.is_set():
+            began.set()
+            with suppress(asyncio.CancelledError):
+                await follow(follower)
+        await follow(follower)
+
+    monkeypatch.setattr(Follower, "follow", follow_deafly_at_first)
+    monkeypatch.setattr(background, "SECONDS_TO_STOP", 0.5)
+    history = History(await open_desk())
+    await history.record(step_event("before"))
+    await sql.execute("UPDATE recorder SET token = 'another', leased_until = now()")
+    await history.record(step_event("after"))
+    assert [step["node_exec_id"] for step in (await history.open())["steps"]] == ["before", "after"]
 
 
 async def test_runs_that_a_gap_may_have_touched_are_not_complete(open_desk, serve, amqp_url):

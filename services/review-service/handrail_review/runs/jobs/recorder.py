@@ -16,6 +16,7 @@ from handrail_review.runs.jobs.intake import TICK_SECONDS, Intake
 from handrail_review.runs.progress import Progress
 from handrail_review.runs.storage import lease, pruning
 from handrail_review.settings import RUN_RETENTION, ReviewSettings
+from handrail_service.process.background import cancel_all
 from handrail_service.process.health import Health
 from handrail_service.storage.database import Pool
 from handrail_service.storage.writer import Conflict
@@ -97,11 +98,12 @@ class Recorder:
                     self._failures = 0
             await reading
         finally:
-            reading.cancel()
-            with suppress(Unavailable, TimeoutError):
-                async with asyncio.timeout(1):
-                    await lease.give_up(self._pool, token, next_token)
-            await asyncio.gather(reading, return_exceptions=True)
+            await asyncio.gather(cancel_all(reading), self._give_up(token, next_token))
+
+    async def _give_up(self, token: str, next_token: str) -> None:
+        with suppress(Unavailable, TimeoutError):
+            async with asyncio.timeout(1):
+                await lease.give_up(self._pool, token, next_token)
 
     async def _write(self, token: str, next_token: str, batch: Batch, progress: Progress) -> float:
         """Returns the time until which to gather the next batch."""
