@@ -105,7 +105,7 @@ def _figures(evidence):
         "Faults": tally(note["kind"].split()[0] for note in evidence.notes("fault")),
         "Calls": tally(operation["status"] for operation in operations),
         "Unknown calls": tally("had run" if ran else "had not" for ran in unknown),
-        "Calls that were unknown for a time": tally(
+        "Calls unknown only for a time": tally(
             call.status for call in Call.all_in(evidence) if call.doubted_at
         ),
         "Seconds from call to result": f"median {statistics.median(waits):.1f}, "
@@ -121,6 +121,9 @@ def _figures(evidence):
         "Runs opened, then continued": count("short run"),
         "Crashes that a tool caused": f"{crashes:,}",
         "Reviews whose tool changed": f"{len(changed):,}",
+        "Calls ended by a deploy": sum(
+            "tool_changed" in str(each["result"]) for each in operations
+        ),
         "Chats; their sockets": f"{len(chats):,}; {sum(len(c['connections']) for c in chats):,}",
         "Resumes handled; takes dropped": f"{count('resumed')}; {count('dropped')}",
         "Reads that set a mark": count("read"),

@@ -129,3 +129,10 @@ def test_a_runner_may_be_late_to_stop_only_while_it_cannot_hear(target, dispatch
     for what, time in (("fault", 9), ("healed", 15)):
         evidence.journal.append({"what": what, "time": time, "target": target})
     assert kinds(evidence) == expected
+
+
+@pytest.mark.parametrize(("reason", "is_lost"), [("Stop.", False), ("No such stop.", True)])
+def test_only_a_real_stop_may_cancel_an_approved_call(reason, is_lost):
+    evidence = story()
+    evidence.stored["operations"][4].update(status="cancelled", result={"output": reason})
+    assert (Kind.LOST_DECISION in kinds(evidence)) == is_lost

@@ -32,7 +32,8 @@ class Call:
         for order in dict.fromkeys([*notes, *effects, *operations, *dispatched]):
             call = cls(order, notes[order], effects[order], operations[order], reviews, records)
             call.dispatches = dispatched[order]
-            told = json.dumps(call.outputs)
+            # A caller that was told `unknown` has stopped listening, so the stored result counts.
+            told = json.dumps([call.outputs, [each.get("result") for each in call.operations]])
             call.may_be_cancelled = (
                 bool(call.notes["cancel"])
                 or call.user in erased_users
