@@ -24,7 +24,7 @@ async def prepare(servers: Servers) -> list[str]:
     body = request_body("send", claim="attempt")
     lines, definitions = [r"\set id random(1, 9000000000000000000)"], []
     for step, (statement, values) in enumerate(await _record(servers, url, body)):
-        statement = " ".join(statement.split())
+        statement = " ".join(re.sub("--.*", "", statement).split())
         names = [
             "id" if v == body["node_exec_id"] else f"p{step}_{n}" for n, v in enumerate(values)
         ]
@@ -90,8 +90,12 @@ async def _record(servers: Servers, url: str, body: dict[str, Any]) -> list[tupl
     sent: list[tuple[str, list[Any]]] = []
     with closing(database := Database(url, 1)):
         async with client, database.connection() as real:
-            recording = Connection(_Recorder(real.driver, sent))
-            with patch.object(Database, "connection", lambda _: nullcontext(recording)):
+
+            def record(apps: Database) -> nullcontext[Connection]:
+                apps.reads_committed = database.reads_committed
+                return nullcontext(Connection(_Recorder(real.driver, sent)))
+
+            with patch.object(Database, "connection", record):
                 for token, path, json in (asking, deciding, asking):
                     headers = {"Authorization": f"Bearer {token}"}
                     answer = await client.post(f"/api/review/{path}", json=json, headers=headers)
