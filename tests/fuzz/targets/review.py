@@ -70,7 +70,8 @@ def periods(data):
 
 @cache
 def _zones():
-    return sorted(available_timezones())
+    # Each machine has its own `localtime`, so Handrail refuses it.
+    return sorted(available_timezones() - {"localtime"})
 
 
 SEEDS = {
