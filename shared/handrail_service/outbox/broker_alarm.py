@@ -8,6 +8,7 @@ import aio_pika
 
 from handrail import broker
 from handrail.errors import Unavailable
+from handrail_service.process.background import cancel_all
 
 PATIENCE = 2.0
 _NO_QUEUE = "handrail.probe"
@@ -29,8 +30,8 @@ class AlarmProbe:
         return self._is_unconfirmed
 
     async def close(self) -> None:
-        if self._attempt and self._attempt.cancel():
-            await asyncio.wait([self._attempt])
+        if self._attempt:
+            await cancel_all(self._attempt)
 
     async def _publish(self) -> None:
         # Any other trouble is for other checks to report.
