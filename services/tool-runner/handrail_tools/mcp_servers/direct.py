@@ -21,7 +21,7 @@ _FIRST_ID = 10**9
 # A program that has stopped reading must not keep a call from ending.
 _SECONDS_TO_CANCEL = 0.1
 
-ProgressListener = Callable[[float, float | None, str | None], None]
+OnMcpProgress = Callable[[float, float | None, str | None], None]
 
 
 class DirectCalls:
@@ -30,9 +30,9 @@ class DirectCalls:
     def __init__(self) -> None:
         self.pipe: ByteSendStream | None = None
         self._ids = itertools.count(_FIRST_ID)
-        self._open: dict[object, tuple[asyncio.Future[dict[str, Any]], ProgressListener]] = {}
+        self._open: dict[object, tuple[asyncio.Future[dict[str, Any]], OnMcpProgress]] = {}
 
-    async def call(self, params: dict[str, Any], on_progress: ProgressListener) -> dict[str, Any]:
+    async def call(self, params: dict[str, Any], on_progress: OnMcpProgress) -> dict[str, Any]:
         """The result as the program wrote it. Raises `MCPError`, or `NotSent`."""
         if not self.pipe:
             raise NotSent("Its MCP server's program has ended")

@@ -16,7 +16,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from handrail import tracing
 from handrail.tools.results import NotSent
 from handrail_tools.mcp_servers.config import Server
-from handrail_tools.mcp_servers.direct import DirectCalls, ProgressListener
+from handrail_tools.mcp_servers.direct import DirectCalls, OnMcpProgress
 from handrail_tools.mcp_servers.listing import list_tools, tool_by_tool
 from handrail_tools.mcp_servers.mending import block_by_block
 from handrail_tools.mcp_servers.stdio import over_stdio
@@ -131,7 +131,7 @@ class Session:
             self.used_at = time.monotonic()
 
     async def call_tool(
-        self, name: str, arguments: dict[str, Any], meta: Any, on_progress: ProgressListener
+        self, name: str, arguments: dict[str, Any], meta: Any, on_progress: OnMcpProgress
     ) -> types.CallToolResult | types.InputRequiredResult:
         """It sends once. `Client.call_tool` would send again in some cases."""
         client = self._open_client()
