@@ -219,7 +219,7 @@ async def test_two_relays_send_each_row_once_and_in_order(outbox, amqp_url, stre
         for start in range(0, 1200, 100):
             await outbox.put(*(outgoing(n) for n in range(start, start + 100)))
             for relay in relays:
-                relay.wake()
+                relay.wake([EVENTS_LANE])
         await eventually(outbox.is_empty)
     await eventually(lambda: len(stream.events()) == 1200)
     assert stream.numbers() == list(range(1200))

@@ -55,7 +55,7 @@ from handrail_review.reviews.routes.reading import ReadingRoutes
 from handrail_review.reviews.routes.requests import RequestRoutes
 from handrail_review.reviews.storage import reviews
 from handrail_review.reviews.storage.changes import STATEMENTS
-from handrail_review.reviews.storage.saving import SAVE, WAKEUP_CHANNEL, messages_in
+from handrail_review.reviews.storage.saving import SAVE, WAKEUP_CHANNEL, lanes_in
 from handrail_review.reviews.storage.store import ReviewStore
 from handrail_review.runners.commands import Runners
 from handrail_review.runners.routes import RunnerRoutes
@@ -95,8 +95,8 @@ def create_app(settings: ReviewSettings) -> Starlette:
     continuity = Continuity(settings, database, schema.continuity)
     relay = Relay(database, schema.outbox, settings.amqp_url, health)
     writer = Writer(database, STATEMENTS)
-    writer.after(schema.outbox.insert, relay.wake)
-    writer.after(SAVE, lambda saved: relay.wake(messages_in(saved)))
+    writer.after(schema.outbox.insert, lambda rows: relay.wake({row["lane"] for row in rows}))
+    writer.after(SAVE, lambda saved: relay.wake(lanes_in(saved)))
     wakeups = Wakeups(settings.listening_url, WAKEUP_CHANNEL, health)
     open_log = Broker(settings.amqp_url, settings.stream_url).open_log
     tools = ToolLink(settings.tools_internal_url, settings.service_key[0], retry_for=0)

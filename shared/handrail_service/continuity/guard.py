@@ -3,7 +3,6 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 
@@ -15,7 +14,7 @@ from handrail_service.continuity.beats import Beat, signed, verified
 from handrail_service.continuity.storage import ContinuityTables
 from handrail_service.continuity.witness import Witness, open_witness
 from handrail_service.process.background import Alarm, Job
-from handrail_service.storage.database import Database, Queries, Row
+from handrail_service.storage.database import Database, Queries
 
 LOOK_SECONDS = 1.0
 SECONDS_BETWEEN_BEATS = 0.25
@@ -62,7 +61,7 @@ class Continuity:
         self.jobs: list[Job] = [self._keep_looking, self._keep_beating]
         database.admissions.append(self._admit)
 
-    def note_change(self, _: Sequence[Row] = ()) -> None:
+    def note_change(self, _: object = None) -> None:
         self._changes += 1
         self._beat_is_due.ring()
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 
 import structlog
@@ -75,9 +75,11 @@ class Relay:
         health.needs("rabbitmq", self._publisher.check)
         health.before_scrape(self._measure)
 
-    def wake(self, written: Sequence[Row] = ()) -> None:
-        self._consumer.wake()
-        if any(row["lane"] == RESUME_LANE for row in written):
+    def wake(self, lanes: Collection[str]) -> None:
+        """`lanes` are those of the outbox that have gained messages."""
+        if EVENTS_LANE in lanes:
+            self._consumer.wake()
+        if RESUME_LANE in lanes:
             self._resumer.wake()
 
     async def run(self) -> None:

@@ -103,8 +103,8 @@ def save(change: Change) -> Write:
     return Write(SAVE, values, _unless_lost, size)
 
 
-def messages_in(saved: list[Row]) -> list[Row]:
-    return [{"lane": each.lane} for values in saved for each in values["messages"]]
+def lanes_in(saved: list[Row]) -> set[str]:
+    return {each.lane for values in saved for each in values["messages"]}
 
 
 def _unless_lost(result: Row) -> list[Write]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from handrail.errors import Unavailable
 from handrail.models import OperationStatus as Status
-from handrail_service.storage.database import Database, Queries, Row
+from handrail_service.storage.database import Database, Queries
 from handrail_service.storage.groups import Groups
 from handrail_service.storage.pages import Page
 from handrail_service.storage.sql import equal
@@ -22,7 +22,8 @@ from handrail_tools.operations.storage.saving import Save, Saved
 QUEUE_GREW = "queue"
 RUN_WAS_STOPPED = "stop"
 
-Listener = Callable[[list[Row]], None]
+Listener = Callable[[list[str]], None]
+"""Is given the lanes of the outbox that a commit added messages to."""
 """Is given each `lane` of the outbox to which a commit has added."""
 
 
@@ -157,10 +158,9 @@ class OperationStore:
         for operation in (each.change.operation for each in compress(saves, saved.which)):
             if operation.status.is_final and not operation.settled_by:
                 self._count(operation.tool_name, operation.status)
-        messages: list[Row] = [{"lane": lane} for lane in saved.lanes]
-        if messages:
+        if saved.lanes:
             for listener in self._listeners:
-                listener(messages)
+                listener(saved.lanes)
 
     def _save_of(self, operation: Operation, is_new: bool, wakes: str | None = None) -> Save:
         is_queued = operation.status is Status.QUEUED

@@ -44,8 +44,8 @@ class Reporter:
     async def run(self) -> None:
         await self._consumer.run()
 
-    def _wake_for(self, messages: list[Row]) -> None:
-        if any(message["lane"] == REVIEW_LANE for message in messages):
+    def _wake_for(self, lanes: list[str]) -> None:
+        if REVIEW_LANE in lanes:
             self._consumer.wake()
 
     async def _try_to_send(self, row: Row) -> Failure | None:
