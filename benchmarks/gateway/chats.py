@@ -1,4 +1,9 @@
-"""Chats that stream text: what a piece costs, whom a flood delays, and what is left behind."""
+"""Chats that stream text: what a piece costs, whom a flood delays, and what is left behind.
+
+Each chat has its own user and socket. Handrail also keeps each step's text for a page that reloads,
+while `ws` only relays it. The chats that a core carries are worked out from the cost of a piece,
+which falls as more arrive together.
+"""
 
 import asyncio
 import json

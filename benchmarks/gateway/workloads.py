@@ -1,4 +1,9 @@
-"""What every server is put through."""
+"""What every server is put through.
+
+A figure is the CPU time of the server's process, kernel included, on a core of its own. Handrail
+runs as shipped, with sign-in, validation and the replay window. Memory is a fresh process's growth
+with 10,000 sockets.
+"""
 
 import time
 import uuid

@@ -1,4 +1,7 @@
-"""What typing and scrolling cost a browser with a short list, run or form, and with a long one."""
+"""What typing and scrolling cost a browser with a short list, run or form, and with a long one.
+
+It measures the main thread's processor time for one act, and the time to the end of its frame.
+"""
 
 import argparse
 import asyncio

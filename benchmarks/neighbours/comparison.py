@@ -1,4 +1,8 @@
-"""Timing a well-behaved caller alone, and then beside a costly one."""
+"""Timing a well-behaved caller alone, and then beside a costly one.
+
+Each step has a new connection. With 240 steps, the p99 is the third slowest. The peak of memory is
+that of the largest service with its children.
+"""
 
 import asyncio
 import math

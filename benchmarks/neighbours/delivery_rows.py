@@ -1,4 +1,7 @@
-"""Costly users of the replay window, of webhooks and of resume queues."""
+"""Costly users of the replay window, of webhooks and of resume queues.
+
+The webhook's row says little, since its sender looks for work twice a second.
+"""
 
 import asyncio
 import base64

@@ -1,4 +1,8 @@
-"""The time and memory of one request, from a usual payload to ten times that."""
+"""The time and memory of one request, from a usual payload to ten times that.
+
+Requests go one at a time to a fresh service with run history off. Memory is the rise of the peak
+since a request of one item.
+"""
 
 import asyncio
 import itertools

@@ -1,6 +1,8 @@
 """Read-only calls a second through to a stdio MCP server, beside FastMCP's proxy and ContextForge.
 
 Rounds are interleaved, and every answer is checked.
+
+CPU includes the stdio server's, which every gateway pays, except in ContextForge's row.
 """
 
 import argparse

@@ -1,4 +1,7 @@
-"""IBM's ContextForge. It needs Python 3.12 and other libraries, so it has a venv of its own."""
+"""IBM's ContextForge. It needs Python 3.12 and other libraries, so it has a venv of its own.
+
+It runs as one process, with auth and SQLite.
+"""
 
 import secrets
 import subprocess

@@ -1,4 +1,7 @@
-"""Exporting and erasing one user's reviews, when they have few and when they have many."""
+"""Exporting and erasing one user's reviews, when they have few and when they have many.
+
+Each command gets a fresh service, and each review has three audit records.
+"""
 
 import csv
 from collections.abc import Callable

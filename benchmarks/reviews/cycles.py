@@ -1,4 +1,8 @@
-"""Cycles a second of asking for a review, deciding it and reading the decision."""
+"""Cycles a second of asking for a review, deciding it and reading the decision.
+
+A review has 400 bytes, and each key has 100 stops that do not cover it. The clock runs until every
+message is confirmed, every audit record chained and every run in the history.
+"""
 
 import asyncio
 import time

@@ -1,4 +1,9 @@
-"""The README's example through the SDK, with an agent's key, while a reviewer approves each."""
+"""The README's example through the SDK, with an agent's key, while a reviewer approves each.
+
+A cycle is five requests, four commits, six audit records and eleven events. Two further savings
+would each weaken a promise: claiming an approval in the request that waits for it, and dropping
+events that a later one replaces.
+"""
 
 import asyncio
 import os

@@ -1,4 +1,9 @@
-"""Whether the recorder keeps up beside decisions."""
+"""Whether the recorder keeps up beside decisions.
+
+Events have about 650 bytes, and come from runs of ten steps. Publishing, routing and storing 5,000
+a second take about half a core, which the decisions lose. The steps are then removed without
+retention's pauses.
+"""
 
 import asyncio
 import time

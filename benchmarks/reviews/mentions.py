@@ -1,4 +1,8 @@
-"""A search for a mention among few stored reviews and among many, and decisions meanwhile."""
+"""A search for a mention among few stored reviews and among many, and decisions meanwhile.
+
+It must find exactly the 100 planted runs. The stored reviews have no audit records or steps, and
+the search rests for two thirds of its time.
+"""
 
 from benchmarks.reviews import meanwhile
 from benchmarks.reviews.load import Caller, approval, request_body

@@ -1,4 +1,7 @@
-"""What it costs a request that a large group of known people must be told of it, by mail."""
+"""What it costs a request that a large group of known people must be told of it, by mail.
+
+The SMTP server is local, and shares the callers' process.
+"""
 
 import asyncio
 import time

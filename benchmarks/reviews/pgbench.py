@@ -1,4 +1,7 @@
-"""PostgreSQL's part: pgbench sending the statements of one cycle, as the service wrote them."""
+"""PostgreSQL's part: pgbench sending the statements of one cycle, as the service wrote them.
+
+Unlike the service, it does not group commits.
+"""
 
 import asyncio
 import re

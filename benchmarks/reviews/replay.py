@@ -1,4 +1,7 @@
-"""The time and memory that `handrail policy replay` takes, with few stored reviews and many."""
+"""The time and memory that `handrail policy replay` takes, with few stored reviews and many.
+
+The draft adds a 31-day total for each user, and changes two reviews in five.
+"""
 
 import asyncio
 import json

@@ -1,4 +1,8 @@
-"""What a search and a month's statistics cost with few stored reviews, and with many."""
+"""What a search and a month's statistics cost with few stored reviews, and with many.
+
+In both databases one review has the order, 20 have the approver, and 5,000 lie in the month. The
+index is built in one go, so it is more compact than one that has grown.
+"""
 
 import time
 from collections import defaultdict

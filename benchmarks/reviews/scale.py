@@ -1,4 +1,7 @@
-"""What a list and a decision cost with few stored reviews, and with many."""
+"""What a list and a decision cost with few stored reviews, and with many.
+
+Stored reviews are copies of one, inserted with SQL. One in twenty waits, all for one group.
+"""
 
 import random
 import time

@@ -1,4 +1,7 @@
-"""What listing and opening runs cost with few recorded steps, and with many."""
+"""What listing and opening runs cost with few recorded steps, and with many.
+
+A run has ten steps, and each filter matches about one run in twenty.
+"""
 
 import asyncio
 import random

@@ -1,4 +1,7 @@
-"""What a total costs: on one key that every caller shares, and with a full window."""
+"""What a total costs: on one key that every caller shares, and with a full window.
+
+The service keeps a running sum, and never adds the window's entries up.
+"""
 
 import time
 from contextlib import AsyncExitStack

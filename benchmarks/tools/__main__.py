@@ -1,4 +1,10 @@
-"""Tool calls a second, beside FastMCP. Rounds are interleaved, and every answer is checked."""
+"""Tool calls a second, beside FastMCP. Rounds are interleaved, and every answer is checked.
+
+Handrail is one runner and its worker, with its rate limit raised. FastMCP is one process over
+stateless HTTP. A stored call also waits for two commits in turn, publishes two events, and leaves a
+step in the history and an audit record, all on the same cores. What a key or a mark costs is taken
+from pairs of neighbouring rounds.
+"""
 
 import argparse
 import statistics
