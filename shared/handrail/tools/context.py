@@ -4,11 +4,13 @@ import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from handrail import jsontext
 from handrail.models import ChatSession, Operation, Progress
-from handrail.models.agents import Key
+
+if TYPE_CHECKING:  # A worker has no use for these models, which are slow to build.
+    from handrail.models.agents import Key
 
 MAX_PROGRESS_CHARACTERS = 1000
 
@@ -38,7 +40,7 @@ class ToolContext:
     # Whether the built-in tools must keep to what belongs to `agent`.
     _only_own: bool = field(default=False, repr=False)
     # The key whose scopes bound what they show.
-    _key: Key | None = field(default=None, repr=False)
+    _key: "Key | None" = field(default=None, repr=False)
     # The operations whose results they return.
     _collected: list[Operation] = field(default_factory=list, repr=False)
 

@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import suppress
 from functools import cache
-from itertools import chain, repeat
 from pathlib import Path
 
 import psutil
@@ -26,10 +25,9 @@ def default_memory_limit() -> int:
 
 async def until_over(limit: int, ancestor: int) -> None:
     """Returns once the descendants of that process hold more, all together."""
-    # The worker itself may still be starting, so the first searches come sooner.
-    for looks in chain((1, 2, 4, 8), repeat(LOOKS_BETWEEN_SEARCHES)):
+    while True:
         family = await asyncio.to_thread(_descendants, ancestor)
-        for _ in range(looks):
+        for _ in range(LOOKS_BETWEEN_SEARCHES):
             await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
             # The quick sum counts a page once for each fork that shares it.
             may_be_over = sum(map(_resident, family)) > limit
