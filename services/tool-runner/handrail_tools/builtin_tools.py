@@ -18,6 +18,7 @@ from handrail_tools.calls.answers import result_so_far
 from handrail_tools.calls.commands import read
 from handrail_tools.operations.operation import Operation
 from handrail_tools.operations.storage.store import OperationStore
+from handrail_tools.operations.views import shown
 from handrail_tools.review_link import ReviewLink
 from handrail_tools.reviews.commands.marks import Marker
 from handrail_tools.settings import ToolsSettings
@@ -79,7 +80,7 @@ class _BuiltIn:
                 status=ReviewStatus.WAITING.value,
                 limit=limit,
             )
-        own = [_shown(review) for review in page.items if _is_own(review, context)]
+        own = [_for_its_owner(review) for review in page.items if _is_own(review, context)]
         return {"reviews": own, "has_more": page.next_cursor is not None}
 
     @tool(requires_auth=True, read_only=True)
@@ -92,7 +93,7 @@ class _BuiltIn:
             if review.outcome and review.outcome.message:  # It is the start of the result.
                 reader = context.user_id, context.agent, context.session.session_id
                 await self.marker.mark(review.node_id, node_exec_id, *reader)
-        return _shown(review)
+        return _for_its_owner(review)
 
     @tool(requires_auth=True, read_only=True, timeout=MAX_WAIT_SECONDS + 15)
     async def get_operation(
@@ -107,7 +108,7 @@ class _BuiltIn:
             stored = await read.get(self.store, owner, operation_id)
             if not _is_own(stored, context):
                 raise ApiError(404, "not_found", "It is another's")
-            operation = (await self.watcher.wait_for_end(stored, wait)).shown()
+            operation = shown(await self.watcher.wait_for_end(stored, wait))
             result = result_so_far(self.settings, operation)
             await self.marker.mark_collector(operation, context.agent, context.session.session_id)
         context._collected.append(operation)
@@ -129,7 +130,7 @@ def _is_own(found: Review | Operation, context: ToolContext) -> bool:
     return is_agents and found.user_id == context.user_id and is_covered
 
 
-def _shown(review: Review) -> dict[str, Any]:
+def _for_its_owner(review: Review) -> dict[str, Any]:
     approvals = sum(vote.approved for vote in review.votes)
     return review.model_dump(include=_SHOWN) | {"approvals": approvals}
 

@@ -10,6 +10,7 @@ from handrail.tools import results
 from handrail.tools.results import Output
 from handrail_tools.calls.access import Principal
 from handrail_tools.operations.operation import Operation
+from handrail_tools.operations.views import shown
 from handrail_tools.settings import ToolsSettings
 
 
@@ -43,7 +44,7 @@ def in_doubt(call: ToolCall, operation_id: str) -> Answer:
 
 
 def first(settings: ToolsSettings, stored: Operation) -> Answer:
-    operation = stored.shown()
+    operation = shown(stored)
     _refuse_if_erased(operation)
     return Answer(operation.result or _pending(settings, operation, "operation_started"), operation)
 
@@ -66,7 +67,7 @@ def repeated(
             "This tool_call_id was already used in this session, with another name or arguments"
         )
         raise ApiError(409, "call_changed", detail)
-    operation = stored.shown()
+    operation = shown(stored)
     _refuse_if_erased(operation, joined)
     return Answer(result_so_far(settings, operation), operation, joined)
 

@@ -6,17 +6,16 @@ from typing import Any, NamedTuple, Self
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from handrail import jsontext, models, tracing
-from handrail.models import ChatSession, Key, Progress, Review, StreamToolOutputAvailable
+from handrail import jsontext, tracing
+from handrail.models import Key, Progress, Review
 from handrail.models import OperationStatus as Status
-from handrail.tools import ToolContext, results
+from handrail.tools import results
 from handrail.tools.results import Output
 from handrail_tools.operations.versions import Identity
 from handrail_tools.toolbox.ending import Ending
 from handrail_tools.toolbox.output_limit import within_limit
 
-# The entry of `review_terms` that holds the scope of the agent's key, for a call of a built-in
-# tool.
+# In `review_terms`: the scope of the agent's key, for a call of a built-in tool.
 KEY_SCOPE = "key_scope"
 LAPSED = "the server that ran it crashed or lost its connection"
 _MAY_BECOME = {
@@ -251,55 +250,6 @@ class Operation(Struct, frozen=True, kw_only=True):
         if ending is Status.UNKNOWN:
             said["operation_id"] = self.id  # For the admin who must settle it.
         return said
-
-    @property
-    def result(self) -> StreamToolOutputAvailable | None:
-        if self.output is None or self.erased_by:
-            return None
-        return StreamToolOutputAvailable(
-            toolCallId=self.tool_call_id,
-            toolName=self.tool_name,
-            output=self.output,
-            success=self.status is Status.SUCCEEDED,
-        )
-
-    def tool_context(self) -> ToolContext:
-        session = ChatSession(session_id=self.session_id, user_id=self.user_id)
-        scope: Any = self.key_scope
-        return ToolContext(
-            self.user_id,
-            session,
-            self.tool_call_id,
-            self.id,
-            frozenset(self.groups),
-            agent=self.agent,
-            _only_own=self.agent is not None,
-            _key=Key.model_construct(**scope) if scope else None,
-        )
-
-    def shown(self) -> models.Operation:
-        return models.Operation(
-            operation_id=self.id,
-            tool_name=self.tool_name,
-            status=self.status,
-            progress=Progress(**self.progress) if self.progress else None,
-            result=self.result,
-            user_id=self.user_id,
-            agent=self.agent,
-            session_id=self.session_id,
-            tool_call_id=self.tool_call_id,
-            arguments=self.arguments,
-            reviewed=self.reviewed,
-            created_at=self.created_at,
-            started_at=self.started_at,
-            finished_at=self.finished_at,
-            settled_by=self.settled_by,
-            erased=self.erased_by is not None,
-            opening=self.opening,
-            tool_digest=self.tool_digest,
-            tool_version=self.tool_version,
-            connection=self.connection,
-        )
 
     @property
     def _unclaimed(self) -> Self:

@@ -15,6 +15,7 @@ from handrail_service.process.health import Health
 from handrail_service.storage.writer import Conflict
 from handrail_tools.operations.change import Limits, change_of
 from handrail_tools.operations.operation import LAPSED
+from handrail_tools.operations.views import tool_context
 from handrail_tools.restrictions.commands import KnownStops
 from handrail_tools.restrictions.stops import Stops
 from handrail_tools.running.commands.leases import Leases
@@ -47,7 +48,7 @@ async def test_a_lapsed_claim_that_is_cancelled_before_its_dispatch_never_runs(s
     assert await shop.cancel(claimed.id) == "unknown"
     attempt = Attempt(tool, tool._validate_arguments({}), Slot(give_back=lambda: None))
     latest = await runner.run(
-        (attempt, claimed.tool_context()), claimed, time.monotonic() - runner.leases.seconds
+        (attempt, tool_context(claimed)), claimed, time.monotonic() - runner.leases.seconds
     )
     assert (latest.status, "did not run" in latest.output) == ("failed", True)
     assert shop.effects() == []

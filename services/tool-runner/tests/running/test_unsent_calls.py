@@ -54,7 +54,7 @@ def test_an_unsent_call_whose_lease_lapsed_waits_again_unless_someone_has_acted_
     lapsed = ours.recover(LAPSED, max_attempts=3)
     again = taken_back(lapsed, ours)
     assert (lapsed.status, again.version) == ("unknown", lapsed.version + 1)
-    assert (again.status, again.attempts, again.result, again.finished_at) == (
+    assert (again.status, again.attempts, again.output, again.finished_at) == (
         "queued",
         0,
         None,

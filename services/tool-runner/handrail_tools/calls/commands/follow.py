@@ -18,6 +18,7 @@ from handrail_tools.calls.commands.deliver import HasLeft, deliver
 from handrail_tools.calls.commands.read import Watcher, get
 from handrail_tools.calls.opening import Join
 from handrail_tools.operations.storage.store import OperationStore
+from handrail_tools.operations.views import shown
 from handrail_tools.reviews.commands.marks import Marker
 from handrail_tools.settings import ToolsSettings
 
@@ -77,10 +78,10 @@ class Follower:
         self, caller: Caller, first: Operation, seconds: float
     ) -> AsyncGenerator[Operation]:
         present = await get(self.store, caller, first.operation_id)
-        yield present.shown()
+        yield shown(present)
         async with aclosing(self.watcher.changes(present, seconds)) as later:
             async for operation in later:
-                yield operation.shown()
+                yield shown(operation)
 
     def _brought_up_to(self, operation: Operation, answer: Answer, first: Operation) -> Answer:
         if operation.status is not first.status:

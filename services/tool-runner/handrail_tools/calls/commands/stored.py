@@ -21,6 +21,7 @@ from handrail_tools.calls.commands.refuse import Refusals
 from handrail_tools.calls.opening import Join, open_operation
 from handrail_tools.operations.operation import Operation
 from handrail_tools.operations.storage.store import OperationStore
+from handrail_tools.operations.views import tool_context
 from handrail_tools.reviews.commands.facts import FactFinder
 from handrail_tools.reviews.commands.gate import Gate
 from handrail_tools.reviews.commands.marks import MarkNotStored
@@ -156,7 +157,7 @@ class StoredCalls:
         with ExitStack() as unless_it_runs:
             unless_it_runs.callback(attempt.slot.release)
             try:
-                ready = await self.preparer.prepare(attempt, new.tool_context(), new)
+                ready = await self.preparer.prepare(attempt, tool_context(new), new)
             except MarkNotStored as cause:
                 ready = results.unavailable(call.name, cause)
             except Unavailable:

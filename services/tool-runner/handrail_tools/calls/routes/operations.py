@@ -17,6 +17,7 @@ from handrail_tools.calls.commands.cancel import cancel
 from handrail_tools.calls.commands.deliver import deliver
 from handrail_tools.calls.commands.settle import settle
 from handrail_tools.operations.storage.store import OperationStore
+from handrail_tools.operations.views import shown
 from handrail_tools.review_link import ReviewLink
 from handrail_tools.reviews.commands.marks import Marker
 from handrail_tools.running.commands.leases import Leases
@@ -70,8 +71,7 @@ class OperationRoutes:
         no_filters = {"everyone", "limit", "cursor"}
         filters = query.model_dump(mode="json", exclude=no_filters, exclude_none=True)
         page = await read.history(self.store, caller, filters, query.cursor, query.limit)
-        shown = [operation.shown() for operation in page.items]
-        return OperationPage(items=shown, next_cursor=page.next_cursor)
+        return OperationPage(items=list(map(shown, page.items)), next_cursor=page.next_cursor)
 
     @route("POST", _ONE + "/cancel", allow=_KNOWN, errors=(404,))
     async def cancel_operation(
@@ -82,14 +82,14 @@ class OperationRoutes:
         operation = await cancel(
             self.store, self.reviews, self.leases, caller, operation_id, query.unless_started
         )
-        return await self._tell(caller, request, query, operation.shown())
+        return await self._tell(caller, request, query, shown(operation))
 
     @route("POST", _ONE + "/settle", allow=Kind.ADMIN, errors=(404, 409))
     async def settle_operation(
         self, caller: Caller, operation_id: str, body: Settlement
     ) -> Operation:
         """Record what really became of an `unknown` call."""
-        return (await settle(self.store, caller, operation_id, body)).shown()
+        return shown(await settle(self.store, caller, operation_id, body))
 
     @route("GET", _ONE, allow=_KNOWN, errors=(404,))
     async def get_operation(
@@ -99,7 +99,7 @@ class OperationRoutes:
         _admit_reader(caller)
         operation = await read.get(self.store, caller, operation_id)
         operation = await self.watcher.wait_for_end(operation, query.wait)
-        return await self._tell(caller, request, query, operation.shown())
+        return await self._tell(caller, request, query, shown(operation))
 
     async def _tell(
         self, caller: Caller, request: Request, reader: ReaderQuery, operation: Operation

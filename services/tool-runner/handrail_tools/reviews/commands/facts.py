@@ -13,6 +13,7 @@ from handrail.tools.arguments import Arguments
 from handrail.tools.results import Output
 from handrail_tools.operations.operation import Operation
 from handrail_tools.operations.versions import identity_of
+from handrail_tools.operations.views import tool_context
 from handrail_tools.reviews.commands.readiness import ready_to_run
 from handrail_tools.reviews.commands.tokens import CallTokens
 from handrail_tools.settings import ToolsSettings
@@ -47,7 +48,7 @@ class FactFinder:
         most_seconds: float = math.inf,
     ) -> Found:
         try:
-            context = await self.tokens.added_to(operation.tool_context(), tool, operation)
+            context = await self.tokens.added_to(tool_context(operation), tool, operation)
         except Unavailable as outage:
             log.warning(
                 "facts_failed", tool=tool.name, operation_id=operation.id, cause=str(outage)

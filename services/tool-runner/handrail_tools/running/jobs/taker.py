@@ -13,6 +13,7 @@ from handrail_service.storage.writer import Conflict
 from handrail_tools.operations.operation import Operation
 from handrail_tools.operations.storage.store import QUEUE_GREW, OperationStore
 from handrail_tools.operations.versions import TOOL_CHANGED, identity_of
+from handrail_tools.operations.views import tool_context
 from handrail_tools.restrictions.commands import KnownStops
 from handrail_tools.reviews.commands.gate import Gate
 from handrail_tools.reviews.commands.marks import MarkNotStored
@@ -129,7 +130,7 @@ class Taker:
             if isinstance(arguments, Operation):
                 return arguments
             attempt = Attempt(offer.tool, arguments, slot)
-            ready = await self.preparer.prepare(attempt, queued.tool_context(), queued)
+            ready = await self.preparer.prepare(attempt, tool_context(queued), queued)
         except ToolChanged:
             return queued.fail(TOOL_CHANGED, CHANGED)
         except Unavailable as cause:
