@@ -3,7 +3,6 @@
 import hashlib
 import math
 import re
-from collections import Counter
 from collections.abc import Collection
 from difflib import get_close_matches
 from functools import cached_property
@@ -69,19 +68,8 @@ def public_name(prefix: str, tool: str) -> str:
     legal = re.sub(r"[^a-zA-Z0-9_-]", "_", name)
     if legal == name and len(name) <= MAX_NAME_LENGTH:
         return name
-    suffix = "_" + _hash_of(tool)
+    suffix = "_" + short_hash(tool)
     return legal[: MAX_NAME_LENGTH - len(suffix)] + suffix
-
-
-def argument_names(names: Collection[str]) -> dict[str, str]:
-    """For each, a name that every provider accepts, such as `page_size` for `page[size]`."""
-    legal = {name: re.sub(r"[^a-zA-Z0-9_.-]+", "_", name) for name in names}
-    legal = {name: new if new == name else new.strip("_") for name, new in legal.items()}
-    uses = Counter(legal.values())
-    for name, new in legal.items():
-        if not 0 < len(new) <= MAX_NAME_LENGTH or (new != name and uses[new] > 1):
-            legal[name] = f"{new[: MAX_NAME_LENGTH - 9]}_{_hash_of(name)}"
-    return legal
 
 
 def as_prefix(name: str) -> str:
@@ -89,7 +77,7 @@ def as_prefix(name: str) -> str:
     legal = re.sub(r"[^a-zA-Z0-9-]+", "_", name).strip("_")
     if 0 < len(legal) <= MAX_PREFIX_LENGTH:
         return legal
-    return f"{legal[: MAX_PREFIX_LENGTH - 9].rstrip('_') or 'mcp'}_{_hash_of(name)}"
+    return f"{legal[: MAX_PREFIX_LENGTH - 9].rstrip('_') or 'mcp'}_{short_hash(name)}"
 
 
 def check_prefix(name: str, place: str) -> None:
@@ -139,5 +127,5 @@ def _hidden_by(glob: str, names: Collection[str], prefix: str) -> set[str]:
     return found
 
 
-def _hash_of(name: str) -> str:
+def short_hash(name: str) -> str:
     return hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:8]
