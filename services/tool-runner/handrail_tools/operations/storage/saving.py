@@ -15,7 +15,7 @@ from handrail import jsontext
 from handrail.models import OperationStatus as Status
 from handrail_service.storage.database import Connection
 from handrail_service.storage.sql import listed
-from handrail_service.storage.writer import Conflict
+from handrail_service.storage.writer import LIMIT_LOCK_WAITS, Conflict
 from handrail_tools.operations.change import Change
 from handrail_tools.operations.storage.table import CHANGING, FIELDS, KEY, LARGE, table
 from handrail_tools.schema import outbox
@@ -46,8 +46,7 @@ _GROUPS = "ARRAY(SELECT json_array_elements_text(groups::json))"
 # An upsert, since it always goes by an index, however small the table was when it was planned.
 _SAVE = f"""
     WITH given AS (
-        SELECT * FROM {_unnest(_GIVEN, "given")}
-        WHERE (SELECT set_config('lock_timeout', :lock_timeout, true)) IS NOT NULL
+        SELECT * FROM {_unnest(_GIVEN, "given")} WHERE (SELECT {LIMIT_LOCK_WAITS})
     ), written AS (
         INSERT INTO {table} AS stored ({listed(FIELDS)}, watched, due_at)
         SELECT {", ".join(_GROUPS if name == "groups" else name for name in FIELDS)},
@@ -85,7 +84,9 @@ class Saved(NamedTuple):
     """Those of the outbox that gained messages."""
 
 
-async def save(connection: Connection, saves: Sequence[Save], lock_timeout: str = "0") -> Saved:
+async def save(
+    connection: Connection, saves: Sequence[Save], lock_timeout: str | None = None
+) -> Saved:
     """Raises `Conflict`, with nothing saved, if it lost a race for locks."""
     # New calls queue in the order in which they came. The others are locked in that of their ids.
     order = sorted(range(len(saves)), key=lambda n: _lock_order(saves[n]))

@@ -24,7 +24,6 @@ RUN_WAS_STOPPED = "stop"
 
 Listener = Callable[[list[str]], None]
 """Is given the lanes of the outbox that a commit added messages to."""
-"""Is given each `lane` of the outbox to which a commit has added."""
 
 
 class OperationStore:
