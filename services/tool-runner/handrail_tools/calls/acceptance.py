@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 from typing import Any
 
 from handrail import jsontext
@@ -30,6 +31,8 @@ class Accepted:
     offer: Offer
     given: dict[str, Any]
     arguments: Arguments
+    fingerprint: str | None
+    """Only if its tool's calls are stored."""
     account: Account | None = None
     """The user's own, if the call is stored and its tool has a connection."""
 
@@ -49,11 +52,9 @@ async def accept(
     if missing := sorted(set(tool.required_groups) - who.groups):
         return results.missing_group(tool.name, missing)
     try:
-        given = await off_the_loop(
-            _size_of(call), lambda: _as_meant(call, tool.parameters, settings)
-        )
+        given, digest = await off_the_loop(_size_of(call), partial(_read, call, offer, settings))
         arguments = await check_arguments(tool, given, for_review=offer.reviewed)
-        return Accepted(call, who, offer, given, arguments)
+        return Accepted(call, who, offer, given, arguments, digest)
     except Unavailable as cause:
         return results.unavailable(tool.name, cause)
     except ApiError:
@@ -66,9 +67,14 @@ async def fingerprint_of(call: ToolCall, settings: ToolsSettings) -> str:
     return await off_the_loop(_size_of(call), lambda: fingerprint(call, settings.max_json_depth))
 
 
-def _as_meant(call: ToolCall, schema: dict[str, Any], settings: ToolsSettings) -> dict[str, Any]:
-    given = as_object(call.arguments, schema, settings.max_json_depth)
-    return without_placeholder_nulls(with_own_names(given, schema), schema)
+def _read(
+    call: ToolCall, offer: Offer, settings: ToolsSettings
+) -> tuple[dict[str, Any], str | None]:
+    """Its arguments as they were meant, and its fingerprint if it needs one."""
+    schema, depth = offer.tool.parameters, settings.max_json_depth
+    given = with_own_names(as_object(call.arguments, schema, depth), schema)
+    digest = fingerprint(call, depth) if offer.is_stored else None
+    return without_placeholder_nulls(given, schema), digest
 
 
 def _size_of(call: ToolCall) -> int:

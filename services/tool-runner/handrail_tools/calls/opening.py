@@ -33,9 +33,9 @@ class Join:
         return not self.key and earlier.status is Status.FAILED and has_changed
 
 
-def open_operation(accepted: Accepted, fingerprint: str, join: Join | None) -> Operation:
+def open_operation(accepted: Accepted, join: Join | None) -> Operation:
     call, offer = accepted.call, accepted.offer
-    assert accepted.who.user_id, "anonymous calls are not stored"
+    assert accepted.who.user_id and accepted.fingerprint, "only some calls are stored"
     identity, account = identity_of(offer.tool), accepted.account
     terms = terms_for(offer, call.context) if offer.reviewed else {}
     if account:  # Even with no review, since a policy may come while the call is queued.
@@ -50,7 +50,7 @@ def open_operation(accepted: Accepted, fingerprint: str, join: Join | None) -> O
         session_id=call.session_id,
         tool_call_id=call.tool_call_id,
         tool_name=call.name,
-        fingerprint=fingerprint,
+        fingerprint=accepted.fingerprint,
         join_key=jsontext.digest(join.key) if join and join.key else None,
         opening=call.opening,
         groups=sorted(accepted.who.groups),

@@ -12,7 +12,7 @@ from handrail.models import OperationStatus as Status
 from handrail.tools import results
 from handrail.tools.results import Output
 from handrail_tools.calls import answers
-from handrail_tools.calls.acceptance import Accepted, fingerprint_of
+from handrail_tools.calls.acceptance import Accepted
 from handrail_tools.calls.access import Principal
 from handrail_tools.calls.answers import Answer
 from handrail_tools.calls.commands.intake import InDoubt, Intake, in_doubt
@@ -63,7 +63,7 @@ class StoredCalls:
         only if this call is sure never to run.
         """
         tool = accepted.offer.tool
-        new = open_operation(accepted, await fingerprint_of(accepted.call, self.settings), join)
+        new = open_operation(accepted, join)
         if new.reviewed and tool._has_facts:
             informed = await self._with_facts(accepted, new, join)
             if isinstance(informed, Answer):
@@ -84,7 +84,7 @@ class StoredCalls:
     async def refuse_unless_retry(self, accepted: Accepted, join: Join, refusal: Output) -> Answer:
         """A retry must not be told that its call did not run, when it did or yet may."""
         call, who = accepted.call, accepted.who
-        new = open_operation(accepted, await fingerprint_of(call, self.settings), join)
+        new = open_operation(accepted, join)
         same = await self.intake.earlier_call(new, join)
         if same and (same.attempts or not refusal.get("stopped")):
             return answers.repeated(self.settings, same, who, new.fingerprint, joined=True)
