@@ -1,6 +1,7 @@
 """The class that every tool is an instance of."""
 
 import inspect
+import math
 import re
 from collections.abc import Callable, Collection
 from functools import cached_property
@@ -83,9 +84,9 @@ class BaseTool:
         return False
 
     @property
-    def _may_check_slowly(self) -> bool:
-        """Whether even a few bytes of arguments can take long to validate, as a schema's can."""
-        return True
+    def _work_per_byte(self) -> float:
+        """Of validating arguments. Against some schemas, even a few bytes can take long."""
+        return math.inf
 
     def _validate_arguments(self, given: dict[str, Any]) -> Arguments:
         """Validate, and fill in defaults; or raise `InvalidArguments`."""

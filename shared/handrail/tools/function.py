@@ -119,8 +119,8 @@ class FunctionTool(BaseTool, Generic[P, R]):
         return not self._callee.is_async
 
     @property
-    def _may_check_slowly(self) -> bool:
-        return False
+    def _work_per_byte(self) -> float:
+        return 1
 
     def _check_definition(self) -> None:
         if self._needs_instance:

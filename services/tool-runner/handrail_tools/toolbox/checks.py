@@ -61,6 +61,5 @@ def checked(tool: BaseTool, given: dict[str, Any], for_review: bool) -> Argument
 
 def weight_for(tool: BaseTool, arguments: object) -> float:
     """About how many bytes' work it is to check these arguments."""
-    # Importing `OutsideTool`, which knows its own, would slow every worker's start.
-    per_byte: float = getattr(tool, "work_per_byte", math.inf if tool._may_check_slowly else 1)
+    per_byte = tool._work_per_byte
     return per_byte if per_byte == math.inf else per_byte * len(jsontext.dumps(arguments))

@@ -52,8 +52,7 @@ class OutsideTool(BaseTool):
         self.connection = terms.connection
 
     @cached_property
-    def work_per_byte(self) -> float:
-        """Of checking its arguments."""
+    def _work_per_byte(self) -> float:
         schema = jsontext.dumps(self.parameters)
         return math.inf if _MAY_BE_SLOW.search(schema) else max(32, len(schema) / 16)
 
