@@ -55,7 +55,7 @@ from handrail_tools.restrictions.commands import KnownStops
 from handrail_tools.restrictions.jobs import RestrictionFollower
 from handrail_tools.review_link import ReviewLink
 from handrail_tools.reviews.commands.check_edit import EditChecks
-from handrail_tools.reviews.commands.facts import FactFinder
+from handrail_tools.reviews.commands.facts import FactLookups
 from handrail_tools.reviews.commands.gate import Gate
 from handrail_tools.reviews.commands.marks import Marker
 from handrail_tools.reviews.commands.tokens import CallTokens
@@ -123,7 +123,7 @@ def create_app(settings: ToolsSettings) -> Starlette:
     restrictions = RestrictionFollower(
         store, reviews, stops, registry, authenticator, continuity, health, marker.follow_heard
     )
-    facts = FactFinder(tokens, slots, in_flight, settings)
+    facts = FactLookups(tokens, slots, in_flight, settings)
     gate = Gate(store, reviews, registry, facts, in_flight, settings)
 
     # Running stored calls.

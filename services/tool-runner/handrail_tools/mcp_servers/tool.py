@@ -9,7 +9,7 @@ from mcp import MCPError, types
 
 from handrail.errors import Unavailable
 from handrail.models import ToolResponseBase
-from handrail.tools import BaseTool, ToolContext, ToolError
+from handrail.tools import ToolContext, ToolError
 from handrail.tools.arguments import Arguments
 from handrail.tools.results import NotSent
 from handrail_tools.mcp_servers.link import ServerLink
@@ -22,8 +22,6 @@ from handrail_tools.mcp_servers.refusals import (
     sign_in_refused,
 )
 from handrail_tools.mcp_servers.session import Session
-from handrail_tools.settings import ToolsSettings
-from handrail_tools.toolbox.dispatch import time_limit
 from handrail_tools.toolbox.identity import ToolChanged, tool_digest
 from handrail_tools.toolbox.outside import OutsideTool
 
@@ -39,7 +37,10 @@ class UpstreamTool(OutsideTool):
     async def connected(
         self, patience: float, must_be_unchanged: bool, user_id: str | None, token: str | None
     ) -> Self:
-        """A copy that sends its call at once, so that all waiting comes before the claim."""
+        """A copy that sends its call at once, so that all waiting comes before the claim.
+
+        Raises `Unavailable`, `ToolChanged`, or a `ToolError` if its server wants a sign-in.
+        """
         ready = copy.copy(self)
         if self.connection:
             assert user_id and token, "its user is connected"
@@ -52,7 +53,7 @@ class UpstreamTool(OutsideTool):
         return ready
 
     async def _dispatch_call(self, arguments: Arguments, context: ToolContext) -> object:
-        assert self._session, "it must be made ready first"
+        assert self._session, "it must be connected first"
         async with self._session.calling(self.read_only):
             result = await self._send(self._session, arguments.values, context)
         return self._response_from(result)
@@ -108,23 +109,6 @@ class UpstreamTool(OutsideTool):
             ]
             response["data"] = _without_copies(response["data"], _base64_in(attachments))
         return ToolResponseBase.model_validate(response)
-
-
-async def made_ready(
-    tool: BaseTool,
-    settings: ToolsSettings,
-    is_reviewed: bool = False,
-    *,
-    user_id: str | None = None,
-    access_token: str | None = None,
-) -> BaseTool:
-    """Any tool, once it can begin without waiting.
-
-    Raises `Unavailable`, `ToolChanged`, or a `ToolError` if its server wants a sign-in.
-    """
-    if isinstance(tool, UpstreamTool):
-        return await tool.connected(time_limit(tool, settings), is_reviewed, user_id, access_token)
-    return tool
 
 
 def _base64_in(blocks: Sequence[types.ContentBlock]) -> set[str]:

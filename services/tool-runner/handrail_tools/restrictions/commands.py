@@ -6,7 +6,6 @@ import time
 from contextlib import suppress
 
 from handrail.errors import Unavailable
-from handrail_tools.operations.operation import Operation
 from handrail_tools.restrictions.stops import Stops
 
 # If the last news of stops is older than this, the process was frozen or has only just started.
@@ -36,10 +35,6 @@ class KnownStops:
         if self._as_of == -math.inf:
             raise Unavailable("The list of stops", "neither it nor our copy of it can be read")
         return self.latest
-
-    def cover(self, operation: Operation) -> bool:
-        """By the latest that are known, without waiting for news."""
-        return self.latest.halt(operation) is not None
 
     def _is_stale(self) -> bool:
         return time.monotonic() - self._as_of > STALE_SECONDS

@@ -22,7 +22,7 @@ from handrail_tools.calls.opening import Join, open_operation
 from handrail_tools.operations.operation import Operation
 from handrail_tools.operations.storage.store import OperationStore
 from handrail_tools.operations.views import tool_context
-from handrail_tools.reviews.commands.facts import FactFinder
+from handrail_tools.reviews.commands.facts import FactLookups
 from handrail_tools.reviews.commands.gate import Gate
 from handrail_tools.reviews.commands.marks import MarkNotStored
 from handrail_tools.running.commands.prepare import Preparer
@@ -42,7 +42,7 @@ class StoredCalls:
     intake: Intake
     watcher: Watcher
     refusals: Refusals
-    facts: FactFinder
+    facts: FactLookups
     gate: Gate
     slots: Slots
     in_flight: InFlight

@@ -11,7 +11,7 @@ from handrail_tools.operations.operation import Operation
 from handrail_tools.operations.storage import replicas
 from handrail_tools.operations.storage.store import OperationStore
 from handrail_tools.operations.versions import identity_of
-from handrail_tools.reviews.commands.facts import FactFinder
+from handrail_tools.reviews.commands.facts import FactLookups
 from handrail_tools.toolbox.checks import complete_edit
 from handrail_tools.toolbox.identity import CHANGED
 from handrail_tools.toolbox.registry import Registry
@@ -21,7 +21,7 @@ from handrail_tools.toolbox.registry import Registry
 class EditChecks:
     store: OperationStore
     registry: Registry
-    facts: FactFinder
+    facts: FactLookups
 
     async def check(self, caller: Caller, question: EditQuestion) -> EditAnswer:
         if (operation := await self.store.read(question.operation_id)) is None:

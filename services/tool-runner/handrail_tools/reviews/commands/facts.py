@@ -34,7 +34,7 @@ class Found(NamedTuple):
 
 
 @dataclass
-class FactFinder:
+class FactLookups:
     tokens: CallTokens
     slots: Slots
     in_flight: InFlight

@@ -19,7 +19,7 @@ from handrail_tools.operations.operation import Claim, Operation, now
 from handrail_tools.operations.storage.store import OperationStore
 from handrail_tools.review_link import ReviewLink, as_outage
 from handrail_tools.reviews import requests
-from handrail_tools.reviews.commands.facts import FactFinder
+from handrail_tools.reviews.commands.facts import FactLookups
 from handrail_tools.reviews.requests import NO_FACTS, NO_POLICY
 from handrail_tools.settings import ToolsSettings
 from handrail_tools.toolbox.in_flight import InFlight
@@ -42,7 +42,7 @@ class Gate:
     store: OperationStore
     reviews: ReviewLink
     registry: Registry
-    facts: FactFinder
+    facts: FactLookups
     in_flight: InFlight
     settings: ToolsSettings
 

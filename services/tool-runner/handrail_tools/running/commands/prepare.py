@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from handrail.tools import ToolContext, ToolError, results
 from handrail.tools.results import Output
 from handrail_service.process.concealment import concealed, concealing
-from handrail_tools.mcp_servers.tool import made_ready
+from handrail_tools.mcp_servers.tool import UpstreamTool
 from handrail_tools.operations.operation import Operation
 from handrail_tools.reviews.commands.marks import Marker
 from handrail_tools.reviews.commands.tokens import CallTokens
 from handrail_tools.settings import ToolsSettings
-from handrail_tools.toolbox.dispatch import Attempt
+from handrail_tools.toolbox.dispatch import Attempt, time_limit
 
 Ready = tuple[Attempt, ToolContext]
 
@@ -37,9 +37,9 @@ class Preparer:
             return with_token
         user_id, token = context.user_id, with_token.access_token
         try:
-            tool = await made_ready(
-                tool, self.settings, is_reviewed, user_id=user_id, access_token=token
-            )
+            if isinstance(tool, UpstreamTool):
+                patience = time_limit(tool, self.settings)
+                tool = await tool.connected(patience, is_reviewed, user_id, token)
         except ToolError as refusal:
             with concealing(token):
                 output: Output = concealed(results.raised(tool.name, refusal))

@@ -58,7 +58,7 @@ class Runner:
         with self.leases.holding(operation.claim):
             await self.stops.current()  # After a freeze, this waits for news of any stop.
             still_stands = await self.leases.still_stands(operation.claim, claimed_at)
-            if still_stands and not self.stops.cover(operation):
+            if still_stands and not self.stops.latest.halt(operation):
                 return await self._dispatch(ready, operation)
             ready[0].slot.release()
             return await self._take_back(operation)
