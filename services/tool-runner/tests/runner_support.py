@@ -160,6 +160,12 @@ class Shop:
         lines = (await self.http.get(f"{self.url}/metrics")).text.splitlines()
         return next((float(each.split()[-1]) for each in lines if each.startswith(sample)), None)
 
+    async def until_idle(self):
+        async def has_no_slot_in_use():
+            return await self.metric('handrail_tool_slots_used{kind="all"}') == 0
+
+        await eventually(has_no_slot_in_use)
+
     def effects(self, tool=None):
         ledger = self.folder / "effects"
         lines = ledger.read_text().splitlines() if ledger.exists() else []

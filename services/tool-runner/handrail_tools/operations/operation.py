@@ -120,7 +120,7 @@ class Operation(Struct, frozen=True, kw_only=True):
     def has_lapsed(self) -> bool:
         """Whether it is `unknown` only because its lease ran out.
 
-        Its runner may still know that it was never sent.
+        Its runner may still know that it was never sent, or how it ended.
         """
         if self.status is not Status.UNKNOWN or self.output is None or self.erased_by:
             return False
@@ -193,12 +193,19 @@ class Operation(Struct, frozen=True, kw_only=True):
         If only the lease has lapsed, it counts as still running. After `patience` seconds it stays
         unknown, as someone may have done the work by hand.
         """
-        if (self.started_at, self.attempts) != (claimed.started_at, claimed.attempts):
+        if not self._is_attempt_of(claimed):
             return None  # That claim was never stored, has been undone, or was followed by another.
         has_just_ended = self.finished_at and now() - self.finished_at < timedelta(seconds=patience)
         if self.status is Status.QUEUED or (self.has_lapsed and has_just_ended):
             return replace(self, status=Status.RUNNING, output=None, finished_at=None)
         return self
+
+    def in_place_of(self, stored: "Operation") -> Self | None:
+        """This result as the version after `stored`, if that lapsed while its runner had it."""
+        is_known = self.status in (Status.SUCCEEDED, Status.FAILED)
+        if is_known and stored.has_lapsed and stored._is_attempt_of(self):
+            return replace(self, version=stored.version + 1)
+        return None
 
     def never_sent(self, failure: str | None = None) -> Self | None:
         """Undo its claim, which reached no tool. With a `failure`, it is not queued."""
@@ -263,6 +270,9 @@ class Operation(Struct, frozen=True, kw_only=True):
     @property
     def _may_have_had_effect(self) -> bool:
         return self.attempts > 0 and not self.read_only
+
+    def _is_attempt_of(self, other: "Operation") -> bool:
+        return (self.started_at, self.attempts) == (other.started_at, other.attempts)
 
     def _finding(self, status: Status, message: str | None) -> str:
         note = None if self.erased_by else message

@@ -109,6 +109,19 @@ def test_a_call_that_keeps_crashing_is_given_up_and_never_said_not_to_have_run()
     assert again.cancel().status == "cancelled"
 
 
+def test_only_a_known_result_replaces_unknown_and_only_if_that_came_of_a_lapsed_lease():
+    running = queued_call("send").start()
+    lapsed, output = running.recover(LAPSED, max_attempts=3), {"type": "result", "message": ""}
+    for success, status in ((True, "succeeded"), (False, "failed")):
+        ended = running.finish(Ending(output, success), None, max_bytes=2048)
+        late = ended.in_place_of(lapsed)
+        assert (late.status, late.version) == (status, lapsed.version + 1)
+    assert running.give_up("it timed out").in_place_of(lapsed) is None
+    anothers = replace(lapsed, attempts=2)
+    for stored in (anothers, lapsed.cancel(), replace(lapsed, erased_by="a batch"), ended):
+        assert ended.in_place_of(stored) is None
+
+
 def test_an_event_fits_its_model_and_loses_its_data_only_past_the_limits():
     def event_with(data):
         output = {"type": "result", "message": "", "data": data}

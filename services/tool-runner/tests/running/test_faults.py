@@ -40,22 +40,28 @@ async def test_after_a_crash_only_an_idempotent_tool_runs_again(shop):
     assert len(shop.effects("slow_send")) == 1
 
 
-async def test_a_replica_that_wakes_past_its_lease_cannot_overwrite_a_settled_result(shop):
-    frozen = await shop.spawn(tool_lease="1s")
-    sending = asyncio.create_task(shop.call("slow_send", id="c1"))
-    await shop.until_effects("slow_send")
-    os.kill(frozen.pid, signal.SIGSTOP)
-    try:
-        await shop.start(tool_lease="1s")
-        operation_id = (await shop.operations())[0]["operation_id"]
-        assert (await shop.ending(operation_id))["status"] == "unknown"
-        await shop.settle(operation_id, "failed", message="Never arrived")
-        shop.release()
-    finally:
-        os.kill(frozen.pid, signal.SIGCONT)
-    assert (await sending)["message"] == "Never arrived"
-    assert (await shop.ending(operation_id))["status"] == "failed"
-    assert len(shop.effects()) == 1
+async def test_a_result_that_comes_after_its_lease_is_stored_unless_the_call_was_settled(
+    shop, database_url, proxy
+):
+    link = await proxy(database_url)
+    await shop.start(database_url=link.url, tool_lease="400ms")
+    sending = [asyncio.create_task(shop.call("slow_send", id=id)) for id in ("settled", "left")]
+    await shop.until_effects("slow_send", 2)
+    link.refuse()
+    shop.release()
+    await shop.until_idle()
+
+    await shop.start("", tool_lease="400ms")  # It has no tools, and only sweeps.
+    ids = {each["tool_call_id"]: each["operation_id"] for each in await shop.operations()}
+    for id in ids.values():
+        assert (await shop.ending(id))["status"] == "unknown"
+    await shop.settle(ids["settled"], "failed", message="Never arrived")
+    link.restore()
+    settled, left = await asyncio.gather(*sending)
+    assert (settled["message"], left["data"]) == ("Never arrived", "sent")
+    assert (await shop.ending(ids["settled"]))["status"] == "failed"
+    assert (await shop.ending(ids["left"]))["status"] == "succeeded"
+    assert len(shop.effects()) == 2
 
 
 @asynccontextmanager
@@ -153,11 +159,7 @@ async def test_a_result_outlasts_an_outage_of_the_database(shop, database_url, p
     await shop.until_effects("slow_send")
     link.refuse()
     shop.release()
-
-    async def has_ended():
-        return await shop.metric('handrail_tool_slots_used{kind="all"}') == 0
-
-    await eventually(has_ended)
+    await shop.until_idle()
     refused = await shop.post_call("send")
     assert refused.status_code == 503 and "retry-after" in refused.headers
     assert (await shop.call("echo"))["success"]

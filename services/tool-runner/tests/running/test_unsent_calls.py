@@ -145,12 +145,8 @@ async def test_a_stop_or_a_cancel_catches_a_call_that_waits_for_its_server(shop,
 
     bank.free.set()
     assert (await shop.ending(kept))["success"]
-    await eventually(lambda: has_no_slot_in_use(shop))
+    await shop.until_idle()
     assert bank.paid == [3]
-
-
-async def has_no_slot_in_use(shop):
-    return await shop.metric('handrail_tool_slots_used{kind="all"}') == 0
 
 
 async def test_an_approved_call_outlasts_a_busy_server_and_its_runner(shop, bank, monkeypatch):

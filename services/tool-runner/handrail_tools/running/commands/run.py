@@ -87,10 +87,15 @@ class Runner:
                 else:
                     limit = self.settings.max_tool_output_bytes
                     ended = operation.finish(ending, dispatch.progress, limit)
-                # This may be the only knowledge of what happened, so it outwaits any outage.
-                latest = await retrying(lambda: self.store.save_or_reread(ended), math.inf)
+                return await self._store_ending(ended)
+
+    async def _store_ending(self, ended: Operation) -> Operation:
+        """This may be the only knowledge of what happened, so it outwaits any outage."""
+        latest = await retrying(lambda: self.store.save_or_reread(ended), math.inf)
+        if late := ended.in_place_of(latest):
+            return await self._store_ending(late)
         if latest.status is not ended.status:
-            log.warning("result_not_stored", operation_id=operation.id, status=ended.status)
+            log.warning("result_not_stored", operation_id=ended.id, status=ended.status)
         return latest
 
     def note_unsent(self, operation_id: str, cause: str) -> str | None:
