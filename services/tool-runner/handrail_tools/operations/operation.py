@@ -18,6 +18,7 @@ from handrail_tools.toolbox.output_limit import within_limit
 # In `review_terms`: the scope of the agent's key, for a call of a built-in tool.
 KEY_SCOPE = "key_scope"
 LAPSED = "the server that ran it crashed or lost its connection"
+RESTORED = "the database was restored from a backup that was made before the call had ended"
 _MAY_BECOME = {
     Status.AWAITING_REVIEW: set(Status) - {Status.RUNNING, Status.SUCCEEDED},
     Status.QUEUED: set(Status) - {Status.QUEUED, Status.SUCCEEDED, Status.REJECTED},
@@ -122,10 +123,7 @@ class Operation(Struct, frozen=True, kw_only=True):
 
         Its runner may still know that it was never sent, or how it ended.
         """
-        if self.status is not Status.UNKNOWN or self.output is None or self.erased_by:
-            return False
-        said = jsontext.loads_trusted(self.output)["message"]
-        return bool(said == results.outcome_unknown(self.tool_name, LAPSED)["message"])
+        return self._is_unknown_because(LAPSED)
 
     def await_review(self, **changes: Any) -> Self:
         """Ask on other terms, as a call may until its review exists."""
@@ -195,6 +193,8 @@ class Operation(Struct, frozen=True, kw_only=True):
         """
         if not self._is_attempt_of(claimed):
             return None  # That claim was never stored, has been undone, or was followed by another.
+        if self._is_unknown_because(RESTORED):
+            return None  # It may have been undone, and the call run, since the backup.
         has_just_ended = self.finished_at and now() - self.finished_at < timedelta(seconds=patience)
         if self.status is Status.QUEUED or (self.has_lapsed and has_just_ended):
             return replace(self, status=Status.RUNNING, output=None, finished_at=None)
@@ -229,6 +229,11 @@ class Operation(Struct, frozen=True, kw_only=True):
         if self._may_run_again and self.attempts < max_attempts:
             return self._become(Status.QUEUED)
         return self.fail("interrupted", cause)
+
+    def after_restore(self) -> Self | None:
+        """For a call that is unfinished or unknown in a backup. None if nothing could run it."""
+        is_still_open = self.status is not Status.UNKNOWN or self.has_lapsed
+        return self.give_up(RESTORED) if is_still_open else None
 
     def requeue(self, cause: str) -> Self:
         """After a shutdown in mid-run, which, unlike a crash, the call cannot have caused."""
@@ -270,6 +275,12 @@ class Operation(Struct, frozen=True, kw_only=True):
     @property
     def _may_have_had_effect(self) -> bool:
         return self.attempts > 0 and not self.read_only
+
+    def _is_unknown_because(self, cause: str) -> bool:
+        if self.status is not Status.UNKNOWN or self.output is None or self.erased_by:
+            return False
+        said = jsontext.loads_trusted(self.output)["message"]
+        return bool(said == results.outcome_unknown(self.tool_name, cause)["message"])
 
     def _is_attempt_of(self, other: "Operation") -> bool:
         return (self.started_at, self.attempts) == (other.started_at, other.attempts)

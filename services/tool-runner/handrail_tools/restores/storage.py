@@ -4,10 +4,11 @@ from handrail_service.storage.database import Queries
 from handrail_tools.operations.operation import Operation
 from handrail_tools.operations.storage.table import IS_OPEN, SELECT, select
 
-_UNFINISHED = f"""
-    {SELECT} WHERE {IS_OPEN} AND status <> 'unknown' AND NOT read_only LIMIT :most FOR UPDATE
+_OPEN = f"""
+    {SELECT} WHERE {IS_OPEN} AND NOT read_only AND id > :after ORDER BY id LIMIT :most FOR UPDATE
 """
 
 
-async def lock_unfinished_with_effects(transaction: Queries, most: int) -> list[Operation]:
-    return await select(transaction, _UNFINISHED, most=most)
+async def lock_open_writes(transaction: Queries, after: str, most: int) -> list[Operation]:
+    """The next by id that are unfinished or unknown."""
+    return await select(transaction, _OPEN, after=after, most=most)

@@ -62,7 +62,7 @@ def test_an_unsent_call_whose_lease_lapsed_waits_again_unless_someone_has_acted_
     )
 
     long_ago = replace(lapsed, finished_at=now() - timedelta(seconds=301))
-    for ended in (long_ago, lapsed.cancel(), ours.cancel(), ours.give_up("it was restored")):
+    for ended in (long_ago, lapsed.cancel(), ours.cancel()):
         assert (ended.status, taken_back(ended, ours).status) == ("unknown", "failed")
     for finding in (Status.SUCCEEDED, Status.FAILED):
         assert taken_back(lapsed.settle(finding, None, "root"), ours) is None
