@@ -293,6 +293,8 @@ async def test_calls_outlast_services_that_take_a_file_at_different_times(shop, 
     shop.configure(ALLOW)
     await shop.start_reviews()
     assert (await shop.ending(stored))["success"]
+    # The runner may not have heard of the new file yet, and a new call waits for that.
+    monkeypatch.setattr(gate, "SECONDS_TO_AGREE", 60)
     assert (await shop.call("send", {"text": "new"}, id="c1"))["success"]
 
 
