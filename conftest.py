@@ -11,6 +11,7 @@ pytest_plugins = [
     "tests.harness.commands",
     "tests.harness.checkers",
     "tests.harness.services",
+    "tests.harness.tool_workers",
     "tests.harness.proxy",
     "tests.harness.pgbouncer",
     "tests.harness.node",

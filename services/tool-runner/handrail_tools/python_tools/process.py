@@ -33,17 +33,8 @@ class Process:
     def __init__(self, load: Load, variables: Mapping[str, str]) -> None:
         """Raises `OSError` if no process can be started."""
         self.socket, theirs = socket.socketpair()
-        program = [sys.executable, "-P", "-u", "-m", f"{__package__}.inside", str(theirs.fileno())]
         with theirs:
-            self._keeper = subprocess.Popen(
-                confined(program),
-                env=variables,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
-            )
+            self._keeper = start_keeper(theirs, variables)
             self.socket.sendall(encode(load))
         self.pid = self._keeper.pid
         """The keeper's, from which the worker and all that it starts are descended."""
@@ -88,6 +79,19 @@ class Process:
         with suppress(ValueError):
             return f"crashed ({signal.Signals(status - 128).name})"
         return f"crashed (it exited with status {status})"
+
+
+def start_keeper(to_runner: socket.socket, variables: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    worker = [sys.executable, "-P", "-u", "-m", f"{__package__}.inside", str(to_runner.fileno())]
+    return subprocess.Popen(
+        confined(worker),
+        env=variables,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        pass_fds=[to_runner.fileno()],
+        start_new_session=True,
+    )
 
 
 def _discard(keeper: subprocess.Popen[bytes], to_worker: socket.socket) -> None:

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from handrail.errors import ConfigurationError
-from handrail_tools.python_tools import tool, worker
+from handrail_tools.python_tools import memory, tool, worker
 from handrail_tools.running.commands import run
 from handrail_tools.running.commands.leases import Leases
 from runner_support import HERE, offering
@@ -44,7 +44,11 @@ def has_gone(pid):
         return True
 
 
-async def test_a_crash_an_exit_or_a_hoard_leaves_another_files_calls_running(shop, capfd):
+@pytest.mark.usefixtures("cold_workers")
+async def test_a_crash_an_exit_or_a_hoard_leaves_another_files_calls_running(
+    shop, capfd, monkeypatch
+):
+    monkeypatch.setattr(memory, "LOOKS_BETWEEN_SEARCHES", 2)
     await shop.start(BOTH, max_worker_memory="200MiB")
     bystanders = [asyncio.create_task(shop.call("slow_send")) for _ in range(5)]
     await shop.until_effects("slow_send", 5)
@@ -206,6 +210,7 @@ async def test_results_are_cut_in_the_worker_and_a_file_becomes_a_note(shop):
     assert (await shop.call("judge", {"word": "x"}))["error"] == "internal_error"
 
 
+@pytest.mark.usefixtures("cold_workers")
 async def test_a_worker_has_none_of_the_runners_secrets_or_sockets_and_joins_its_trace(
     shop, monkeypatch, capfd
 ):
@@ -253,6 +258,7 @@ async def test_a_saved_file_replaces_its_worker_and_a_broken_one_is_told(shop):
         (PING.format(1), "Two tools are named 'ping'"),
     ],
 )
+@pytest.mark.usefixtures("cold_workers")
 async def test_a_file_that_cannot_load_stops_the_start_and_leaves_no_worker(shop, source, words):
     (shop.folder / "one.py").write_text(source)
     (shop.folder / "two.py").write_text(PING.format(2))
@@ -262,6 +268,7 @@ async def test_a_file_that_cannot_load_stops_the_start_and_leaves_no_worker(shop
     assert set(psutil.Process().children()) <= before
 
 
+@pytest.mark.usefixtures("cold_workers")
 async def test_a_file_may_use_a_loop_and_its_own_logging_as_it_loads(shop, monkeypatch, capfd):
     monkeypatch.setenv("SHARED_TOKEN", "for both")
     (shop.folder / "shop_settings.py").write_text("import os\nTOKEN = os.environ['SHARED_TOKEN']")
