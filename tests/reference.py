@@ -3,6 +3,7 @@
 import ast
 import inspect
 import itertools
+import re
 
 import click
 from pydantic import ByteSize
@@ -53,8 +54,9 @@ NOTICE = "<!-- `make manual` writes this page from the code, with tests/referenc
 ABOUT_SETTINGS = """\
 # Settings
 
-Settings are environment variables. Space around a value is ignored, and an empty value is not set.
-Write a duration as `90s`, `1h30m` or `7 days`, a size as `4MiB`, and a list with commas.
+Settings are environment variables, shown here with any default in brackets. Space around a value is
+ignored, and an empty value is not set. Write a duration as `90s`, `1h30m` or `7 days`, a size as
+`4MiB`, and a list with commas.
 
 The services, the command and the Python SDK take what is missing from `./.handrail/env`, which
 `handrail dev` writes. They and the hook also read any setting from the file that `NAME_FILE` names.
@@ -63,14 +65,9 @@ The hook never reads `./.handrail/env`, or a project could choose who reviews it
 ABOUT_COMMANDS = """\
 # Commands
 
-Add `--help` to a command to see what each of its options means. Commands take their
-[settings](settings.md) from the environment, and then from `./.handrail/env`, so they need no
-set-up in a folder where `handrail dev` runs. They exit with 0 on success, 1 on a failure and 2 on
-wrong usage.
-
-Most commands also take `--json`. Those that list take `--limit`, which is 100 by default. Those
-that talk to a service take `--token`, `--user`, `--group` and `--admin`, which say
-[who the command acts as](access.md#who-a-command-acts-as)."""
+Add `--help` to a command for its options. Most take `--json`, and those that talk to a service take
+options that say [who they act as](access.md#who-a-command-acts-as). Commands exit with 0 on
+success, 1 on a failure and 2 on wrong usage."""
 
 
 def pages():
@@ -80,25 +77,24 @@ def pages():
     return {folder / name: "\n\n".join([NOTICE, *each]) + "\n" for name, each in parts.items()}
 
 
-def _table(headers, rows):
-    head, *body = (f"| {' | '.join(map(_one_line, row))} |" for row in [headers, *rows])
-    return "\n".join([head, "|---" * len(headers) + "|", *body])
-
-
-def _one_line(text):
-    return " ".join(text.split())
+def _item(name, text):
+    return f"- {name}: {' '.join(text.split())}"
 
 
 def _settings_page():
     yield ABOUT_SETTINGS
     for title, classes in SECTIONS.items():
-        rows = [
-            (f"`HANDRAIL_{name.upper()}`", _default(kind.model_fields[name]), meaning)
+        yield f"## {title}\n\nRead by {_readers(classes[0])}."
+        yield "\n".join(
+            _item(_with_default(name, kind.model_fields[name]), meaning)
             for kind in classes
             for name, meaning in meanings(kind).items()
-        ]
-        yield f"## {title}\n\nRead by {_readers(classes[0])}."
-        yield _table(["Setting", "Default", "Meaning"], rows)
+        )
+
+
+def _with_default(name, field):
+    variable, default = f"`HANDRAIL_{name.upper()}`", _default(field)
+    return f"{variable} ({default})" if default else variable
 
 
 def _readers(kind):
@@ -147,49 +143,27 @@ def commands(command=main, path="handrail"):
 
 
 def _commands_page():
-    everything = commands()
-    who = _flags_of(everything["handrail reviews show"]) - {"--json"}
-    filters = _flags_of(everything["handrail reviews stats"]) - {"--json", "--by", *who}
-    rows = [
-        _command_row(path, command, who, filters)
-        for path, command in everything.items()
+    yield ABOUT_COMMANDS
+    hook = hook_parser()
+    items = [
+        _command_item(path, command)
+        for path, command in commands().items()
         if not isinstance(command, click.Group)
     ]
-    yield ABOUT_COMMANDS
-    yield _table(["Command", "What it does", "Other options"], [*rows, _hook_row()])
-    yield f"## Review filters\n\n{_as_code(sorted(filters))}"
+    yield "\n".join([*items, _item("`handrail-hook CLIENT`", _first_sentence(hook.description))])
 
 
-def _command_row(path, command, who, filters):
-    context = click.Context(command)
-    arguments = [p.make_metavar(context) for p in command.params if isinstance(p, click.Argument)]
-    flags = _flags_of(command) - {"--json", "--limit"}
-    if who <= flags:
-        flags -= who
-    options = _as_code(sorted(flags))
-    if filters <= flags:
-        options = f"{_as_code(sorted(flags - filters))}, [filters](#review-filters)"
-    return _as_code([" ".join([path, *arguments])]), command.help, options
-
-
-def _flags_of(command):
+def _command_item(path, command):
     options = [each for each in command.params if isinstance(each, click.Option)]
     if undescribed := [each.name for each in options if not each.help]:
-        raise ValueError(f"These options of `{command.name}` have no help: {undescribed}")
-    flags = (flag for each in options for flag in (*each.opts, *each.secondary_opts))
-    return {flag for flag in flags if flag.startswith("--")}
+        raise ValueError(f"These options of `{path}` have no help: {undescribed}")
+    context = click.Context(command)
+    arguments = [p.make_metavar(context) for p in command.params if isinstance(p, click.Argument)]
+    return _item(f"`{' '.join([path, *arguments])}`", _first_sentence(command.help))
 
 
-def _hook_row():
-    parser = hook_parser()
-    _help, client, *options = parser._actions
-    usage = f"handrail-hook {{{'|'.join(client.choices)}}}"
-    return _as_code([usage]), parser.description, _as_code(o.option_strings[0] for o in options)
-
-
-def _as_code(words):
-    """A bare | would end a table's cell."""
-    return ", ".join(f"`{word}`" for word in words).replace("|", "\\|")
+def _first_sentence(text):
+    return re.split(r"(?<=\.)\s", text, maxsplit=1)[0]
 
 
 if __name__ == "__main__":
