@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 from urllib.parse import SplitResult, urlsplit
 
@@ -77,6 +77,17 @@ def stream_port(url: SplitResult) -> int:
     return url.port or (5551 if url.scheme.endswith("+tls") else 5552)
 
 
+@contextmanager
+def _heeding_cancellation() -> Iterator[None]:
+    """aiormq uses `wait_for`, which in Python 3.11 swallows a cancellation that meets a result."""
+    task = asyncio.current_task()
+    assert task
+    before = task.cancelling()
+    yield
+    if task.cancelling() > before:
+        raise asyncio.CancelledError
+
+
 async def connect(urls: Sequence[str]) -> AbstractConnection:
     """Connect to the first node that answers. The caller owns reconnecting."""
     failures = []
@@ -102,7 +113,7 @@ async def declare_events(connection: AbstractConnection) -> None:
     """Declare the exchange, the stream and their binding."""
     # Whoever may bind the stream can read it. A login that only publishes leaves this to others,
     # and its messages are returned until they have done so.
-    with suppress(amqp.ChannelAccessRefused):
+    with _heeding_cancellation(), suppress(amqp.ChannelAccessRefused):
         await declare_queue(connection, EVENTS_STREAM, STREAM_ARGUMENTS)
         async with connection.channel() as channel:
             exchange = await channel.declare_exchange(EVENTS_EXCHANGE, "fanout", durable=True)
@@ -136,7 +147,7 @@ async def declare_queue(
     connection: AbstractConnection, name: str, arguments: dict[str, Any]
 ) -> None:
     # An operator or consumer may have declared it first with other arguments. Theirs stand.
-    with suppress(amqp.ChannelPreconditionFailed):
+    with _heeding_cancellation(), suppress(amqp.ChannelPreconditionFailed):
         async with connection.channel() as channel:
             await channel.declare_queue(name, durable=True, arguments=arguments)
 
