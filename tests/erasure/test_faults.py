@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from handrail import broker
 from handrail.errors import Unavailable
-from handrail_review.erasure.commands.erase import ERASED_AT_ONCE
+from handrail_review.erasure.erasure import ERASED_AT_ONCE
 from handrail_review.erasure.storage.leases import LEASE
 from handrail_review.tool_link import ToolLink
 from tests.erasure.office import kinds_left

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from handrail.errors import Unavailable
 from handrail.models import ErasedCounts, OutcomeStatus, ReviewStatus
@@ -14,6 +14,7 @@ from handrail_review.audit.records import SYSTEM, user
 RETENTION = "retention"
 """The id of the one erasure that goes by age. It is never done, but starts again."""
 
+ERASED_AT_ONCE = 250
 RUNS_AT_ONCE = 100
 """An erasure of many runs takes each such group through its stages, up to `notice`."""
 
@@ -44,8 +45,6 @@ def the_runner(outage: Unavailable) -> str:
 
 class Progress(BaseModel):
     """It is stored in the transaction of each batch, so any replica can go on from it."""
-
-    model_config = ConfigDict(extra="allow")
 
     stage: Stage | None = None
     after_review: int = 0

@@ -1,4 +1,4 @@
-"""One batch of an erasure. Each commits together with the progress that it makes."""
+"""One batch of an erasure's stage. Each commits together with the progress that it makes."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
@@ -10,20 +10,16 @@ import structlog
 
 from handrail.errors import Unavailable
 from handrail.models.erasures import RunName
-from handrail_review.audit import storage as audit
-from handrail_review.deliveries import storage as deliveries
-from handrail_review.erasure.erasure import THE_RECORDER, Erasure, the_runner
+from handrail_review.erasure.commands.content import erase_content
+from handrail_review.erasure.erasure import ERASED_AT_ONCE, THE_RECORDER, Erasure, the_runner
 from handrail_review.erasure.storage import amounts as erased_amounts
-from handrail_review.erasure.storage import audit as audit_erasing
 from handrail_review.erasure.storage import chosen_runs, erasures
 from handrail_review.erasure.storage import reviews as erasing
 from handrail_review.erasure.storage import runs as history
 from handrail_review.messages.commands.forgetting import forget
 from handrail_review.policies.policies import InForce
-from handrail_review.resumes import storage as resumes
 from handrail_review.reviews.ballots import withdrawal
-from handrail_review.reviews.grant import revocation
-from handrail_review.reviews.storage import grants, reviews, search
+from handrail_review.reviews.storage import reviews
 from handrail_review.reviews.storage.store import ReviewStore
 from handrail_review.runners import storage as runners
 from handrail_review.runs.storage import pruning
@@ -37,7 +33,6 @@ from handrail_service.stream.markers import Marker
 from handrail_service.stream.notices import FRESH_SECONDS, Notice
 
 WITHDRAWN_AT_ONCE = 50
-ERASED_AT_ONCE = 250
 WHILE_WAITING = timedelta(seconds=0.5)
 # Long enough to try a second RabbitMQ node, and shorter than the lease.
 TELLING_SECONDS = 8.0
@@ -260,32 +255,8 @@ class Batch:
         await self.store.save(*found)
 
     async def _erase(self, transaction: Queries, ids: list[str]) -> None:
-        """All that this service holds under these ids, which may be reviews' or calls'."""
-        if not ids:
-            return
-        erasure = self.erasure
-        await pruning.lock_history(transaction)
-        if erasure.node_exec_id and not self._progress.run:
-            run = await erasing.run_of(transaction, erasure.node_exec_id)
-            self._progress.run = run or await history.run_of(transaction, erasure.node_exec_id)
-        erased = await erasing.erase(transaction, ids, erasure.id)
-        await search.forget(transaction, ids)
-        await resumes.erase(transaction, ids)
-        await erased_amounts.note(transaction, erased)
-        erasure.count_permanent(await audit_erasing.count_permanent(transaction, ids))
-        self._writes += await audit_erasing.erase(
-            transaction, ids, erasure.actor, erasure.for_the_record
-        )
-        for grant in await grants.erase(transaction, ids):
-            self._writes += audit.append([revocation(grant, erasure.created_by)])
-        erasure.count(
-            reviews=sum(row["erased_by"] is None for row in erased),
-            steps=await history.drop_steps(transaction, ids),
-            deliveries=await deliveries.drop_about(transaction, ids),
-        )
         windows = self.in_force.policies.windows
-        await erased_amounts.forget_past(transaction, windows, ERASED_AT_ONCE)
-        self._progress.has_tool_reviews |= any(row["is_a_tools"] for row in erased)
+        self._writes += await erase_content(transaction, self.erasure, ids, windows)
 
     async def _before(self) -> datetime:
         if self.erasure.is_by_age:
