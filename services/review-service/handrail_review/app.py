@@ -9,7 +9,6 @@ from starlette.applications import Starlette
 from handrail_review import schema
 from handrail_review.agents.commands import Keys, Stops
 from handrail_review.agents.routes import KeyRoutes, StopRoutes
-from handrail_review.agents.storage.keys import REVOKE as REVOKE_KEY
 from handrail_review.audit.commands import AuditLog
 from handrail_review.audit.jobs import Sealer
 from handrail_review.audit.keys import SigningKey
@@ -68,7 +67,6 @@ from handrail_service.checks.checker import Checker
 from handrail_service.configuration.file import ConfigFile
 from handrail_service.continuity.guard import Continuity
 from handrail_service.identity.callers import Authenticator
-from handrail_service.identity.key_cache import KeyCache
 from handrail_service.outbox.relay import Relay
 from handrail_service.process.background import Job, in_background
 from handrail_service.process.health import Health
@@ -106,9 +104,7 @@ def create_app(settings: ReviewSettings) -> Starlette:
 
     # Who is calling.
     keys = Keys(database, writer, continuity, settings.personal_key_nodes)
-    known_keys = KeyCache(keys.recognise)
-    writer.after(REVOKE_KEY, lambda _: known_keys.forget_all())
-    authenticator = Authenticator(settings, known_keys)
+    authenticator = Authenticator(settings, keys.recognised)
     health.needs("identity", authenticator.check)
 
     # Reviews.
@@ -146,7 +142,7 @@ def create_app(settings: ReviewSettings) -> Starlette:
         settings,
         authenticator,
         RequestRoutes(requests, store, authenticator, settings.url_in_links),
-        EventRoutes(settings, events),
+        EventRoutes(events, settings.max_body_bytes),
         DecisionRoutes(votes, edits, store, settings.max_action_items, settings.max_message_length),
         ReadingRoutes(store, pool),
         GrantRoutes(grants),

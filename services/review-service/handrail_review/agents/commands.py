@@ -15,21 +15,25 @@ from handrail_review.audit import storage as audit
 from handrail_review.person import decider, person
 from handrail_service.continuity.guard import Continuity
 from handrail_service.identity.callers import Caller, Kind
+from handrail_service.identity.key_cache import KeyCache
 from handrail_service.storage.database import Database
 from handrail_service.storage.pages import Page
-from handrail_service.storage.writer import Writer, again_on_conflict
+from handrail_service.storage.writer import Writer
 
 # How far a key's last use may lag, so that a busy key does not write its row each second.
 LAST_USE_STEP = timedelta(seconds=10)
 SECONDS_TO_ENFORCE = 2.0
 
 
-@dataclass(frozen=True)
+@dataclass
 class Keys:
     database: Database
     writer: Writer
     continuity: Continuity
     personal_nodes: list[str]
+
+    def __post_init__(self) -> None:
+        self.recognised = KeyCache(self._recognise)
 
     async def create(self, caller: Caller, request: KeyRequest) -> NewKey:
         maker = decider(caller, "Making a key").user_id
@@ -37,10 +41,8 @@ class Keys:
             key = keys.new_key(request, caller, self.personal_nodes, await transaction.now())
             if key.personal:
                 keys.check_room(await key_rows.count_personal(transaction, maker))
-            writes += [
-                key_rows.add(key, keys.hash_of(key.key)),
-                *audit.append([keys.creation(key)]),
-            ]
+            await key_rows.add(transaction, key, keys.hash_of(key.key))
+            writes += audit.append([keys.creation(key)])
         return key
 
     async def page(
@@ -49,21 +51,20 @@ class Keys:
         owner = None if caller.kind in Kind.OVERSEER else caller.user_id
         return await key_rows.page(self.database.unhurried, owner, agent, cursor, limit)
 
-    @again_on_conflict
     async def revoke(self, caller: Caller, key_id: str) -> Key:
         """Revoking twice is harmless."""
-        revoker = person(caller).user_id
-        while (key := await key_rows.read(self.database, key_id)) and keys.is_theirs(key, caller):
-            if key.revoked_at:
-                return key
-            revoking = key_rows.revoke(
-                key_id, lambda done: audit.append([keys.revocation(done, revoker)])
-            )
-            await self.writer.commit([revoking])
-        # The id is not quoted, as someone may have put the key itself in its place.
-        raise ApiError(404, "not_found", "No key of yours has that id")
+        async with self.writer.transaction() as (transaction, writes):
+            key = await key_rows.lock(transaction, key_id)
+            if not (key and keys.is_theirs(key, caller)):
+                # The id is not quoted, as someone may have put the key itself in its place.
+                raise ApiError(404, "not_found", "No key of yours has that id")
+            if not key.revoked_at:
+                key = await key_rows.revoke(transaction, key_id)
+                writes += audit.append([keys.revocation(key, person(caller).user_id)])
+        self.recognised.forget_all()
+        return key
 
-    async def recognise(self, secret: str) -> Key:
+    async def _recognise(self, secret: str) -> Key:
         found = await key_rows.with_hash(self.database, keys.hash_of(secret))
         self.continuity.refuse_if_held()
         if found is None:
@@ -98,18 +99,15 @@ class Stops:
         page = await stop_rows.page(self.database, whose, cursor, limit)
         return Page([stop for stop in page.items if stops.may_see(stop, caller)], page.next_cursor)
 
-    @again_on_conflict
     async def lift(self, caller: Caller, stop_id: str) -> Stop:
         """Lifting twice is harmless."""
         lifter = decider(caller, "Lifting a stop").user_id
-        while (stop := await stop_rows.read(self.database, stop_id)) and stops.may_see(
-            stop, caller
-        ):
+        async with self.writer.transaction() as (transaction, writes):
+            stop = await stop_rows.lock(transaction, stop_id)
+            if not (stop and stops.may_see(stop, caller)):
+                raise ApiError(404, "not_found", f"Stop not found: {stop_id}")
             stops.check_may_lift(stop, caller)
-            if stop.lifted_at:
-                return stop
-            lifting = stop_rows.lift(
-                stop_id, lambda done: audit.append([stops.lifting(done, lifter)])
-            )
-            await self.writer.commit([lifting])
-        raise ApiError(404, "not_found", f"Stop not found: {stop_id}")
+            if not stop.lifted_at:
+                stop = await stop_rows.lift(transaction, stop_id)
+                writes += audit.append([stops.lifting(stop, lifter)])
+        return stop

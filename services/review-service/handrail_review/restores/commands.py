@@ -11,7 +11,7 @@ from handrail_review.restores import storage
 from handrail_review.restores.restoring import use_up
 from handrail_review.reviews.announcer import Announcer
 from handrail_review.reviews.change import change_of
-from handrail_review.reviews.grant import revocation
+from handrail_review.reviews.commands.grants import revoke_given_by
 from handrail_review.reviews.storage.changes import STATEMENTS, writes_of
 from handrail_review.schema import continuity
 from handrail_review.slack.commands.links import end_all_links
@@ -37,18 +37,18 @@ async def recover(database: Database) -> dict[str, int]:
     await continuity.hold(database)
     approvals = await _use_up_approvals(database, writer)
     async with writer.transaction() as (transaction, writes):
-        grants = await storage.revoke_grants(transaction)
+        grants = await revoke_given_by(transaction, None, None)
         waiting = await storage.flag_waiting(transaction)
         # People end these themselves, so no admin could know which to end again.
         delegations = await end_delegations(transaction, None, None)
         links = await end_all_links(transaction)
-        writes += [*delegations, *links]
+        writes += [*delegations, *links, *grants]
         counts = {"approvals": approvals, "grants": len(grants), "waiting": waiting}
         counts |= {"delegations": len(delegations), "slack_links": len(links)}
         restored = record(
             AuditEvent.RESTORED, actor=SYSTEM, at=await transaction.now(), details=counts
         )
-        writes += audit.append([*(revocation(grant, None) for grant in grants), restored])
+        writes += audit.append([restored])
         await continuity.vouch(transaction)
     return counts
 

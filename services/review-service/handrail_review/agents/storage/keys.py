@@ -1,6 +1,5 @@
 """The table of agents' keys. It holds a hash of each, and never the key."""
 
-from collections.abc import Callable, Iterable
 from datetime import datetime
 
 from sqlalchemy import BigInteger, Boolean, Column, Identity, Index, LargeBinary, Table, Text
@@ -10,7 +9,6 @@ from handrail_review.schema import metadata
 from handrail_service.storage.database import Queries
 from handrail_service.storage.pages import Listing, Page
 from handrail_service.storage.sql import Json, Time, column_names, insert_into
-from handrail_service.storage.writer import Statement, Write
 
 table = Table(
     "keys",
@@ -36,30 +34,24 @@ table = Table(
     Index("keys_maker", "created_by", "position"),
 )
 
-INSERT = Statement(insert_into(table, column_names(table, but=["position"])))
-REVOKE = Statement(
-    f"""
-    UPDATE {table} SET revoked_at = clock_timestamp() WHERE id = :id AND revoked_at IS NULL
-    RETURNING *
-    """,
-    fenced=True,
-)
-
 _IS_OWN = "personal AND created_by = :owner"
 _NEWEST = Listing(f"SELECT * FROM {table}", "position", lambda row: Key(**row))
 
 
-def add(key: Key, hash: bytes) -> Write:
-    return Write(INSERT, key.model_dump(include=set(Key.model_fields)) | {"hash": hash})
+async def add(queries: Queries, key: Key, hash: bytes) -> None:
+    adding = insert_into(table, column_names(table, but=["position"]))
+    await queries.fetch(adding, **key.model_dump(include=set(Key.model_fields)), hash=hash)
 
 
-def revoke(key_id: str, then: Callable[[Key], Iterable[Write]]) -> Write:
-    return Write(REVOKE, {"id": key_id}, lambda row: then(Key(**row)))
-
-
-async def read(queries: Queries, key_id: str) -> Key | None:
-    row = await queries.first(f"SELECT * FROM {table} WHERE id = :id", id=key_id)
+async def lock(transaction: Queries, key_id: str) -> Key | None:
+    row = await transaction.first(f"SELECT * FROM {table} WHERE id = :id FOR UPDATE", id=key_id)
     return Key(**row) if row else None
+
+
+async def revoke(queries: Queries, key_id: str) -> Key:
+    revoking = f"UPDATE {table} SET revoked_at = clock_timestamp() WHERE id = :id RETURNING *"
+    (row,) = await queries.fetch(revoking, id=key_id)
+    return Key(**row)
 
 
 async def with_hash(queries: Queries, hash: bytes) -> tuple[Key, datetime] | None:

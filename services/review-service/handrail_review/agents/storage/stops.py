@@ -1,6 +1,5 @@
 """The table of stops. A field that a stop leaves open is stored as '', which an index can find."""
 
-from collections.abc import Callable, Iterable
 from datetime import datetime
 
 from sqlalchemy import BigInteger, Boolean, Column, Identity, Index, Table, Text
@@ -31,11 +30,6 @@ table = Table(
 )
 
 INSERT = Statement(insert_into(table, column_names(table, but=["position"])))
-LIFT = Statement(
-    f"UPDATE {table} SET lifted_at = clock_timestamp() WHERE id = :id AND {IN_FORCE} RETURNING *",
-    fenced=True,
-)
-
 _IDS = f"SELECT now(), array_agg(id ORDER BY position) AS ids FROM {table} WHERE {IN_FORCE}"
 
 
@@ -64,13 +58,15 @@ def add(stop: Stop) -> Write:
     return Write(INSERT, stop.model_dump() | covered | {"swept": False})
 
 
-def lift(stop_id: str, then: Callable[[Stop], Iterable[Write]]) -> Write:
-    return Write(LIFT, {"id": stop_id}, lambda row: then(stop_in(row)))
-
-
-async def read(queries: Queries, stop_id: str) -> Stop | None:
-    row = await queries.first(f"SELECT * FROM {table} WHERE id = :id", id=stop_id)
+async def lock(transaction: Queries, stop_id: str) -> Stop | None:
+    row = await transaction.first(f"SELECT * FROM {table} WHERE id = :id FOR UPDATE", id=stop_id)
     return stop_in(row) if row else None
+
+
+async def lift(queries: Queries, stop_id: str) -> Stop:
+    lifting = f"UPDATE {table} SET lifted_at = clock_timestamp() WHERE id = :id RETURNING *"
+    (row,) = await queries.fetch(lifting, id=stop_id)
+    return stop_in(row)
 
 
 async def covering(

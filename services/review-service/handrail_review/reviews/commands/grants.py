@@ -19,15 +19,17 @@ from handrail_review.reviews.views import may_read, show_grant_in_detail
 from handrail_service.checks.checker import CannotCheck
 from handrail_service.identity.callers import Caller, Kind
 from handrail_service.storage.database import Database, Queries
-from handrail_service.storage.writer import Write, Writer, again_on_conflict
+from handrail_service.storage.writer import Write, Writer
 
 log = structlog.get_logger()
 
 
-async def revoke_given_by(transaction: Queries, user_id: str, revoker: str | None) -> list[Write]:
-    """End all that a person gave. Returns the audit records, for the same transaction."""
-    ended = await grants.revoke_given_by(transaction, user_id)
-    return list(audit.append(revocation(grant, revoker) for grant in ended))
+async def revoke_given_by(
+    transaction: Queries, giver: str | None, revoker: str | None
+) -> list[Write]:
+    """End all that a person gave, or else everyone's. Gives an audit record for each."""
+    ended = await grants.revoke_given_by(transaction, giver)
+    return audit.append(revocation(grant, revoker) for grant in ended)
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,6 @@ class Grants:
                 return show_grant_in_detail(grant, standing, origin, caller)
         raise refusals.grant_not_found(grant_id)
 
-    @again_on_conflict
     async def revoke(self, caller: Caller, grant_id: str) -> None:
         """Revoking twice is harmless."""
         revoker = person(caller).user_id
@@ -62,11 +63,9 @@ class Grants:
         is_admin = caller.kind is Kind.ADMIN
         if grant is None or not (is_admin or revoker in (grant.user_id, grant.granted_by)):
             raise refusals.grant_not_found(grant_id)
-        if not grant.revoked_at:
-            revoking = grants.revoke(
-                grant_id, lambda done: audit.append([revocation(done, revoker)])
-            )
-            await self.writer.commit([revoking])
+        async with self.writer.transaction() as (transaction, writes):
+            ended = await grants.revoke(transaction, grant_id)
+            writes += audit.append(revocation(each, revoker) for each in ended)
 
     async def covering(self, review: Review) -> Grant | None:
         """A grant that approves a new review, if there is one."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from handrail_review.agents.storage import keys, stops
+from handrail_review.agents.storage import stops
 from handrail_review.audit import storage as audit
 from handrail_review.marks import storage as marks
 from handrail_review.policies.policies import Policies
@@ -20,12 +20,8 @@ STATEMENTS = (
     _LOCK,
     saving.SAVE,
     grants.SPEND,
-    grants.REVOKE,
     grants.INSERT,
-    keys.INSERT,
-    keys.REVOKE,
     stops.INSERT,
-    stops.LIFT,
     marks.SET,
     audit.APPEND,
     audit.APPEND_ONCE,

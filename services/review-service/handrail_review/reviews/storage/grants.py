@@ -1,6 +1,6 @@
 """The table of standing approvals."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 
 from sqlalchemy import ARRAY, Column, Index, Integer, Table, Text
 
@@ -55,14 +55,6 @@ SPEND = Statement(
     fenced=True,
     lock_order=("id",),
 )
-REVOKE = Statement(
-    f"""
-    UPDATE {table} SET revoked_at = clock_timestamp() WHERE id = :id AND revoked_at IS NULL
-    RETURNING *
-    """,
-    fenced=True,
-)
-
 # A grant without its condition would cover more, so it ends in the same statement.
 _ERASE = f"""
     UPDATE {table} SET "when" = NULL,
@@ -103,33 +95,36 @@ def spend(grant_id: str) -> Write:
     return Write(SPEND, {"id": grant_id})
 
 
-def revoke(grant_id: str, then: Callable[[Grant], Iterable[Write]]) -> Write:
-    """`then` is given the grant as revoked, with its last count of uses."""
-    return Write(REVOKE, {"id": grant_id}, lambda row: then(_grant_in(row)))
+async def revoke(queries: Queries, grant_id: str) -> list[Grant]:
+    """The grant with its last count of uses, unless it was revoked already."""
+    return await _revoke(queries, "id = :id AND revoked_at IS NULL", id=grant_id)
 
 
-async def revoke_given_by(transaction: Queries, user_id: str) -> list[Grant]:
-    revoking = f"""
-        UPDATE {table} SET revoked_at = clock_timestamp()
-        WHERE granted_by = :user_id AND {IS_LIVE} RETURNING *
-    """
-    return [_grant_in(row) for row in await transaction.fetch(revoking, user_id=user_id)]
+async def revoke_given_by(queries: Queries, giver: str | None) -> list[Grant]:
+    """With no `giver`, everyone's."""
+    theirs = f"{IS_LIVE} AND (:giver::text IS NULL OR granted_by = :giver)"
+    return await _revoke(queries, theirs, giver=giver)
+
+
+async def _revoke(queries: Queries, which: str, **values: str | None) -> list[Grant]:
+    revoking = f"UPDATE {table} SET revoked_at = clock_timestamp() WHERE {which} RETURNING *"
+    return [Grant(**row) for row in await queries.fetch(revoking, **values)]
 
 
 async def erase(transaction: Queries, review_ids: Sequence[str]) -> list[Grant]:
     """Erase the grants that these reviews made. Returns those that this revoked."""
     rows = await transaction.fetch(_ERASE, ids=review_ids)
-    return [_grant_in(row) for row in rows if row["was_live"]]
+    return [Grant(**row) for row in rows if row["was_live"]]
 
 
 async def read(queries: Queries, grant_id: str) -> Grant | None:
     row = await queries.first(f"{_SELECT} WHERE id = :id", id=grant_id)
-    return _grant_in(row) if row else None
+    return Grant(**row) if row else None
 
 
 async def covering(queries: Queries, review: Review) -> list[Grant]:
     rows = await queries.fetch(_COVERING, fingerprint=review.terms.fingerprint, **scope(review))
-    return [_grant_in(row) for row in rows if _is_like_its_origin(review, row)]
+    return [Grant(**row) for row in rows if _is_like_its_origin(review, row)]
 
 
 def _is_like_its_origin(review: Review, origin: Row) -> bool:
@@ -168,7 +163,7 @@ async def in_force(
     """
     values = {"user": user_id, "agent": agent, "size": size, "skipped": (page - 1) * size}
     rows = await queries.fetch(newest, fingerprints=_fingerprints(policies), **values)
-    return [grant for grant in map(_grant_in, rows) if not _is_overtaken(grant, policies)]
+    return [grant for row in rows if not _is_overtaken(grant := Grant(**row), policies)]
 
 
 async def standing(queries: Queries, policies: Policies, grant: Grant) -> Standing:
@@ -183,7 +178,3 @@ def _fingerprints(policies: Policies) -> list[str]:
 def _is_overtaken(grant: Grant, policies: Policies) -> bool:
     """Whether it was given under no policy, for a node that a policy now names."""
     return grant.policy is None and policies.name(grant.node_id)
-
-
-def _grant_in(row: Row) -> Grant:
-    return Grant(**row)
