@@ -21,6 +21,7 @@ from handrail_review.policy_changes.past import PastPage
 from handrail_review.policy_changes.records import change, rules_of
 from handrail_review.policy_changes.storage import in_force as latest_rules
 from handrail_review.policy_changes.storage import judged
+from handrail_review.reviews import counting
 from handrail_review.reviews.storage import reviews
 from handrail_review.reviews.storage.store import ReviewStore
 from handrail_service.identity.callers import Caller
@@ -91,7 +92,9 @@ class PolicyChanges:
         if is_outdated(review, policies):
             known = [name for name, value in (review.totals or {}).items() if value is not None]
             lacking = policies.without_totals(known)
-            read = await self.store.tally(lacking, review.subject(), review.now, review.releases())
+            read = await self.store.tally(
+                lacking, review.subject(), review.now, counting.releases(review)
+            )
             applied = apply_file(review, policies, read.values, actor)
         if not dry_run:
             await self.store.save(review)

@@ -1,8 +1,9 @@
 """What has happened to a review since it was read: its audit records and its messages."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
-from handrail.models import AuditEvent, ResumeMessage
+from handrail.models import AuditEvent, Resolution, ResumeMessage, ReviewStatus
 from handrail_review.audit.records import NewRecord, record
 from handrail_review.deliveries.addresses import News
 from handrail_review.reviews.announcer import Announcer
@@ -44,6 +45,33 @@ class Change:
     @property
     def ends_wait(self) -> bool:
         return self.news == "decided" and self.review.version > 0
+
+    @property
+    def yields_to_stops(self) -> bool:
+        """Whether a stop that commits first must make it fail: it is a request, or a claim."""
+        review = self.review
+        is_new = review.version == 0 and review.resolution is not Resolution.CANCELLED
+        return is_new or self._is_approved_and(AuditEvent.CLAIMED)
+
+    @property
+    def lets_its_requester_act(self) -> bool:
+        """Whether it approves the review, or hands out its approval."""
+        return self._is_approved_and(AuditEvent.DECIDED, AuditEvent.CLAIMED)
+
+    @property
+    def valid_until(self) -> datetime | None:
+        """A vote that reaches the database after the deadline does not count."""
+        is_a_vote = self.review.has_recorded(AuditEvent.VOTED, AuditEvent.EDITED)
+        return self.review.expires_at if is_a_vote else None
+
+    def _is_approved_and(self, *events: AuditEvent) -> bool:
+        return self.review.status is ReviewStatus.APPROVED and self.review.has_recorded(*events)
+
+
+def gains_approval(review: Review) -> bool:
+    """Whether it has been approved since it was read, or has gained a vote to."""
+    said = [entry.details for entry in review.entries]
+    return any(s.get("approved") or s.get("status") is ReviewStatus.APPROVED for s in said)
 
 
 def change_of(review: Review, announcer: Announcer) -> Change:

@@ -11,7 +11,7 @@ from handrail_review.person import Person
 from handrail_review.policies.policies import Policies, Verdict
 from handrail_review.policies.terms import Terms
 from handrail_review.policies.totals import TotalValues
-from handrail_review.reviews import missing_facts, refusals
+from handrail_review.reviews import counting, missing_facts, refusals
 from handrail_review.reviews.ballots import Ballot, Findings, MadeEdit
 from handrail_review.reviews.review import Judge, Review
 from handrail_review.reviews.rounding import rounded_integer
@@ -81,7 +81,7 @@ def apply_edit(
         "voided_votes": [vote.user_id for vote in review.votes],
     }
     if not review.is_question:
-        review.count_in(findings.tally, judge_of(review, data, findings, ballot.policies))
+        counting.count_in(review, findings.tally, judge_of(review, data, findings, ballot.policies))
         review.facts = findings.facts
     starts_again = terms != review.terms or review.stage > 1
     review.edited_payload, review.edited_by = data, editor.user_id

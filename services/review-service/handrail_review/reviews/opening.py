@@ -9,7 +9,7 @@ from handrail.models import AuditEvent, Grant, Resolution, ReviewRequest
 from handrail_review.audit.records import SERVICE, SYSTEM
 from handrail_review.policies.policies import Policies, Verdict
 from handrail_review.policies.totals import Tally, TotalValues
-from handrail_review.reviews import missing_facts, refusals
+from handrail_review.reviews import counting, missing_facts, refusals
 from handrail_review.reviews.ballots import Ruling, withdrawal
 from handrail_review.reviews.review import Review
 from handrail_service.identity.agents import (
@@ -84,7 +84,7 @@ def open_review(review: Review, request: ReviewRequest, policies: Policies, tall
     def judge(totals: TotalValues) -> Verdict:
         return rule(subject.with_totals(totals))
 
-    review.count_in(tally, judge)
+    counting.count_in(review, tally, judge)
     verdict = judge(tally.values)
     is_owners = verdict.action == "review" and verdict.terms.policy is None
     if request.require_policy and review.is_question and is_owners:

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from handrail import errors
 from handrail.errors import ApiError, shortened
-from handrail.models import Stop
 
 
 def not_found(ids: Iterable[str]) -> ApiError:
@@ -102,10 +101,6 @@ def request_changed(review_id: str, field: str) -> ApiError:
 def erased(review_id: str) -> ApiError:
     detail = f"Review {review_id} has been erased, and cannot be requested or used again"
     return errors.Erased(410, "erased", detail)
-
-
-def stopped(stop: Stop) -> ApiError:
-    return errors.stopped(stop.reason)
 
 
 def only_the_tool_runners(review_id: str) -> ApiError:

@@ -1,14 +1,17 @@
-"""A review, and what becomes of it. `places` says who may vote, and `voting` counts ballots."""
+"""A review, and what becomes of it.
+
+`places` says who may vote, `voting` counts ballots, and `counting` adds it to totals.
+"""
 
 from bisect import bisect_right
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from decimal import Decimal
 from itertools import accumulate
 from typing import Any
 
 from handrail import jsontext
+from handrail.errors import stopped
 from handrail.hook.clients import CLIENTS
 from handrail.models import AuditEvent, Grant, Resolution, ReviewStatus, Stop
 from handrail.models import OutcomeStatus as Reported
@@ -19,18 +22,7 @@ from handrail_review.policies.condition import Subject
 from handrail_review.policies.policies import Policies, Verdict
 from handrail_review.policies.spans import Span
 from handrail_review.policies.terms import OWNER_DECIDES, Stage, Terms
-from handrail_review.policies.totals import (
-    Account,
-    Amount,
-    Move,
-    Tally,
-    TotalValues,
-    as_json,
-    from_json,
-    moves_between,
-    uncounted_in,
-)
-from handrail_review.reviews import refusals
+from handrail_review.policies.totals import Amount, TotalValues, from_json
 from handrail_review.reviews.ballots import (
     CastVote,
     Entry,
@@ -232,36 +224,13 @@ class Review:
         return is_overdue or (self.outcome is not None and self.outcome.status is Reported.UNKNOWN)
 
     @property
-    def yields_to_stops(self) -> bool:
-        """Whether a stop that commits before this change must make it fail."""
-        is_claimed = self.status is ReviewStatus.APPROVED and self._has_recorded(AuditEvent.CLAIMED)
-        return (self.version == 0 and self.resolution is not Resolution.CANCELLED) or is_claimed
-
-    @property
-    def gains_approval(self) -> bool:
-        """Whether this change approves it, or counts a vote to."""
-        said = [entry.details for entry in self.entries]
-        return any(s.get("approved") or s.get("status") is ReviewStatus.APPROVED for s in said)
-
-    @property
-    def lets_its_requester_act(self) -> bool:
-        """Whether this change approves it, or hands out its approval."""
-        is_news = self._has_recorded(AuditEvent.DECIDED, AuditEvent.CLAIMED)
-        return is_news and self.status is ReviewStatus.APPROVED
-
-    @property
     def lacks_marks(self) -> bool:
         """Whether its run's marks could not be read, so that every mark counts as set."""
         return any(mark.node_id is None for mark in self.marks)
 
     @property
     def has_new_edit(self) -> bool:
-        return self._has_recorded(AuditEvent.EDITED)
-
-    @property
-    def valid_until(self) -> datetime | None:
-        """A vote that reaches the database after the deadline does not count."""
-        return self.expires_at if self._has_recorded(AuditEvent.VOTED, AuditEvent.EDITED) else None
+        return self.has_recorded(AuditEvent.EDITED)
 
     @property
     def evidence(self) -> dict[str, Any]:
@@ -310,55 +279,6 @@ class Review:
     def invite(self, principals: tuple[str, ...]) -> None:
         self.audience = list(dict.fromkeys((*self.audience, *principals)))
 
-    def count_in(self, tally: Tally, judge: Judge) -> None:
-        """Take a payload's amounts. `judge` gives its verdict for any values of the totals."""
-        self.amounts, self.totals = tally.amounts, as_json(tally.values) or None
-        self.judge, self.spans = judge if tally.amounts else None, tally.spans
-
-    def recount(self, tally: Tally, judge: Judge) -> None:
-        """Take new amounts and values for some totals, and keep those of the others."""
-        replaced = {each.total for each in tally.amounts}
-        kept = tuple(each for each in self.amounts if each.total not in replaced)
-        values = {**from_json(self.totals), **tally.values}
-        self.count_in(Tally(kept + tally.amounts, values, tally.spans), judge)
-
-    def moves(self) -> list[Move]:
-        """What saving it does to the totals."""
-        # Moves of zero, which only lock the accounts.
-        if self.giving_back:
-            return [Move(each.account, Decimal(0), Decimal(0)) for each in self.giving_back]
-        if self.counting_again:
-            return moves_between((), (), self.counting_again)
-        waiting = self.amounts if self.is_waiting else ()
-        if self.status is ReviewStatus.APPROVED and self._has_recorded(AuditEvent.DECIDED):
-            unknown = [name for name, value in (self.totals or {}).items() if value is None]
-            uncounted = () if self.is_question else map(uncounted_in, unknown)
-            return moves_between(self.held, (), (*self.amounts, *uncounted))
-        return moves_between(self.held, waiting, ()) if self.judge or waiting != self.held else []
-
-    def releases(self) -> list[Move]:
-        """The moves that take its waiting amounts out of their accounts, to count it afresh."""
-        return moves_between(self.held, waiting=(), approved=())
-
-    def stands_with(self, sums: Mapping[Account, Decimal]) -> bool:
-        """Update its totals to the `sums` that were read under lock.
-
-        False if that changes its verdict.
-        """
-        if self.judge is None or self.status is ReviewStatus.REJECTED:
-            return True
-        read = from_json(self.totals)
-        locked = {a.total: sums[a.account] for a in self.amounts if a.total in self.spans}
-        true = {**read, **locked}
-        if true != read:
-            if self.judge(true) != self.judge(read):
-                return False
-            self.totals = as_json(true)
-            for entry in self.entries:
-                if "totals" in entry.details:
-                    entry.details["totals"] = self.totals
-        return True
-
     def expire_within(self, seconds: float | None) -> None:
         self.expires_at = min(filter(None, (self.expires_at, self._after(seconds))), default=None)
 
@@ -400,7 +320,7 @@ class Review:
         if self.is_waiting:
             return
         if self.stop and self.status is ReviewStatus.APPROVED and self.claim is None:
-            raise refusals.stopped(self.stop)
+            raise stopped(self.stop.reason)
         if not self.processed:
             self.processed = self.is_changed = True
             self.updated_at = self.now
@@ -415,6 +335,10 @@ class Review:
         self.updated_at = self.now
         self.is_changed = True
 
+    def has_recorded(self, *events: AuditEvent) -> bool:
+        """Whether any of these has happened since it was read."""
+        return any(entry.event in events for entry in self.entries)
+
     def mark_saved(self) -> None:
         self.version += 1
         self.held, self.judge = self.amounts if self.is_waiting else (), None
@@ -428,9 +352,6 @@ class Review:
     @property
     def _is_due_to_escalate(self) -> bool:
         return self.escalate_at is not None and self.escalate_at <= self.now
-
-    def _has_recorded(self, *events: AuditEvent) -> bool:
-        return any(entry.event in events for entry in self.entries)
 
     def _after(self, seconds: float | None) -> datetime | None:
         return None if seconds is None else self.now + timedelta(seconds=seconds)

@@ -12,20 +12,8 @@ from handrail import jsontext
 SHORTEST_PART_OF_ID = 6
 
 _SMALL_WORDS = {
-    "a",
-    "an",
-    "and",
-    "at",
-    "by",
-    "for",
-    "from",
-    "in",
-    "of",
-    "on",
-    "or",
-    "the",
-    "to",
-    "with",
+    *("a", "an", "the", "and", "or"),
+    *("at", "by", "for", "from", "in", "of", "on", "to", "with"),
 }
 _OPENING = "#$€£¥\"'([{<¿¡«\u201c\u2018"
 _CLOSING = ".,;:!?\"')]}>»\u201d\u2019"

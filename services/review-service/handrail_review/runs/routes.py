@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 from starlette.responses import Response
 
-from handrail import jsontext
 from handrail.models import RunPage, RunSnapshot
 from handrail_review.runs.commands import read as runs
 from handrail_review.runs.commands.read import RunQuery
 from handrail_review.runs.storage.reading import RunsQuery
 from handrail_service.identity.callers import Caller, Kind
 from handrail_service.storage.database import Pool
-from handrail_service.web.routes import route
+from handrail_service.web.routes import as_json, route
 
 
 @dataclass(frozen=True)
@@ -30,4 +29,4 @@ class RunRoutes:
     ) -> RunSnapshot | Response:
         """A run, a page of its steps, and the cursor from which a socket continues them."""
         snapshot = await runs.snapshot(self.pool, caller, graph_exec_id, query)
-        return Response(jsontext.dumps(snapshot), media_type="application/json")
+        return as_json(snapshot)

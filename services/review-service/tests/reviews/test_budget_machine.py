@@ -20,10 +20,9 @@ from handrail_review.person import Person
 from handrail_review.policies.policies import Policies
 from handrail_review.policies.reading import read_policies
 from handrail_review.policy_changes import applying
-from handrail_review.reviews import ballots, review, voting
+from handrail_review.reviews import ballots, counting, review, voting
 from handrail_review.reviews.ballots import Ballot, Findings, Ruling
 from handrail_review.reviews.opening import draft_of, open_review
-from handrail_review.reviews.review import Review
 from handrail_service.configuration.file import ConfigFile
 from review_desk import request_body
 
@@ -71,9 +70,9 @@ class Store:
 
     def save(self, review):
         """False if the review, or what its verdict rests on, has changed since it was read."""
-        stored, moves = self.reviews.get(review.node_exec_id), review.moves()
+        stored, moves = self.reviews.get(review.node_exec_id), counting.moves(review)
         sums = {account: self.sum_of(account, review.spans) + w + a for account, w, a in moves}
-        if (stored and stored.version != review.version) or not review.stands_with(sums):
+        if (stored and stored.version != review.version) or not counting.stands_with(review, sums):
             return False
         for account, waiting, approved in moves:
             self._waiting[account] += waiting
@@ -269,18 +268,18 @@ def apply_and_keep_votes(review, *others, apply_file=applying.apply_file):
     return applied
 
 
-def take_on_trust(review, sums, stands_with=Review.stands_with):
+def take_on_trust(review, sums, stands_with=counting.stands_with):
     """Lets an allowed request stand, whatever came before it."""
     return stands_with(review, sums) or (review.version == 0 and review.status == "APPROVED")
 
 
-def never_give_back(review, moves=Review.moves):
+def never_give_back(review, moves=counting.moves):
     return moves(review) if review.judge else []
 
 
 BROKEN = {
-    "more than the budget passed": [(Review, "stands_with", take_on_trust)],
-    "a total is not its reviews' sum": [(Review, "moves", never_give_back)],
+    "more than the budget passed": [(counting, "stands_with", take_on_trust)],
+    "a total is not its reviews' sum": [(counting, "moves", never_give_back)],
     "one person, two stages": [(review, "one_person", str), (ballots, "one_person", str)],
     "a review was lightened": [(Policies, "judge_edit", judge_edit_as_new)],
     "an edit dodged a policy": [(Policies, "_stricter_than", lambda *_: ())],

@@ -11,7 +11,7 @@ from handrail.models import EditCheck
 from handrail_review.person import decider
 from handrail_review.policies.policies import InForce, Policies
 from handrail_review.policies.totals import Move, as_json
-from handrail_review.reviews import editing
+from handrail_review.reviews import counting, editing
 from handrail_review.reviews.ballots import Findings
 from handrail_review.reviews.commands.checks import Checks
 from handrail_review.reviews.review import Review
@@ -82,6 +82,6 @@ class Edits:
         if review.is_question or findings.schema_problem or findings.tool_problem:
             return findings
         subject = review.subject_with(data, findings.facts)
-        moves = [*unsaved, *review.releases()]
+        moves = [*unsaved, *counting.releases(review)]
         tally = await self.store.tally(policies, subject, review.now, moves)
         return replace(findings, tally=tally)

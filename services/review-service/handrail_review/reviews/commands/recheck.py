@@ -6,7 +6,7 @@ from handrail.errors import Unavailable
 from handrail.models import AuditEvent
 from handrail_review.audit.records import SYSTEM
 from handrail_review.policies.policies import Policies, Verdict
-from handrail_review.reviews import refusals
+from handrail_review.reviews import counting, refusals
 from handrail_review.reviews.denial import denies, end_as_denied
 from handrail_review.reviews.missing_facts import cannot_be_counted, denial_rests_on_facts
 from handrail_review.reviews.review import Review
@@ -53,8 +53,8 @@ async def _judge(store: ReviewStore, policies: Policies, review: Review) -> Verd
     if uncounted:
         counted = {total.name for total in policies.totals} - uncounted
         lacking = policies.without_totals(counted)
-        read = await store.tally(lacking, subject, review.now, review.releases())
-        review.recount(read, lambda totals: rule(subject.with_totals(totals)))
+        read = await store.tally(lacking, subject, review.now, counting.releases(review))
+        counting.recount(review, read, lambda totals: rule(subject.with_totals(totals)))
     return await off_the_loop(weight, partial(rule, review.subject()))
 
 

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 from handrail import jsontext
+from handrail.errors import stopped
 from handrail.models import Key, ReviewRequest
 from handrail_review.agents.storage import stops
 from handrail_review.marks.commands import Marks
@@ -127,7 +128,7 @@ class Requests:
         check_scope(key, user_id, node_id)
         database = self.store.database
         if stop := await stops.covering(database, key.agent, node_id, user_id, graph_exec_id):
-            raise refusals.stopped(stop)
+            raise stopped(stop.reason)
         if self.in_force.policies.name(node_id):
             # The marks are set later, if the review is approved.
             return True
@@ -139,7 +140,7 @@ class Requests:
             size = len(jsontext.dumps(request.input_data))
             return open_withdrawn(await off_the_loop(size, partial(draft_of, request, unseen.now)))
         if unseen.stop:
-            raise refusals.stopped(unseen.stop)
+            raise stopped(unseen.stop.reason)
         schema = request.edit_schema
         if schema is not None and (problem := await self.checks.schema_problem(schema)):
             raise invalid(["body", "edit_schema"], f"Not a valid JSON Schema: {problem}")

@@ -10,7 +10,7 @@ from handrail.models.reviews import Via
 from handrail_review.person import Person, decider
 from handrail_review.policies.policies import InForce
 from handrail_review.policies.totals import Move
-from handrail_review.reviews import voting
+from handrail_review.reviews import counting, voting
 from handrail_review.reviews.ballots import Ballot, Findings
 from handrail_review.reviews.commands.edits import Edits
 from handrail_review.reviews.commands.grants import Grants
@@ -56,7 +56,7 @@ class Votes:
             weight = policies.weight_of(*(() if data is None else (data, review.payload)))
             ballot = Ballot(voter, item, policies, findings, via)
             await off_the_loop(weight, partial(voting.count, review, ballot))
-            unsaved += review.moves()
+            unsaved += counting.moves(review)
         await self.grants.check_new(reviews)
         if policies is not self.in_force.policies:
             raise Conflict  # The file was reloaded meanwhile, so judge again.

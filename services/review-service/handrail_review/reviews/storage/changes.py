@@ -42,8 +42,9 @@ def writes_of(change: Change) -> Iterator[Write]:
         yield grants.spend(review.grant_id)
 
 
-def mark_writes_of(review: Review, policies: Policies) -> Iterator[Write]:
+def mark_writes_of(change: Change, policies: Policies) -> Iterator[Write]:
     """The marks that an approval sets. A tool call's are set by its runner, at dispatch."""
-    if policies.marks and review.lets_its_requester_act and not review.is_a_tools:
+    review = change.review
+    if policies.marks and change.lets_its_requester_act and not review.is_a_tools:
         call = review.agent, review.user_id, review.graph_exec_id, review.node_id
         yield from marks.to_set(policies.marks_set_by(review.node_id), *call, review.node_exec_id)

@@ -90,8 +90,8 @@ def save(change: Change) -> Write:
     review, records, messages = change.review, change.records, change.messages
     asked = review.panel if review.is_waiting else ()
     values = reviews.next_version(review) | {
-        "valid_until": review.valid_until,
-        "yields_to_stops": review.yields_to_stops,
+        "valid_until": change.valid_until,
+        "yields_to_stops": change.yields_to_stops,
         "audience_now": {name: name in asked for name in review.audience if change.news},
         "has_new_text": change.news not in (None, "outcome"),
         "more_waiting": change.starts_wait - change.ends_wait,

@@ -10,9 +10,9 @@ from handrail_review.person import with_givers
 from handrail_review.policies.condition import Subject
 from handrail_review.policies.policies import InForce, Policies
 from handrail_review.policies.totals import Move, Tally, exact_sum
-from handrail_review.reviews import refusals
+from handrail_review.reviews import counting, refusals
 from handrail_review.reviews.announcer import Announcer
-from handrail_review.reviews.change import change_of
+from handrail_review.reviews.change import change_of, gains_approval
 from handrail_review.reviews.review import Review
 from handrail_review.reviews.storage import reviews, totals
 from handrail_review.reviews.storage.changes import locks_for, mark_writes_of, writes_of
@@ -96,11 +96,11 @@ class ReviewStore:
         """
         if not (changed := [review for review in loaded if review.is_changed]):
             return
-        if any(review.gains_approval for review in changed):
+        if any(map(gains_approval, changed)):
             self._continuity.refuse_if_held()
         for review in changed:
             review.messengers = self._announcer.messengers_for(review, self.in_force.policies)
-        if any(review.moves() for review in changed):
+        if any(map(counting.moves, changed)):
             await self._under_totals.commit(changed, sum(map(_new_bytes, changed)))
         else:
             writes = locks_for(changed)
@@ -112,14 +112,14 @@ class ReviewStore:
 
     async def _commit_under_totals(self, changes: list[list[Review]], settings: Settings) -> None:
         """Lock and move the accounts, check each verdict against their true sums, and write."""
-        moving = [(review, review.moves()) for change in changes for review in change]
+        moving = [(review, counting.moves(review)) for change in changes for review in change]
         spans = self.in_force.policies.spans
         entries = [totals.entry(review, each, spans) for review, moves in moving for each in moves]
         async with self._writer.transaction(settings) as (transaction, writes):
             writes += locks_for([review for review, _ in moving])
             sums = iter(await totals.move(transaction, entries))
             for review, moves in moving:
-                if not review.stands_with({move.account: next(sums) for move in moves}):
+                if not counting.stands_with(review, {move.account: next(sums) for move in moves}):
                     raise Conflict
                 if review.giving_back:
                     await totals.give_back(transaction, review)
@@ -127,7 +127,7 @@ class ReviewStore:
 
     def _writes(self, review: Review) -> list[Write]:
         change = change_of(review, self._announcer)
-        return [*writes_of(change), *mark_writes_of(review, self.in_force.policies)]
+        return [*writes_of(change), *mark_writes_of(change, self.in_force.policies)]
 
 
 def _new_bytes(review: Review) -> int:

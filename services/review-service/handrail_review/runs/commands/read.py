@@ -18,11 +18,11 @@ from handrail_service.web.queries import Cursor
 from handrail_service.web.routes import invalid
 
 
-class RunQuery(BaseModel):
-    user_id: Annotated[Id | None, Field(description="The owner, where several have this id.")] = (
-        None
-    )
-    agent: Annotated[AgentName | None, Field(description="Only this agent's part of it.")] = None
+class RunQuery(BaseModel, use_attribute_docstrings=True):
+    user_id: Id | None = None
+    """The owner, where several have this id."""
+    agent: AgentName | None = None
+    """Only this agent's part of it."""
     limit: Annotated[int, Field(ge=1, le=1000)] = 200
     cursor: Cursor | None = None
 

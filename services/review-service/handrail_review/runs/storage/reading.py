@@ -63,7 +63,7 @@ _OPEN = f"""
 """
 
 
-class RunsQuery(BaseModel):
+class RunsQuery(BaseModel, use_attribute_docstrings=True):
     limit: PageSize = 25
     cursor: Cursor | None = None
     agent: AgentName | None = None
@@ -71,12 +71,10 @@ class RunsQuery(BaseModel):
     user_id: Id | None = None
     since: Since | None = None
     until: Until | None = None
-    under_way: Annotated[bool | None, Field(description="Whether its events say it goes on.")] = (
-        None
-    )
-    q: Annotated[
-        str, Field(max_length=200, pattern=r"^[^\x00]*$", description="A part of its id.")
-    ] = ""
+    under_way: bool | None = None
+    """Whether its events say it goes on."""
+    q: Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")] = ""
+    """A part of its id."""
 
 
 def _summary_in(row: Row) -> RunSummary:
