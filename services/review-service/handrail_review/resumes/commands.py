@@ -63,7 +63,8 @@ class Resumes:
             demand = self._note_demand(queue)
             if not (taken or is_crowded or demand.caught_up.is_set()):
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(demand.caught_up.wait(), SECONDS_TO_CATCH_UP)
+                    async with asyncio.timeout(SECONDS_TO_CATCH_UP):
+                        await demand.caught_up.wait()
                 taken = [] if await has_left() else await self._lease(caller, queue, most)
             while not (taken or wakeups.is_draining) and (left := ends_at - time.monotonic()) > 0:
                 await alarm.wait(min(left, REREAD_SECONDS))

@@ -81,7 +81,8 @@ class Collector:
                 demand.caught_up.set()
             while not over.is_set() and self._resumes.demands().get(name) is demand:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(over.wait(), LOOK_SECONDS)
+                    async with asyncio.timeout(LOOK_SECONDS):
+                        await over.wait()
             await queue.channel.close()
         except broker.BROKER_ERRORS as error:
             log.warning("resume_queue_unavailable", queue=name, cause=describe(error))

@@ -108,7 +108,8 @@ class Sender:
         Meanwhile close the old transports, once their attempts have ended.
         """
         try:
-            await asyncio.wait_for(self._changed.wait(), self._settings.delivery_timeout)
+            async with asyncio.timeout(self._settings.delivery_timeout):
+                await self._changed.wait()
         except TimeoutError:
             replaced, self._replaced = self._replaced, []
             for transport in replaced:
