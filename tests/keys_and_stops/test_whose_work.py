@@ -194,10 +194,10 @@ async def test_keys_and_stops_are_in_the_chain(company):
     assert verified.records == len(records)
 
 
-async def test_a_pause_is_hidden_from_a_key_without_its_connection(company):
+async def test_a_review_and_its_pause_are_hidden_from_a_key_without_its_connection(company):
     await company.start("review")
     terms = {"agent": "support", "resume_queue": "tool-runner", "connection": {"name": "mail"}}
-    await company.ask(SERVICE, **terms)
+    await company.ask(SERVICE, input_data="Private", **terms)
 
     async def steps_for(key):
         answer = await company.get(key, "/api/runs/run", expect=None)
@@ -206,3 +206,8 @@ async def test_a_pause_is_hidden_from_a_key_without_its_connection(company):
     scoped, bare = await company.key(connections=["mail"]), await company.key()
     await eventually(lambda: steps_for(scoped))
     assert await steps_for(bare) == []
+    for key, count in ((scoped, 1), (bare, 0)):
+        assert len(await company.listed(key, "/api/review/items", "payload")) == count
+        assert (await company.get(key, "/api/review/stats"))["total"]["count"] == count
+        export = await company.get(key, "/api/review/export.csv", expect=None)
+        assert export.text.count("Private") == count

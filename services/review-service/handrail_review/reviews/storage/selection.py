@@ -28,6 +28,11 @@ _YES_OR_NO = {
     "has_policy": f"{POLICY} IS NOT NULL",
     "has_agent": "agent IS NOT NULL",
 }
+# Its globs of users and nodes are left to the caller, since SQL cannot match them.
+_WITHIN_A_KEY = f"""agent = :own_agent AND (
+    connection IS NULL
+    OR {reviews.readable("connection")} ->> 'name' = ANY(:own_connections::text[])
+)"""
 # As in `views.show`, an owner learns of other people's votes only as one of the reviewers.
 _SHOWN_TO_PERSON = """(
     vote ->> 'user_id' = :person OR normalize(user_id, NFKC) !~ :own_ids
@@ -103,8 +108,8 @@ async def select(database: Pool, caller: Caller, filters: Filters) -> Selection:
         chosen = Selection(person, _SHOWN_TO_PERSON, values=values_for(person))
     else:
         chosen = Selection(None, "false" if caller.key else "true")
-    if caller.key:
-        chosen.add("agent = :own_agent", own_agent=caller.key.agent)
+    if key := caller.key:
+        chosen.add(_WITHIN_A_KEY, own_agent=key.agent, own_connections=key.connections)
     _add_plain_filters(chosen, filters)
     _add_votes(chosen, filters)
     await _add_period(database, chosen, filters)
