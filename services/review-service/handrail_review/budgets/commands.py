@@ -7,7 +7,7 @@ from handrail.errors import ApiError
 from handrail.models.budgets import Budget, BudgetPage
 from handrail_review.budgets import storage
 from handrail_review.policies.policies import Policies
-from handrail_review.policies.totals import Total, as_text, exact_sum, uncounted_in
+from handrail_review.policies.totals import Total, as_text, exact_sum, known, uncounted_in
 from handrail_review.reviews.storage.store import ReviewStore
 from handrail_review.reviews.views import sees_evidence
 from handrail_service.identity.callers import Caller
@@ -62,7 +62,7 @@ class Budgets:
         caller = await self.store.as_deputy(caller)
         (review,) = await self.store.load_for(caller, [review_id])
         policies, database = self.store.in_force.policies, self.store.database
-        accounts = {each.total: each.account for each in review.amounts}
+        accounts = {each.total: each.account for each in known(review.amounts)}
         items = []
         for total in policies.totals if sees_evidence(review, caller) else ():
             if account := accounts.get(total.name):

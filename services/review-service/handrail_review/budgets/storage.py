@@ -3,7 +3,7 @@
 from datetime import datetime
 from decimal import Decimal
 
-from handrail_review.policies.totals import EVERYONE, Account, Total
+from handrail_review.policies.totals import EVERYONE, UNKNOWNS, Account, Total
 from handrail_review.reviews.storage.totals import accounts, holders, spent_since
 from handrail_service.storage.database import Queries, Row
 
@@ -23,7 +23,7 @@ async def in_use(
     """
     listing = f"""
         {_SELECT} AND key > :after AND (waiting > 0 OR changed_at >= :since)
-            AND (key = '{EVERYONE}') = (:size = 0)
+            AND key NOT LIKE '%{UNKNOWNS}' AND (key = '{EVERYONE}') = (:size = 0)
             AND coalesce(json_array_length(per), :size) = :size
         ORDER BY key LIMIT :most
     """

@@ -18,6 +18,7 @@ from handrail_review.policies.totals import (
     TotalValues,
     as_text,
     exact_sum,
+    known,
 )
 from handrail_service.configuration.tables.policies import Action, MarkTable
 from handrail_service.identity.agents import matches
@@ -124,23 +125,24 @@ class Policies:
         return Verdict("review", self._owner_answers.model_copy(update={"allow_grants": False}))
 
     def amounts_of(self, subject: Subject) -> tuple[Amount, ...]:
-        """What a request adds to each total that names its node, and is known for it."""
+        """What a request adds to each total that names its node, and has an account for it."""
         amounts = []
         for total in self.totals:
             if matches(subject.node_id, total.nodes):
                 with suppress(CannotEvaluate):
-                    amounts.append(total.amount_of(subject))
+                    amounts.append(total.amount_or_unknown(subject))
         return tuple(amounts)
 
     def tally(
         self, node_id: str, amounts: tuple[Amount, ...], others: Mapping[Account, Decimal]
     ) -> Tally:
-        """`others` is what every other request comes to, in each account."""
+        """`others` is what every other request comes to, in each of `accounts_read_for`."""
         values: dict[str, Decimal | None] = {
             t.name: None for t in self.totals if matches(node_id, t.nodes)
         }
-        for each in amounts:
-            values[each.total] = exact_sum([each.amount, others.get(each.account, Decimal(0))])
+        for each in known(amounts):
+            if not others.get(each.account.of_unknowns):
+                values[each.total] = exact_sum([each.amount, others.get(each.account, Decimal(0))])
         return Tally(amounts, values, self.spans)
 
     def alone_in_totals(self, subject: Subject) -> TotalValues:

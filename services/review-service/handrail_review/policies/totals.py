@@ -25,6 +25,8 @@ _EXACT = Context(prec=MAX_PREC)
 LONGEST_PER_SHOWN = 200
 EVERYONE = jsontext.digest([])
 """The key of the one account of a total that has no `per`."""
+UNKNOWNS = " unknown"
+"""Ends the key of an `Account.of_unknowns`."""
 
 TotalValues = Mapping[str, Decimal | None]
 """By name. None is unknown, and conditions on it fail closed."""
@@ -35,6 +37,11 @@ class Account(NamedTuple):
 
     total: str
     key: str
+
+    @property
+    def of_unknowns(self) -> "Account":
+        """Counts the approvals that belong in this account, but whose amount was no number."""
+        return Account(self.total, self.key + UNKNOWNS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +56,19 @@ class Amount:
     @property
     def account(self) -> Account:
         return Account(self.total, self.key)
+
+    @property
+    def is_unknown(self) -> bool:
+        """Then it reserves nothing, but once it is approved, nobody knows its account's sum."""
+        return self.key.endswith(UNKNOWNS)
+
+
+def known(amounts: Iterable[Amount]) -> tuple[Amount, ...]:
+    return tuple(each for each in amounts if not each.is_unknown)
+
+
+def accounts_read_for(amounts: Iterable[Amount]) -> list[Account]:
+    return [to for each in known(amounts) for to in (each.account, each.account.of_unknowns)]
 
 
 def uncounted_in(total: str) -> Amount:
@@ -71,6 +91,10 @@ class Tally:
     amounts: tuple[Amount, ...] = ()
     values: TotalValues = field(default_factory=dict)
     spans: Mapping[str, Span] = field(default_factory=dict)
+
+
+class _SpendsNothing(CannotEvaluate):
+    pass
 
 
 def _check_expression(source: str) -> str:
@@ -115,11 +139,23 @@ class Total(TotalTable):
         number = self._sum.value(subject)
         if isinstance(number, str):  # As JSON carries a decimal. The action will read it as one.
             number = from_text(number)
-        if type(number) not in (int, Fraction) or number < 0:
-            raise CannotEvaluate(f"`{self.sum}` is negative or not a number")
+        if type(number) not in (int, Fraction):
+            raise CannotEvaluate(f"`{self.sum}` is not a number")
+        if number < 0:
+            raise _SpendsNothing(f"`{self.sum}` is negative")
         per = [each.value(subject) for each in self._per]
         amount = Decimal(math.ceil(number * 10**PLACES)).scaleb(-PLACES, _EXACT)
         return Amount(self.name, jsontext.digest(_spelt(per)), amount, per=list(map(_shown, per)))
+
+    def amount_or_unknown(self, subject: Subject) -> Amount:
+        """Raises `CannotEvaluate` if the request spends nothing, or belongs in no account."""
+        try:
+            return self.amount_of(subject)
+        except _SpendsNothing:
+            raise
+        except CannotEvaluate:
+            key = jsontext.digest(_spelt([each.value(subject) for each in self._per]))
+            return Amount(*Account(self.name, key).of_unknowns, Decimal(1))
 
 
 def exact_sum(numbers: Iterable[Decimal]) -> Decimal:
@@ -130,8 +166,8 @@ def moves_between(
     held: Iterable[Amount], waiting: Iterable[Amount], approved: Iterable[Amount]
 ) -> list[Move]:
     """How each account changes when a review releases `held`, and adds the other amounts."""
-    parts = [(each.account, each.amount.copy_negate(), Decimal(0)) for each in held]
-    parts += [(each.account, each.amount, Decimal(0)) for each in waiting]
+    parts = [(each.account, each.amount.copy_negate(), Decimal(0)) for each in known(held)]
+    parts += [(each.account, each.amount, Decimal(0)) for each in known(waiting)]
     parts += [(each.account, Decimal(0), each.amount) for each in approved]
     return [
         Move(

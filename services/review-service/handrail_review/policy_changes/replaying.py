@@ -12,7 +12,14 @@ from handrail.models import ReviewStatus
 from handrail.models.base import WireModel
 from handrail_review.policies.condition import Subject
 from handrail_review.policies.policies import Policies, Verdict
-from handrail_review.policies.totals import Account, Amount, Tally, as_json
+from handrail_review.policies.totals import (
+    Account,
+    Amount,
+    Tally,
+    accounts_read_for,
+    as_json,
+    known,
+)
 from handrail_review.policy_changes.past import Handling, PastRequest, as_request
 from handrail_review.reviews.missing_facts import totals_on_facts
 from handrail_service.configuration.tables.policies import Action
@@ -102,23 +109,24 @@ class Replay:
 
     def _tally(self, subject: Subject) -> Tally:
         amounts = self._draft.amounts_of(subject)
-        others = {each.account: self._ledger.sum_at(each.account, self._now) for each in amounts}
+        others = {to: self._ledger.sum_at(to, self._now) for to in accounts_read_for(amounts)}
         return self._draft.tally(subject.node_id, amounts, others)
 
     def _count(self, past: PastRequest, action: Action, first: Tally, last: Tally) -> None:
         """People are taken to end a review as it really ended, and at the same time."""
         if action == "allow":
-            self._approve(past, first.amounts, self._now)
+            self._approve(past, known(first.amounts), self._now)
         elif action == "review" and past.reviewed_at is None:
             self._hold(last.amounts, until=None)
         elif action == "review" and past.reviewed_at:
             if past.reviewed_at > self._now:
                 self._hold(first.amounts, until=past.reviewed_at)
             if past.status is ReviewStatus.APPROVED:
-                self._approve(past, last.amounts, past.reviewed_at)
+                spent = known(last.amounts) if past.kind == "question" else last.amounts
+                self._approve(past, spent, past.reviewed_at)
 
     def _hold(self, amounts: Iterable[Amount], until: datetime | None) -> None:
-        for each in amounts:
+        for each in known(amounts):
             self._ledger.add(each.account, each.amount, self._now)
             if until:
                 self._ledger.add(each.account, each.amount.copy_negate(), until)

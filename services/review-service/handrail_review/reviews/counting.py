@@ -10,6 +10,7 @@ from handrail_review.policies.totals import (
     Tally,
     as_json,
     from_json,
+    known,
     moves_between,
     uncounted_in,
 )
@@ -18,8 +19,10 @@ from handrail_review.reviews.review import Judge, Review
 
 def count_in(review: Review, tally: Tally, judge: Judge) -> None:
     """Take a payload's amounts. `judge` gives its verdict for any values of the totals."""
-    review.amounts, review.totals = tally.amounts, as_json(tally.values) or None
-    review.judge, review.spans = judge if tally.amounts else None, tally.spans
+    # A question seldom holds an amount, and its answer spends nothing.
+    review.amounts = known(tally.amounts) if review.is_question else tally.amounts
+    review.totals = as_json(tally.values) or None
+    review.judge, review.spans = judge if review.amounts else None, tally.spans
 
 
 def recount(review: Review, tally: Tally, judge: Judge) -> None:
@@ -37,9 +40,8 @@ def moves(review: Review) -> list[Move]:
     if review.counting_again:
         return moves_between(held=(), waiting=(), approved=review.counting_again)
     if review.status is ReviewStatus.APPROVED and review.has_recorded(AuditEvent.DECIDED):
-        unknown = [name for name, value in (review.totals or {}).items() if value is None]
-        uncounted = () if review.is_question else map(uncounted_in, unknown)
-        return moves_between(review.held, waiting=(), approved=(*review.amounts, *uncounted))
+        approved = *review.amounts, *map(uncounted_in, _left_out_of(review))
+        return moves_between(review.held, waiting=(), approved=approved)
     waiting = review.amounts if review.is_waiting else ()
     if review.judge or waiting != review.held:
         return moves_between(review.held, waiting, approved=())
@@ -59,8 +61,8 @@ def stands_with(review: Review, sums: Mapping[Account, Decimal]) -> bool:
     if review.judge is None or review.status is ReviewStatus.REJECTED:
         return True
     read = from_json(review.totals)
-    locked = {a.total: sums[a.account] for a in review.amounts if a.total in review.spans}
-    true = {**read, **locked}
+    were_read = (a for a in review.amounts if a.total in review.spans and read[a.total] is not None)
+    true = {**read, **{each.total: sums[each.account] for each in were_read}}
     if true != read:
         if review.judge(true) != review.judge(read):
             return False
@@ -69,3 +71,10 @@ def stands_with(review: Review, sums: Mapping[Account, Decimal]) -> bool:
             if "totals" in entry.details:
                 entry.details["totals"] = review.totals
     return True
+
+
+def _left_out_of(review: Review) -> list[str]:
+    """The totals that name its node, and to which it adds no number."""
+    counted = {each.total for each in known(review.amounts)}
+    unknown = (name for name, value in (review.totals or {}).items() if value is None)
+    return [] if review.is_question else [name for name in unknown if name not in counted]

@@ -8,7 +8,7 @@ from handrail.errors import ApiError
 from handrail.models import AuditEvent, Grant, Resolution, ReviewRequest
 from handrail_review.audit.records import SERVICE, SYSTEM
 from handrail_review.policies.policies import Policies, Verdict
-from handrail_review.policies.totals import Tally, TotalValues
+from handrail_review.policies.totals import Tally, TotalValues, known
 from handrail_review.reviews import counting, missing_facts, refusals
 from handrail_review.reviews.ballots import Ruling, withdrawal
 from handrail_review.reviews.review import Review
@@ -99,6 +99,8 @@ def open_review(review: Review, request: ReviewRequest, policies: Policies, tall
     review.place_under(verdict.terms)
     if verdict.action == "review":
         review.expire_within(request.expires_in)
+    else:  # The file does not hold this request to its totals, so it leaves none in doubt.
+        review.amounts = known(review.amounts)
     _record_request(review)
     if verdict.action != "review":
         review.end(Ruling(Resolution.POLICY, verdict.action == "allow", SYSTEM))

@@ -51,6 +51,8 @@ def past(hour, amount, status="APPROVED", ended=None, edit=None, agent="desk"):
         ([past(5, 200, "REJECTED", ended=11)], 201),
         ([past(0, 200, ended=5, edit=150)], 151),
         ([past(-9, 5000, ended=5)], 5001),  # It is before `since`, and really was approved.
+        ([past(-9, "1,900", ended=5)], None),
+        ([past(-9, "1,900", "WAITING")], 1),
     ],
 )
 def test_a_drafts_total_is_what_it_would_have_been(earlier, total):

@@ -89,3 +89,43 @@ async def test_a_huge_amount_leaves_no_trace_and_a_decimal_in_text_counts(open_d
     await desk.vote("sam", "text")
     await desk.refund("next", 1)
     assert await total(desk, "next") == "1501.350000000000000001"
+
+
+async def test_once_a_person_approves_what_is_no_number_its_account_is_unknown(open_desk, sql):
+    desk = await open_desk(BUDGET)
+    for name, amount in (("negative", -5000), ("refused", "1,900"), ("approved", "1,900")):
+        await desk.refund(name, amount, resume_queue="tool-runner")
+    await desk.request("question", "Which?", node_id="refund", kind="question")
+    await desk.vote("fay", "negative")
+    await desk.vote("fay", "refused", approved=False)
+    await desk.vote("fay", "question", reviewed_data="That one")
+    assert (await desk.refund("before", 1))["policy"] == "small"
+
+    await desk.vote("fay", "approved")
+    assert (await desk.refund("after", 400))["policy"] == "over"
+    assert (await desk.vote("fay", "after"))["totals"] == {"refunded": None}
+    assert (await desk.refund("another agent's", 400, agent="other"))["policy"] == "small"
+    page = await desk.get("root", f"{desk.url}/api/budgets")
+    assert sorted(each["spent"] for each in page["items"]) == ["400", "401"]
+    assert page["uncounted"] == {"refunded": 2}
+
+    never_sent = {"status": "cancelled", "never_dispatched": True}
+    await desk.call("service", "POST", "/items/approved/outcome", never_sent)
+    await desk.refund("given back", 2)
+    assert await total(desk, "given back") == 403
+
+    await desk.refund("again", "1,900")
+    await desk.vote("fay", "again")
+    await sql.execute("""
+        UPDATE account_marks SET at = at - interval '25 hours';
+        UPDATE accounts SET opened_at = opened_at - interval '25 hours'
+    """)
+    await desk.refund("a day later", 3)
+    assert await total(desk, "a day later") == 3
+
+
+async def test_what_a_policy_allows_whatever_its_amount_leaves_the_total_known(open_desk):
+    exempt = """[[policy]]\nname = "ceo"\nnodes = ["refund"]\nwhen = "user_id == 'ceo'"\n"""
+    desk = await open_desk(f'{exempt}action = "allow"\n{BUDGET}')
+    assert (await desk.refund("exempt", "all", user_id="ceo"))["status"] == "APPROVED"
+    assert (await desk.refund("next", 1))["policy"] == "small"

@@ -6,6 +6,7 @@ from handrail.errors import Unavailable
 from handrail.models import AuditEvent
 from handrail_review.audit.records import SYSTEM
 from handrail_review.policies.policies import Policies, Verdict
+from handrail_review.policies.totals import known
 from handrail_review.reviews import counting, refusals
 from handrail_review.reviews.denial import denies, end_as_denied
 from handrail_review.reviews.missing_facts import cannot_be_counted, denial_rests_on_facts
@@ -45,11 +46,9 @@ async def _judge(store: ReviewStore, policies: Policies, review: Review) -> Verd
     subject, rule = review.subject(), review.rule_in(policies)
     weight = policies.weight_of(subject.data, subject.facts)
     amounts = await off_the_loop(weight, partial(policies.amounts_of, subject))
-    uncounted = {
-        each.total
-        for each in amounts
-        if each not in review.held or subject.totals.get(each.total) is None
-    }
+    amounts = known(amounts) if review.is_question else amounts
+    uncounted = {each.total for each in amounts if each not in review.held}
+    uncounted |= {each.total for each in known(amounts) if subject.totals.get(each.total) is None}
     if uncounted:
         counted = {total.name for total in policies.totals} - uncounted
         lacking = policies.without_totals(counted)

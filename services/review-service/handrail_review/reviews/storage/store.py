@@ -9,7 +9,7 @@ from handrail_review.people.storage import delegations
 from handrail_review.person import with_givers
 from handrail_review.policies.condition import Subject
 from handrail_review.policies.policies import InForce, Policies
-from handrail_review.policies.totals import Move, Tally, exact_sum
+from handrail_review.policies.totals import Move, Tally, accounts_read_for, exact_sum
 from handrail_review.reviews import counting, refusals
 from handrail_review.reviews.announcer import Announcer
 from handrail_review.reviews.change import change_of, gains_approval
@@ -76,12 +76,9 @@ class ReviewStore:
             return Tally()
         weight = policies.weight_of(subject.data, subject.facts)
         amounts = await off_the_loop(weight, lambda: policies.amounts_of(subject))
-        others = {
-            each.account: await totals.read(
-                self.database, each.account, policies.spans[each.total].start(now)
-            )
-            for each in amounts
-        }
+        accounts = accounts_read_for(amounts)
+        sums = await totals.read(self.database, accounts, policies.spans, now)
+        others = dict(zip(accounts, sums, strict=True))
         for move in unsaved:
             if move.account in others:
                 others[move.account] = exact_sum(

@@ -4,6 +4,7 @@ An account's `approved` is all that was ever approved in it, and a reading notes
 each approval. So what was approved since some moment is `approved`, less the last reading before.
 """
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -128,10 +129,12 @@ _IDLE = f"""
 """
 
 
-async def read(database: Database, account: Account, since: datetime) -> Decimal:
-    """What waits, and what was approved from that moment on."""
-    found: Decimal = (await database.look_up(_READ, since=since, **account._asdict()))["sum"]
-    return found
+async def read(
+    database: Database, each: Sequence[Account], spans: Mapping[str, Span], now: datetime
+) -> list[Decimal]:
+    """What waits in each account, with what was approved within its span. One round trip."""
+    asked = [database.look_up(_READ, since=spans[a.total].start(now), **a._asdict()) for a in each]
+    return [row["sum"] for row in await asyncio.gather(*asked)]
 
 
 def entry(review: Review, move: Move, in_force: Mapping[str, Span]) -> Row:
