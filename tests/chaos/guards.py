@@ -19,6 +19,7 @@ from handrail_review.agents.storage import stops as stop_rows
 from handrail_review.policies.policies import Policies
 from handrail_review.policies.spans import Calendar
 from handrail_review.resumes import commands as resume_commands
+from handrail_review.reviews import counting
 from handrail_review.reviews.review import Review
 from handrail_review.reviews.storage.store import ReviewStore
 from handrail_review.runs.storage import writing
@@ -104,7 +105,7 @@ def stops():
 def totals():
     """Each request is judged as if it were its account's first."""
     _wrap(Policies, "tally", lambda real, policies, node, own, _: real(policies, node, own, {}))
-    _wrap(Review, "stands_with", lambda *_: True)
+    _wrap(counting, "stands_with", lambda *_: True)
 
 
 def history():
