@@ -7,6 +7,7 @@ from contextlib import suppress
 
 MARKER = "zq7marker"
 _FIELD = re.compile(MARKER.encode() + rb"[- ]?([a-z_]*)", re.IGNORECASE)
+_NO_TEXT = ("boolean", "integer", "bigint", "timestamp with time zone")
 _COLUMNS = """
     SELECT table_schema || '.' || table_name, column_name, data_type FROM information_schema.columns
     WHERE table_schema IN ('handrail_review', 'handrail_tools')
@@ -53,13 +54,17 @@ def found_in(data, digests=None):
 
 async def found_in_tables(sql, digests=None):
     """`found_in`, for each column of the catalogue in which there is anything to find."""
-    places = {}
-    for table, column, kind in await sql.fetch(_COLUMNS):
-        value = f'"{column}"' if kind == "bytea" else f"convert_to(\"{column}\"::text, 'UTF8')"
-        rows = await sql.fetch(f"SELECT DISTINCT {value} FROM {table}")
-        if names := found_in(b"\n".join(row[0] or b"" for row in rows), digests):
-            places[f"{table}.{column}"] = names
-    return places
+    each_column = (
+        f"SELECT '{table}.{column}', string_agg(DISTINCT {_as_bytes(column, kind)}, '\n') "
+        f"FROM {table}"
+        for table, column, kind in await sql.fetch(f"{_COLUMNS} AND data_type NOT IN {_NO_TEXT}")
+    )
+    stored = await sql.fetch(" UNION ALL ".join(each_column))
+    return {place: names for place, data in stored if (names := found_in(data or b"", digests))}
+
+
+def _as_bytes(column, kind):
+    return f'"{column}"' if kind == "bytea" else f"convert_to(\"{column}\"::text, 'UTF8')"
 
 
 async def columns_for_data(sql):
