@@ -9,6 +9,7 @@ pytest_plugins = [
     "tests.harness.pg_types",
     "tests.harness.servers",
     "tests.harness.commands",
+    "tests.harness.shell",
     "tests.harness.checkers",
     "tests.harness.services",
     "tests.harness.tool_workers",

@@ -1,7 +1,4 @@
 import itertools
-import os
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -60,11 +57,10 @@ async def sql(open_sql):
 
 
 @pytest.fixture
-def shell(run):
-    """`await shell(script, desk)` gives what the manual's commands print."""
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+def prints(shell):
+    """`await prints(script, desk)` gives what the manual's commands print."""
 
-    async def shell(script, desk):
-        return (await run("sh", "-ec", script, PATH=path, HANDRAIL_REVIEW_URL=desk.url)).stdout
+    async def prints(script, desk):
+        return (await shell(script, HANDRAIL_REVIEW_URL=desk.url)).stdout
 
-    return shell
+    return prints

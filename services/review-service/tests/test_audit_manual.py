@@ -11,7 +11,7 @@ from tests.harness.manual import examples_in
 
 
 async def test_a_refund_is_announced_audited_and_verified(
-    environment, open_desk, serve, shell, run, monkeypatch, capsys
+    environment, open_desk, serve, prints, run, monkeypatch, capsys
 ):
     mailbox, receiver_url = Mailbox(), f"http://127.0.0.1:{free_port()}/"
     async with mailbox.listening() as mail_url:
@@ -37,7 +37,7 @@ async def test_a_refund_is_announced_audited_and_verified(
         await eventually(lambda: any("Approved" in mail["Subject"] for mail in mailbox.mails))
         await eventually(lambda: f"decided {desk.url}/reviews/refund-1" in capsys.readouterr().out)
 
-    printed = await shell("".join(examples_in("audit.md", "sh")), desk)
+    printed = await prints("".join(examples_in("audit.md", "sh")), desk)
     assert printed.count("Verified 4 records") == 2
     own_verifier = await run(sys.executable, "-c", *examples_in("audit.md", "python"))
     assert own_verifier.stdout == "4 records verified, of which 0 are erased\n"

@@ -292,11 +292,11 @@ def test_a_command_names_an_unclear_date():
     assert "Invalid value for '--until': '1.2.2026' is ambiguous" in refused.output
 
 
-async def test_the_examples_in_the_manual(desk, shell):
+async def test_the_examples_in_the_manual(desk, prints):
     export, search, stats = examples_in("reports.md", "sh")
 
-    await shell(f"export TZ=UTC HANDRAIL_USER=root; {export} {search}", desk)
+    await prints(f"export TZ=UTC HANDRAIL_USER=root; {export} {search}", desk)
     assert ids(rows_in(Path("approvals.csv").read_bytes())) == [*"cba"]
-    assert [await shell(f"HANDRAIL_USER=root {stats}", desk)] == examples_in("reports.md", "text")
+    assert [await prints(f"HANDRAIL_USER=root {stats}", desk)] == examples_in("reports.md", "text")
     manual = text_of("reports.md")
     assert [name for name in HEADINGS if f"`{name}`" not in manual] == []

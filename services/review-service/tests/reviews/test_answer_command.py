@@ -65,6 +65,6 @@ async def test_a_wrong_answer_says_why_and_the_question_still_waits(desk, review
     assert len(await desk.pending("alice")) == 3
 
 
-async def test_the_manuals_question(desk, shell):
-    assert "Answered question-1" in await shell(*examples_in("reviews.md", "bash"), desk)
+async def test_the_manuals_question(desk, prints):
+    assert "Answered question-1" in await prints(*examples_in("reviews.md", "bash"), desk)
     assert (await desk.review("question-1"))["payload"] == "A-1042, the blue one"

@@ -17,8 +17,8 @@ def output_of(*arguments, **options):
     return invoke(*arguments, **options).output
 
 
-async def test_the_example_of_one_review(desk, shell):
-    printed = await shell("echo\n".join(examples_in("reviews.md", "sh")), desk)
+async def test_the_example_of_one_review(desk, prints):
+    printed = await prints("echo\n".join(examples_in("reviews.md", "sh")), desk)
     answer = json.loads(printed.splitlines()[-1])
     assert (answer["decision"]["should_proceed"], answer["first_use"]) == (True, True)
     assert answer["decision"]["review_result"]["data"] == {"amount": 40}
@@ -27,14 +27,14 @@ async def test_the_example_of_one_review(desk, shell):
     assert ResumeMessage.model_validate_json(*examples_in("resumes.md", "json")).waiting == 0
 
 
-async def test_the_examples_of_policies_and_grants(open_desk, shell):
+async def test_the_examples_of_policies_and_grants(open_desk, prints):
     Path("handrail.toml").write_text(*examples_in("policies.md", "toml"))
     desk = await open_desk(*examples_in("policies.md", "toml"))
     check, grant = examples_in("policies.md", "sh")
-    assert await shell(check, desk) == examples_in("policies.md", "text")[0]
+    assert await prints(check, desk) == examples_in("policies.md", "text")[0]
 
     await desk.refund("refund-1", 15)
-    assert '"max_uses":3,"uses":0' in await shell(grant, desk)
+    assert '"max_uses":3,"uses":0' in await prints(grant, desk)
     reviews = [await desk.refund(f"r{n}", amount) for n, amount in enumerate([21, 20, 5, 5, 5])]
     assert [review["resolution"] for review in reviews] == [None, "grant", "grant", "grant", None]
 
