@@ -8,7 +8,7 @@ import httpx2
 
 from handrail_cli.services import SERVICES
 from handrail_cli.stack.child import Child, Startable
-from handrail_cli.stack.ports import HOST, free_port
+from handrail_cli.stack.ports import HOST, free_port, is_listening
 
 # -P keeps the current folder off the import path, as the installed `handrail` script does.
 HANDRAIL = (sys.executable, "-P", "-m", "handrail_cli")
@@ -40,7 +40,7 @@ class Service(Startable):
 
             async def answers() -> bool:
                 try:
-                    return (await client.get(until)).is_success
+                    return is_listening(self.port) and (await client.get(until)).is_success
                 except httpx2.TransportError:
                     return False
 
