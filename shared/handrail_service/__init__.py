@@ -5,6 +5,7 @@ Imports point down this list.
     web             The route table, and what surrounds each HTTP request
     continuity      Noticing a restored database, or a file of policies that has gone
     internal        What the review service and the tool runner say to each other
+    mentions        Finding some text in what a service stores
     outbox          Messages that are stored with a change, and sent afterwards
     storage         PostgreSQL: the pool, writing, paging and migrations
     stream          Reading RabbitMQ's event stream with no silent gap

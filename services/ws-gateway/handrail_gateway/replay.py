@@ -68,7 +68,6 @@ class ReplayWindow:
         if entry.identity:
             # A repeat is stored too, and renews its id. Otherwise, whether an event is a repeat
             # could depend on events from before the window, which a new replica has not read.
-            # would hang on events from before the window, which a new replica has not read.
             if entry.identity in self._last_seen:
                 entry.channels = ()
             self._last_seen[entry.identity] = entry

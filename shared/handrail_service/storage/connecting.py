@@ -49,20 +49,13 @@ _FOR_OTHER_CLIENTS = (
 _FILES = ("sslrootcert", "sslcert", "sslkey", "sslcrl")
 
 
-class _Unprepared(asyncpg.Connection):  # type: ignore[misc]
-    """Leaves no statement in its session, which a pooler may hand to another client."""
-
-    async def prepare(self, query: str, **options: Any) -> Any:
-        return await super().prepare(query, **options | {"name": ""})
-
-
 async def connect(
-    url: str, command_timeout: float | None = STATEMENT_TIMEOUT, keeps_statements: bool = False
+    url: str, command_timeout: float = STATEMENT_TIMEOUT, keeps_statements: bool = False
 ) -> Any:
     """A bare asyncpg connection. Only a direct one may keep its statements prepared."""
-    unprepared = {"statement_cache_size": 0, "connection_class": _Unprepared}
+    unprepared = {} if keeps_statements else {"statement_cache_size": 0}
     with _refusals_explained():
-        arguments = driver_arguments(url) | ({} if keeps_statements else unprepared)
+        arguments = driver_arguments(url) | unprepared
         return await asyncpg.connect(**arguments, command_timeout=command_timeout)
 
 
