@@ -1,6 +1,8 @@
 """A private RabbitMQ node, with the stream plugin."""
 
 import os
+import re
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -68,6 +70,7 @@ class RabbitMQ(Startable):
         prefix = await builds.fetch(builds.RABBITMQ)
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._write_files()
+        _link_plugins(self._plugins, prefix / "lib/rabbitmq/plugins", self.folder / "plugins")
         environment = self._environment(prefix)
         if not is_listening(self.epmd_port):
             self._epmd.launch([prefix / "bin/epmd"], environment)
@@ -103,6 +106,7 @@ class RabbitMQ(Startable):
             "RABBITMQ_CONFIG_FILES": str(self.folder / "conf.d"),
             "RABBITMQ_ADVANCED_CONFIG_FILE": str(self.folder / "advanced.config"),
             "RABBITMQ_ENABLED_PLUGINS_FILE": str(self.folder / "enabled_plugins"),
+            "RABBITMQ_PLUGINS_DIR": str(self.folder / "plugins"),
             "RABBITMQ_MNESIA_BASE": str(self.folder / "data"),
             "RABBITMQ_LOG_BASE": str(self.folder),
             "RABBITMQ_LOGS": "-",
@@ -110,6 +114,20 @@ class RabbitMQ(Startable):
             "RUNNING_UNDER_SYSTEMD": "true",
             "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": _ERLANG_FLAGS,
         }
+
+
+def _link_plugins(names: Sequence[str], shipped: Path, offered: Path) -> None:
+    """RabbitMQ loads the code of every plugin on offer, enabled or not, which doubles its start."""
+    shutil.rmtree(offered, ignore_errors=True)
+    offered.mkdir()
+    folders = {folder.name.rpartition("-")[0]: folder for folder in shipped.iterdir()}
+    wanted = list(names)
+    while wanted:
+        if folder := folders.pop(name := wanted.pop(), None):
+            (offered / folder.name).symlink_to(folder)
+            manifest = (folder / f"ebin/{name}.app").read_text(encoding="utf-8")
+            for needs in re.findall(r"\{applications,\s*\[(.*?)\]", manifest, re.DOTALL):
+                wanted += re.findall(r"\w+", needs)
 
 
 async def _listening(*ports: int) -> bool:
