@@ -1,15 +1,18 @@
 """Answering every request with the cause, while the database is in doubt."""
 
+from typing import TYPE_CHECKING
+
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from handrail_service.continuity.guard import Continuity
+if TYPE_CHECKING:
+    from handrail_service.continuity.guard import Continuity
 
 # A restart would not help, and the metrics say that PostgreSQL is not usable.
 _ALWAYS_ANSWERED = ("/healthz", "/metrics")
 
 
 class RefuseIfInDoubt:
-    def __init__(self, app: ASGIApp, continuity: Continuity) -> None:
+    def __init__(self, app: ASGIApp, continuity: "Continuity") -> None:
         self._app = app
         self._continuity = continuity
 

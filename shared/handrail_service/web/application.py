@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import cache
+from typing import TYPE_CHECKING
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -15,7 +16,6 @@ from starlette.routing import BaseRoute, Route
 
 from handrail import tracing
 from handrail_service.configuration.settings import RestServiceSettings, ServiceSettings
-from handrail_service.continuity.guard import Continuity
 from handrail_service.continuity.middleware import RefuseIfInDoubt
 from handrail_service.identity.callers import Authenticator
 from handrail_service.process.health import Health
@@ -23,6 +23,9 @@ from handrail_service.web import api_docs
 from handrail_service.web.observe import Observe, error_response
 from handrail_service.web.openapi import build_openapi
 from handrail_service.web.routes import Guard, endpoints_of
+
+if TYPE_CHECKING:  # The gateway has no database, and need not load its libraries.
+    from handrail_service.continuity.guard import Continuity
 
 
 def rest_routes(
@@ -56,7 +59,7 @@ def build_app(
     routes: Sequence[BaseRoute],
     lifespan: Callable[[], AbstractAsyncContextManager[None]],
     origins: Sequence[str] = (),
-    continuity: Continuity | None = None,
+    continuity: "Continuity | None" = None,
 ) -> Starlette:
     """`origins` are the pages that may call it, if not just those in its settings."""
     middleware = [Middleware(Observe, health.registry)]

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import BaseModel
 from starlette.requests import ClientDisconnect, Request
@@ -12,8 +12,10 @@ from starlette.types import Message, Send
 
 from handrail import jsontext
 from handrail_service.process.fairness import FairSemaphore
-from handrail_service.storage.pages import Page
 from handrail_service.web.bodies import disconnection
+
+if TYPE_CHECKING:  # The gateway has no database, and need not load its libraries.
+    from handrail_service.storage.pages import Page
 
 SECONDS_TO_READ = 120.0
 _BYTES_RENDERED_A_SECOND = 200e6
@@ -82,16 +84,16 @@ def as_response(page: BaseModel) -> Response:
 
 
 async def as_array(
-    pages: AsyncIterator[Page[T]],
+    pages: AsyncIterator["Page[T]"],
     show: Callable[[T], BaseModel],
     around: tuple[bytes, bytes] = (b"[", b"]"),
 ) -> Response:
     """One JSON array of all the pages, of which one at a time is in memory."""
 
-    def items_of(page: Page[T]) -> bytes:
+    def items_of(page: "Page[T]") -> bytes:
         return b",".join(_as_json(show(item)) for item in page.items)
 
-    async def parts(first: Page[T]) -> AsyncIterator[bytes]:
+    async def parts(first: "Page[T]") -> AsyncIterator[bytes]:
         yield around[0] + items_of(first)
         async for page in pages:
             yield b"," + items_of(page) if page.items else b""
