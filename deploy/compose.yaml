@@ -181,7 +181,7 @@ configs:
           {"vhost": "/", "user": "handrail", "configure": ".*", "write": ".*", "read": ".*"},
           {"vhost": "/", "user": "gateway",
            "configure": "^handrail[.]events",
-           "write": "^amq[.]default|^handrail[.]events[.]log",
+           "write": "^handrail[.]events[.]log",
            "read": "^handrail[.]events"},
           {"vhost": "/", "user": "review",
            "configure": "^handrail[.]",

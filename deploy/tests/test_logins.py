@@ -12,6 +12,8 @@ from handrail import broker
 from handrail_cli.dev.folder import new_secrets
 from handrail_cli.dev.settings import for_service
 from handrail_service.continuity.witness import open_witness
+from handrail_service.stream.log import MARKERS_EXCHANGE, Broker
+from handrail_service.stream.markers import Marker
 from tests.harness import eventually
 from tests.harness.infra import LocalRabbitMQ
 
@@ -87,7 +89,7 @@ async def test_a_role_can_use_its_own_rows_and_nothing_else(printed, database_ur
         assert cause in (await handrail("migrate", check=False, **given)).stderr
 
 
-async def test_an_existing_broker_gains_users_who_can_read_only_what_is_theirs(printed, tmp_path):
+async def test_an_existing_broker_gains_users_who_can_use_only_what_is_theirs(printed, tmp_path):
     config = json.loads(printed)
     users = tmp_path / "users.json"
     users.write_text(file_in(config, "rabbitmq-users"))
@@ -113,6 +115,9 @@ async def test_an_existing_broker_gains_users_who_can_read_only_what_is_theirs(p
         async with open_witness([url_of("tools")], None, lambda _: None):
             pass
 
+        async with Broker([url_of("gateway")], []).open_log() as stream:
+            await stream.find_end(Marker("0" * 16, 0))
+
         async def who_may(act):
             allowed = []
             for service in OWN_SECRETS:
@@ -132,6 +137,14 @@ async def test_an_existing_broker_gains_users_who_can_read_only_what_is_theirs(p
         def copying_events(channel):
             return channel.queue_bind("handrail.resume.tool-runner", broker.EVENTS_EXCHANGE)
 
+        def writing_by_name(channel):
+            return channel.basic_publish(b"{}", routing_key="handrail.resume.other")
+
+        def diverting_markers(channel):
+            return channel.queue_bind("handrail.resume.shop", MARKERS_EXCHANGE)
+
+        assert await who_may(writing_by_name) == ["review", "tools"]
+        assert await who_may(diverting_markers) == []
         assert await who_may(reading(broker.EVENTS_STREAM)) == ["gateway", "review"]
         assert await who_may(reading("handrail.resume.tool-runner")) == ["tools"]
         # The review service moves an agent's messages to where a key can take them over HTTP.
@@ -140,3 +153,4 @@ async def test_an_existing_broker_gains_users_who_can_read_only_what_is_theirs(p
         async with await aio_pika.connect(server.url) as connection:
             queue = await broker.open_resume_queue(connection, "shop", 1)
             assert (await eventually(lambda: queue.get(fail=False))).body == b"{}"
+        await server.kill()  # A clean stop takes seconds.

@@ -22,6 +22,9 @@ from handrail_service.stream.properties import tolerate_odd_properties
 from handrail_service.stream.segments import Batches, Segments
 
 PREFETCH = 256
+# It leads to the stream alone. Other queues may be bound to the events' exchange, and whoever may
+# write to the default one may write to every queue. Under this name it needs no further permission.
+MARKERS_EXCHANGE = EVENTS_STREAM
 # What the broker stores around a message: its chunk's header and trailer, and its encoding.
 _STORED_AROUND = 200
 _texts_of = attrgetter(
@@ -54,6 +57,7 @@ class Broker:
                 async with asyncio.timeout(broker.CONFIRM_TIMEOUT):
                     await broker.declare_events(connection)
                     channel = await connection.channel(on_return_raises=True)
+                    await _declare_markers_exchange(channel)
                 yield Log(connection, channel, self._stream_urls, self._name)
             finally:
                 await broker.close(connection)
@@ -89,8 +93,8 @@ class Log:
     async def write(self, marker: Marker) -> None:
         headers: dict[str, Any] = {HEADER: msgspec.json.encode(marker).decode()}
         message = aio_pika.Message(b"", content_type=broker.NDJSON, headers=headers)
-        # Past the exchange, so that no other queue bound to it hears of markers.
-        await self._channel.default_exchange.publish(message, EVENTS_STREAM, mandatory=True)
+        exchange = await self._channel.get_exchange(MARKERS_EXCHANGE, ensure=False)
+        await exchange.publish(message, "", mandatory=True)
 
     async def find_end(self, marker: Marker) -> int:
         """Write `marker`, and return its offset."""
@@ -155,6 +159,11 @@ class Log:
             with suppress(*BROKER_ERRORS):
                 async with asyncio.timeout(1):
                     await channel.close()
+
+
+async def _declare_markers_exchange(channel: AbstractChannel) -> None:
+    exchange = await channel.declare_exchange(MARKERS_EXCHANGE, "fanout", durable=True)
+    await (await channel.get_queue(EVENTS_STREAM, ensure=False)).bind(exchange)
 
 
 def _message(delivery: DeliveredMessage) -> Message:
