@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import os
 import time
+from pathlib import Path
 
 import aiohttp
 import click
@@ -13,6 +15,7 @@ from click.testing import CliRunner
 from handrail_cli.dev.settings import DEMO_CONFIG
 from handrail_cli.main import main
 from handrail_cli.terminal.callers import acting_as
+from handrail_cli.terminal.files import writing
 from handrail_cli.terminal.output import print_json, print_table
 from tests.harness import free_port
 
@@ -146,6 +149,18 @@ def test_json_output_is_exact_and_cannot_drive_the_terminal(capsys):
     assert list(json.loads(printed).items()) == list(value.items())
     assert printed.replace("\n", "").isprintable()
     assert "é日本" in printed
+
+
+def test_an_export_goes_through_a_pipe_or_a_link_and_replaces_neither():
+    pipe, link = Path("pipe"), Path("latest.csv")
+    os.mkfifo(pipe)
+    link.symlink_to("march.csv")
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        for path in (pipe, link):
+            with writing(path) as file:
+                file.write(b"rows")
+        assert (pipe.is_fifo(), link.is_symlink()) == (True, True)
+        assert reader.read() == Path("march.csv").read_bytes() == b"rows"
 
 
 def test_a_table_keeps_each_row_on_one_line(capsys):

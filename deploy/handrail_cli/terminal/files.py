@@ -25,17 +25,25 @@ def writing(path: Path | None) -> Iterator[BinaryIO]:
     if path is None or path == Path("-"):
         yield sys.stdout.buffer
         return
-    partial = path.with_name(f"{path.name}.partial")
     try:
-        try:
-            partial.touch(mode=0o600)
-            with partial.open("wb") as file:
-                yield file
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        # Neither a pipe, a device nor a link, such as /dev/stdout, may itself be replaced.
+        is_special = path.exists() and not path.is_file()
+        with path.open("wb") if is_special else _replacing(path.resolve()) as file:
+            yield file
     except OSError as error:
         raise HandrailError(f"Cannot write {path}: {error.strerror}") from None
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
+    partial = path.with_name(f"{path.name}.partial")
+    try:
+        partial.touch(mode=0o600)
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 @contextmanager
