@@ -15,7 +15,7 @@ from handrail.errors import ApiError
 from handrail.review import ReviewClient
 from handrail.subscriber import Subscriber
 from handrail.tools import ToolsClient
-from handrail_cli.doctor.servers import check_service
+from handrail_cli.doctor.services import check_service
 from handrail_review.deliveries.jobs.transports import Messenger, WebhookClient
 from handrail_review.inbox.routes.provider import Provider
 from handrail_review.settings import InboxSettings

@@ -9,7 +9,7 @@ import pytest
 
 from handrail import environment as settings
 from handrail_cli.dev.settings import complete
-from handrail_cli.doctor import servers
+from handrail_cli.doctor import services
 from handrail_cli.tokens import lifetime
 from tests.harness import ROOT, eventually, free_port
 from tests.harness.commands import invoke
@@ -156,13 +156,13 @@ async def test_the_life_of_a_stop(stack, handrail):
 
 
 async def test_doctor_warns_of_a_runner_that_cannot_hear_of_stops(spawn, monkeypatch):
-    monkeypatch.setattr(servers, "_SECONDS_OUT_OF_TOUCH", 1)
+    monkeypatch.setattr(services, "_SECONDS_OUT_OF_TOUCH", 1)
     runner = await spawn(
         "tools", ready=False, HANDRAIL_REVIEW_URL=f"http://127.0.0.1:{free_port()}"
     )
 
     async def warned():
-        findings = await servers.check_service("tools", runner.url, None)
+        findings = await services.check_service("tools", runner.url, None)
         return "has not heard from the review service" in findings[-1].detail
 
     await eventually(warned)

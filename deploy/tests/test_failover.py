@@ -9,7 +9,7 @@ import pytest
 
 from handrail.errors import Unavailable
 from handrail_cli.database import migrate_all
-from handrail_cli.doctor.servers import check_postgres
+from handrail_cli.doctor.postgres import check_postgres
 from handrail_cli.stack.postgres import Postgres
 from handrail_service.storage.database import Database
 from handrail_service.storage.migrations import check_migrated

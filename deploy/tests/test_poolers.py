@@ -7,7 +7,7 @@ import pytest
 
 from deploy.tests.review_loop import Deployment
 from handrail_cli.database import migrate_all
-from handrail_cli.doctor.notifications import check_notifications
+from handrail_cli.doctor.postgres import check_notifications
 from handrail_service.storage.database import Database, connect
 from tests.harness import eventually
 

@@ -6,21 +6,27 @@ import httpx2
 import pytest
 
 from handrail import broker as rabbit
-from handrail_cli.doctor.abilities import check_alarm, check_streams
+from handrail_cli.doctor.rabbitmq import check_rabbitmq
 from handrail_cli.stack.rabbitmq import RabbitMQ
 from tests.harness import eventually
 
 
 async def metrics_of(service):
-    async with httpx2.AsyncClient(timeout=30) as client:
+    async with httpx2.AsyncClient(timeout=30, verify=False) as client:
         return (await client.get(f"{service.url}/metrics")).text
 
 
+async def troubles_of(amqp_url):
+    signed_in, *troubles = await check_rabbitmq(amqp_url, rabbit.EVENTS_STREAM)
+    assert signed_in.status == "ok"
+    return troubles
+
+
 async def test_a_sound_broker_has_no_finding_and_is_left_as_it_was(amqp_url, broker, vhost, spawn):
-    assert await check_alarm(amqp_url) == await check_streams(amqp_url, rabbit.EVENTS_STREAM) == []
+    assert await troubles_of(amqp_url) == []
     assert broker.api("GET", f"/queues/{vhost}") == []
     assert "handrail_broker_blocked 0" in await metrics_of(await spawn("review"))
-    assert await check_streams(amqp_url, rabbit.EVENTS_STREAM) == []
+    assert await troubles_of(amqp_url) == []
 
 
 async def test_doctor_and_metrics_tell_of_a_memory_alarm(environment, spawn, handrail, tmp_path):
@@ -45,7 +51,7 @@ async def test_doctor_and_metrics_tell_of_a_broker_without_streams(
         broker.api("PUT", f"/vhost-limits/{vhost}/max-queues", {"value": 0})
     else:
         broker.api("PUT", f"/queues/{vhost}/{rabbit.EVENTS_STREAM}", {"durable": True})
-    (finding,) = await check_streams(amqp_url, rabbit.EVENTS_STREAM)
+    (finding,) = await troubles_of(amqp_url)
     assert (finding.status, "no stream" in finding.detail) == ("problem", True)
     gateway = await spawn("gateway", ready=False)
     await eventually(lambda: "dependency_unavailable" in gateway.log())

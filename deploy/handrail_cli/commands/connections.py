@@ -22,7 +22,7 @@ def command() -> None:
 async def list_connections(token: str, as_json: bool) -> None:
     """List each connection, with the account that you have connected to it."""
     async with RunnerClient(token=token) as client:
-        found = ConnectionPage.model_validate(await client.ask("GET", _PATH)).items
+        found = (await client.page(ConnectionPage, _PATH)).items
     print_list(found, _row, "The tool runner's file has no connection.", len(found), as_json)
 
 

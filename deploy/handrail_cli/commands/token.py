@@ -1,3 +1,5 @@
+from typing import Any
+
 import click
 
 from handrail import environment
@@ -24,30 +26,8 @@ from handrail_service.configuration.settings import IdentitySettings
 )
 @click.option("--name", help="The user's name, which the inbox shows.")
 @click.option("--email", metavar="ADDRESS", help="Where the user gets mail, once signed in.")
-def command(
-    user: str,
-    groups: tuple[str, ...],
-    admin: bool,
-    auditor: bool,
-    ttl: float,
-    for_reviews: bool,
-    name: str | None,
-    email: str | None,
-) -> None:
+def command(user: str, **options: Any) -> None:
     """Print a token for USER, signed with HANDRAIL_JWT_SECRET."""
     if "HANDRAIL_JWKS_URL" not in environment.read():
         environment.require("HANDRAIL_JWT_SECRET")
-    settings = IdentitySettings.from_environment()
-    click.echo(
-        mint_token(
-            settings,
-            user,
-            groups=groups,
-            admin=admin,
-            auditor=auditor,
-            ttl=ttl,
-            for_reviews=for_reviews,
-            name=name,
-            email=email,
-        )
-    )
+    click.echo(mint_token(IdentitySettings.from_environment(), user, **options))

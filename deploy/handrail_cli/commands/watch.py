@@ -9,8 +9,7 @@ from handrail.models import WSMethod, WSPush
 from handrail.subscriber import Gap, Subscriber
 from handrail_cli.terminal import options
 from handrail_cli.terminal.callers import acting_as
-from handrail_cli.terminal.output import print_json
-from handrail_service.printable import printable
+from handrail_cli.terminal.output import print_json, say
 
 
 @click.command("watch")
@@ -32,25 +31,19 @@ async def command(
     It resumes after a lost connection, and says so if events may have been missed.
     """
     with suppress(asyncio.CancelledError):  # Ctrl-C, which is how it is meant to end.
-        await _watch(runs, graphs, since, token, as_json)
-
-
-async def _watch(
-    runs: tuple[str, ...], graphs: tuple[str, ...], since: str | None, token: str, as_json: bool
-) -> None:
-    async with Subscriber(token, since=since or "now", timeout=10) as subscriber:
-        for run in runs:
-            await subscriber.subscribe_run(run, since=since or "start")
-        for graph in graphs:
-            await subscriber.subscribe_graph(graph, since=since or "now")
-        click.echo("Watching. Ctrl-C stops.", err=True)
-        async for item in subscriber:
-            if not as_json:
-                click.echo(f"{datetime.now().astimezone():%H:%M:%S}  {printable(_line(item))}")
-            elif isinstance(item, Gap):
-                print_json({"method": "gap", "channel": item.channel}, one_line=True)
-            else:
-                print_json(item, one_line=True)
+        async with Subscriber(token, since=since or "now", timeout=10) as subscriber:
+            for run in runs:
+                await subscriber.subscribe_run(run, since=since or "start")
+            for graph in graphs:
+                await subscriber.subscribe_graph(graph, since=since or "now")
+            click.echo("Watching. Ctrl-C stops.", err=True)
+            async for item in subscriber:
+                if not as_json:
+                    say(f"{datetime.now().astimezone():%H:%M:%S}  {_line(item)}")
+                elif isinstance(item, Gap):
+                    print_json({"method": "gap", "channel": item.channel}, one_line=True)
+                else:
+                    print_json(item, one_line=True)
 
 
 def _line(item: WSPush | Gap) -> str:

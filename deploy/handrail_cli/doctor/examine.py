@@ -6,10 +6,17 @@ from urllib.parse import urlsplit
 
 from handrail import environment
 from handrail.broker import EVENTS_STREAM, address_of
-from handrail_cli.doctor import agents, identity, messages, policies, servers, settings
-from handrail_cli.doctor.abilities import check_alarm, check_streams
+from handrail_cli.doctor import (
+    agents,
+    identity,
+    messages,
+    policies,
+    postgres,
+    rabbitmq,
+    services,
+    settings,
+)
 from handrail_cli.doctor.finding import Finding
-from handrail_cli.doctor.notifications import check_notifications
 from handrail_cli.services import PACKAGES_WITH_SCHEMA, SERVICES
 from handrail_service.continuity import witness
 
@@ -68,14 +75,14 @@ def _over_the_network(
     if "review" in names:
         yield messages.check()
     if packages and (url := values.get("HANDRAIL_DATABASE_URL")):
-        yield servers.check_postgres(url, packages)
-        yield check_notifications(url, values.get("HANDRAIL_DATABASE_DIRECT_URL"))
+        yield postgres.check_postgres(url, packages)
+        yield postgres.check_notifications(url, values.get("HANDRAIL_DATABASE_DIRECT_URL"))
     # The tool runner's login need not be able to read events.
     stream = witness.STREAM if list(names) == ["tools"] else EVENTS_STREAM
     for url in listed("HANDRAIL_AMQP_URL"):
-        yield from (servers.check_rabbitmq(url), check_alarm(url), check_streams(url, stream))
+        yield rabbitmq.check_rabbitmq(url, stream)
     if "gateway" in names:
-        yield from map(servers.check_stream_port, listed("HANDRAIL_STREAM_URL"))
+        yield from map(rabbitmq.check_stream_port, listed("HANDRAIL_STREAM_URL"))
     key = next(iter(listed("HANDRAIL_SERVICE_KEY")), None)
     if url := values.get("HANDRAIL_REVIEW_URL"):
         if agents_key := values.get("HANDRAIL_KEY"):
@@ -84,4 +91,4 @@ def _over_the_network(
             yield agents.check_stops(url, any_key)
     for name, kind in SERVICES.items():
         if url := values.get(kind.url_setting):
-            yield servers.check_service(name, url, key)
+            yield services.check_service(name, url, key)

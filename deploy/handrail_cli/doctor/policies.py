@@ -5,7 +5,7 @@ from pathlib import Path
 
 from handrail.errors import ConfigurationError
 from handrail_cli.doctor.finding import Finding
-from handrail_cli.doctor.toolset import Toolset
+from handrail_cli.toolset import Toolset
 from handrail_review.policy_changes.storage import in_force as audit_policies
 from handrail_service.configuration.file import ConfigFile
 from handrail_service.continuity.missing_file import check_needs_no_file

@@ -13,7 +13,6 @@ from handrail.rest import path_segment
 from handrail_cli.client import Client
 from handrail_cli.terminal.output import say
 from handrail_cli.terminal.words import local_time
-from handrail_service.printable import printable
 
 POLL_SECONDS = 0.5
 # A service that restarts meanwhile goes on with the work, so following it does too.
@@ -61,7 +60,8 @@ def describe(erasure: Erasure) -> None:
     for left in erasure.remaining:
         until = f" The last goes at {local_time(left.until)}." if left.until else ""
         lines.append(f"- {left.detail}{until}")
-    click.echo("\n".join(map(printable, lines)))
+    for line in lines:
+        say(line)
 
 
 def row(erasure: Erasure) -> dict[str, object]:

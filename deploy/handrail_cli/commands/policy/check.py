@@ -7,11 +7,11 @@ import click
 from handrail.models.tools import CHAT
 from handrail.tools import BaseTool
 from handrail_cli.commands.policy.explaining import describe_file, explain
-from handrail_cli.doctor.toolset import Toolset
 from handrail_cli.terminal import options
 from handrail_cli.terminal.config import config_file
 from handrail_cli.terminal.json_argument import JSON
 from handrail_cli.terminal.output import warn
+from handrail_cli.toolset import Toolset
 from handrail_review.policies.condition import Subject
 from handrail_review.policies.policies import Policies
 from handrail_review.policies.totals import TotalValues, from_json

@@ -119,10 +119,8 @@ def _report(review: Review, as_json: bool) -> None:
         print_json(review)
     elif review.status is ReviewStatus.WAITING:
         approvals = f"{len(review.votes)} of {review.quorum} approvals"
-        line = f"{review.node_exec_id} still waits: it has {approvals} under {review.policy}"
-        say(line)
+        say(f"{review.node_exec_id} still waits: it has {approvals} under {review.policy}")
     elif review.resolution is not Resolution.REVIEWER:
-        line = f"{review.node_exec_id} was already {status_of(review)}; your vote was not recorded"
-        say(line)
+        say(f"{review.node_exec_id} was already {status_of(review)}; your vote was not recorded")
     else:
         say(f"{headline('decided', review)} {review.node_exec_id}")

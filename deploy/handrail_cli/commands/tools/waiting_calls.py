@@ -2,7 +2,7 @@
 
 from handrail.errors import ConfigurationError
 from handrail.models import Operation
-from handrail_cli.doctor.toolset import Toolset
+from handrail_cli.toolset import Toolset
 from handrail_service.configuration.file import ConfigFile
 from handrail_tools import builtin_tools
 from handrail_tools.operations.versions import CONNECTION_CHANGED, TOOL_CHANGED, Identity

@@ -111,7 +111,7 @@ async def operations(token: str, limit: int, as_json: bool, **filters: Any) -> N
 @options.as_json
 async def check(token: str, config: Path | None, as_json: bool) -> None:
     """List the waiting calls that deploying this folder's tools would end. Exits with 1 if any."""
-    from handrail_cli.doctor.waiting_calls import Deploy
+    from handrail_cli.commands.tools.waiting_calls import Deploy
 
     deploy = Deploy(config_file(config))
     ended: dict[str, tuple[Operation, str, str]] = {}

@@ -1,7 +1,8 @@
-"""Whether a broker that lets us sign in also takes messages, and has streams."""
+"""Checks of RabbitMQ: one that lets us sign in may still take no messages, or have no streams."""
 
 import asyncio
 import secrets
+from urllib.parse import urlsplit
 
 from aio_pika.abc import AbstractConnection, AbstractIncomingMessage
 from aio_pika.exceptions import ChannelNotFoundEntity
@@ -12,7 +13,34 @@ from handrail_cli.doctor.finding import Finding
 from handrail_service.outbox.broker_alarm import AlarmProbe
 
 
-async def check_alarm(url: str) -> list[Finding]:
+async def check_rabbitmq(url: str, stream: str) -> list[Finding]:
+    try:
+        connection = await broker.connect([url])
+    except (Unavailable, ValueError) as error:
+        advice = "Start it, or correct the address, user and virtual host in HANDRAIL_AMQP_URL."
+        return [Finding("rabbitmq", "problem", str(error), advice)]
+    try:
+        troubles = await _check_alarm(url) + await _check_streams(connection, url, stream)
+    finally:
+        await broker.close(connection)
+    return [Finding("rabbitmq", "ok", f"signed in at {broker.address_of(url)}"), *troubles]
+
+
+async def check_stream_port(url: str) -> list[Finding]:
+    where = broker.address_of(url)
+    try:
+        parts = urlsplit(url)
+        port = broker.stream_port(parts)
+        async with asyncio.timeout(broker.CONNECT_TIMEOUT):
+            _, writer = await asyncio.open_connection(parts.hostname, port)
+        writer.close()
+    except (OSError, ValueError) as error:
+        advice = "Run `rabbitmq-plugins enable rabbitmq_stream`, or unset HANDRAIL_STREAM_URL."
+        return [Finding("stream", "problem", f"{where}: {describe(error)}", advice)]
+    return [Finding("stream", "ok", f"{where} is listening")]
+
+
+async def _check_alarm(url: str) -> list[Finding]:
     probe = AlarmProbe([url])
     try:
         if not await probe.is_blocked():
@@ -24,11 +52,7 @@ async def check_alarm(url: str) -> list[Finding]:
     return [Finding("rabbitmq", "problem", detail, advice)]
 
 
-async def check_streams(url: str, name: str) -> list[Finding]:
-    try:
-        connection = await broker.connect([url])
-    except (Unavailable, ValueError):
-        return []  # Another check says so.
+async def _check_streams(connection: AbstractConnection, url: str, name: str) -> list[Finding]:
     try:
         async with asyncio.timeout(broker.CONFIRM_TIMEOUT):
             await _try_a_stream(connection, name)
@@ -39,8 +63,6 @@ async def check_streams(url: str, name: str) -> list[Finding]:
             "is a queue of another type, delete it."
         )
         return [Finding("rabbitmq", "problem", detail, advice)]
-    finally:
-        await broker.close(connection)
     return []
 
 
@@ -57,10 +79,7 @@ async def _try_a_stream(connection: AbstractConnection, name: str) -> None:
     try:
         queue = await channel.get_queue(name)
     except ChannelNotFoundEntity:
-        channel, trial = (
-            await connection.channel(),
-            f"{name}.{secrets.token_hex(4)}",
-        )
+        channel, trial = await connection.channel(), f"{name}.{secrets.token_hex(4)}"
         queue = await channel.declare_queue(trial, durable=True, arguments=broker.STREAM_ARGUMENTS)
     try:
         await channel.set_qos(prefetch_count=1)
