@@ -1,11 +1,25 @@
 """Text as it is written, from the broker to sockets."""
 
+import time
+
 from gateway_support import each_build, node_event, numbered, piece, run_event
 from handrail.events import EventPublisher
 from handrail.subscriber import Subscriber
+from handrail_service.stream import Broker
+from handrail_service.stream.markers import Marker
 from tests.harness import eventually
 
 ENDED = {"status": "COMPLETED", "event_id": "end"}
+KIB, MIB = 1024, 1024**2
+
+
+async def text_so_far(gateway, user="alice"):
+    """What a new subscription gets: each text's agent, offset and length."""
+    client, held = await gateway.subscriber(user=user, text=True), []
+    await client.send("heartbeat")
+    while (data := (await client.frame())["data"]) != "pong":
+        held.append((data.get("agent"), data["offset"], len(data["text"])))
+    return held
 
 
 @each_build
@@ -67,6 +81,52 @@ async def test_text_takes_no_room_in_the_window_and_none_once_it_ends(start, pub
     assert await resumed.numbers(3) == [0, 1, 2]
     await resumed.assert_quiet()
     assert [await gateway.metric(n) for n in ("text_bytes", "invalid_events_total")] == [0, 5]
+
+
+async def test_a_step_keeps_a_mebibyte_for_each_agent_until_ten_silent_minutes(
+    gateway, publish, amqp_url
+):
+    live = await gateway.subscriber(text=True)
+    await publish(piece(0, "x" * MIB, agent="a"), piece(0, "y" * MIB, agent="b"))
+    await publish(piece(MIB, "!", agent="b"))
+    assert [len(text) for _, text in await live.pieces(3)] == [MIB, MIB, 1]
+    held = [("a", 0, MIB), ("b", 1, MIB)]
+    assert await text_so_far(gateway) == held
+    assert await gateway.metric("text_cuts_total") == 1
+
+    # A gateway tells the time by the markers in the stream.
+    async def after(seconds):
+        async with Broker([amqp_url], []).open_log() as stream:
+            await stream.write(Marker("0" * 16, began + seconds))
+        await publish(run_event())
+        await live.frame()
+        return await text_so_far(gateway)
+
+    began = time.time()
+    assert await after(10) == await after(500) == held
+    assert await after(610) == []
+
+
+async def test_whoever_holds_the_most_text_loses_it_at_a_users_limit_and_at_the_gateways(
+    start, publish
+):
+    gateway = await start(max_text_bytes=150 * KIB, max_text_bytes_per_user=100 * KIB)
+    await publish(piece(0, "x" * KIB, agent="quiet"), piece(0, "y" * 97 * KIB, agent="loud"))
+    await gateway.until("text_bytes", 100 * KIB)
+    await publish(piece(97 * KIB, "y", agent="loud"))
+    await gateway.until("text_cuts_total", 1)
+    alices = [("quiet", 0, KIB), ("loud", 97 * KIB + 1, 0)]
+    assert await text_so_far(gateway) == alices
+
+    await publish(piece(0, "x" * 90 * KIB, user="bob"), piece(0, "y" * 55 * KIB, user="carol"))
+    await gateway.until("text_bytes", 150 * KIB)
+    await publish(piece(55 * KIB, "y", user="carol"))
+    await gateway.until("text_cuts_total", 2)
+    assert [await text_so_far(gateway, user) for user in ("alice", "bob", "carol")] == [
+        alices,
+        [(None, 90 * KIB, 0)],
+        [(None, 0, 55 * KIB + 1)],
+    ]
 
 
 async def test_more_text_than_a_socket_may_have_unsent_arrives_whole(start, publish):
