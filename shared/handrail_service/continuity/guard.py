@@ -86,7 +86,9 @@ class Continuity:
             self._read_from = await self._tables.answered_for_until(connection)
             self._has_connected.set()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._has_read_stream.wait(), SECONDS_TO_READ_STREAM)
+                # Not `wait_for`, which in Python 3.11 may swallow a cancellation.
+                async with asyncio.timeout(SECONDS_TO_READ_STREAM):
+                    await self._has_read_stream.wait()
             self._has_read_stream.set()
         await self._examine(connection)
 

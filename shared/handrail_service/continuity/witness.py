@@ -41,7 +41,8 @@ class Witness:
         while not self._returned.is_set():
             read_before = self._messages_read
             try:
-                await asyncio.wait_for(self._returned.wait(), SECONDS_OF_SILENCE)
+                async with asyncio.timeout(SECONDS_OF_SILENCE):
+                    await self._returned.wait()
             except TimeoutError:
                 if self._messages_read == read_before:
                     raise
