@@ -8,6 +8,7 @@ pytest_plugins = [
     "tests.harness.supplies",
     "tests.harness.pg_types",
     "tests.harness.servers",
+    "tests.harness.databases",
     "tests.harness.commands",
     "tests.harness.shell",
     "tests.harness.checkers",

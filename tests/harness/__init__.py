@@ -15,7 +15,7 @@ Servers
     restartable_postgres, restartable_rabbitmq
         `await x.stop()`, `await x.kill()`, `await x.start()`; running again after the test.
         In a test that names one, all the fixtures below are on that server.
-    database_url            A fresh, migrated database. `empty_database_url` is not migrated.
+    database_url            A migrated database with no data. `empty_database_url` is not migrated.
     amqp_url, stream_url    One fresh virtual host, named `vhost`.
     broker                  The server of that vhost: `broker.api("GET", f"/queues/{vhost}")`
                             calls its management API.

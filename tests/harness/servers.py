@@ -1,4 +1,4 @@
-"""PostgreSQL and RabbitMQ for the session, and a fresh database and virtual host for each test."""
+"""PostgreSQL and RabbitMQ for the session, and a fresh virtual host for each test."""
 
 import asyncio
 import contextlib
@@ -9,10 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import asyncpg
 import pytest
 
-from handrail_cli.database import migrate_all
 from handrail_cli.stack import builds
 from tests.harness import infra
 from tests.harness.supplies import needed_by
@@ -103,7 +101,7 @@ def restartable_rabbitmq(_own_rabbitmq):
     complete(_own_rabbitmq.start())
 
 
-def _server_for(request, kind):
+def server_for(request, kind):
     """Return the test's server, and a function that makes sure that it runs."""
     if f"restartable_{kind}" in request.fixturenames:
         server = request.getfixturevalue(f"restartable_{kind}")
@@ -111,72 +109,18 @@ def _server_for(request, kind):
     return request.getfixturevalue(kind), lambda: None
 
 
-def _with_path(url, name):
+def with_path(url, name):
     return urlsplit(url)._replace(path=f"/{name}").geturl()
-
-
-async def _execute(server, statement):
-    connection = await asyncpg.connect(server.url)
-    try:
-        await connection.execute(statement)
-    finally:
-        await connection.close()
-
-
-@contextlib.contextmanager
-def _database(server, template, revive=lambda: None):
-    name = f"test_{secrets.token_hex(6)}"
-    complete(_execute(server, f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY"))
-    try:
-        yield name
-    finally:
-        revive()
-        complete(_execute(server, f"DROP DATABASE {name} WITH (FORCE)"))
-
-
-@contextlib.contextmanager
-def _migrated(server):
-    with _database(server, "template0") as name:
-        complete(migrate_all(_with_path(server.url, name)))
-        yield name
-
-
-@pytest.fixture(scope="session")
-def _own_template(_own_postgres):
-    with _migrated(_own_postgres) as name:
-        yield name
-
-
-@pytest.fixture(scope="session")
-def _shared_template(postgres):
-    with _migrated(postgres) as name:
-        yield name
-
-
-@pytest.fixture
-def database_url(request):
-    server, revive = _server_for(request, "postgres")
-    shared = isinstance(server, infra.RunningPostgres)
-    template = request.getfixturevalue("_shared_template" if shared else "_own_template")
-    with _database(server, template, revive) as name:
-        yield _with_path(server.url, name)
-
-
-@pytest.fixture
-def empty_database_url(request):
-    server, revive = _server_for(request, "postgres")
-    with _database(server, "template0", revive) as name:
-        yield _with_path(server.url, name)
 
 
 @pytest.fixture
 def broker(request):
-    return _server_for(request, "rabbitmq")[0]
+    return server_for(request, "rabbitmq")[0]
 
 
 @pytest.fixture
 def vhost(request):
-    server, revive = _server_for(request, "rabbitmq")
+    server, revive = server_for(request, "rabbitmq")
     name = f"test_{secrets.token_hex(6)}"
     server.api("PUT", f"/vhosts/{name}")
     yield name
@@ -186,9 +130,9 @@ def vhost(request):
 
 @pytest.fixture
 def amqp_url(broker, vhost):
-    return _with_path(broker.url, vhost)
+    return with_path(broker.url, vhost)
 
 
 @pytest.fixture
 def stream_url(broker, vhost):
-    return _with_path(broker.stream_url, vhost)
+    return with_path(broker.stream_url, vhost)
