@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
@@ -5,6 +6,7 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx2
 import pytest
 
+from handrail_cli.stack.child import Child
 from tests.harness import eventually, free_port
 
 KEY = "the first key of at least 32 characters"
@@ -69,13 +71,22 @@ class Post:
         return (await self.shop.http.post(f"{self.url}/mail", headers=headers)).status_code
 
 
-@pytest.fixture
-async def post(shop, store, launch, node_modules, monkeypatch):
-    Path("node_modules").symlink_to(node_modules)
-    script = shutil.copy(Path(__file__).with_name("mail_provider.mjs"), Path.cwd())
-    pages = f"{shop.environment['HANDRAIL_REVIEW_URL']}/connections/mail", f"{APP}/back"
-    provider = await launch("node", script, port := free_port(), *pages)
+@pytest.fixture(scope="session")
+async def provider_url(node_modules, tmp_path_factory):
+    folder, port = tmp_path_factory.mktemp("provider"), free_port()
+    (folder / "node_modules").symlink_to(node_modules)
+    script = shutil.copy(Path(__file__).with_name("mail_provider.mjs"), folder)
+    provider = Child("provider", folder)
+    provider.launch(["node", script, str(port), APP], os.environ)
     await eventually(lambda: "listening" in provider.log() or not provider.running)
     assert provider.running, provider.log()
-    monkeypatch.setenv("MAIL_URL", f"http://127.0.0.1:{port}/mail")
-    return Post(shop, store.database, f"http://127.0.0.1:{port}")
+    yield f"http://127.0.0.1:{port}"
+    await provider.kill()
+
+
+@pytest.fixture
+async def post(shop, store, provider_url, monkeypatch):
+    monkeypatch.setenv("MAIL_URL", f"{provider_url}/mail")
+    post, inbox = Post(shop, store.database, provider_url), shop.environment["HANDRAIL_REVIEW_URL"]
+    await post.control(anew=[f"{inbox}/connections/mail", f"{APP}/back"])
+    return post
