@@ -5,8 +5,6 @@ Every call that reaches a tool is appended to the file `effects`.
 
 import json
 import os
-import sys
-import time
 from pathlib import Path
 
 import anyio
@@ -17,7 +15,7 @@ from mcp.server.stdio import stdio_server
 LONG_NAME = "n" * 100
 NAMES = [
     *("search", "a.b", "a_b", LONG_NAME, LONG_NAME + "x"),
-    *("environment", "pay", "crash", "hang", "block", "fail", "refuse", "break", "picture"),
+    *("environment", "pay", "hang", "fail", "refuse", "break", "picture"),
 ]
 PARAMETERS = {"type": "object", "properties": {"user_id": {"type": "string"}, "n": {}}}
 HARMLESS = types.ToolAnnotations(read_only_hint=True, idempotent_hint=True)
@@ -41,18 +39,13 @@ def build(effects, names=NAMES):
         answer = {"name": params.name, "arguments": params.arguments, "pid": os.getpid()}
         match params.name:
             case "environment":
-                answer |= {"variables": dict(os.environ), "folder": str(Path.cwd())}
                 answer |= {"meta": context.meta}
-            case "crash":
-                os._exit(1)
             case "hang":
                 await context.session.report_progress(1, 2, "Halfway")
                 try:
                     await anyio.sleep(120)
                 finally:
                     Path("hang ended").touch()
-            case "block":
-                time.sleep(2.5)
             case "fail":
                 return types.CallToolResult(
                     content=[types.TextContent(text="No such order")], is_error=True
@@ -99,7 +92,6 @@ def http_app(effects, seen=None, names=NAMES, handshake_only=False):
 
 
 async def main():
-    print('started\n{"level": "forged"}', file=sys.stderr, flush=True)
     server = build("effects")
     async with stdio_server() as streams:
         await server.run(*streams, server.create_initialization_options())
@@ -107,5 +99,3 @@ async def main():
 
 if __name__ == "__main__":
     anyio.run(main)
-    # Like many servers, it outlives its standard input.
-    time.sleep(20)

@@ -15,6 +15,8 @@ from runner_support import HERE, bearer, offering
 SHOP = offering("mcp_shop_tools.py")
 REVISIONS = ["legacy", "2026-07-28"]
 SAMPLE_SERVER = [sys.executable, str(HERE / "mcp_sample_server.py")]
+# It starts in a fiftieth of the time that one made with the SDK takes.
+ROUGH_SERVER = [sys.executable, str(HERE / "mcp_rough_server.py")]
 # Generous, since a child can be slow to start on a busy machine.
 PATIENT = {"mcp_server_wait": 60, "mcp_connect_timeout": 60}
 

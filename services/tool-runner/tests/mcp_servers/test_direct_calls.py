@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from types import SimpleNamespace
 
-from handrail_tools.mcp_servers import session, stdio
+from handrail_tools.mcp_servers import session
 from mcp_support import PATIENT, SAMPLE_SERVER
 from tests.harness import eventually
 
@@ -14,7 +14,6 @@ COMMAND = json.dumps(SAMPLE_SERVER)
 
 async def test_a_call_of_a_program_is_as_the_sdk_would_make_it(shop, token, monkeypatch):
     config = f'[mcp.kid]\ncommand = {COMMAND}\nunreviewed = ["*"]\nread_only = ["search"]'
-    monkeypatch.setattr(stdio, "SECONDS_TO_EXIT", 0.1)
     await shop.start(config, **PATIENT)
 
     async def outputs():

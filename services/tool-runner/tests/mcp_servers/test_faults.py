@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,11 +16,10 @@ from handrail.tools import ToolsClient
 from handrail_tools.mcp_servers import link, stdio
 from handrail_tools.mcp_servers.mending import with_whole_characters
 from mcp_scripted_server import scripted_server
-from mcp_support import PATIENT, call, lines_in, names_at, over_http
-from runner_support import HERE
+from mcp_support import PATIENT, ROUGH_SERVER, call, lines_in, names_at, over_http
 from tests.harness import eventually
 
-COMMAND = json.dumps([sys.executable, str(HERE / "mcp_rough_server.py")])
+COMMAND = json.dumps(ROUGH_SERVER)
 ROUGH = f'[mcp.s]\ncommand = {COMMAND}\nunreviewed = ["*"]\n'
 PAY = {"name": "pay", "inputSchema": {"type": "object"}}
 ANSWER = b'{"jsonrpc":"2.0","id":1,"error":{"code":-32601,"message":"Method not found"}}'

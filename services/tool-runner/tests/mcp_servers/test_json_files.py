@@ -10,9 +10,10 @@ from mcp.server import MCPServer
 from handrail.errors import ConfigurationError
 from handrail.tools import ToolsClient
 from handrail_service.configuration.file import ConfigFile
+from handrail_tools.mcp_servers import stdio
 from handrail_tools.mcp_servers.config import read_servers
 from handrail_tools.toolbox.outside import offered_among
-from mcp_support import PATIENT, SAMPLE_SERVER, call
+from mcp_support import PATIENT, ROUGH_SERVER, call
 from tests.harness.manual import examples_in
 
 NAMING = 'mcp_json = "notes.json"\n'
@@ -199,12 +200,13 @@ def test_a_wrong_file_names_its_key(text, tables, words):
 
 
 async def test_servers_of_two_files_run_and_are_reviewed_unless_a_table_excuses_them(
-    shop, serve, token, tmp_path
+    shop, serve, token, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr(stdio, "SECONDS_TO_EXIT", 0.1)
     old = MCPServer("old")
     old.add_tool(lambda: "Hello", name="greet")
     (tmp_path / "work").mkdir()
-    program, *arguments = SAMPLE_SERVER
+    program, *arguments = *ROUGH_SERVER, "environment"
     kid = {"command": program, "args": arguments, "cwd": "work", "autoApprove": ["pay"]}
     kid["env"] = {"DATA": "${workspaceFolder}/data"}
     Path("kid.json").write_text(block(**{"The Kid": kid}))

@@ -20,7 +20,7 @@ from handrail_tools.toolbox.outside import public_name
 from mcp_sample_server import LONG_NAME, NAMES, http_app
 from mcp_support import (
     PATIENT,
-    SAMPLE_SERVER,
+    ROUGH_SERVER,
     SHOP,
     call,
     lines_in,
@@ -32,7 +32,7 @@ from mcp_support import (
 from tests.harness import eventually, free_port
 from tests.harness.manual import examples_in
 
-COMMAND = json.dumps(SAMPLE_SERVER)
+COMMAND = json.dumps([*ROUGH_SERVER, "environment", "block", "crash", "search"])
 
 
 async def test_names_are_legal_distinct_and_stable_while_one_server_is_down(shop, serve, token):
@@ -86,7 +86,7 @@ async def test_a_server_that_hangs_at_start_delays_no_other_call(shop, serve, pr
 async def test_a_call_that_could_not_be_sent_waits_or_is_known_not_to_have_run(shop, serve, token):
     address = await serve(http_app("effects"))
     config = over_http("shop", address) + 'read_only = ["search"]'
-    url = await shop.start(config, mcp_server_wait="500ms")
+    url = await shop.start(config, mcp_server_wait="500ms", tool_turn_timeout="100ms")
     async with ToolsClient(url, token(for_tools=True)) as tools:
 
         async def is_listed():
