@@ -117,14 +117,14 @@ def outlast():
 
 @tool
 def hoard():
-    held = b"x" * 300 * 1024**2
+    held = b"x" * 130 * 1024**2
     time.sleep(30)
     return len(held)
 
 
 @tool
 def hoard_in_children():
-    hoarding = "import time; held = b'x' * 110 * 1024**2; time.sleep(30)"
+    hoarding = "import time; held = b'x' * 62 * 1024**2; time.sleep(30)"
     for child in [subprocess.Popen([sys.executable, "-c", hoarding]) for _ in range(2)]:
         child.wait()
 

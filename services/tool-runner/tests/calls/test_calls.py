@@ -202,12 +202,11 @@ async def test_calls_past_the_cap_wait_in_a_bounded_line(shop):
 
 
 async def test_output_past_the_limit_is_cut_and_marked(shop):
-    await shop.start()
-    limit = 1024**2
+    await shop.start(max_tool_output_bytes=(limit := 100_000))
     for name, key in (("echo", "value"), ("send", "text")):
         room = limit - len((await shop.post_call(name, {key: ""})).json()["output"])
         assert (await shop.call(name, {key: "x" * room}))["data"] == "x" * room
-        for text in ("x" * (room + 1), '"\U0001f600\x00' * 150_000):
+        for text in ("x" * (room + 1), '"\U0001f600\x00' * 15_000):
             result = (await shop.post_call(name, {key: text})).json()
             output = output_of(result)
             assert limit * 0.9 < len(result["output"].encode()) <= limit

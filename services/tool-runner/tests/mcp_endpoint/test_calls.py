@@ -1,5 +1,4 @@
 import asyncio
-import sys
 from pathlib import Path
 
 import pytest
@@ -173,9 +172,9 @@ async def test_sigterm_gives_waiting_clients_their_operation_ids(shop, spawn, to
     assert given == {review.node_exec_id for review in reviews}
 
 
-async def test_the_documented_client_collects_a_reviewed_call(shop, environment, run, token):
-    await shop.start_both(SHOP, at=environment["HANDRAIL_TOOLS_URL"], mcp_wait="1ms")
+async def test_the_documented_client_collects_a_reviewed_call(shop, monkeypatch, capsys):
+    await shop.start_both(SHOP, at=shop.environment["HANDRAIL_TOOLS_URL"], mcp_wait="1ms")
+    monkeypatch.setenv("TOKEN", shop.token(for_tools=True))
     [example] = examples_in("mcp.md", "python")
-    running = run(sys.executable, "-c", example, TOKEN=token(for_tools=True))
-    result, _ = await asyncio.gather(running, shop.decide_next())
-    assert "'refunded': 40" in result.stdout
+    await asyncio.gather(asyncio.to_thread(exec, example, {}), shop.decide_next())
+    assert "'refunded': 40" in capsys.readouterr().out

@@ -37,16 +37,18 @@ async def test_a_call_with_no_session_shares_marks_with_all_of_its_users_runs(sh
         newest, *_ = await shop.operations(shop.token(user, for_tools=True))
         review = await seen(shop, newest["operation_id"])
         assert review["policy"] == ("after-reading" if review["marks"] else "otherwise")
-        return [(mark["name"], mark["node_id"]) for mark in review["marks"]]
+        return [(mark["name"], mark["node_id"], mark["graph_exec_id"]) for mark in review["marks"]]
 
-    marked = [("read_outside", "add")]
+    marked = [("read_outside", "add", "one")]
     await call("alice", "add", {"a": 1}, "one")
     assert await marks_on_refund("alice", "one") == marked
     assert await marks_on_refund("alice", "two") == []
     assert await marks_on_refund("alice") == marked
     assert await marks_on_refund("bob") == []
     await call("bob", "add", {"a": 1}, None)
-    assert await marks_on_refund("bob") == await marks_on_refund("bob", "three") == marked
+    of_no_run = [("read_outside", "add", None)]
+    assert await marks_on_refund("bob") == await marks_on_refund("bob", "three") == of_no_run
+    assert await marks_on_refund("alice", "two") == []
 
 
 async def test_a_call_that_is_sent_back_tells_the_model_to_try_again(shop):

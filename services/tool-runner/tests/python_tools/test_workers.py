@@ -44,12 +44,11 @@ def has_gone(pid):
         return True
 
 
-@pytest.mark.usefixtures("cold_workers")
 async def test_a_crash_an_exit_or_a_hoard_leaves_another_files_calls_running(
     shop, capfd, monkeypatch
 ):
     monkeypatch.setattr(memory, "LOOKS_BETWEEN_SEARCHES", 2)
-    await shop.start(BOTH, max_worker_memory="200MiB")
+    await shop.start(BOTH, max_worker_memory="120MiB")
     bystanders = [asyncio.create_task(shop.call("slow_send")) for _ in range(5)]
     await shop.until_effects("slow_send", 5)
     first = await pid_of(shop)
@@ -58,7 +57,7 @@ async def test_a_crash_an_exit_or_a_hoard_leaves_another_files_calls_running(
     assert "unexpected error" in (await shop.call("fail_without_stderr"))["message"]
     await eventually(lambda: "with nowhere to print" in capfd.readouterr().err)
     assert await pid_of(shop) == first
-    hoards = [(name, "over 200 MiB") for name in ("hoard", "hoard_in_children")]
+    hoards = [(name, "over 120 MiB") for name in ("hoard", "hoard_in_children")]
     for name, words in [("segfault", "SIGSEGV"), *hoards]:
         output = await shop.call(name)
         assert output["type"] == "outcome_unknown" and words in output["message"]
@@ -177,6 +176,7 @@ async def test_a_call_for_which_no_thread_can_be_started_waits_but_not_for_ever(
     await shop.call("refuse_threads", {"count": 3})
     assert (await shop.ending(await shop.begin("write_in_thread")))["status"] == "succeeded"
 
+    monkeypatch.setattr(run, "SECONDS_BEFORE_ANOTHER_TRY", 0.5)
     await shop.call("refuse_threads", {"count": 10**6})
     ending = await shop.ending(await shop.begin("write_in_thread"))
     assert (ending["status"], ending["error"]) == ("failed", "unavailable")

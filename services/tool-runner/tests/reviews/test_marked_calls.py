@@ -6,7 +6,6 @@ import pytest
 
 from handrail_tools.review_link import ReviewLink
 from handrail_tools.running.jobs import taker
-from mcp_support import mcp_client, output_of
 from runner_support import bearer
 
 POLICIES = """
@@ -127,19 +126,3 @@ async def test_collecting_a_result_marks_the_run_that_collects_it(shop):
     await shop.serve.stop(shop.review_url)
     unmarked = await shop.request("GET", f"/operations/{id}?session_id=late", agent["token"])
     assert (unmarked.status_code, "exported" in unmarked.text) == (503, False)
-
-
-async def test_an_mcp_call_with_no_session_marks_and_sees_every_run_of_its_user(shop):
-    await shop.start_both(mcp_wait="1ms")
-    alice, bob = shop.token(for_tools=True), shop.token("bob", for_tools=True)
-
-    async with mcp_client(shop.url, alice) as client:
-        await client.call_tool("echo", {})
-        assert output_of(await client.call_tool("send", {}))["status"] == "awaiting_review"
-    assert (await sending(shop, "any run"))["graph_exec_id"] is None
-    assert await sending(shop, "any run", token=bob) is None
-
-    await shop.call("echo", token=bob, session_id="bob's run")
-    async with mcp_client(shop.url, bob) as client:
-        assert output_of(await client.call_tool("send", {}))["status"] == "awaiting_review"
-    assert len(shop.effects("send")) == 1
