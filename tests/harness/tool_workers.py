@@ -55,7 +55,7 @@ class _ForkedKeeper:
     def _has_ended(self, seconds):
         news = select.poll()
         news.register(self._news, select.POLLIN)
-        return news.poll(seconds and seconds * 1000)
+        return self._status is not None or news.poll(seconds and seconds * 1000)
 
     def _hear(self):
         return int.from_bytes(self._news.recv(4, socket.MSG_WAITALL), signed=True)

@@ -14,7 +14,7 @@ NEIGHBOURS = offering("neighbour_tools.py")
 async def test_a_call_of_nothing_but_mistakes_gets_a_short_answer(shop):
     await shop.start("")
     for item in (0, {}):
-        answer = await shop.post_call("echo", token="", groups=[item] * 20_000)
+        answer = await shop.post_call("echo", token="", groups=[item] * 30_000)
         assert answer.status_code == 422
         assert len(answer.content) < 2000
 

@@ -118,7 +118,8 @@ def test_only_a_known_result_replaces_unknown_and_only_if_that_came_of_a_lapsed_
         assert (late.status, late.version) == (status, lapsed.version + 1)
     assert running.give_up("it timed out").in_place_of(lapsed) is None
     anothers = replace(lapsed, attempts=2)
-    for stored in (anothers, lapsed.cancel(), replace(lapsed, erased_by="a batch"), ended):
+    settled = lapsed.settle(OperationStatus.FAILED, None, "root")
+    for stored in (anothers, settled, lapsed.cancel(), replace(lapsed, erased_by="a batch"), ended):
         assert ended.in_place_of(stored) is None
 
 
