@@ -17,10 +17,10 @@ from handrail.errors import ConfigurationError, encodable
 from handrail_service.process.logs import configure_standard_logging
 from handrail_service.process.traces import export_traces
 from handrail_tools.python_tools.inside.definitions import definitions_of, files_in
+from handrail_tools.python_tools.inside.importing import load_entry
 from handrail_tools.python_tools.inside.link import Link
 from handrail_tools.python_tools.inside.orders import Orders
 from handrail_tools.python_tools.inside.threads import Pool
-from handrail_tools.python_tools.loading import load_entry
 from handrail_tools.python_tools.messages import Load, Loaded, NotLoaded, Order, Reader
 
 
