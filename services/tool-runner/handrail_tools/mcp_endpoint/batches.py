@@ -15,10 +15,10 @@ from handrail import jsontext
 REVISION = "2025-03-26"
 MAX_MESSAGES = 50
 
-Answer = Callable[[Request, bytes, Send], Awaitable[None]]
+Answerer = Callable[[Request, bytes, Send], Awaitable[None]]
 
 
-async def answer_batch(request: Request, messages: list[Any], answer: Answer) -> Response:
+async def answer_batch(request: Request, messages: list[Any], answer: Answerer) -> Response:
     """Each message is answered as if it had come alone, and all at once."""
     if request.headers.get("mcp-protocol-version", REVISION) != REVISION:
         return JSONResponse(_error(None, f"Only revision {REVISION} has batches"), 400)
@@ -35,7 +35,7 @@ async def answer_batch(request: Request, messages: list[Any], answer: Answer) ->
     return Response(jsontext.dumps([*filter(None, replies)]), media_type="application/json")
 
 
-async def _reply_to(request: Request, message: Any, answer: Answer) -> dict[str, Any] | None:
+async def _reply_to(request: Request, message: Any, answer: Answerer) -> dict[str, Any] | None:
     if not isinstance(message, dict):
         return _error(None, "A message must be an object")
     if message.get("method") == "initialize":

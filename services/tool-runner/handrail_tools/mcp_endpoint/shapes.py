@@ -7,7 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from handrail import jsontext
 from handrail_tools.calls.answers import Answer
-from handrail_tools.providers.references import as_object
+from handrail_tools.providers.references import typed_as_object
 from handrail_tools.toolbox.registry import Offer
 
 _BLOCKS: TypeAdapter[list[types.ContentBlock]] = TypeAdapter(list[types.ContentBlock])
@@ -35,7 +35,7 @@ def mcp_tool(offer: Offer) -> types.Tool:
 
 def _input_schema(parameters: dict[str, Any]) -> dict[str, Any]:
     """Before 2026 a property's schema had to be an object, or a client refuses the whole list."""
-    schema = as_object(parameters)
+    schema = typed_as_object(parameters)
     properties: dict[str, Any] = {
         name: {} if inner is True else {"not": {}} if inner is False else inner
         for name, inner in schema.get("properties", {}).items()

@@ -15,7 +15,7 @@ from handrail.tools.providers import definition_of
 from handrail_tools.providers.dialects import ANTHROPIC, OPENAI, Dialect
 from handrail_tools.providers.lenient import lenient
 from handrail_tools.providers.names import with_plain_names
-from handrail_tools.providers.references import as_object
+from handrail_tools.providers.references import typed_as_object
 from handrail_tools.providers.strict import NotStrict, StrictSchema
 
 Format = Literal["openai", "openai-responses", "anthropic"]
@@ -44,7 +44,7 @@ def definitions(
 ) -> list[dict[str, Any]]:
     """With `strict` true every tool must be strict; with "auto", as many as the provider takes."""
     dialect = ANTHROPIC if format == "anthropic" else OPENAI
-    schemas = [(tool, as_object(modern(jsontext.plain(tool.parameters)))) for tool in tools]
+    schemas = [(tool, typed_as_object(modern(jsontext.plain(tool.parameters)))) for tool in tools]
     if format == "anthropic":
         schemas = [(tool, with_plain_names(schema)) for tool, schema in schemas]
     # Without `strict`, this format is also how clients find out which tools there are.

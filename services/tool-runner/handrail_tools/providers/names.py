@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from handrail.schemas.references import Schema
-from handrail_tools.providers.references import as_object
+from handrail_tools.providers.references import typed_as_object
 from handrail_tools.toolbox.outside import MAX_NAME_LENGTH, short_hash
 
 
@@ -21,7 +21,7 @@ def with_plain_names(schema: Schema) -> Schema:
 
 def with_own_names(arguments: dict[str, Any], schema: Schema) -> dict[str, Any]:
     """Policies, reviewers and the tool know only the names in its schema."""
-    properties = as_object(schema).get("properties", {})
+    properties = typed_as_object(schema).get("properties", {})
     if arguments.keys() <= properties.keys():
         return arguments
     own = {new: name for name, new in _plain_names(properties).items() if name not in arguments}

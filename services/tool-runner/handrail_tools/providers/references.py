@@ -5,7 +5,7 @@ from typing import Any
 from handrail.schemas.references import Schema, resolve
 
 
-def as_object(root: Schema) -> Schema:
+def typed_as_object(root: Schema) -> Schema:
     """`root`, saying at its top that it is an object. A recursive model's is only a `$ref`."""
     target = resolve(root["$ref"], root) if "$ref" in root else None
     if isinstance(target, dict):
