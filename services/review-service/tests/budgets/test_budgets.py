@@ -4,10 +4,13 @@ import asyncio
 import csv
 import io
 import json
-from datetime import UTC, datetime, time, timedelta, tzinfo
+from datetime import datetime, timedelta
 from decimal import Decimal
 
+import pytest
+
 from handrail_review.policies import totals
+from handrail_review.policies.spans import Calendar
 from review_desk import audit_trail, total
 from tests.harness import eventually
 from tests.harness.commands import invoke
@@ -42,6 +45,12 @@ nodes = ["refund"]
 action = "allow"
 """
 A_TOOLS = {"resume_queue": "tool-runner"}
+ENDS = {
+    "a day of 25 hours": ("day", "Europe/Berlin", "2024-10-27T23:00Z"),
+    "a week, after a day of 23 hours": ("week", "Europe/Berlin", "2024-03-31T22:00Z"),
+    "a month, at a midnight that clocks skip": ("month", "America/Asuncion", "2023-10-01T04:00Z"),
+    "a month, at a midnight that comes twice": ("month", "America/Havana", "2020-11-01T04:00Z"),
+}
 
 
 async def page(desk, who="root", **query):
@@ -119,29 +128,41 @@ async def test_the_page_shows_what_a_policy_would_see(open_desk, sql):
     assert [each["per"] for each in (await page(desk))["items"]] == [None, None, None, []]
 
 
-class MovableMidnight(tzinfo):
-    offset = timedelta()
+class Clock:
+    """Lets calendars see another time than the database does."""
 
-    def put_at(self, moment):
-        self.offset = datetime.combine(moment.date(), time(), UTC) - moment
+    ahead = timedelta()
 
-    def utcoffset(self, _):
-        return self.offset
-
-    def dst(self, _):
-        return timedelta()
+    def show(self, midnight, at):
+        self.ahead = datetime.fromisoformat(midnight) - at
 
 
-async def test_requests_that_race_over_midnight_pass_neither_days_limit(
-    open_desk, sql, monkeypatch
-):
-    zone = MovableMidnight()
-    monkeypatch.setattr(totals, "ZoneInfo", lambda _: zone)
-    denying = FILE.replace('reviewers = ["group:finance"]', 'action = "deny"')
+@pytest.fixture
+def clock(monkeypatch):
+    clock = Clock()
+
+    class ByTheClock(Calendar):
+        def start(self, now):
+            return super().start(now + clock.ahead) - clock.ahead
+
+        def end(self, approved_at):
+            return super().end(approved_at + clock.ahead) - clock.ahead
+
+    monkeypatch.setattr(totals, "Calendar", ByTheClock)
+    return clock
+
+
+def with_period(period, zone):
+    return FILE.replace('"day"', f'"{period}"').replace("Europe/Berlin", zone)
+
+
+async def test_requests_that_race_over_midnight_pass_neither_periods_limit(open_desk, sql, clock):
+    period, zone, its_end = ENDS["a month, at a midnight that clocks skip"]
+    denying = with_period(period, zone).replace('reviewers = ["group:finance"]', 'action = "deny"')
     desks = [await open_desk(denying) for _ in range(2)]
-    zone.put_at(await sql.fetchval("SELECT now() + '1 hour'"))
+    clock.show(its_end, at=await sql.fetchval("SELECT now() + '1 hour'"))
     await desks[0].refund("morning", 1700)
-    zone.put_at(midnight := await sql.fetchval("SELECT now() + '0.4 seconds'"))
+    clock.show(its_end, at=(midnight := await sql.fetchval("SELECT now() + '0.4 seconds'")))
 
     async def keep_asking(caller):
         for number in range(10_000):
@@ -167,23 +188,27 @@ async def blocked(sql, count):
     )
 
 
-async def test_an_approval_that_midnight_overtakes_is_the_new_days(
-    open_desk, open_sql, monkeypatch
-):
-    zone = MovableMidnight()
-    monkeypatch.setattr(totals, "ZoneInfo", lambda _: zone)
-    desk, sql, holder = await open_desk(FILE), await open_sql(), await open_sql()
-    zone.put_at(await sql.fetchval("SELECT now() + '1 hour'"))
-    await desk.refund("evening", 1)
-    zone.put_at(midnight := await sql.fetchval("SELECT now() + '0.5 seconds'"))
-    async with holder.transaction():
-        await holder.execute("SELECT FROM accounts FOR UPDATE")
-        asking = asyncio.create_task(desk.refund("overtaken", 700, **A_TOOLS))
-        await holder.execute("SELECT pg_sleep(extract(epoch FROM $1 - now()))", midnight)
-    assert datetime.fromisoformat((await asking)["reviewed_at"]) >= midnight
-    assert (await spent(desk))[0] == "700"
-    await report(desk, "overtaken", "cancelled", never_dispatched=True)
-    assert (await spent(desk))[0] == "0"
+async def test_an_approval_that_midnight_overtakes_is_the_new_periods(open_desk, open_sql, clock):
+    desk, sql, holder = await open_desk(), await open_sql(), await open_sql()
+    for case, (period, zone, its_end) in ENDS.items():
+
+        async def spent_by_its_agent(case=case):
+            return (await desk.get("root", f"/budgets/{case}"))["items"][0]["spent"]
+
+        await desk.reload(with_period(period, zone))
+        clock.show(its_end, at=await sql.fetchval("SELECT now() + '1 hour'"))
+        await desk.refund(f"before {case}", 1, agent=f"{period} {zone}")
+        clock.show(its_end, at=(midnight := await sql.fetchval("SELECT now() + '0.4 seconds'")))
+        async with holder.transaction():
+            await holder.execute("SELECT FROM accounts FOR UPDATE")
+            asking = asyncio.create_task(
+                desk.refund(case, 700, agent=f"{period} {zone}", **A_TOOLS)
+            )
+            await holder.execute("SELECT pg_sleep(extract(epoch FROM $1 - now()))", midnight)
+        assert datetime.fromisoformat((await asking)["reviewed_at"]) >= midnight, case
+        assert await spent_by_its_agent() == "700", case
+        await report(desk, case, "cancelled", never_dispatched=True)
+        assert await spent_by_its_agent() == "0", case
 
 
 async def test_an_amount_counts_where_it_was_approved_and_now_while_it_waits(open_desk, sql):
