@@ -79,6 +79,8 @@ class Slack:
         self.calls = Counter()
         self.trouble = defaultdict(deque)
         """By method, what its next calls meet: 429, 500, an error's name, "hang" or "no answer"."""
+        self.hanging = []
+        """An event for each call that hangs now. Setting it makes the call fail."""
         self.sockets = []
         self._tickets, self._triggers, self._awaited = set(), {}, {}
         self._times = defaultdict(list)
@@ -173,7 +175,7 @@ class Slack:
         self.calls[method] += 1
         trouble = self.trouble[method].popleft() if self.trouble[method] else None
         if trouble == "hang":
-            await request.receive()
+            await self._hang(request)
         if trouble in ("hang", 500):
             return Response("Internal error", 500)
         if trouble == 429 or self._is_too_fast(method):
@@ -192,6 +194,13 @@ class Slack:
         except Refusal as refusal:
             return JSONResponse({"ok": False, "error": str(refusal)})
         return Response(status_code=504) if trouble else JSONResponse({"ok": True, **answer})
+
+    async def _hang(self, request):
+        self.hanging.append(over := asyncio.Event())
+        caller_leaves = asyncio.create_task(request.receive())
+        caller_leaves.add_done_callback(lambda _: over.set())
+        await over.wait()
+        caller_leaves.cancel()
 
     def _is_too_fast(self, method):
         now = time.monotonic()

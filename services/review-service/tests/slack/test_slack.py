@@ -1,6 +1,5 @@
 """Linking, deciding and being kept up to date in Slack, against the stand-in."""
 
-import asyncio
 import json
 from contextlib import closing
 
@@ -204,8 +203,9 @@ async def test_a_message_follows_late_facts_and_its_readers_access(office, monke
     assert [len(slack.seen_by(who)) for who in deputies] == [1, 1, 1]
 
 
-async def test_faults_in_slack_delay_no_decision_and_lose_no_message(office):
-    desk, slack = await office.open(POLICIES, delivery_timeout="2s"), office.slack
+async def test_faults_in_slack_delay_no_decision_and_lose_no_message(office, monkeypatch):
+    monkeypatch.setattr("handrail_review.slack.commands.api.TIMEOUT", 3600)
+    desk, slack = await office.open(POLICIES, delivery_timeout="1h"), office.slack
     await office.link("fay", "finance")
     slack.trouble["chat.postMessage"] += ["ratelimited", 500, "internal_error", "no answer"]
     await desk.refund("r", 900)
@@ -219,9 +219,9 @@ async def test_faults_in_slack_delay_no_decision_and_lose_no_message(office):
     slack.trouble["chat.update"] += ["hang", "update_failed", 429]
     await slack.press("fay", buttons_of(message)["Approve"])
     assert await votes_on(office, "r") == [("user:fay", "slack")]
-    await eventually(lambda: slack.calls["chat.update"] >= 2)
-    async with asyncio.timeout(1.5):
-        await desk.vote("finn", "r", approved=False)
+    await eventually(lambda: slack.hanging)
+    await desk.vote("finn", "r", approved=False)
+    slack.hanging.pop().set()
     await office.told("fay", "Rejected")
 
     slack.trouble["apps.connections.open"] += [429, "internal_error"]
