@@ -1,16 +1,24 @@
 """A company, with short ways to erase and to see what is left."""
 
+import json
 import os
 
 from handrail.subscriber import Subscriber
 from handrail_gateway.app import create_app
 from handrail_gateway.settings import GatewaySettings
+from history_desk import NDJSON, step_event
+from runner_support import bearer
 from tests.harness import eventually
 from tests.keys_and_stops.company import SERVICE, Company, fresh
 
 
 def kinds_left(erasure):
     return [left["kind"] for left in erasure["remaining"]]
+
+
+def step(id, run="run", user_id="alice", **fields):
+    usual = {"user_id": user_id, "graph_id": "shop", "node_id": "mail"}
+    return step_event(id, "COMPLETED", run) | usual | fields
 
 
 class Office(Company):
@@ -66,10 +74,13 @@ class Office(Company):
         await self.ending(id)
         return id
 
-    async def step(self, id, run="run", user_id="alice", **fields):
-        ids = {"user_id": user_id, "graph_id": "shop", "graph_exec_id": run, "node_exec_id": id}
-        event = {"event_type": "node_execution_update", "node_id": "mail", "status": "COMPLETED"}
-        await self.send(SERVICE, "POST", "/api/events", event | ids | fields, 202)
+    async def publish(self, *events):
+        url, lines = f"{self.urls['review']}/api/events", "\n".join(map(json.dumps, events))
+        response = await self.http.post(url, content=lines, headers=bearer(SERVICE) | NDJSON)
+        assert response.status_code == 202, response.text
+
+    async def step(self, *ids, **fields):
+        await self.publish(step(*ids, **fields))
 
     async def start_gateway(self):
         url = await self.serve(create_app(GatewaySettings.from_environment(os.environ)))

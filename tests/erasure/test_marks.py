@@ -11,7 +11,7 @@ intended = ["fetch"]
 
 
 async def test_a_mark_outlasts_the_erasure_of_its_run(office):
-    await office.start_both(POLICIES)
+    await office.start("review", POLICIES)
     read = {"user_id": "alice", "agent": "shop", "graph_exec_id": "run", "node_id": "fetch"}
     await office.send(SERVICE, "POST", "/api/review/marks", read | {"call_id": "c", "marks": []})
     await office.ask(SERVICE, "before")

@@ -8,8 +8,9 @@ import pytest
 from handrail_review.audit.keys import SigningKey, new_key
 from handrail_review.erasure.erasure import RUNS_AT_ONCE
 from handrail_review.erasure.mention import KEPT_FOR, MAX_RUNNING
+from history_desk import run_event
 from slack_stand_in import Slack
-from tests.erasure.office import kinds_left
+from tests.erasure.office import kinds_left, step
 from tests.erasure.searching import MARKER, found_in, found_in_tables, mark
 from tests.harness import eventually
 from tests.keys_and_stops.company import SERVICE
@@ -37,9 +38,7 @@ def places_in(mention):
 
 
 async def finish_run(office, id, **fields):
-    run = {"event_type": "graph_execution_update", "id": id, "status": "COMPLETED"}
-    ids = {"user_id": "alice", "graph_id": "shop"}
-    await office.send(SERVICE, "POST", "/api/events", run | ids | fields, 202)
+    await office.publish(run_event("COMPLETED", id, graph_id="shop", **fields))
 
 
 async def mention_her(office):
@@ -232,8 +231,7 @@ async def test_an_outcome_that_opens_during_the_erasure_is_spared(office, monkey
 async def test_a_search_waits_for_the_runner_has_limits_and_is_forgotten(office, sql):
     await office.start_both(POLICY)
     runs = [f"run-{number}" for number in range(RUNS_AT_ONCE + 1)]
-    for run in runs:
-        await office.step("step", run, input_data={"a": HER})
+    await office.publish(*(step("step", run, input_data={"a": HER}) for run in runs))
     await office.call(SERVICE, "send", {"text": HER}, session_id=runs[-1])
     await eventually(lambda: sql.fetchval("SELECT count(*) FROM runner_contact"))
     await office.shut("tools")

@@ -192,3 +192,8 @@ class Company:
     def release(self):
         """Let the slow tools finish."""
         Path("released").touch()
+
+    def start_afresh(self):
+        """Forget the tools' effects, and hold the slow ones again."""
+        Path("effects").unlink()
+        Path("released").unlink()

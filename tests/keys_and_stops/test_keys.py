@@ -68,9 +68,7 @@ async def test_a_key_keeps_to_its_nodes_users_groups_and_queues(company):
         await call(key, "books", expect=403, groups=["finance", "staff"])
         await call(plain, "whoami", expect=403, groups=["finance"])
 
-
-async def test_a_key_is_shown_only_the_tools_that_it_may_call(company):
-    await company.start_both()
+    # It is shown only the tools that it may call.
     key = await company.key(nodes=["pay", "books", "sent*"], groups=["finance"])
     over_rest = [each["function"]["name"] for each in await company.get(key, "/api/tools")]
     over_mcp = (await company.rpc(key, "tools/list", {}))["result"]["tools"]

@@ -227,11 +227,14 @@ async def test_stops_race_approvals_claims_and_dispatch_on_two_replicas(company)
         delays = [chance.uniform(0, most) for most in (latest_stop, 0.05, 0.05)]
         return delays, [chance.randrange(2) for _ in range(4)]
 
-    # The stops come ever later, until each side has won often, however slow the machine is.
-    endings = Counter()
+    # The stops come later or sooner, until each side has won often, however slow the machine is.
+    endings, latest_stop = Counter(), 0.1
     for batch in range(40):
-        races = [race(4 * batch + n, *draw(0.03 * batch)) for n in range(4)]
+        races = [race(4 * batch + n, *draw(latest_stop)) for n in range(4)]
         endings.update(await asyncio.gather(*races))
+        latest_stop = min(
+            3, latest_stop * (2 if endings["cancelled"] > endings["succeeded"] else 0.5)
+        )
         if min(endings["succeeded"], endings["cancelled"]) >= 10:
             return
     pytest.fail(f"One side nearly always won: {endings}")

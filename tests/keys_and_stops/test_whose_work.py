@@ -113,8 +113,9 @@ async def test_over_mcp_an_agent_joins_only_its_own_calls(company, agents):
         assert len(set(calls)) == 3
 
 
-async def test_cancelling_a_run_spares_other_agents_reviews_in_it(company, agents):
-    support, billing = agents
+async def test_cancelling_a_run_spares_other_agents_reviews_in_it(company):
+    await company.start("review")
+    support, billing = await company.key("support"), await company.key("billing")
     await company.ask(support, "ours")
     await company.ask(billing, "theirs")
     path = "/api/review/execution/run/cancel"
