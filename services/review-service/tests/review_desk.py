@@ -4,9 +4,6 @@ import json
 
 import httpx2
 
-from handrail.models import ReviewRequest
-from handrail_review.policies.totals import Tally
-from handrail_review.reviews.opening import draft_of, open_review
 from tests.harness import eventually
 from tests.harness.queues import consume
 from tests.harness.services import SERVICE_KEY
@@ -154,12 +151,6 @@ def request_body(review_id, data=None, **fields):
         "input_data": {"amount": 10} if data is None else data,
         **fields,
     }
-
-
-def opened_under(body, policies, now):
-    """The review of a request, with no service and no totals."""
-    request = ReviewRequest(**body)
-    return open_review(draft_of(request, now), request, policies, Tally())
 
 
 def ids(reviews):

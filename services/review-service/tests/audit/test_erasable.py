@@ -134,7 +134,7 @@ async def test_what_the_tables_owner_does_to_content_is_refused_or_shown(start, 
         with pytest.raises(asyncpg.RestrictViolationError):
             await sql.execute(f"UPDATE audit_records SET content = {change} WHERE content > ''")
 
-    await sql.execute("ALTER TABLE audit_records DISABLE TRIGGER USER")
+    await sql.execute("SET session_replication_role = replica")  # No trigger fires.
     for change, problem in (
         ("replace(content, ':100', ':1')", "content of record 2 was changed"),
         ("''", "content of record 2 was removed, with no erasure on record"),

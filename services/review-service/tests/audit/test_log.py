@@ -18,8 +18,8 @@ from handrail_review.audit import commands, records, storage
 from handrail_review.audit import jobs as sealer
 from handrail_review.audit.keys import PublicKey, SigningKey
 from handrail_review.audit.verify import Unverified, verify
-from handrail_review.settings import ReviewSettings
-from tests.harness import eventually
+from handrail_review.settings import AuditSettings
+from tests.harness import eventually, free_port
 from tests.harness.commands import invoke
 
 KEY, NEXT_KEY = (base64.b64encode(bytes([n]) * 32).decode() for n in (1, 2))
@@ -118,23 +118,19 @@ async def test_the_database_refuses_to_change_the_log(start, sql):
     assert await desk.metric("handrail_audit_signing") == 1
 
 
-@pytest.mark.parametrize(
-    ("tampering", "problem"),
-    [
-        (
-            "UPDATE audit_records SET body = replace(body, 'service', 'system') WHERE seq = 2",
-            "2 was changed",
-        ),
-        ("DELETE FROM audit_records WHERE seq = 3", "3 was removed"),
-    ],
-)
-async def test_an_export_shows_what_the_tables_owner_did(start, sql, tampering, problem):
+async def test_an_export_shows_what_the_tables_owner_did(start, sql):
     await write(sql, "a", "b", "c", amount=100)
     desk = await start()
     await eventually(lambda: sql.fetchval("SELECT max(seq) = 3 FROM audit_checkpoints"))
-    await sql.execute(f"ALTER TABLE audit_records DISABLE TRIGGER USER; {tampering}")
-    with pytest.raises(Unverified, match=problem):
-        await exported(desk)
+    await sql.execute("SET session_replication_role = replica")  # No trigger fires.
+    changing = "UPDATE audit_records SET body = replace(body, 'service', 'system') WHERE seq = 2"
+    for tampering, problem in (
+        ("DELETE FROM audit_records WHERE seq = 3", "3 was removed"),
+        (changing, "2 was changed"),
+    ):
+        await sql.execute(tampering)
+        with pytest.raises(Unverified, match=problem):
+            await exported(desk)
 
 
 async def test_a_key_can_be_rotated(start, serve, sql):
@@ -185,18 +181,20 @@ async def test_without_a_key_the_log_is_chained_and_said_to_be_unsigned(
     assert "unsigned" in verdict.stderr
 
 
-def test_a_failed_export_leaves_the_earlier_file(environment, tmp_path):
+@pytest.mark.integration
+def test_a_failed_export_leaves_the_earlier_file(keys, tmp_path, monkeypatch):
+    monkeypatch.setenv("HANDRAIL_REVIEW_URL", f"http://127.0.0.1:{free_port()}")
     (tmp_path / "audit.jsonl").write_text("earlier")
     result = invoke("audit", "export", "--user", "root", "-o", "audit.jsonl", fails=True)
     assert result.exit_code == 1 and "unavailable" in result.stderr
     assert [(f.name, f.read_text()) for f in tmp_path.iterdir()] == [("audit.jsonl", "earlier")]
 
 
-def test_a_malformed_key_stops_start_up_without_being_quoted(environment):
+def test_a_malformed_key_stops_start_up_without_being_quoted():
     with pytest.raises(
         ConfigurationError, match=r"^HANDRAIL_AUDIT_KEY: must be the base64 of 32 bytes$"
     ):
-        ReviewSettings.from_environment(environment | {"HANDRAIL_AUDIT_KEY": KEY[:-4]})
+        AuditSettings.from_environment({"HANDRAIL_AUDIT_KEY": KEY[:-4]})
 
 
 async def test_sealing_reads_only_its_batch_of_a_log_that_was_small_when_it_was_planned(sql):

@@ -58,9 +58,11 @@ async def until_failures(desk, count):
     await eventually(reached)
 
 
-async def test_a_webhook_hears_of_each_change_signed_and_exact(start, receiver):
+async def test_a_webhook_hears_of_each_change_signed_and_exact(start, receiver, monkeypatch):
+    newer = base64.b64encode(b"the secret that takes its place").decode()
+    monkeypatch.setenv("SECRETS", f"{newer}, {SECRET}")
     rules = 'quorum = 2\nescalate_after = "100ms"\nescalate_to = ["group:directors"]'
-    desk = await start(webhook(f"{receiver.url}/hook") + policy(more=rules))
+    desk = await start(webhook(f"{receiver.url}/hook", "${SECRETS}") + policy(more=rules))
     data = {"z": 2**70 + 1, "a": "\0é"}
     digest = (await desk.request("a/b c", data, node_id="refund"))["review"]["digest"]
     posts = receiver.posts["/hook"]
@@ -76,18 +78,24 @@ async def test_a_webhook_hears_of_each_change_signed_and_exact(start, receiver):
     assert events["review.requested"]["url"].endswith("/reviews/a%2Fb%20c")
     assert [vote["user_id"] for vote in events["review.decided"]["votes"]] == ["fay", "finn"]
     assert len({headers["webhook-id"] for _, headers in posts}) == len(posts)
+    # While a secret is rotated, either one verifies.
+    assert Webhook(newer).verify(*posts[0]) == Webhook(SECRET).verify(*posts[0])
 
 
-async def test_a_webhook_hears_how_an_approved_action_ended(start, receiver, sql):
-    desk = await start(webhook(f"{receiver.url}/hook") + policy(f"json{receiver.url[4:]}/people"))
-    await desk.refund("r", 900)
-    await desk.vote("fay", "r")
+async def test_a_webhook_hears_how_an_action_ended_and_no_facts_or_totals(start, receiver, sql):
+    total = '[[total]]\nname = "calls"\nnodes = ["refund"]\nwindow = "1h"\n'
+    people = policy(f"json{receiver.url[4:]}/people")
+    desk = await start(webhook(f"{receiver.url}/hook") + people + total)
+    await desk.refund("r", 900, facts={"paid": 120})
+    shown = await desk.vote("fay", "r")
+    assert (shown["facts"], shown["totals"]) == ({"paid": 120}, {"calls": 1})
     for status in ("dispatched", "unknown", "succeeded", "succeeded"):
         await desk.call("service", "POST", "/items/r/outcome", {"status": status})
     await eventually(lambda: sql.fetchval("SELECT count(*) = 0 FROM outbox"))
     events = [Webhook(SECRET).verify(*post) for post in receiver.posts["/hook"]]
     ended = [e["data"]["outcome"]["status"] for e in events if e["type"] == "review.outcome"]
     assert (sorted(ended), len(receiver.posts["/people"])) == (["succeeded", "unknown"], 2)
+    assert {(e["data"]["facts"], e["data"]["totals"]) for e in events} == {(None, None)}
 
 
 async def test_a_failure_is_repeated_listed_and_retried_by_an_admin(start, receiver):
@@ -132,18 +140,20 @@ async def test_410_closes_an_address_on_every_replica_until_an_admin_retries(sta
     await until_failures(desk, 1)
 
 
-@pytest.mark.parametrize("status", [429, 503])
-async def test_retry_after_holds_back_the_delivery_and_its_address(start, receiver, status):
-    receiver.statuses["/busy"], receiver.headers["Retry-After"] = status, "7200"
-    desk = await start(webhook(f"{receiver.url}/busy") + webhook(f"{receiver.url}/works"))
+async def test_retry_after_holds_back_the_delivery_and_its_address(start, receiver):
+    receiver.statuses |= {"/429": 429, "/503": 503}
+    receiver.headers["Retry-After"] = "7200"
+    desk = await start("".join(webhook(f"{receiver.url}/{to}") for to in ("429", "503", "works")))
     await desk.refund("first", 900)
-    (failure,) = await eventually(lambda: failures_at(desk))
-    wait = datetime.fromisoformat(failure["next_attempt_at"]) - datetime.now(UTC)
-    assert timedelta(minutes=115) < wait <= timedelta(hours=2)
+    await until_failures(desk, 2)
+    for failure in await failures_at(desk):
+        wait = datetime.fromisoformat(failure["next_attempt_at"]) - datetime.now(UTC)
+        assert timedelta(minutes=115) < wait <= timedelta(hours=2), failure["last_error"]
+
     for count in (2, 3, 4):
         await desk.refund(str(count), 900)
         await eventually(lambda count=count: len(receiver.posts["/works"]) == count)
-    assert len(receiver.posts["/busy"]) == 1
+    assert len(receiver.posts["/429"]) == len(receiver.posts["/503"]) == 1
 
 
 async def test_sending_goes_on_after_a_pause(start, receiver):
@@ -161,15 +171,6 @@ def test_retry_after_is_a_number_or_a_date_and_at_most_a_day():
         assert seconds_to_wait(far) == 86400
     for nothing in ("", "0", "-5", "nan", "soon", "Sun, 06 Nov 1994 08:49:37 GMT"):
         assert seconds_to_wait(nothing) is None
-
-
-async def test_while_a_secret_is_rotated_either_one_verifies(start, receiver, monkeypatch):
-    newer = base64.b64encode(b"the secret that takes its place").decode()
-    monkeypatch.setenv("SECRETS", f"{newer}, {SECRET}")
-    desk = await start(webhook(f"{receiver.url}/hook", "${SECRETS}"))
-    await desk.refund("one", 900)
-    (post,) = await eventually(lambda: receiver.posts["/hook"])
-    assert Webhook(newer).verify(*post) == Webhook(SECRET).verify(*post)
 
 
 async def test_dead_receivers_delay_no_other_and_two_replicas_send_once(start, receiver):
@@ -319,17 +320,6 @@ def test_a_secret_needs_16_bytes():
     WebhookClient("http://127.0.0.1", base64.b64encode(bytes(16)).decode().rstrip("="))
     with pytest.raises(ValueError, match="16 bytes or more"):
         WebhookClient("http://127.0.0.1", base64.b64encode(bytes(15)).decode())
-
-
-async def test_a_webhook_is_told_no_facts_or_totals(start, receiver):
-    total = '[[total]]\nname = "calls"\nnodes = ["refund"]\nwindow = "1h"\n'
-    desk = await start(webhook(f"{receiver.url}/hook") + policy() + total)
-    await desk.request("r", node_id="refund", facts={"paid": 120})
-
-    [post] = await eventually(lambda: receiver.posts["/hook"])
-    told, shown = Webhook(SECRET).verify(*post)["data"], await desk.get("root", "/items/r")
-    assert (shown["facts"], shown["totals"]) == ({"paid": 120}, {"calls": 1})
-    assert (told["facts"], told["totals"]) == (None, None)
 
 
 async def test_a_review_keeps_its_messages_when_its_policy_goes(start, monkeypatch, sql):

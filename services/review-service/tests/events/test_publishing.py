@@ -2,7 +2,9 @@ import json
 
 import pytest
 
+from handrail.models import Key
 from handrail.models.base import check_id
+from handrail_review.events.attribution import admitted
 from handrail_review.events.commands import MAX_EVENTS
 from history_desk import History, run_event, step_event
 from tests.harness.queues import events_until
@@ -45,10 +47,14 @@ async def test_each_users_events_arrive_in_order_and_unchanged(api, published):
     assert [e for e in events if "n" not in e] == [NOTE]
 
 
-async def test_one_event_may_take_several_lines(api, published):
+async def test_a_body_is_one_event_or_one_a_line_even_as_windows_saves_it(api, published):
     await api.call("service", "POST", "/events", 202, content=json.dumps(run_event(), indent=2))
-
-    assert [event["id"] for event in await published()] == ["run"]
+    saved = "\ufeff" + "".join(json.dumps(run_event(run=run)) + "\r\n" for run in "ab")
+    for media_type in ("application/x-ndjson", "application/ndjson", "application/jsonl"):
+        headers = {"Content-Type": media_type}
+        answer = await api.call("service", "POST", "/events", 202, headers, content=saved)
+        assert answer == {"accepted": 2}
+    assert [event["id"] for event in await published()] == ["run", *"ababab"]
 
 
 async def test_it_sets_the_agent(api, published):
@@ -73,12 +79,12 @@ async def test_a_key_sends_text_which_the_history_passes_over(open_desk, amqp_ur
     assert events[1:41] == [each | {"agent": "support"} for each in pieces]
 
 
-async def test_only_an_agents_own_keys_can_repeat_its_event_id(api, published):
+def test_only_an_agents_own_keys_can_repeat_its_event_id():
     event = run_event(event_id="x" * 200)
-    for who in (await api.key("a"), await api.key("a"), await api.key("b"), "service"):
-        await api.send(event, who=who)
-    first, rotated, other, trusted = [check_id(each["event_id"]) for each in await published()]
-
+    keys = [Key.model_construct(id=n, agent=agent, users=["*"]) for n, agent in enumerate("aab")]
+    first, rotated, other, trusted = (
+        check_id(admitted(event, key)["event_id"]) for key in (*keys, None)
+    )
     assert first == rotated
     assert len({first, other, trusted}) == 3
     assert trusted == event["event_id"]

@@ -1,6 +1,5 @@
 """Limits, calendar periods, marks and examples, as a file declares them."""
 
-import tomllib
 from datetime import datetime
 from decimal import Decimal
 from zoneinfo import ZoneInfo
@@ -9,9 +8,8 @@ import pytest
 
 from handrail.errors import ConfigurationError
 from handrail_review.policies.condition import Condition, Subject
-from handrail_review.policies.reading import read_policies
 from handrail_review.policies.spans import Calendar
-from handrail_service.configuration.file import ConfigFile
+from review_bench import policies_in
 from review_desk import BUDGET
 
 FILE = """
@@ -48,10 +46,6 @@ quorum = 3
 """
 
 
-def read(text):
-    return read_policies(ConfigFile(sections=tomllib.loads(text)))
-
-
 @pytest.mark.parametrize(
     ("total", "marks", "action"),
     [
@@ -65,7 +59,7 @@ def read(text):
 def test_a_total_is_over_only_above_its_limit_or_while_unknown(total, marks, action):
     totals = {"refunded": total and Decimal(total)}
     subject = Subject({}, "kim", "shop", "refund", totals=totals, marks=frozenset(marks))
-    assert read(FILE).judge(subject).action == action
+    assert policies_in(FILE).judge(subject).action == action
 
 
 @pytest.mark.parametrize(
@@ -98,19 +92,19 @@ def test_a_total_is_over_only_above_its_limit_or_while_unknown(total, marks, act
 def test_a_file_that_cannot_mean_what_it_says_does_not_load(right, wrong, complaint):
     assert right in FILE
     with pytest.raises(ConfigurationError, match=complaint):
-        read(FILE.replace(right, wrong))
+        policies_in(FILE.replace(right, wrong))
 
 
 def test_a_new_limit_outdates_reviews_and_ends_no_standing_approval():
-    before, after = read(FILE), read(FILE.replace("2000.10", "500"))
+    before, after = policies_in(FILE), policies_in(FILE.replace("2000.10", "500"))
     assert not before.rankings & after.rankings
     assert before.all[0].terms.fingerprint == after.all[0].terms.fingerprint
-    assert read(FILE.replace('"day"', '"day"\nunit = "EUR"')).rankings == before.rankings
+    assert policies_in(FILE.replace('"day"', '"day"\nunit = "EUR"')).rankings == before.rankings
 
 
 def test_a_file_with_none_of_these_ranks_as_stored_reviews_have_it():
     stored = "dbd2040f07caa1b954f92b1c608df0fbb16fdf00da015b448ba5992b7f31db57"
-    assert stored in read(BUDGET).rankings
+    assert stored in policies_in(BUDGET).rankings
 
 
 @pytest.mark.parametrize(

@@ -79,11 +79,11 @@ def test_a_string_that_may_be_a_number_is_one(text, expected):
     )
 
 
-@pytest.mark.slow
-def test_a_schema_too_complex_to_read_fails_closed():
-    schema = {"items": {"anyOf": [{} for _ in range(2000)]}}
-    assert holds("true", ["1"] * 400, schema) is True
-    assert holds("true", ["1"] * 600, schema) is None
+def test_a_schema_too_complex_to_read_fails_closed(monkeypatch):
+    monkeypatch.setattr("handrail_service.cel.schema_walk.MAX_STEPS", 10_000)
+    schema = {"items": {"anyOf": [{} for _ in range(200)]}}
+    assert holds("true", ["1"] * 40, schema) is True
+    assert holds("true", ["1"] * 60, schema) is None
 
 
 @seeded

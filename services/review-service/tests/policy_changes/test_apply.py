@@ -4,6 +4,9 @@ import asyncio
 
 from changing_files import File
 from delivery_receivers import Mailbox
+from handrail_review.reviews.views import show
+from handrail_service.identity.callers import Caller, Kind
+from review_bench import Bench
 from review_desk import REFUNDS, audit_trail, resumes
 from tests.harness import eventually
 
@@ -159,8 +162,9 @@ async def test_the_command(desk, handrail):
     assert (await apply()).stdout == "No review waits under an older policy.\n"
 
 
-async def test_an_owner_is_not_shown_the_totals_of_a_request_that_a_policy_decided(open_desk):
-    desk = await open_desk(File().text())
-    for name, amount in (("allowed", 1), ("denied", 5000)):
-        await desk.refund(name, amount)
-        assert (await desk.review(name, "alice"))["totals"] is None
+def test_an_owner_is_not_shown_the_totals_of_a_request_that_a_policy_decided():
+    bench, owner = Bench(REFUNDS), Caller(Kind.MEMBER, "alice", may_decide=True)
+    for amount in (0.5, 10**6):
+        review = bench.refund(amount)
+        assert (review.resolution, show(review, owner).totals) == ("policy", None)
+    assert show(bench.request(), owner).totals == {}

@@ -1,6 +1,5 @@
 """`handrail policy replay`."""
 
-import tomllib
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -9,12 +8,11 @@ import pytest
 
 from changing_files import File
 from handrail_cli.commands.policy.ledger import DiskLedger
-from handrail_review.policies.reading import read_policies
 from handrail_review.policy_changes import commands as served
 from handrail_review.policy_changes.past import PastRequest
 from handrail_review.policy_changes.replaying import Replay
-from handrail_service.configuration.file import ConfigFile
 from handrail_service.internal.past_calls import PastCall
+from review_bench import policies_in
 from tests.harness.commands import invoke
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
@@ -56,7 +54,7 @@ def past(hour, amount, status="APPROVED", ended=None, edit=None, agent="desk"):
     ],
 )
 def test_a_drafts_total_is_what_it_would_have_been(earlier, total):
-    draft = read_policies(ConfigFile(sections=tomllib.loads(File(hours=6).text())))
+    draft = policies_in(File(hours=6).text())
     with closing(DiskLedger()) as ledger:
         replay = Replay(draft, START, ledger)
         *_, last = map(replay.take, [*earlier, past(10, 1)])
@@ -64,7 +62,7 @@ def test_a_drafts_total_is_what_it_would_have_been(earlier, total):
 
 
 def test_no_draft_allows_what_only_a_person_may_approve():
-    draft = read_policies(ConfigFile(sections=tomllib.loads(File(hours=6).text())))
+    draft = policies_in(File(hours=6).text())
     repeat = past(2, 1).model_copy(update={"is_for_people_only": True})
     with closing(DiskLedger()) as ledger:
         judged = map(Replay(draft, START, ledger).take, [past(1, 1), repeat])
@@ -159,7 +157,7 @@ def test_calls_that_had_no_review_are_judged_and_set_the_drafts_marks():
         *(call(29, "refund", arguments=None), call(30, "pay", has_facts=True)),
     ]
     with closing(DiskLedger()) as ledger:
-        replay = Replay(read_policies(ConfigFile(sections=tomllib.loads(MARKED))), START, ledger)
+        replay = Replay(policies_in(MARKED), START, ledger)
         found = [each.would_be.action for each in map(replay.take_call, calls) if each]
     assert found == ["allow", "review", "allow", "review", "allow", "review"]
     assert (replay.judged, [*replay.left_out.values()]) == (7, [1, 1])

@@ -130,7 +130,8 @@ async def test_the_list_the_export_and_the_statistics_select_the_same(desk, sql,
         }
 
 
-async def test_a_filter_that_is_unclear_is_refused_by_name(desk):
+async def test_a_filter_that_is_unclear_is_refused_by_name(open_desk):
+    desk = await open_desk()
     for path in ("/items", "/export.csv", "/stats"):
         for query, name, cause in (
             ({"since": "01/02/2026"}, "since", "could be 2026-01-02 or 2026-02-01"),

@@ -6,7 +6,6 @@
 
 import copy
 import random
-import tomllib
 from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -18,16 +17,15 @@ from handrail.errors import ApiError
 from handrail.models import ActionItem, Resolution, ReviewRequest, Stop
 from handrail_review.person import Person
 from handrail_review.policies.policies import Policies
-from handrail_review.policies.reading import read_policies
 from handrail_review.policy_changes import applying
 from handrail_review.reviews import ballots, counting, review, voting
 from handrail_review.reviews.ballots import Ballot, Findings, Ruling
 from handrail_review.reviews.opening import draft_of, open_review
-from handrail_service.configuration.file import ConfigFile
+from review_bench import policies_in
 from review_desk import request_body
 
 FILES = {
-    file: read_policies(ConfigFile(sections=tomllib.loads(file.text())))
+    file: policies_in(file.text())
     for file in (
         File(),
         File(budget=1500, hours=12),

@@ -1,8 +1,8 @@
 """Deadlines and escalation."""
 
 import asyncio
-from datetime import datetime
 
+from review_bench import NOW, Bench
 from review_desk import audited, resumes
 from tests.harness import eventually
 
@@ -25,16 +25,10 @@ async def pass_time(sql, hours):
     await sql.execute(f"UPDATE reviews SET {', '.join(shifted)}")
 
 
-def lifetime(review):
-    created, expires = (datetime.fromisoformat(review[k]) for k in ("created_at", "expires_at"))
-    return (expires - created).total_seconds()
-
-
-async def test_a_request_can_only_shorten_the_deadline(open_desk):
-    desk = await open_desk(POLICY)
+def test_a_request_can_only_shorten_the_deadline():
     asked = [{}, {"expires_in": 600}, {"expires_in": 1e6}, {"expires_in": 1e6, "node_id": "x"}]
-    reviews = [(await desk.request(f"r{n}", **fields))["review"] for n, fields in enumerate(asked)]
-    assert list(map(lifetime, reviews)) == [14400, 600, 14400, 1e6]
+    deadlines = [Bench(POLICY).request(**fields).expires_at for fields in asked]
+    assert [(at - NOW).total_seconds() for at in deadlines] == [14400, 600, 14400, 1e6]
 
 
 async def test_a_deadline_rejects_once_and_wakes_the_requester(open_desk, sql, amqp_url):

@@ -1,19 +1,14 @@
 """Voting in the place of someone who is away, and grants whose giver has left their group."""
 
-import tomllib
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from handrail.errors import ApiError
-from handrail.models import ActionItem
 from handrail_review.person import Person
-from handrail_review.policies.reading import read_policies
-from handrail_review.reviews import voting
-from handrail_review.reviews.ballots import Ballot
 from handrail_review.reviews.places import is_visible_to, may_approve
-from handrail_service.configuration.file import ConfigFile
-from review_desk import audit_trail, ids, opened_under, request_body
+from review_bench import Bench, member
+from review_desk import audit_trail, ids
 
 FILE = """
 [[policy]]
@@ -39,9 +34,9 @@ name = "in-person"
 nodes = ["wire"]
 reviewers = ["group:finance"]
 """
-POLICIES = read_policies(ConfigFile(sections=tomllib.loads(FILE)))
-SAM = Person("sam", frozenset({"support"}))
-FAY, FINN, OWNER = (Person(name, frozenset({"finance"})) for name in ("fay", "finn", "Alice"))
+BENCH = Bench(FILE)
+SAM = member("sam", "support")
+FAY, FINN, OWNER = (member(name, "finance") for name in ("fay", "finn", "Alice"))
 
 
 def deputy(*givers, name="dan"):
@@ -49,13 +44,12 @@ def deputy(*givers, name="dan"):
 
 
 def opened(node):
-    return opened_under(request_body("r1", node_id=node), POLICIES, datetime.now(UTC))
+    return BENCH.request(node_id=node)
 
 
-def vote(review, voter, approved=True, **fields):
-    item = ActionItem(node_exec_id="r1", approved=approved, digest=review.digest, **fields)
-    voting.count(review, Ballot(voter, item, POLICIES))
-    return [(each.user_id, each.on_behalf_of) for each in review.votes]
+def vote(review, *ballot, **fields):
+    votes = BENCH.vote(review, *ballot, **fields).votes
+    return [(each.user_id, each.on_behalf_of) for each in votes]
 
 
 @pytest.mark.parametrize(
@@ -147,6 +141,13 @@ async def test_a_deputy_finds_and_decides_what_waits_for_their_giver(open_desk, 
     assert (voted["actor"], voted["details"]["on_behalf_of"]) == ("user:dan", "fay")
     assert (await desk.review("send", "alice"))["votes"][0]["on_behalf_of"] is None
 
+    # Groups that were seen over 30 days ago count for nothing.
+    await sql.execute("UPDATE people SET groups_seen_at = now() - interval '31 days'")
+    assert await desk.pending("dan") == ["fay's post"]
+    await desk.vote("dan", "later", expect=404)
+    await sql.execute("UPDATE people SET groups_seen_at = now() - interval '29 days'")
+    assert await desk.pending("dan") == ["later", "fay's post"]
+
     await desk.call("fay", "DELETE", f"{desk.url}/api/delegations/{delegation['id']}", expect=None)
     await desk.vote("dan", "later", expect=404)
     assert ids((await desk.get("dan", "/items"))["items"]) == ["send"]
@@ -179,14 +180,3 @@ def test_a_vote_that_is_repeated_after_the_end_is_told_of_that_end(lead):
     with pytest.raises(ApiError, match="fay") as refusal:
         vote(review, lead)
     assert refusal.value.code == "already_processed"
-
-
-async def test_a_deputy_cannot_use_groups_that_were_seen_over_30_days_ago(open_desk, sql):
-    desk = await open_desk(FILE)
-    await desk.request("send", node_id="send")
-    await away(desk, "fay")
-    await sql.execute("UPDATE people SET groups_seen_at = now() - interval '29 days'")
-    assert await desk.pending("dan") == ["send"]
-    await sql.execute("UPDATE people SET groups_seen_at = now() - interval '31 days'")
-    assert await desk.pending("dan") == []
-    await desk.vote("dan", "send", expect=404)

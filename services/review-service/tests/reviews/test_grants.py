@@ -2,6 +2,7 @@
 
 import asyncio
 
+from review_bench import Bench, refused
 from review_desk import (
     REFUNDS,
     audit_trail,
@@ -112,17 +113,17 @@ async def test_a_grant_is_listed_and_revoked_by_those_whom_it_concerns(desk, sql
     assert trail == [("grant_created", "user:sam"), ("grant_revoked", "user:alice")]
 
 
-async def test_a_grant_keeps_to_its_policy_and_lapses_with_it(desk, open_desk):
+async def test_a_grant_keeps_to_its_policy_and_lapses_with_it(desk):
     await desk.refund("first", 10)
     await desk.vote("sam", "first", auto_approve_future=True)
     assert (await desk.refund("large", 900))["status"] == "WAITING"
     assert (await desk.refund("denied", 1e6))["status"] == "REJECTED"
 
-    restarted = await open_desk(f"# A comment changes no policy.\n{REFUNDS}")
-    assert (await restarted.refund("same", 10))["status"] == "APPROVED"
-    changed = await open_desk(f'{REFUNDS}expires_in = "1h"')
-    assert (await changed.refund("changed", 10))["status"] == "WAITING"
-    assert await changed.get("sam", "/grants") == []
+    await desk.reload(f"# A comment changes no policy.\n{REFUNDS}")
+    assert (await desk.refund("same", 10))["status"] == "APPROVED"
+    await desk.reload(f'{REFUNDS}expires_in = "1h"')
+    assert (await desk.refund("changed", 10))["status"] == "WAITING"
+    assert await desk.get("sam", "/grants") == []
 
 
 async def test_grants_are_refused_where_the_policy_wants_people(open_desk):
@@ -150,10 +151,10 @@ async def test_grants_are_refused_where_the_policy_wants_people(open_desk):
     assert "HANDRAIL_MAX_GRANTS_PER_NODE" in await refusal("sam", "another", grant=UP_TO_20)
 
 
-async def test_a_standing_approval_lasts_at_most_90_days(desk):
-    await desk.request()
-    longest = 90 * 24 * 3600
-    refusal = await desk.vote("alice", expect=400, grant={"max_uses": 1, "expires_in": longest + 1})
-    assert refusal["code"] == "grant_refused" and "90 days" in refusal["detail"]
-    await desk.vote("alice", grant={"max_uses": 1, "expires_in": longest})
-    assert len(await desk.get("alice", "/grants")) == 1
+def test_a_standing_approval_lasts_at_most_90_days():
+    bench, longest = Bench(), 90 * 24 * 3600
+    review = bench.request()
+    with refused("grant_refused", "90 days"):
+        bench.vote(review, "alice", grant={"max_uses": 1, "expires_in": longest + 1})
+    bench.vote(review, "alice", grant={"max_uses": 1, "expires_in": longest})
+    assert len(review.grants_made) == 1

@@ -4,30 +4,14 @@ The judge knows the policies as a table, and only what was sent and accepted.
 """
 
 import copy
-import tomllib
-from collections import Counter
-from datetime import UTC, datetime, timedelta
-
-from hypothesis import HealthCheck, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    initialize,
-    invariant,
-    precondition,
-    rule,
-    run_state_machine_as_test,
-)
+import random
+from datetime import timedelta
 
 from handrail import jsontext
 from handrail.errors import ApiError
-from handrail.models import ActionItem, Resolution
-from handrail_review.person import Person
-from handrail_review.policies.reading import read_policies
-from handrail_review.reviews.ballots import Ballot, Ruling
-from handrail_review.reviews.voting import count
-from handrail_service.configuration.file import ConfigFile
-from review_desk import opened_under, request_body
+from handrail.models import Resolution
+from handrail_review.reviews.ballots import Ruling
+from review_bench import NOW, Bench, member
 
 FILE = """
 [[policy]]
@@ -59,7 +43,7 @@ nodes = ["send"]
 reviewers = ["group:support"]
 allow_grants = true
 """
-POLICIES = read_policies(ConfigFile(sections=tomllib.loads(FILE)))
+BENCH = Bench(FILE)
 GROUPS = {
     "fay": {"finance"},
     "finn": {"finance", "support"},
@@ -70,16 +54,13 @@ GROUPS = {
 # By rank, from the lightest: who decides, and how many of them. Alice is the owner.
 DECIDERS = [({"finn", "sam"}, 1), ({"fay", "finn"}, 2), ({"fay", "finn", "cfo"}, 3)]
 RANKS = {10: 0, 20: 0, 900: 1, 901: 1, 9000: 2}
-START = datetime(2030, 1, 1, tzinfo=UTC)
-
-endings = Counter()
 
 
-class OneReview(RuleBasedStateMachine):
-    @initialize(amount=st.sampled_from([900, 9000, 10]))
-    def request(self, amount):
-        body = request_body("r", {"amount": amount}, editable=True)
-        self.review = opened_under(body, POLICIES, START)
+class OneReview:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        amount = self.random.choice([900, 9000, 10])
+        self.review = BENCH.request({"amount": amount}, editable=True)
         self.amount, self.rank, self.ranked_at = amount, RANKS[amount], 0
         self.hours, self.deadline = 0, 4 if self.rank == 1 else None
         self.approvers, self.is_edited, self.ending = set(), False, None
@@ -89,17 +70,14 @@ class OneReview(RuleBasedStateMachine):
         return DECIDERS[self.rank][0] | ({"cfo"} if escalated else set())
 
     def send(self, who, approved, seen, edit=None, **fields):
-        item = ActionItem(
-            node_exec_id="r",
-            approved=approved,
-            digest=seen and jsontext.digest({"amount": seen}),
-            reviewed_data=edit and {"amount": edit},
-            **fields,
-        )
+        fields["digest"] = seen and jsontext.digest({"amount": seen})
+        fields["reviewed_data"] = edit and {"amount": edit}
         self.review.catch_up()
-        before = copy.deepcopy(self.review)
+        before = copy.copy(self.review)
+        before.votes, before.entries = [*before.votes], [*before.entries]
+        before.audience, before.grants_made = [*before.audience], [*before.grants_made]
         try:
-            count(self.review, Ballot(Person(who, frozenset(GROUPS[who])), item, POLICIES))
+            BENCH.vote(self.review, member(who, *GROUPS[who]), approved, **fields)
         except ApiError:
             assert self.review == before
             return False
@@ -126,43 +104,46 @@ class OneReview(RuleBasedStateMachine):
             if len(self.approvers) == DECIDERS[self.rank][1]:
                 self.ending = "APPROVED"
 
-    @rule(people=st.lists(st.sampled_from(list(GROUPS)), min_size=1, max_size=4))
-    def approve_what_is_there(self, people):
-        for who in people:
+    def run(self, steps):
+        weights = {self.approve_what_is_there: 3, self.send_anything: 4, self.edit: 2}
+        weights |= {self.pass_time: 2, self.cancel: 0.5}
+        for step in self.random.choices(list(weights), list(weights.values()), k=steps):
+            step()
+            self.check_against_the_judge()
+        return self.review
+
+    def approve_what_is_there(self):
+        for who in self.random.choices(list(GROUPS), k=self.random.randint(1, 4)):
             must_count = self.ending is None and who in self.entitled()
             assert self.send(who, True, self.amount) or not must_count
 
-    @rule(
-        who=st.sampled_from(list(GROUPS)),
-        approved=st.sampled_from([True, True, True, False]),
-        seen=st.sampled_from(["current", None, *RANKS]),
-        edit=st.sampled_from([None, *RANKS, 10**6]),
-        future=st.sampled_from([False, False, True]),
-    )
-    def send_anything(self, who, approved, seen, edit, future):
-        seen = self.amount if seen == "current" else seen
-        self.send(who, approved, seen, edit, auto_approve_future=future)
+    def send_anything(self):
+        pick = self.random.choice
+        self.send(
+            who=pick(list(GROUPS)),
+            approved=pick([True, True, True, False]),
+            seen=pick([self.amount, self.amount, None, *RANKS]),
+            edit=pick([None, None, *RANKS, 10**6]),
+            auto_approve_future=pick([False, False, True]),
+        )
 
-    @rule(who=st.sampled_from(list(GROUPS)), edit=st.sampled_from(list(RANKS)))
-    def edit(self, who, edit):
-        self.send(who, True, self.amount, edit)
+    def edit(self):
+        pick = self.random.choice
+        self.send(pick(list(GROUPS)), True, self.amount, pick(list(RANKS)))
 
-    @rule(hours=st.sampled_from([0.5, 1, 3]))
-    def pass_time(self, hours):
-        self.hours += hours
-        self.review.now = START + timedelta(hours=self.hours)
+    def pass_time(self):
+        self.hours += self.random.choice([0.5, 1, 3])
+        self.review.now = NOW + timedelta(hours=self.hours)
         self.review.catch_up()
         if self.deadline and self.hours >= self.deadline:
             self.ending = self.ending or "REJECTED"
 
-    @precondition(lambda self: self.hours > 2)
-    @rule()
     def cancel(self):
-        self.review.end(Ruling(Resolution.CANCELLED, False, "service"))
-        self.ending = self.ending or "REJECTED"
+        if self.hours > 2:
+            self.review.end(Ruling(Resolution.CANCELLED, False, "service"))
+            self.ending = self.ending or "REJECTED"
 
-    @invariant()
-    def agrees_with_the_judge(self):
+    def check_against_the_judge(self):
         assert self.review.status == (self.ending or "WAITING")
         assert self.review.payload == {"amount": self.amount}
         assert not self.review.grants_made or self.rank == 0
@@ -170,20 +151,8 @@ class OneReview(RuleBasedStateMachine):
             assert {vote.user_id for vote in self.review.votes} == self.approvers
             assert {vote.digest for vote in self.review.votes} == {self.review.digest}
 
-    def teardown(self):
-        if review := getattr(self, "review", None):
-            endings[review.status, review.resolution, review.terms.quorum] += 1
-
 
 def test_no_review_is_approved_without_its_votes():
-    seeded = settings(
-        derandomize=True,
-        database=None,
-        deadline=None,
-        max_examples=200,
-        stateful_step_count=15,
-        suppress_health_check=list(HealthCheck),
-    )
-    run_state_machine_as_test(OneReview, settings=seeded)
-    assert {quorum for status, _, quorum in endings if status == "APPROVED"} == {1, 2, 3}
-    assert {resolution for _, resolution, _ in endings} >= {"reviewer", "expired", "cancelled"}
+    ended = [OneReview(seed).run(15) for seed in range(300)]
+    assert {each.terms.quorum for each in ended if each.status == "APPROVED"} == {1, 2, 3}
+    assert {each.resolution for each in ended} >= {"reviewer", "expired", "cancelled"}

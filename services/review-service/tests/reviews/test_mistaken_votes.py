@@ -1,32 +1,23 @@
 """Votes that look sound and are not: one person under two spellings, and a rounded id."""
 
-import tomllib
-from datetime import UTC, datetime
-
 import pytest
 
 from handrail.errors import ApiError
-from handrail.models import ActionItem
 from handrail_review.person import Person
-from handrail_review.policies.reading import read_policies
-from handrail_review.reviews.ballots import Ballot
 from handrail_review.reviews.places import is_visible_to, may_approve
-from handrail_review.reviews.voting import count
-from handrail_service.configuration.file import ConfigFile
-from review_desk import REFUNDS, opened_under, request_body
+from review_bench import Bench, member
+from review_desk import REFUNDS
 
-POLICIES = read_policies(ConfigFile(sections=tomllib.loads(REFUNDS)))
+BENCH = Bench(REFUNDS)
 ID = 1234567890123456789
 
 
 def opened(data, **fields):
-    body = request_body("r", data, **{"editable": True} | fields)
-    return opened_under(body, POLICIES, datetime(2030, 1, 1, tzinfo=UTC))
+    return BENCH.request(data, **{"editable": True} | fields)
 
 
-def vote(review, who, approved=True, **fields):
-    item = ActionItem(node_exec_id="r", approved=approved, digest=review.digest, **fields)
-    count(review, Ballot(Person(who, frozenset({"finance"})), item, POLICIES))
+def vote(review, who, **fields):
+    BENCH.vote(review, member(who, "finance"), **fields)
 
 
 @pytest.mark.parametrize(

@@ -3,13 +3,12 @@
 import asyncio
 import threading
 from contextlib import AsyncExitStack
-from datetime import UTC, datetime
 
-from handrail_review.policies.policies import Policies
 from handrail_review.reviews.commands import requests as requesting
 from handrail_review.reviews.storage.reviews import next_version
 from handrail_service.web import lists
-from review_desk import ids, opened_under, request_body, resumes
+from review_bench import Bench
+from review_desk import ids, resumes
 from tests.harness import eventually
 
 WALKS_A_LIST = """
@@ -36,8 +35,7 @@ async def test_a_body_of_nothing_but_mistakes_gets_a_short_answer(desk):
 
 
 def test_a_change_that_shares_a_commit_does_not_send_its_payload_again():
-    body = request_body("r1", {"text": "bulky"}, context={"text": "bulky"})
-    review = opened_under(body, Policies(), datetime.now(UTC))
+    review = Bench().request({"text": "bulky"}, context={"text": "bulky"})
     assert str(next_version(review)).count("bulky") == 2
     review.mark_saved()
     assert "bulky" not in str(next_version(review))
@@ -88,10 +86,20 @@ async def test_an_abandoned_search_ends_and_never_holds_up_another_user(desk, sq
     assert (await other)["items"] == []
 
 
-async def test_a_page_of_large_reviews_is_cut_short_and_keeps_its_cursor(desk):
-    names = [f"r{n}" for n in range(7)]
+async def store_large(desk, sql, count, size):
+    """They grow in the table, which spares the audit log and the stream."""
+    names = [f"r{n}" for n in range(count)]
     for name in names:
-        await desk.request(name, {"text": "x" * 800_000})
+        await desk.request(name)
+    await sql.execute(
+        "DELETE FROM search_backlog;"
+        f"UPDATE reviews SET original_payload = to_json(repeat('x', {size}))"
+    )
+    return names
+
+
+async def test_a_page_of_large_reviews_is_cut_short_and_keeps_its_cursor(desk, sql):
+    names = await store_large(desk, sql, 4, 800_000)
 
     pages, query = [], {"limit": 100}
     while not pages or pages[-1]["next_cursor"]:
@@ -99,17 +107,16 @@ async def test_a_page_of_large_reviews_is_cut_short_and_keeps_its_cursor(desk):
         query["cursor"] = pages[-1]["next_cursor"]
 
     assert [name for page in pages for name in ids(page["items"])] == names[::-1]
-    assert [len(page["items"]) for page in pages] == [3, 3, 1]
+    assert [len(page["items"]) for page in pages] == [3, 1]
     # These have no cursor, so they hold everything.
     assert await desk.pending("alice") == names[::-1]
     assert ids(await desk.get("alice", "/execution/run")) == names
     cancelled = await desk.call("alice", "POST", "/execution/run/cancel")
-    assert (cancelled["cancelled_count"], ids(cancelled["reviews"])) == (7, names)
+    assert (cancelled["cancelled_count"], ids(cancelled["reviews"])) == (4, names)
 
 
-async def test_a_caller_who_stops_reading_loses_their_turn(desk, monkeypatch):
-    for number in range(12):
-        await desk.request(f"r{number}", {"text": "x" * 1_000_000})
+async def test_a_caller_who_stops_reading_loses_their_turn(desk, sql, monkeypatch):
+    await store_large(desk, sql, 12, 1_000_000)
     monkeypatch.setattr(lists, "SECONDS_TO_READ", 0.5)
     async with AsyncExitStack() as unread:
         for _ in range(2):

@@ -1,7 +1,5 @@
 """Requests that nothing but a person may approve, and those that were withdrawn first."""
 
-import pytest
-
 from review_desk import BUDGET, audited, request_body, total
 
 ALLOW_LIST = """
@@ -13,37 +11,34 @@ action = "allow"
 """
 
 
-@pytest.mark.parametrize("why", [{"repeat_of": "first"}, {"needs_person": True}], ids=str)
-async def test_no_grant_or_allow_policy_approves_it_whatever_happens_later(desk, why):
+async def test_no_grant_or_allow_policy_approves_it_whatever_happens_later(desk, sql):
+    causes = {"repeat": {"repeat_of": "first"}, "needed": {"needs_person": True}}
     await desk.refund("first", 50)
     await desk.vote("sam", "first", auto_approve_future=True)
-    for name, amount in (("granted", 50), ("allowed", 0.5)):
-        review = await desk.refund(name, amount, require_policy=True, **why)
-        assert (review["status"], review["policy"]) == ("WAITING", "other")
-        assert review["repeat_of"] == why.get("repeat_of")
-    assert (await desk.refund("denied", 10**6, **why))["status"] == "REJECTED"
+    for cause, why in causes.items():
+        for name, amount in (("granted", 50), ("allowed", 0.5)):
+            review = await desk.refund(f"{cause} {name}", amount, require_policy=True, **why)
+            assert (review["status"], review["policy"]) == ("WAITING", "other"), cause
+            assert review["repeat_of"] == why.get("repeat_of")
+        assert (await desk.refund(f"{cause} denied", 10**6, **why))["status"] == "REJECTED"
+    await desk.refund("restored", 50, graph_exec_id="other")
+    await sql.execute("UPDATE reviews SET may_have_run = true WHERE node_exec_id = 'restored'")
+    waiting = await desk.pending("sam")
 
     await desk.reload(ALLOW_LIST.replace("< 1", "< 100"))
     await desk.apply()
-    assert await desk.pending("sam") == ["allowed", "granted"]
-    assert (await desk.vote("sam", "allowed"))["resolution"] == "reviewer"
-
-    for _ in range(2):
-        owners = await desk.refund("owner's", 5, require_policy=True, **why)
-        assert (owners["status"], owners["policy"]) == ("WAITING", None)
-    await desk.vote("alice", "owner's", expect=400, auto_approve_future=True)
-    beyond = await desk.vote("alice", "owner's", expect=400, reviewed_data={"amount": 9000})
-    assert beyond["code"] == "edit_denied"
-    assert (await desk.vote("alice", "owner's"))["status"] == "APPROVED"
-
-
-async def test_a_review_that_may_have_run_waits_for_a_person(desk, sql):
-    await desk.refund("r1", 50)
-    await sql.execute("UPDATE reviews SET may_have_run = true")
-    await desk.reload(ALLOW_LIST.replace("< 1", "< 100"))
-    await desk.apply()
-    assert (await desk.refund("r1", 50))["status"] == "WAITING"
-    assert (await desk.vote("sam"))["may_have_run"]
+    assert (await desk.pending("sam"), len(waiting)) == (waiting, 5)
+    assert (await desk.refund("restored", 50, graph_exec_id="other"))["status"] == "WAITING"
+    assert (await desk.vote("sam", "restored"))["may_have_run"]
+    for cause, why in causes.items():
+        assert (await desk.vote("sam", f"{cause} allowed"))["resolution"] == "reviewer"
+        for _ in range(2):
+            owners = await desk.refund(cause, 5, require_policy=True, **why)
+            assert (owners["status"], owners["policy"]) == ("WAITING", None), cause
+        await desk.vote("alice", cause, expect=400, auto_approve_future=True)
+        beyond = await desk.vote("alice", cause, expect=400, reviewed_data={"amount": 9000})
+        assert beyond["code"] == "edit_denied"
+        assert (await desk.vote("alice", cause))["status"] == "APPROVED"
 
 
 async def test_a_withdrawn_request_is_never_judged_or_counted(open_desk, sql):

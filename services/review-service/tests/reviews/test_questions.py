@@ -1,8 +1,12 @@
-"""Questions, on a real service."""
+"""Questions."""
 
 import json
 
-from review_desk import resumes
+from handrail.models import ReviewRequest
+from handrail_review.reviews.opening import check_same
+from handrail_service.identity.callers import Caller, Kind
+from review_bench import Bench, refused
+from review_desk import REFUNDS, request_body, resumes
 
 QUESTION = "Which order?"
 
@@ -11,7 +15,7 @@ async def ask(desk, review_id="r1", question=QUESTION, **fields):
     return await desk.request(review_id, question, **{"kind": "question"} | fields)
 
 
-async def test_an_approval_must_carry_an_answer_that_fits(desk, amqp_url):
+async def test_an_approval_must_carry_an_answer_that_fits_and_a_rejection_need_not(desk, amqp_url):
     review = (await ask(desk, resume_queue="agents"))["review"]
     assert (review["kind"], review["edit_schema"]) == ("question", {"type": "string"})
     assert (await desk.request("r2"))["review"]["kind"] == "approval"
@@ -26,6 +30,13 @@ async def test_an_approval_must_carry_an_answer_that_fits(desk, amqp_url):
     assert (await ask(desk))["decision"]["review_result"]["data"] == "A-1"
     assert (await resumes(amqp_url, 1))[0]["status"] == "APPROVED"
 
+    await ask(desk, "declined")
+    await desk.vote("alice", "declined", approved=False, message="Ask Sam")
+    decision = (await ask(desk, "declined"))["decision"]
+    assert (decision["should_proceed"], decision["message"]) == (False, "Ask Sam")
+    await ask(desk, "r3", kind="riddle", expect=422)
+    await ask(desk, "r3", edit_schema={"type": "riddle"}, expect=422)
+
 
 async def test_any_json_but_null_is_an_answer_even_the_question_itself(desk):
     for number, answer in enumerate((False, 0, "", [], {}, QUESTION)):
@@ -34,13 +45,6 @@ async def test_any_json_but_null_is_an_answer_even_the_question_itself(desk):
         told = await ask(desk, f"r{number}")
         assert json.dumps(told["decision"]["review_result"]["data"]) == json.dumps(answer)
         assert (told["decision"]["should_proceed"], told["review"]["was_edited"]) == (True, True)
-
-
-async def test_a_question_is_declined_with_no_answer(desk):
-    await ask(desk)
-    await desk.vote("alice", approved=False, message="Ask Sam")
-    decision = (await ask(desk))["decision"]
-    assert (decision["should_proceed"], decision["message"]) == (False, "Ask Sam")
 
 
 async def test_policies_choose_who_answers_and_nothing_answers_for_them(desk):
@@ -60,38 +64,38 @@ async def test_policies_choose_who_answers_and_nothing_answers_for_them(desk):
     standing = {"reviewed_data": "Yes", "auto_approve_future": True}
     assert (await desk.vote("sam", "covered", expect=400, **standing))["code"] == "grant_refused"
 
-
-async def test_the_owner_answers_where_only_allow_policies_apply(open_desk):
-    desk = await open_desk('[[policy]]\nname = "all"\nnodes = ["*"]\naction = "allow"')
-    assert (await ask(desk))["decision"] is None
-    assert (await desk.vote("alice", reviewed_data="A-1"))["status"] == "APPROVED"
-    assert (await ask(desk, "r2", require_policy=True, expect=409))["code"] == "no_policy"
-
-
-async def test_an_answer_is_not_judged_as_an_edit_is(desk):
-    await ask(desk, question={"amount": 10}, node_id="refund", edit_schema={"type": "object"})
-    review = await desk.vote("sam", reviewed_data={"amount": 10**6})
+    # An answer is not judged as an edit is.
+    await ask(desk, "huge", {"amount": 10}, node_id="refund", edit_schema={"type": "object"})
+    review = await desk.vote("sam", "huge", reviewed_data={"amount": 10**6})
     assert (review["status"], review["policy"]) == ("APPROVED", "other")
 
 
-async def test_a_quorum_must_give_the_same_answer(desk):
-    async def answer(who, data, **options):
-        digest = (await desk.review())["digest"]
-        return await desk.vote(who, reviewed_data=data, digest=digest, **options)
-
-    await ask(desk, question={"amount": 900}, node_id="refund", edit_schema={})
-    await answer("fay", 0)
-    await answer("finn", None, expect=400)
-    review = await answer("finn", False)
-    assert (review["status"], [v["user_id"] for v in review["votes"]]) == ("WAITING", ["finn"])
-    review = await answer("fay", False)
-    assert (review["status"], review["payload"] is False) == ("APPROVED", True)
+def test_the_owner_answers_where_only_allow_policies_apply():
+    bench = Bench('[[policy]]\nname = "all"\nnodes = ["*"]\naction = "allow"')
+    review = bench.request(QUESTION, kind="question")
+    assert review.is_waiting
+    assert bench.vote(review, "alice", reviewed_data="A-1").status == "APPROVED"
+    with refused("no_policy"):
+        bench.request(QUESTION, kind="question", require_policy=True)
 
 
-async def test_an_id_keeps_its_kind_and_its_question(desk):
-    await ask(desk)
-    await desk.request("r2", QUESTION)
-    for review_id, fields in (("r1", {"kind": "approval"}), ("r1", {"question": "?"}), ("r2", {})):
-        assert (await ask(desk, review_id, expect=409, **fields))["code"] == "request_changed"
-    await ask(desk, "r3", kind="riddle", expect=422)
-    await ask(desk, "r3", edit_schema={"type": "riddle"}, expect=422)
+def test_a_quorum_must_give_the_same_answer():
+    bench = Bench(REFUNDS)
+    review = bench.vote(bench.refund(900, kind="question"), "fay", reviewed_data=0)
+    with refused("invalid_edit"):
+        bench.vote(review, "finn")
+    bench.vote(review, "finn", reviewed_data=False)
+    assert (review.status, [vote.user_id for vote in review.votes]) == ("WAITING", ["finn"])
+    bench.vote(review, "fay", reviewed_data=False)
+    assert (review.status, review.payload is False) == ("APPROVED", True)
+
+
+def test_an_id_keeps_its_kind_and_its_question():
+    for first, kind, text in (
+        ("question", "approval", QUESTION),
+        ("question", "question", "?"),
+        ("approval", "question", QUESTION),
+    ):
+        again = ReviewRequest(**request_body("r1", text, kind=kind))
+        with refused("request_changed"):
+            check_same(Caller(Kind.SERVICE), again, Bench().request(QUESTION, kind=first))

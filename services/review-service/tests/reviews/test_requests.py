@@ -73,7 +73,7 @@ async def test_one_claim_gets_the_first_use(open_desk, sql):
     assert (await audited(sql, "r1")).count("claimed") == 1
 
 
-async def test_policies_allow_deny_and_can_be_required(open_desk, desk):
+async def test_policies_allow_deny_and_can_be_required(desk):
     allowed = await desk.request("a", {"amount": 0.5}, node_id="refund", claim="c")
     assert (allowed["review"]["resolution"], allowed["first_use"]) == ("policy", True)
     assert allowed["decision"]["message"] == "Execution approved by policy tiny"
@@ -89,14 +89,14 @@ async def test_policies_allow_deny_and_can_be_required(open_desk, desk):
     await desk.vote("alice", "n")
     assert (await desk.request("n", require_policy=True, expect=409))["code"] == "no_policy"
 
-    gap = await open_desk('[[policy]]\nname = "p"\nnodes = ["s*"]\nwhen = "data.amount > 50"')
-    unmatched = (await gap.request("u", require_policy=True))["decision"]
-    assert (await gap.request("u", require_policy=True))["decision"] == unmatched
+    await desk.reload('[[policy]]\nname = "p"\nnodes = ["s*"]\nwhen = "data.amount > 50"')
+    unmatched = (await desk.request("u", require_policy=True))["decision"]
+    assert (await desk.request("u", require_policy=True))["decision"] == unmatched
     assert unmatched["should_proceed"] is False
     assert "no policy matches" in unmatched["message"]
 
 
-async def test_every_character_and_digit_survives(desk):
+async def test_every_character_digit_and_kind_of_json_survives(desk):
     text = 'nul \0 quote " slash \\ é \u202e 😀'
     payload = {"z": 9007199254740993, "huge": 10**40, text: text, "a": [0.1, None]}
     review_id = "a/b?c %é"
@@ -115,8 +115,6 @@ async def test_every_character_and_digit_survives(desk):
     assert [*shown, review["votes"][0]["message"], review["outcome"]["message"]] == [text] * 5
     assert ids((await desk.get("alice", "/items", q=text))["items"]) == [review_id]
 
-
-async def test_a_payload_may_be_any_json(desk):
     for number, data in enumerate([None, False, 0, "", [], "text"]):
         body = request_body(f"r{number}") | {"input_data": data}
         await desk.call("service", "POST", "/request", body)

@@ -1,7 +1,6 @@
 """Searching reviews, and the index behind it."""
 
 import random
-import sys
 
 import pytest
 
@@ -111,7 +110,7 @@ async def test_whatever_a_review_holds_is_found_by_any_part_of_it(desk, database
 
 
 def test_folding_keeps_together_every_letter_case_and_accent():
-    for char in map(chr, range(sys.maxunicode + 1)):
+    for char in map(chr, range(0x20000)):  # No later plane has a letter with cases or accents.
         for other in (char.lower(), char.upper(), without_accents(char)):
             if other != char and len(other) == 1:
                 assert search.fold(other) == search.fold(char)

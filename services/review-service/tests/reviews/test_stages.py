@@ -1,4 +1,4 @@
-"""Stages, on a real service."""
+"""Stages."""
 
 import json
 
@@ -7,7 +7,9 @@ import pytest
 from delivery_receivers import SECRET, HttpReceiver
 from handrail.errors import ConfigurationError
 from handrail_review.policies.reading import read_policies
+from handrail_review.reviews.places import is_visible_to, may_approve
 from handrail_service.configuration.file import ConfigFile
+from review_bench import Bench, member, refused
 from review_desk import audit_trail
 from tests.harness import eventually
 from tests.harness.queues import events_until
@@ -52,45 +54,47 @@ async def test_stages_are_asked_in_order(open_desk, sql):
     votes = [each for each in await audit_trail(sql, "r1") if each["event"] == "voted"]
     assert [vote["details"]["stage"] for vote in votes] == [1, 2, 2]
 
-
-async def test_one_person_approves_in_one_stage_only(open_desk):
-    desk = await open_desk(STAGED)
-    await desk.refund("r1", 900)
-    for name in ("bo", "bo", "BO"):
-        review = await approve(desk, desk.token(name, ["support", "finance"]))
-        assert (len(review["votes"]), review["may_decide"]) == (1, False)
-    assert (await approve(desk, "fay"))["status"] == "WAITING"
-
-
-async def test_the_owner_and_grants_are_barred_unless_the_policy_says(open_desk):
-    desk = await open_desk(f"{POLICY}stages = [{SUPPORT}]")
-    owner = desk.token("alice", ["support"])
-    await desk.refund("r1", 900)
-    await approve(desk, owner, expect=403)
-    refusal = await approve(desk, "sam", auto_approve_future=True, expect=400)
-    assert refusal["code"] == "grant_refused"
-
-    desk = await open_desk(f"{POLICY}stages = [{SUPPORT}]\nallow_owner = true\nallow_grants = true")
     await desk.refund("r2", 900)
-    await approve(desk, "alice", "r2", expect=403)
-    await approve(desk, owner, "r2", auto_approve_future=True)
-    assert (await desk.refund("r3", 900))["resolution"] == "grant"
+    await approve(desk, "sam", "r2")
+    review = await desk.vote("sam", "r2", approved=False)
+    assert (review["status"], review["stage"], await asked(desk)) == ("REJECTED", 2, [])
 
 
-async def test_anyone_in_this_stage_or_an_earlier_one_may_reject(open_desk, sql):
-    desk = await open_desk(ESCALATING)
-    for number, who in enumerate(("fay", "sam", desk.token("sue", ["support"]), "dee")):
-        review_id = f"r{number}"
-        await desk.refund(review_id, 900)
-        await desk.vote("fay", review_id, approved=False, expect=404)
-        await sql.execute("UPDATE reviews SET escalate_at = now()")
-        await approve(desk, "sam", review_id)
-        await desk.vote("alice", review_id, approved=False, expect=403)
-        for _ in range(2):
-            review = await desk.vote(who, review_id, approved=False)
-            assert (review["status"], review["stage"]) == ("REJECTED", 2)
-            assert [vote["approved"] for vote in review["votes"]] == [True, False]
-    assert await asked(desk) == []
+def test_one_person_approves_in_one_stage_only():
+    bench = Bench(STAGED)
+    review = bench.refund(900)
+    for name in ("bo", "bo", "BO"):
+        bench.vote(review, bo := member(name, "support", "finance"))
+        assert (len(review.votes), may_approve(review, bo)) == (1, False)
+    assert bench.vote(review, "fay").is_waiting
+
+
+def test_the_owner_and_grants_are_barred_unless_the_policy_says():
+    bench, owner = Bench(f"{POLICY}stages = [{SUPPORT}]"), member("alice", "support")
+    with refused("forbidden"):
+        bench.vote(bench.refund(900), owner)
+    with refused("grant_refused"):
+        bench.vote(bench.refund(900), "sam", auto_approve_future=True)
+
+    bench = Bench(f"{POLICY}stages = [{SUPPORT}]\nallow_owner = true\nallow_grants = true")
+    with refused("forbidden"):
+        bench.vote(bench.refund(900), "alice")
+    assert bench.vote(bench.refund(900), owner, auto_approve_future=True).grants_made
+
+
+@pytest.mark.parametrize("who", ["fay", "sam", member("sue", "support"), "dee"], ids=str)
+def test_anyone_in_this_stage_or_an_earlier_one_may_reject(who):
+    bench = Bench(ESCALATING)
+    review = bench.refund(900)
+    assert not is_visible_to(review, member("fay", "finance"))
+    review.now = review.escalate_at
+    bench.vote(review, "sam")
+    with refused("forbidden"):
+        bench.vote(review, "alice", approved=False)
+    for _ in range(2):
+        bench.vote(review, who, approved=False)
+        assert (review.status, review.stage) == ("REJECTED", 2)
+        assert [vote.approved for vote in review.votes] == [True, False]
 
 
 async def test_an_edit_starts_again_at_the_first_stage(open_desk):

@@ -5,6 +5,14 @@ import asyncio
 from review_desk import BUDGET, total
 from tests.harness import eventually
 
+EXEMPT = """
+[[policy]]
+name = "whatever-the-amount"
+nodes = ["refund"]
+when = "user_id == 'ceo'"
+action = "allow"
+"""
+
 
 async def test_racing_requests_on_two_replicas_are_judged_one_after_another(open_desk):
     desks = [await open_desk(BUDGET) for _ in range(2)]
@@ -50,15 +58,6 @@ async def test_edits_in_one_action_are_judged_one_after_another(open_desk):
     assert (second["status"], second["policy"]) == ("WAITING", "over")
 
 
-async def test_an_amount_that_is_no_amount_fails_closed_and_counts_for_nothing(open_desk):
-    desk = await open_desk(BUDGET)
-    for name, amount in (("negative", -5000), ("text", "ten"), ("bool", True)):
-        assert (await desk.refund(name, amount))["policy"] == "over"
-        assert await total(desk, name) is None
-    await desk.refund("next", 1)
-    assert await total(desk, "next") == 1
-
-
 async def test_a_window_slides_and_a_longer_one_forgets_nothing(open_desk, sql):
     desk = await open_desk(BUDGET)
     for name in ("ancient", "old", "yesterday", "today"):
@@ -92,14 +91,18 @@ async def test_a_huge_amount_leaves_no_trace_and_a_decimal_in_text_counts(open_d
 
 
 async def test_once_a_person_approves_what_is_no_number_its_account_is_unknown(open_desk, sql):
-    desk = await open_desk(BUDGET)
-    for name, amount in (("negative", -5000), ("refused", "1,900"), ("approved", "1,900")):
-        await desk.refund(name, amount, resume_queue="tool-runner")
+    desk = await open_desk(EXEMPT + BUDGET)
+    assert (await desk.refund("exempt", "all", user_id="ceo"))["status"] == "APPROVED"
+    odd = {"negative": -5000, "waits": True, "refused": "ten", "approved": "1,900"}
+    for name, amount in odd.items():
+        assert (await desk.refund(name, amount, resume_queue="tool-runner"))["policy"] == "over"
+        assert await total(desk, name) is None
     await desk.request("question", "Which?", node_id="refund", kind="question")
     await desk.vote("fay", "negative")
     await desk.vote("fay", "refused", approved=False)
     await desk.vote("fay", "question", reviewed_data="That one")
     assert (await desk.refund("before", 1))["policy"] == "small"
+    assert await total(desk, "before") == 1
 
     await desk.vote("fay", "approved")
     assert (await desk.refund("after", 400))["policy"] == "over"
@@ -107,7 +110,7 @@ async def test_once_a_person_approves_what_is_no_number_its_account_is_unknown(o
     assert (await desk.refund("another agent's", 400, agent="other"))["policy"] == "small"
     page = await desk.get("root", f"{desk.url}/api/budgets")
     assert sorted(each["spent"] for each in page["items"]) == ["400", "401"]
-    assert page["uncounted"] == {"refunded": 2}
+    assert page["uncounted"] == {"refunded": 3}
 
     never_sent = {"status": "cancelled", "never_dispatched": True}
     await desk.call("service", "POST", "/items/approved/outcome", never_sent)
@@ -122,10 +125,3 @@ async def test_once_a_person_approves_what_is_no_number_its_account_is_unknown(o
     """)
     await desk.refund("a day later", 3)
     assert await total(desk, "a day later") == 3
-
-
-async def test_what_a_policy_allows_whatever_its_amount_leaves_the_total_known(open_desk):
-    exempt = """[[policy]]\nname = "ceo"\nnodes = ["refund"]\nwhen = "user_id == 'ceo'"\n"""
-    desk = await open_desk(f'{exempt}action = "allow"\n{BUDGET}')
-    assert (await desk.refund("exempt", "all", user_id="ceo"))["status"] == "APPROVED"
-    assert (await desk.refund("next", 1))["policy"] == "small"

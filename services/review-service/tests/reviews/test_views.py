@@ -1,16 +1,14 @@
 """What is sent most often is written as plain data, which must be just what its model describes."""
 
 import json
-from datetime import UTC, datetime
 
 import pytest
 
 from handrail.models import ActionResponse, NodeExecutionEvent, ReviewAnswer
 from handrail.models.reviews import ReportedReview
 from handrail_review.deliveries.addresses import AddressBook
-from handrail_review.policies.policies import Policies
 from handrail_review.reviews.announcer import Announcer
-from review_desk import opened_under, request_body
+from review_bench import Bench
 
 FILE = """
 [[mark]]
@@ -48,7 +46,7 @@ async def test_answers_have_the_fields_of_their_models_and_no_others(open_desk):
     ids=["small", "large", "deep"],
 )
 def test_a_pause_is_the_event_that_its_model_would_write(payload, is_sent):
-    review = opened_under(request_body("r1", payload), Policies(), datetime.now(UTC))
+    review = Bench().request(payload)
     pause, *_ = Announcer(AddressBook([], {}), "", 0, 2000).announce(review, "requested")
     event = json.loads(pause.body)
     assert NodeExecutionEvent.model_validate(event).model_dump(mode="json") == event

@@ -2,6 +2,9 @@
 
 import asyncio
 
+from handrail_review.reviews import views
+from handrail_service.identity.callers import Caller, Kind
+from review_bench import Bench, member, refused
 from review_desk import (
     REFUNDS,
     audited,
@@ -32,18 +35,18 @@ async def test_of_an_approval_and_a_rejection_at_once_one_wins(open_desk, sql):
         assert await audited(sql, review_id) == ["requested", "voted", "decided"]
 
 
-async def test_each_outcome_meets_its_own_id(desk):
+async def test_each_outcome_meets_its_own_id_and_even_a_rejection_keeps_its_edit(desk):
     for review_id in "abc":
         await desk.request(review_id, {"of": review_id}, editable=True)
     await desk.vote("alice", "c")
-    await desk.vote("alice", "b", False, message="No")
+    await desk.vote("alice", "b", False, message="No", reviewed_data={"of": "kept"})
     await desk.vote("alice", "a", reviewed_data={"of": "edit"})
     results = [
         (await desk.request(review_id, {"of": review_id}))["decision"] for review_id in "abc"
     ]
     assert [(r["should_proceed"], r["review_result"]["data"], r["message"]) for r in results] == [
         (True, {"of": "edit"}, "Execution approved by reviewer"),
-        (False, {"of": "b"}, "No"),
+        (False, {"of": "kept"}, "No"),
         (True, {"of": "c"}, "Execution approved by reviewer"),
     ]
     assert [r["review_result"]["node_exec_id"] for r in results] == list("abc")
@@ -114,12 +117,6 @@ async def test_a_repeat_changes_nothing_and_other_data_is_refused(desk, sql):
     assert await audited(sql, "r1") == ["requested", "edited", "voted", "decided"]
 
 
-async def test_a_rejection_keeps_its_edit(desk):
-    await desk.refund("r1", 100)
-    review = await desk.vote("sam", approved=False, reviewed_data={"amount": 900})
-    assert (review["status"], review["payload"]) == ("REJECTED", {"amount": 900})
-
-
 async def test_the_owner_cannot_vote_and_one_reviewer_counts_once(desk, sql):
     digest = (await desk.refund("r1", 900))["digest"]
     owners = [
@@ -154,11 +151,17 @@ async def test_the_owner_cannot_vote_and_one_reviewer_counts_once(desk, sql):
     assert "fay" not in (await desk.get("alice", "/items", expect=None)).text
 
 
-async def test_allow_owner_lets_an_owner_who_is_a_reviewer_vote(open_desk):
-    desk = await open_desk(f"{REFUNDS}allow_owner = true")
-    await desk.refund("r1", 10)
-    await desk.vote("alice", expect=403)
-    assert (await desk.vote(desk.token("alice", ["support"])))["status"] == "APPROVED"
+def test_allow_owner_lets_an_owner_who_is_a_reviewer_vote():
+    bench = Bench(f"{REFUNDS}allow_owner = true")
+    with refused("forbidden"):
+        bench.vote(bench.refund(10), "alice")
+    assert bench.vote(bench.refund(10), member("alice", "support")).status == "APPROVED"
+
+
+def test_a_rejection_ends_a_review_though_its_edit_meets_a_stricter_policy():
+    bench = Bench(REFUNDS)
+    review = bench.vote(bench.refund(100), "sam", False, reviewed_data={"amount": 900})
+    assert (review.status, review.payload) == ("REJECTED", {"amount": 900})
 
 
 async def test_two_approvals_at_once_both_count_and_one_rejection_ends(desk):
@@ -194,13 +197,18 @@ async def test_an_edit_across_a_threshold_meets_the_stricter_policy(desk):
     refusal = await desk.vote("fay", reviewed_data={"amount": 1e6}, expect=400)
     assert "denied by policy never" in refusal["detail"]
     assert (await desk.vote("fay", digest=lowered["digest"]))["status"] == "APPROVED"
+    edits = (await desk.review(who="root"))["edits"]
+    assert [(edit["user_id"], edit["fields"]) for edit in edits] == [
+        ("sam", ["amount"]),
+        ("finn", ["amount"]),
+    ]
 
 
-async def test_a_review_keeps_its_policy_when_the_file_changes(desk, open_desk):
+async def test_a_review_keeps_its_policy_when_the_file_changes(desk):
     digest = (await desk.refund("r1", 900))["digest"]
-    later = await open_desk('[[policy]]\nname = "easy"\nnodes = ["*"]\nreviewers = ["user:sam"]')
-    await later.vote("sam", digest=digest, expect=404)
-    review = await later.vote("fay", digest=digest, reviewed_data={"amount": 5})
+    await desk.reload('[[policy]]\nname = "easy"\nnodes = ["*"]\nreviewers = ["user:sam"]')
+    await desk.vote("sam", digest=digest, expect=404)
+    review = await desk.vote("fay", digest=digest, reviewed_data={"amount": 5})
     assert (review["status"], review["policy"], review["quorum"]) == ("WAITING", "large", 2)
 
 
@@ -218,25 +226,24 @@ async def test_each_route_is_for_its_own_callers(desk):
     assert (await desk.vote("alice"))["status"] == "APPROVED"
 
 
-async def test_the_latest_edits_are_kept_and_their_makers_hidden_from_the_owner(open_desk):
-    desk = await open_desk(REFUNDS)
-    await desk.request("r1", {"amount": 900, "to": "Ann"}, node_id="refund", editable=True)
+def test_the_latest_edits_are_kept_and_their_makers_hidden_from_the_owner():
+    bench = Bench(REFUNDS)
+    review = bench.request({"amount": 900, "to": "Ann"}, node_id="refund", editable=True)
     for number in range(1, 22):
-        edit = {"reviewed_data": {"amount": 900 + number, "to": "Ann"}, "message": str(number)}
-        await desk.vote("fay", digest=(await desk.review())["digest"], **edit)
-
+        edit = {"amount": 900 + number, "to": "Ann"}
+        bench.vote(review, "fay", reviewed_data=edit, message=str(number))
     for who, maker in [("cfo", "fay"), ("alice", None)]:
-        edits = (await desk.review(who=who))["edits"]
-        told = [(edit["user_id"], edit["fields"], edit["message"]) for edit in edits]
+        shown = views.show(review, Caller(Kind.MEMBER, who, may_decide=True))
+        told = [(edit.user_id, edit.fields, edit.message) for edit in shown.edits]
         assert told == [(maker, ["amount"], str(number)) for number in range(2, 22)]
-    assert "fay" not in (await desk.get("alice", "/items/r1", expect=None)).text
+    assert "fay" not in shown.model_dump_json()
 
 
-async def test_the_requester_gets_the_note_of_an_edit_whose_maker_no_longer_decides(desk):
-    await desk.refund("r1", 10)
-    edited = await desk.vote("sam", reviewed_data={"amount": 900}, message="Both parcels were lost")
+def test_the_requester_gets_the_note_of_an_edit_whose_maker_no_longer_decides():
+    bench = Bench(REFUNDS)
+    review = bench.refund(10)
+    bench.vote(review, "sam", reviewed_data={"amount": 900}, message="Both parcels were lost")
     for voter in ("fay", "finn"):
-        await desk.vote(voter, digest=edited["digest"])
-
-    answer = await desk.request("r1", node_id="refund")
-    assert answer["decision"]["message"] == "Both parcels were lost"
+        bench.vote(review, voter)
+    told = views.answer(review, Caller(Kind.SERVICE), None, "")
+    assert told["decision"]["message"] == "Both parcels were lost"

@@ -112,16 +112,18 @@ async def test_the_owner_and_the_reviewers_hear_of_each_change(desk, amqp_url):
 
 
 async def test_a_decision_outlives_the_broker_and_the_service(
-    restartable_rabbitmq, spawn, open_desk, amqp_url, sql
+    spawn, open_desk, proxy, amqp_url, sql
 ):
-    service = await spawn("review")
+    link = await proxy(amqp_url)
+    service = await spawn("review", HANDRAIL_AMQP_URL=link.url)
     desk = await open_desk(running=service.url)
-    await restartable_rabbitmq.stop()
+    link.refuse()
+    link.cut()
     await desk.request(resume_queue="agents")
     await desk.vote("alice")
     await service.kill()
 
-    await restartable_rabbitmq.start()
+    link.restore()
     await service.start()
     (message,) = await resumes(amqp_url, 1)
     assert (message["node_exec_id"], message["status"], message["waiting"]) == ("r1", "APPROVED", 0)

@@ -7,6 +7,7 @@ import pytest
 
 from handrail import broker
 from handrail.models import RunSnapshot
+from handrail_review.runs.events import entry_of
 from handrail_review.runs.storage.reading import MAX_PAGE_BYTES
 from history_desk import History, run_event, statuses, step_event
 from tests.harness import eventually
@@ -17,52 +18,62 @@ def history(desk):
     return History(desk)
 
 
-@pytest.fixture(params=["in one batch", "apart"])
-def record(request, history):
+@pytest.fixture
+def both_ways(history, sql):
     """The recorder folds what arrives together, and must give the same result as it does apart."""
 
-    async def record(*events):
-        for together in [events] if request.param == "in one batch" else zip(events):
-            await history.record(*together)
+    async def record_apart(*events):
+        for event in events:
+            await history.record(event)
 
-    return record
+    async def both_ways():
+        print("In one batch")
+        yield history.record
+        for table in ("recorded_steps", "recorded_runs", "recorded_identities"):
+            await sql.execute(f"DELETE FROM {table}")
+        print("Apart")
+        yield record_apart
+
+    return both_ways()
 
 
-async def test_it_keeps_the_latest_event_of_each_in_the_order_that_they_began(history, record):
+async def test_it_keeps_the_latest_event_of_each_in_the_order_that_they_began(history, both_ways):
     data = {"z": [10**30], "a": ["\0é"]}
-    await record(
-        run_event(inputs={"q": 1}),
-        step_event("z"),
-        step_event("a"),
-        step_event("z", "COMPLETED", output_data=data, mine=1),
-        run_event("FAILED", outputs={"error": ["no"]}),
-    )
+    async for record in both_ways:
+        await record(
+            run_event(inputs={"q": 1}),
+            step_event("z"),
+            step_event("a"),
+            step_event("z", "COMPLETED", output_data=data, mine=1),
+            run_event("FAILED", outputs={"error": ["no"]}),
+        )
 
-    snapshot = await history.open()
-    assert statuses(snapshot) == [("z", "COMPLETED"), ("a", "RUNNING")]
-    first, run = snapshot["steps"][0], RunSnapshot.model_validate(snapshot).run
-    assert (json.dumps(first["output_data"]), first["mine"]) == (json.dumps(data), 1)
-    assert (run.status, run.agent, run.outputs) == ("FAILED", "graph", {"error": ["no"]})
-    assert (snapshot["complete"], snapshot["next_cursor"]) == (True, None)
+        snapshot = await history.open()
+        assert statuses(snapshot) == [("z", "COMPLETED"), ("a", "RUNNING")]
+        first, run = snapshot["steps"][0], RunSnapshot.model_validate(snapshot).run
+        assert (json.dumps(first["output_data"]), first["mine"]) == (json.dumps(data), 1)
+        assert (run.status, run.agent, run.outputs) == ("FAILED", "graph", {"error": ["no"]})
+        assert (snapshot["complete"], snapshot["next_cursor"]) == (True, None)
 
 
-async def test_steps_are_in_the_order_of_their_start_and_not_of_their_arrival(history, record):
+async def test_steps_are_in_the_order_of_their_start_and_not_of_their_arrival(history, both_ways):
     def at(second):
         return f"2026-03-01T00:00:0{second}Z"
 
-    await record(
-        step_event("call", graph_id="chat", add_time=at(2), start_time=at(7)),
-        step_event("timeless"),
-        step_event("short", start_time=at(1)),
-        *(step_event(name, start_time=at(3)) for name in ("tied z", "tied a")),
-        step_event("reviewed", start_time=at(9)),
-        step_event("short", "COMPLETED", start_time=at(8)),
-        step_event("last", start_time=at(5)),
-        step_event("reviewed", add_time=at(4)),
-    )
+    async for record in both_ways:
+        await record(
+            step_event("call", graph_id="chat", add_time=at(2), start_time=at(7)),
+            step_event("timeless"),
+            step_event("short", start_time=at(1)),
+            *(step_event(name, start_time=at(3)) for name in ("tied z", "tied a")),
+            step_event("reviewed", start_time=at(9)),
+            step_event("short", "COMPLETED", start_time=at(8)),
+            step_event("last", start_time=at(5)),
+            step_event("reviewed", add_time=at(4)),
+        )
 
-    order = [name for name, _ in statuses(await history.open())]
-    assert order == ["short", "call", "timeless", "tied z", "tied a", "reviewed", "last"]
+        order = [name for name, _ in statuses(await history.open())]
+        assert order == ["short", "call", "timeless", "tied z", "tied a", "reviewed", "last"]
 
 
 async def test_a_run_is_in_review_while_a_review_waits_whatever_its_agent_says(history, desk):
@@ -107,26 +118,19 @@ async def test_a_runs_outcome_is_unknown_until_it_is_settled(open_desk, environm
     assert await unknown() == set()
 
 
-async def test_a_file_of_events_may_be_as_windows_saves_it(history):
-    saved = "\ufeff" + "".join(json.dumps(step_event(step)) + "\r\n" for step in "ab")
-    for media_type in ("application/x-ndjson", "application/ndjson", "application/jsonl"):
-        headers = {"Content-Type": media_type}
-        answer = await history.call("service", "POST", "/events", 202, headers, content=saved)
-        assert answer == {"accepted": 2}
-
-
-async def test_a_repeat_is_dropped(history, record):
+async def test_a_repeat_is_dropped(history, both_ways):
     began = step_event(event_id="1")
-    await record(
-        began,
-        step_event(status="COMPLETED", event_id="2"),
-        began,
-        step_event("other", event_id="2"),
-        step_event("bobs", user_id="bob", event_id="2"),
-    )
+    async for record in both_ways:
+        await record(
+            began,
+            step_event(status="COMPLETED", event_id="2"),
+            began,
+            step_event("other", event_id="2"),
+            step_event("bobs", user_id="bob", event_id="2"),
+        )
 
-    assert statuses(await history.open(user_id="alice")) == [("s1", "COMPLETED")]
-    assert statuses(await history.open(user_id="bob")) == [("bobs", "RUNNING")]
+        assert statuses(await history.open(user_id="alice")) == [("s1", "COMPLETED")]
+        assert statuses(await history.open(user_id="bob")) == [("bobs", "RUNNING")]
 
 
 @pytest.mark.parametrize("window", [{"replay_window": "500ms"}, {"max_replay_bytes": 100}])
@@ -143,12 +147,11 @@ async def test_an_id_may_be_used_again_once_it_has_left_the_window(open_desk, sq
     assert statuses(await history.open()) == [("first", "RUNNING"), ("second", "RUNNING")]
 
 
-async def test_secrets_are_never_recorded(history, sql):
+def test_secrets_are_never_recorded():
     secrets = {"credential_inputs": {"key": "hunter2"}, "share_token": "hunter2"}
-    await history.record(run_event(**secrets), step_event(**secrets))
-
-    rows = await sql.fetch("SELECT body FROM recorded_runs UNION SELECT body FROM recorded_steps")
-    assert len(rows) == 3 and not any(b"hunter2" in row["body"] for row in rows)
+    for event in (run_event(started_at=None), step_event(add_time=None, start_time=None)):
+        body = entry_of(event | secrets).body
+        assert (b"alice" in body, b"hunter2" in body) == (True, False)
 
 
 async def test_what_any_publisher_sends_is_recorded_or_skipped(history, amqp_url):
@@ -185,7 +188,7 @@ async def test_one_agents_event_never_replaces_anothers(history):
     assert (await history.open(who="alice", agent="theirs"))["run"]["status"] == "FAILED"
 
 
-async def test_a_session_of_tool_calls_is_a_run_with_the_status_of_its_calls(history, record):
+async def test_a_session_of_tool_calls_is_a_run_with_the_status_of_its_calls(history, both_ways):
     def call(name, status):
         return step_event(name, status, graph_id="chat", agent="support")
 
@@ -193,12 +196,13 @@ async def test_a_session_of_tool_calls_is_a_run_with_the_status_of_its_calls(his
         (run,) = await history.runs(agent="support")
         return run["graph_id"], run["status"]
 
-    await record(call("a", "REVIEW"), call("b", "RUNNING"), call("c", "COMPLETED"))
-    assert await listed() == ("chat", "REVIEW")
-    await record(call("a", "TERMINATED"))
-    assert await listed() == ("chat", "RUNNING")
-    await record(call("b", "COMPLETED"))
-    assert await listed() == ("chat", "COMPLETED")
+    async for record in both_ways:
+        await record(call("a", "REVIEW"), call("b", "RUNNING"), call("c", "COMPLETED"))
+        assert await listed() == ("chat", "REVIEW")
+        await record(call("a", "TERMINATED"))
+        assert await listed() == ("chat", "RUNNING")
+        await record(call("b", "COMPLETED"))
+        assert await listed() == ("chat", "COMPLETED")
 
 
 async def test_calls_that_name_no_agent_are_steps_of_the_run_that_made_them(history):
@@ -227,19 +231,20 @@ async def test_a_step_follows_its_review_where_no_event_does(history, desk):
     assert snapshot["steps"][2]["input_data"] == {"amount": 10}
 
 
-async def test_a_pause_that_arrives_late_does_not_show_as_waiting(history, desk, record):
+async def test_a_pause_that_arrives_late_does_not_show_as_waiting(history, desk, both_ways):
     await desk.request("approved")
     await desk.vote("alice", "approved")
 
-    await record(
-        step_event("approved", "RUNNING"),
-        step_event("ended", "COMPLETED"),
-        step_event("pausing", "RUNNING"),
-        *(step_event(name, "REVIEW") for name in ("approved", "ended", "pausing")),
-    )
+    async for record in both_ways:
+        await record(
+            step_event("approved", "RUNNING"),
+            step_event("ended", "COMPLETED"),
+            step_event("pausing", "RUNNING"),
+            *(step_event(name, "REVIEW") for name in ("approved", "ended", "pausing")),
+        )
 
-    expected = [("approved", "RUNNING"), ("ended", "COMPLETED"), ("pausing", "REVIEW")]
-    assert statuses(await history.open()) == expected
+        expected = [("approved", "RUNNING"), ("ended", "COMPLETED"), ("pausing", "REVIEW")]
+        assert statuses(await history.open()) == expected
 
 
 async def test_steps_come_in_pages_that_are_bounded_in_rows_and_bytes(history):

@@ -15,6 +15,7 @@ import rstream
 from handrail import broker
 from handrail.subscriber import Gap, Subscriber
 from handrail_review.runs.jobs.intake import Intake
+from handrail_review.runs.storage.lease import LEASE
 from handrail_review.runs.storage.pruning import AT_ONCE
 from handrail_service.process import background
 from handrail_service.stream import Broker, Follower
@@ -32,7 +33,7 @@ async def is_gone(history, run):
 
 
 async def test_a_socket_continues_a_snapshot_with_no_gap_across_a_killed_recorder(
-    spawn, open_desk, token
+    spawn, open_desk, token, sql
 ):
     recorder, gateway = await asyncio.gather(spawn("review"), spawn("gateway"))
     await History(await open_desk(running=recorder.url)).record(step_event("0"))
@@ -61,6 +62,7 @@ async def test_a_socket_continues_a_snapshot_with_no_gap_across_a_killed_recorde
     await continue_a_snapshot()
     await recorder.kill()
     await continue_a_snapshot()
+    await sql.execute("UPDATE recorder SET leased_until = leased_until - $1::interval", LEASE)
     await history.record()
     await continue_a_snapshot()
     assert not sending.done()

@@ -3,24 +3,21 @@
 import json
 import random
 import re
-import tomllib
-from datetime import UTC, datetime
 
 import pytest
 import yaml
 
 from handrail_review.person import Person
-from handrail_review.policies.reading import read_policies
 from handrail_review.slack.blocks import message_about, send_back_form
 from handrail_review.slack.codes import codes_in, new_code
 from handrail_review.slack.literal import excerpt_of
-from handrail_service.configuration.file import ConfigFile
-from review_desk import opened_under, request_body
+from review_bench import Bench, member
 from slack_stand_in import boxes_of, buttons_of, check_blocks, nodes_in, text_of
 from tests.harness import ROOT
 from tests.harness.manual import examples_in
 
-FAY = Person("fay", frozenset({"finance"}))
+MANUALS = examples_in("how-to/slack.md", "toml")[0]
+FAY = member("fay", "finance")
 HOSTILE = [
     "<!channel> <@U123> <#C1> @here &lt;!everyone&gt; &#60;",
     "<https://evil.example|https://inbox.example> *Approved* :white_check_mark: ```",
@@ -31,10 +28,8 @@ ALL = ["Approve", "Reject", "Send back", "Open"]
 
 
 def message_for(payload, viewer=FAY, in_slack=True, **fields):
-    sections = tomllib.loads(examples_in("how-to/slack.md", "toml")[0])
-    sections["policy"][0]["decide_in_slack"] = in_slack
-    body = request_body("r", node_id="refund") | {"input_data": payload, **fields}
-    review = opened_under(body, read_policies(ConfigFile(sections=sections)), datetime.now(UTC))
+    file = MANUALS if in_slack else MANUALS.replace("decide_in_slack = true", "")
+    review = Bench(file).request(node_id="refund", input_data=payload, **fields)
     message = message_about(review, viewer, "https://inbox.example")._asdict()
     check_blocks(message["blocks"])
     return message
@@ -54,7 +49,7 @@ def test_a_payload_mentions_nobody_forges_no_link_and_stays_in_its_box():
     nodes = list(nodes_in(message["blocks"]))
     kinds = {(n["type"], n.get("emoji")) for n in nodes if isinstance(n.get("text"), str)}
     assert kinds == {("plain_text", False), ("text", None)}
-    assert [n["url"] for n in nodes if "url" in n] == ["https://inbox.example/reviews/r"]
+    assert [n["url"] for n in nodes if "url" in n] == ["https://inbox.example/reviews/r1"]
 
 
 def test_approve_is_there_only_beside_the_whole_payload():
@@ -121,9 +116,7 @@ def test_the_manifest_asks_for_what_the_app_uses():
 
 
 def test_a_message_shows_the_facts_and_the_totals():
-    sections = tomllib.loads(examples_in("how-to/slack.md", "toml")[0])
-    body = request_body("r", node_id="refund") | {"input_data": {"amount": 5}}
-    review = opened_under(body, read_policies(ConfigFile(sections=sections)), datetime.now(UTC))
+    review = Bench(MANUALS).refund(5)
     review.facts, review.totals = {"paid": 9}, {"refunded": 1200}
     message = message_about(review, FAY, "https://inbox.example")._asdict()
     assert boxes_of(message) == [{"amount": 5}, {"paid": 9}, {"refunded": 1200}]
