@@ -23,9 +23,10 @@ def _esbuild():
 @pytest.fixture(scope="session")
 def _inbox_copy(tmp_path_factory):
     shipped, copy = files("handrail_review.inbox"), tmp_path_factory.mktemp("inbox")
-    shutil.copytree(shipped, copy, ignore=shutil.ignore_patterns("*.js"), dirs_exist_ok=True)
-    main = "static/main.js"
-    output_of(_esbuild(), shipped / main, "--bundle", "--format=esm", f"--outfile={copy / main}")
+    bundled = shutil.ignore_patterns("*.js", "*.css")
+    shutil.copytree(shipped, copy, ignore=bundled, dirs_exist_ok=True)
+    mains = (shipped / "static/main.js", shipped / "static/main.css")
+    output_of(_esbuild(), *mains, "--bundle", "--format=esm", f"--outdir={copy / 'static'}")
     return copy
 
 

@@ -1,6 +1,7 @@
 """Sessions, cookies and the page's headers, over plain HTTP."""
 
 import asyncio
+import re
 import time
 
 import asyncpg
@@ -116,6 +117,16 @@ async def test_a_mail_scanner_learns_and_decides_nothing(desk):
         assert "unsafe" not in policy
     review = await desk.review("r")
     assert (review["status"], review["votes"]) == ("WAITING", [])
+
+
+async def test_a_browser_may_keep_the_pages_files_since_each_release_has_its_own_address(desk):
+    await desk.start(live=False)
+    script = re.search(r'src="(/static/(\w+)/main.js)"', (await desk.http.get(desk.url)).text)
+    assert "immutable" in (await desk.http.get(desk.url + script[1])).headers["cache-control"]
+    for other in (script[1].replace(script[2], "0" * 12), "/static/main.js", "/static/"):
+        response = await desk.http.get(desk.url + other)
+        assert response.status_code == 404
+        assert "immutable" not in response.headers.get("cache-control", "")
 
 
 async def test_a_provider_that_is_down_is_named(desk):

@@ -1,14 +1,18 @@
 """The one HTML page, its static files, and the content security policy that they run under."""
 
+import functools
+import hashlib
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from jinja2 import Template
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
+from starlette.types import Scope
 
 from handrail_review import inbox
 from handrail_review.settings import ReviewSettings
@@ -23,20 +27,37 @@ PATHS = (
 PRIVATE = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer"}
 
 
-class _CheckedEachTime(StaticFiles):
-    """Modules of two releases must never meet in one page."""
+class _Files(StaticFiles):
+    """Served under a hash of them all, so a browser may keep them, and two releases never mix."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(directory=folder)
+        paths = sorted(filter(Path.is_file, folder.rglob("*")))
+        self.names = [path.relative_to(folder).as_posix() for path in paths]
+        self.version = hashlib.sha256(b"\0".join(map(Path.read_bytes, paths))).hexdigest()[:12]
+
+    def get_path(self, scope: Scope) -> str:
+        path = Path(super().get_path(scope))
+        if not path.is_relative_to(self.version):
+            raise HTTPException(404)
+        return str(path.relative_to(self.version))
 
     def file_response(self, *arguments: Any, **options: Any) -> Response:
         response = super().file_response(*arguments, **options)
-        response.headers["Cache-Control"] = "no-cache"
+        response.headers["Cache-Control"] = "public, max-age=31536000, immutable"
         return response
+
+
+@functools.cache
+def _read(folder: Path) -> tuple[Template, _Files]:
+    template = Template((folder / "page.html").read_text("utf-8"), autoescape=True)
+    return template, _Files(folder / "static")
 
 
 class Page:
     def __init__(self, settings: ReviewSettings) -> None:
-        self._template = Template((FOLDER / "page.html").read_text("utf-8"), autoescape=True)
-        static = FOLDER / "static"
-        self._modules = sorted(path.relative_to(static).as_posix() for path in static.rglob("*.js"))
+        self._template, self._files = _read(FOLDER)
+        self._static = f"{settings.inbox_prefix}/static/{self._files.version}"
         gateway = (settings.gateway_url or "").replace("ws", "http", 1).rstrip("/")
         client = f"{gateway.removesuffix('/ws') or settings.inbox_prefix}/handrail.js"
         self._settings = {
@@ -72,12 +93,11 @@ class Page:
         async def page(_: Request) -> Response:
             return self.response()
 
-        return [
-            *(Route(path, page) for path in PATHS),
-            Mount("/static", _CheckedEachTime(directory=FOLDER / "static")),
-        ]
+        return [*(Route(path, page) for path in PATHS), Mount("/static", self._files)]
 
     def response(self, status: int = 200, **more: str) -> Response:
         """The same for everyone: a review's link shows nothing, and decides nothing, by itself."""
-        html = self._template.render(settings=self._settings | more, modules=self._modules)
+        html = self._template.render(
+            settings=self._settings | more, static=self._static, files=self._files.names
+        )
         return HTMLResponse(html, status, self._headers)
