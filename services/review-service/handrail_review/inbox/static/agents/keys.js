@@ -7,8 +7,8 @@ import { freshness } from "../base/freshness.js";
 import { settings } from "../base/router.js";
 import { ago, dated, now } from "../base/time.js";
 import { badge, button, toast } from "../base/widgets.js";
-import { service } from "../data/api.js";
-import { allPages } from "../data/pages.js";
+import { api } from "../data/api.js";
+import { wholeList } from "../data/pages.js";
 import { session } from "../data/session.js";
 import { write } from "../data/writes.js";
 import { visible } from "../payload/visible.js";
@@ -42,7 +42,6 @@ const STATES = {
   revoked: { tone: "neutral", words: "Revoked" },
 };
 
-export const keysApi = service(`${settings.prefix}/api/keys`);
 export const hasPersonalKeys = () => settings.personalKeyNodes.length > 0;
 
 /** @param {Key} key */
@@ -67,16 +66,14 @@ const hasEnded = ({ state }) => state === "revoked" || state === "expired";
  */
 export async function readKeys(agent) {
   /** @type {Key[]} */
-  const keys = await allPages((cursor) =>
-    keysApi("GET", "", { query: { agent, cursor, limit: 1000 } }),
-  );
+  const keys = await wholeList("/keys", { agent });
   return keys
     .map((key) => ({ ...key, state: stateOf(key) }))
     .sort((a, b) => Number(hasEnded(a)) - Number(hasEnded(b)));
 }
 
 /** @param {Key} key */
-export const revoke = (key) => keysApi("DELETE", `/${key.id}`);
+export const revoke = (key) => api("DELETE", `/keys/${key.id}`);
 
 /** @param {string[]} names */
 const listed = (names) => joined(names.map((name) => h("code", null, visible(name))));

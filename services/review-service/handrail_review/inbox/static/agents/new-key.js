@@ -5,13 +5,14 @@ import { openDialog } from "../base/dialog.js";
 import { h } from "../base/dom.js";
 import { settings } from "../base/router.js";
 import { dated } from "../base/time.js";
+import { api } from "../data/api.js";
 import { isLost } from "../data/http.js";
 import { session } from "../data/session.js";
-import { justBefore, lostError, write } from "../data/writes.js";
+import { justBefore, write } from "../data/writes.js";
 import { visible } from "../payload/visible.js";
 import { Copyable } from "./copy.js";
 import { HookSteps } from "./hook.js";
-import { keysApi, readKeys, revoke, scopeOf } from "./keys.js";
+import { readKeys, revoke, scopeOf } from "./keys.js";
 import { readNames } from "./scopes.js";
 
 /** @import { Key } from "./keys.js" */
@@ -151,7 +152,7 @@ export function openNewKeyDialog({ changed, agent = "", personal = false }) {
         agent: personal ? `${session.user_id}/${body.agent}` : body.agent,
         at: justBefore(),
       };
-      return keysApi("POST", "", { body }).catch((/** @type {Error} */ error) => {
+      return api("POST", "/keys", { body }).catch((/** @type {Error} */ error) => {
         // A refusal made no key, so one that appears later is not this dialog's to revoke.
         if (!isLost(error)) attempt = undefined;
         throw error;
@@ -162,7 +163,7 @@ export function openNewKeyDialog({ changed, agent = "", personal = false }) {
     const secret = key.key;
     if (!secret) {
       const words = "The key was made, but the answer was lost, so nobody can see it.";
-      throw lostError("unknown", `${words} Try again to revoke it and make another.`);
+      throw new Error(`${words} Try again to revoke it and make another.`);
     }
     shown.add(key.id);
     // After this dialog has gone, so that the focus comes back to the page.

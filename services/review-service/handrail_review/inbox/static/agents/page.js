@@ -2,7 +2,6 @@
 
 import { addressSearch } from "../base/controls.js";
 import { count, h } from "../base/dom.js";
-import { freshness } from "../base/freshness.js";
 import {
   useAfterTyping,
   useChanges,
@@ -13,12 +12,12 @@ import {
 } from "../base/hooks.js";
 import { icon } from "../base/icons.js";
 import { part, singlePane } from "../base/panes.js";
-import { link, place, settings, withQuery } from "../base/router.js";
+import { link, place, withQuery } from "../base/router.js";
 import { ago } from "../base/time.js";
 import { badge, button, Fold } from "../base/widgets.js";
-import { service } from "../data/api.js";
+import { api } from "../data/api.js";
 import { mayOperate } from "../data/session.js";
-import { listEnd } from "../lists/cards.js";
+import { cardList } from "../lists/cards.js";
 import { visible } from "../payload/visible.js";
 import { underWayPath } from "../runs/filters.js";
 import { keyList, madeBy, readKeys } from "./keys.js";
@@ -38,7 +37,6 @@ import { isSame, stops } from "./stops.js";
  */
 
 const PAGE_SIZE = 50;
-const agentsApi = service(`${settings.prefix}/api/agents`);
 
 /** @param {{agent: Agent, refreshAgents: () => unknown}} props */
 function Keys({ agent: { agent, owner }, refreshAgents }) {
@@ -76,9 +74,7 @@ function AgentCard({ agent, refreshAgents }) {
   /** @param {string} symbol @param {unknown} words */
   const doing = (symbol, words) => h("li.line", null, icon(symbol), words);
   const waitingPath = withQuery("/history", { agent: name, status: "WAITING" });
-  return h(
-    "li.card.entry.agent",
-    null,
+  return [
     h(
       "div.with-action",
       null,
@@ -108,13 +104,13 @@ function AgentCard({ agent, refreshAgents }) {
       title: keys ? count(keys, "active key") : "No active key",
       content: h(Keys, { agent, refreshAgents }),
     }),
-  );
+  ];
 }
 
 export function AgentsPage() {
   const q = useAfterTyping(place().filters.q);
   const feed = usePages(
-    (cursor) => agentsApi("GET", "", { query: { q, cursor, limit: PAGE_SIZE } }),
+    (cursor) => api("GET", "/agents", { query: { q, cursor, limit: PAGE_SIZE } }),
     q,
   );
   const refreshAgents = () => feed.refresh();
@@ -128,16 +124,12 @@ export function AgentsPage() {
   const nothing = q
     ? ["search", "No match", "No agent has that in its name."]
     : ["agent", "No agents yet", "An agent appears here once it has a key, a run or a review."];
-  const cards = feed.value?.items.map((/** @type {Agent} */ agent) =>
-    h(AgentCard, { key: agent.agent, agent, refreshAgents }),
-  );
-  const list = h(
-    "div.stack",
-    null,
-    freshness(feed),
-    h("ul.stack", { tabindex: -1 }, cards),
-    listEnd(feed, nothing),
-  );
+  const list = cardList(feed, {
+    nothing,
+    kind: "agent",
+    keyOf: (/** @type {Agent} */ { agent }) => agent,
+    draw: (agent) => h(AgentCard, { agent, refreshAgents }),
+  });
   return singlePane(
     "Agents",
     actions,

@@ -6,7 +6,7 @@ import { count, h } from "../base/dom.js";
 import { freshness } from "../base/freshness.js";
 import { useChanges, useFeed } from "../base/hooks.js";
 import { badge, button, notice, toast } from "../base/widgets.js";
-import { reviewApi } from "../data/api.js";
+import { api, reviewApi } from "../data/api.js";
 import { reviews } from "../data/reviews.js";
 import { session } from "../data/session.js";
 import { write, writeOnce } from "../data/writes.js";
@@ -22,7 +22,6 @@ import {
   readStops,
   scopeInWords,
   stops,
-  stopsApi,
 } from "./stops.js";
 
 /** @import { Scope, Stop } from "./stops.js" */
@@ -76,7 +75,7 @@ export function openStopDialog(asked) {
     stop.created_by === session.user_id && isSame(stop, scope);
   const send = writeOnce(
     "the stop is in force",
-    (/** @type {string} */ reason) => stopsApi("POST", "", { body: { ...scope, all, reason } }),
+    (/** @type {string} */ reason) => api("POST", "/stops", { body: { ...scope, all, reason } }),
     async () => (await readStops()).find(isThis),
   );
 
@@ -121,7 +120,7 @@ export function openLiftDialog(stop) {
   async function submit() {
     await write(
       "the stop is lifted",
-      () => stopsApi("DELETE", `/${stop.id}`),
+      () => api("DELETE", `/stops/${stop.id}`),
       async () => (await readStops()).every(({ id }) => id !== stop.id),
     );
     toast("The stop is lifted");

@@ -2,10 +2,8 @@
 
 import { h } from "../base/dom.js";
 import { inWords } from "../base/names.js";
-import { settings } from "../base/router.js";
-import { service } from "../data/api.js";
 import { Feed } from "../data/feed.js";
-import { allPages } from "../data/pages.js";
+import { wholeList } from "../data/pages.js";
 import { session } from "../data/session.js";
 import { visible } from "../payload/visible.js";
 
@@ -16,11 +14,9 @@ import { visible } from "../payload/visible.js";
  */
 
 export const FIELDS = /** @type {const} */ (["agent", "node_id", "user_id", "graph_exec_id"]);
-export const stopsApi = service(`${settings.prefix}/api/stops`);
 
 /** @returns {Promise<Stop[]>} */
-export const readStops = () =>
-  allPages((cursor) => stopsApi("GET", "", { query: { cursor, limit: 1000 } }));
+export const readStops = () => wholeList("/stops");
 
 /** @param {Scope} stop @param {Scope} work */
 export const covers = (stop, work) =>
@@ -51,10 +47,12 @@ export function scopeInWords({ agent, node_id: node, user_id: user, graph_exec_i
     run && [node ? " in the run " : "the run ", name(run)],
     agent && [node || run ? " of the agent " : "the agent ", name(agent)],
   ].filter(Boolean);
-  const isForOthers = user && user !== session.user_id;
-  if (!parts.length) return ["everything", user && [" for ", isForOthers ? name(user) : "you"]];
+  // A personal key's agent has its user in its name.
   if (user && agent?.startsWith(`${user}/`)) return parts;
-  return [parts, user && [" for ", isForOthers ? name(user) : "you"]];
+  return [
+    parts.length ? parts : "everything",
+    user && [" for ", user === session.user_id ? "you" : name(user)],
+  ];
 }
 
 /** Fires "change". */

@@ -41,9 +41,11 @@ export const classes = (conditions) =>
 let ids = 0;
 export const newId = () => `id-${++ids}`;
 
+/** @param {number} number */
+export const figure = (number) => number.toLocaleString("en");
+
 /** @param {number} number @param {string} noun */
-export const count = (number, noun) =>
-  `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+export const count = (number, noun) => `${figure(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 /** As `join` does, for what is drawn. @param {unknown[]} items */
 export const joined = (items, word = ", ") => items.map((item, index) => [index > 0 && word, item]);

@@ -4,6 +4,8 @@ import { Feed, PagedFeed } from "../data/feed.js";
 import * as hooks from "../vendor/preact/hooks.js";
 import { newId } from "./dom.js";
 
+/** @import { Every } from "../data/feed.js" */
+
 const TYPING_MILLISECONDS = 200;
 
 /** @type {<T>(first: T | (() => T)) => [T, (next: T | ((last: T) => T)) => void]} */
@@ -63,7 +65,7 @@ export function useLasting(make, inputs) {
  * @template T
  * @param {() => Promise<T>} load
  * @param {unknown} question Whatever `load` depends on, as JSON data.
- * @param {number} [every]
+ * @param {Every} [every]
  */
 export const useFeed = (load, question, every) =>
   useChanges(useLasting((signal) => new Feed(load, { signal, every }), [JSON.stringify(question)]));
@@ -71,9 +73,9 @@ export const useFeed = (load, question, every) =>
 /**
  * The same for a list that comes in pages.
  * @template T
- * @param {import("../data/feed.js").FetchPage<T>} fetchPage
+ * @param {import("../data/pages.js").FetchPage<T>} fetchPage
  * @param {unknown} question
- * @param {number} [every]
+ * @param {Every} [every]
  */
 export const usePages = (fetchPage, question, every) =>
   useChanges(

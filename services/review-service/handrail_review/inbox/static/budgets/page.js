@@ -5,9 +5,8 @@ import { freshness } from "../base/freshness.js";
 import { useFeed, usePages } from "../base/hooks.js";
 import { inWords } from "../base/names.js";
 import { part, singlePane } from "../base/panes.js";
-import { settings } from "../base/router.js";
 import { empty, notice } from "../base/widgets.js";
-import { service } from "../data/api.js";
+import { api } from "../data/api.js";
 import { listEnd } from "../lists/cards.js";
 import { standing, terms, whose } from "./figures.js";
 
@@ -20,12 +19,10 @@ const INTRODUCTION =
   "rejected. The policies say what happens above a limit.";
 const NONE = ["coins", "No budgets", "Each total in the policy file is shown here."];
 
-const budgetsApi = service(`${settings.prefix}/api/budgets`);
-
 /** @param {{name: string, uncounted?: number}} props */
 function Total({ name, uncounted = 0 }) {
   const feed = usePages(
-    (cursor) => budgetsApi("GET", "", { query: { name, cursor, limit: PAGE_SIZE } }),
+    (cursor) => api("GET", "/budgets", { query: { name, cursor, limit: PAGE_SIZE } }),
     name,
     EVERY_MILLISECONDS,
   );
@@ -52,7 +49,7 @@ function Total({ name, uncounted = 0 }) {
 
 export function BudgetsPage() {
   /** @type {() => Promise<{names: string[], uncounted: Record<string, number>}>} */
-  const load = () => budgetsApi("GET", "", { query: { limit: 1 } });
+  const load = () => api("GET", "/budgets", { query: { limit: 1 } });
   const feed = useFeed(load, null, EVERY_MILLISECONDS);
   const { names, uncounted } = feed.value ?? {};
   return singlePane(

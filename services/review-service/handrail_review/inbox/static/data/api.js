@@ -4,7 +4,7 @@ import { settings } from "../base/router.js";
 import { request } from "./http.js";
 import { loadSession, token } from "./session.js";
 
-export function service(root) {
+function service(root) {
   return async (method, path, { query = {}, body } = {}) => {
     const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
     const url = `${root}${path}?${search}`;
@@ -20,8 +20,6 @@ export function service(root) {
   };
 }
 
+export const api = service(`${settings.prefix}/api`);
 export const reviewApi = service(`${settings.prefix}/api/review`);
-export const policiesApi = service(`${settings.prefix}/api/policies`);
-export const peopleApi = service(`${settings.prefix}/api/people`);
-export const runsApi = service(`${settings.prefix}/api/runs`);
 export const toolsApi = service(`${settings.toolsUrl}/api/tools`);

@@ -1,6 +1,12 @@
 // An answer that is kept current by asking again, and that knows when it no longer is.
 
 import { now } from "../base/time.js";
+import { firstPages } from "./pages.js";
+
+/**
+ * @import { FetchPage } from "./pages.js"
+ * @typedef {number | ((feed: Feed<any>) => number)} Every Milliseconds until it asks again, or Infinity.
+ */
 
 const EVERY_MILLISECONDS = 3000;
 const LONGEST_REST_MILLISECONDS = 60_000;
@@ -33,7 +39,7 @@ export class Feed extends EventTarget {
 
   /**
    * @param {() => Promise<T>} load
-   * @param {{signal?: AbortSignal, every?: number}} options
+   * @param {{signal?: AbortSignal, every?: Every}} options
    */
   constructor(load, { signal, every = EVERY_MILLISECONDS } = {}) {
     super();
@@ -65,7 +71,8 @@ export class Feed extends EventTarget {
     Object.assign(this, news);
     const longest = news.error ? PATIENCE_MILLISECONDS : LONGEST_REST_MILLISECONDS;
     const work = performance.now() - started;
-    const rest = Math.max(this.#every, Math.min(work * REST_PER_WORK, longest));
+    const every = typeof this.#every === "number" ? this.#every : this.#every(this);
+    const rest = Math.max(every, Math.min(work * REST_PER_WORK, longest));
     this.#after(rest, () => document.hidden || this.refresh());
     this.#announce();
   }
@@ -73,7 +80,7 @@ export class Feed extends EventTarget {
   /** @param {number} milliseconds @param {() => unknown} act */
   #after(milliseconds, act) {
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(act, milliseconds);
+    if (milliseconds < Infinity) this.#timer = setTimeout(act, milliseconds);
   }
 
   #announce() {
@@ -85,11 +92,6 @@ export class Feed extends EventTarget {
 }
 
 /**
- * @template T
- * @typedef {(cursor: any) => Promise<{items: T[], next_cursor: unknown}>} FetchPage
- */
-
-/**
  * A list of which as many pages are kept current as the person has asked to see.
  * @template T
  * @extends {Feed<{items: T[], hasMore: boolean}>}
@@ -99,7 +101,7 @@ export class PagedFeed extends Feed {
 
   /**
    * @param {FetchPage<T>} fetchPage
-   * @param {{signal?: AbortSignal, every?: number}} [options]
+   * @param {{signal?: AbortSignal, every?: Every}} [options]
    */
   constructor(fetchPage, options) {
     const wanted = { pages: 1 };
@@ -111,20 +113,4 @@ export class PagedFeed extends Feed {
     this.#wanted.pages++;
     return this.refresh();
   }
-}
-
-/**
- * @template T
- * @param {FetchPage<T>} fetchPage
- * @param {number} pages
- */
-async function firstPages(fetchPage, pages) {
-  const items = [];
-  let [cursor, left] = [/** @type {unknown} */ (undefined), pages];
-  do {
-    const page = await fetchPage(cursor);
-    items.push(...page.items);
-    cursor = page.next_cursor;
-  } while (cursor && --left);
-  return { items, hasMore: Boolean(cursor) };
 }

@@ -26,6 +26,12 @@ export const isLost = (error) => !(error.status < 500 || REFUSALS.includes(error
 /** Whether asking again later may succeed. */
 export const isPassing = (error) => !(error.status < 500) || [408, 429].includes(error.status);
 
+/** For `catch`: what is not found is null. */
+export function nullIfAbsent(error) {
+  if (error.status !== 404) throw error;
+  return null;
+}
+
 export async function request(method, url, { headers, body } = {}) {
   let response, answer;
   try {

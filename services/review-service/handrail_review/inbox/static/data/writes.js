@@ -6,12 +6,8 @@ import { isLost } from "./http.js";
 /** A moment that is surely before any write that is sent from now on, by the service's clock. */
 export const justBefore = () => now() - 1000;
 
-/**
- * An error for a write whose answer was lost.
- * @param {"absent" | "unknown"} finding What a look afterwards showed.
- * @param {string} message
- */
-export const lostError = (finding, message) => Object.assign(new Error(message), { lost: finding });
+/** An error for a write whose answer was lost. @param {string} words What a look afterwards showed. */
+export const lostError = (words) => new Error(`${words} It is safe to try again.`);
 
 /**
  * Give what `send` answers. If that is lost, give what `find` finds in its place.
@@ -27,12 +23,10 @@ export async function write(claim, send, find) {
   } catch (error) {
     if (!isLost(error)) throw error;
     const found = await find().catch(() => {
-      const words = `Handrail did not answer, so it is not known whether ${claim}.`;
-      throw lostError("unknown", `${words} It is safe to try again.`);
+      throw lostError(`Handrail did not answer, so it is not known whether ${claim}.`);
     });
     if (found) return found;
-    const words = `Handrail did not confirm that ${claim}, and has no record of it so far.`;
-    throw lostError("absent", `${words} It is safe to try again.`);
+    throw lostError(`Handrail did not confirm that ${claim}, and has no record of it so far.`);
   }
 }
 

@@ -82,7 +82,6 @@ function objectFields(spot, keys, members) {
       idOf: (key) => key,
       isPinned: (key) => needsAttention(spot, key, members?.get(key)),
       textOf: (key) => [key, valueIn(members?.get(key))],
-      wrap: (drawn) => drawn,
       draw: (key, isOfFirstPage) =>
         h(Field, {
           key,
@@ -175,7 +174,6 @@ function listFields(spot, rows) {
     idOf: ({ row }) => row.id,
     isPinned: ({ row, index }) => row.isNew || needsAttention(spot, index, row.draft),
     textOf: ({ row, index }) => [keyName(index), valueIn(row.draft)],
-    wrap: (drawn) => drawn,
     draw: ({ row, index }, isOfFirstPage) =>
       h(ListRow, {
         key: row.id,

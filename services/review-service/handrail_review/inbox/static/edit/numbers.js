@@ -6,7 +6,7 @@ const POINTS = [".", ","];
 const SPACERS = /[\s'’]/g;
 
 /** What was typed could be either of two numbers. */
-export class Ambiguous extends Error {
+class Ambiguous extends Error {
   /** @param {string} typed @param {string[]} readings */
   constructor(typed, readings) {
     super(`${typed} can be read in two ways. Which do you mean?`);

@@ -21,11 +21,11 @@ const ENDINGS = {
   policy_changed: "Ended when its policy changed",
 };
 
-/** @param {string} id @returns {Promise<any>} */
-export const readGrant = (id) => reviewApi("GET", `/grants/${encodeURIComponent(id)}`);
-
 /** @param {string} id */
 export const grantPath = (id) => `/grants/${encodeURIComponent(id)}`;
+
+/** @param {string} id @returns {Promise<any>} */
+export const readGrant = (id) => reviewApi("GET", grantPath(id));
 
 /** Those in the list have no `state`. One that is suspended can come back, so it has not ended. @param {any} grant */
 export const isInForce = ({ state = "in_force" }) => !(state in ENDINGS);

@@ -20,11 +20,11 @@ export function listEnd(feed, nothing, label = "Show more") {
 /**
  * @template T
  * @param {import("../data/feed.js").PagedFeed<T>} feed
- * @param {{nothing: string[] | null, keyOf: (item: T) => string, draw: (item: T) => unknown}} how
+ * @param {{nothing: string[] | null, keyOf: (item: T) => string, draw: (item: T) => unknown, kind?: string}} how
  */
-export function cardList(feed, { nothing, keyOf, draw }) {
+export function cardList(feed, { nothing, keyOf, draw, kind }) {
   const cards = feed.value?.items.map((item) =>
-    h("li.card.entry", { key: keyOf(item) }, draw(item)),
+    h("li.card.entry", { key: keyOf(item), class: kind }, draw(item)),
   );
   return h(
     "div.stack",

@@ -34,6 +34,10 @@ const MOMENT = /^\d{4}-\d\d-\d\dT\d\d:\d\d[\d:.]{0,13}(Z|[+-]\d\d:\d\d)$/;
 export const aside = (/** @type {string} */ words) => h("span.aside", null, words);
 export const yesOrNo = (/** @type {boolean} */ flag) => (flag ? "Yes" : "No");
 
+/** @param {unknown} value */
+export const isMoment = (value) =>
+  typeof value === "string" && MOMENT.test(value) && Boolean(Date.parse(value));
+
 /** Whether a value is shown as rows of its own. @param {any} value */
 const isGroup = (value) =>
   value instanceof Map
@@ -117,7 +121,7 @@ export function fields(value, room, depth, shape) {
   if (typeof value === "boolean") return h("span.flag", null, yesOrNo(value));
   if (value === "") return aside("empty text");
   if (isAmountAsText(value, shape.key)) return h("span.text", null, grouped(value, shape.key));
-  if (typeof value === "string" && MOMENT.test(value) && Date.parse(value))
+  if (isMoment(value))
     return h("span.moment", null, dated(value), " ", h("small.muted", null, value));
   if (typeof value === "string") return longText(value);
   if (isGroup(value))

@@ -1,7 +1,7 @@
 // A long list, drawn a page at a time.
 
 import { searchBox } from "../base/controls.js";
-import { count, h } from "../base/dom.js";
+import { count, figure, h } from "../base/dom.js";
 import { useMemo, useRedraw, useState } from "../base/hooks.js";
 import { hasAllOf, searchable } from "../data/search.js";
 
@@ -13,7 +13,7 @@ const FEWEST_SEARCHED = 20;
  * @param {object} props
  * @param {T[]} props.items
  * @param {(item: T, isOfFirstPage: boolean, index: number) => unknown} props.draw
- * @param {(drawn: unknown[]) => unknown} props.wrap
+ * @param {(drawn: unknown[]) => unknown} [props.wrap]
  * @param {string} props.noun
  * @param {number} props.size Of a page.
  * @param {number} [props.first] The first page's size.
@@ -24,7 +24,7 @@ const FEWEST_SEARCHED = 20;
 function Paged({
   items,
   draw,
-  wrap,
+  wrap = (drawn) => drawn,
   noun,
   size,
   first = size,
@@ -59,7 +59,7 @@ function Paged({
         "div.finder",
         null,
         searchBox(`Find among ${count(items.length, noun)}`, words, setWords, null),
-        h("span.hint", { role: "status" }, fits && `${found.toLocaleString("en")} found`),
+        h("span.hint", { role: "status" }, fits && `${figure(found)} found`),
       ),
     wrap(drawn),
     left > 0 &&

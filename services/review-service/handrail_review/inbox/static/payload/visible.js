@@ -2,7 +2,7 @@
 
 import { classes, count, h } from "../base/dom.js";
 import { useState } from "../base/hooks.js";
-import { inWords } from "../base/names.js";
+import { inWords, PLAIN_NAME } from "../base/names.js";
 import { hiddenIn } from "./hidden.js";
 
 const FIRST_CHARACTERS = 1500;
@@ -14,7 +14,6 @@ const SPACES = new Map([
   ["\t", "tab"],
   ["\n", "line break"],
 ]);
-const PLAIN_NAME = /^[a-z][a-z0-9]*(_[a-z0-9]+)*$/;
 // In a shell, this space ends the command that the backslash seems to continue.
 const SPACE_AFTER_BACKSLASH = /(?<=\\)([ \t]+)(?=\n)/;
 

@@ -7,12 +7,11 @@ import { openDialog } from "../base/dialog.js";
 import { h } from "../base/dom.js";
 import { freshness } from "../base/freshness.js";
 import { useAfterTyping, useFeed, useState } from "../base/hooks.js";
-import { settings } from "../base/router.js";
 import { dated, now } from "../base/time.js";
 import { button, person, toast } from "../base/widgets.js";
-import { service } from "../data/api.js";
+import { api } from "../data/api.js";
 import { lookUp } from "../data/names.js";
-import { allPages } from "../data/pages.js";
+import { wholeList } from "../data/pages.js";
 import { reviews } from "../data/reviews.js";
 import { session } from "../data/session.js";
 import { write } from "../data/writes.js";
@@ -25,11 +24,8 @@ import { write } from "../data/writes.js";
 const MOST_DAYS = 30;
 const EVERY_MILLISECONDS = 10_000;
 
-const delegationsApi = service(`${settings.prefix}/api/delegations`);
-
 /** @param {boolean} all @returns {Promise<Delegation[]>} */
-const read = (all) =>
-  allPages((cursor) => delegationsApi("GET", "", { query: { all, cursor, limit: 1000 } }));
+const read = (all) => wholeList("/delegations", { all });
 
 /** @param {boolean} all Everyone's, and not only those that this person gave or holds. */
 export const useDelegations = (all) => useFeed(() => read(all), all, EVERY_MILLISECONDS);
@@ -45,7 +41,7 @@ function openEndDialog(delegation, feed) {
   async function submit() {
     await write(
       "the delegation has ended",
-      () => delegationsApi("DELETE", `/${delegation.id}`),
+      () => api("DELETE", `/delegations/${delegation.id}`),
       async () => (await read(session.is_admin)).every(({ id }) => id !== delegation.id),
     );
     toast("The delegation has ended");
@@ -113,7 +109,7 @@ export function openDeputyDialog(feed) {
     const body = { to: to.trim(), until: new Date(until).toISOString() };
     await write(
       "your deputy is named",
-      () => delegationsApi("POST", "", { body }),
+      () => api("POST", "/delegations", { body }),
       async () =>
         (await read(false)).find((each) => each.to === body.to && Date.parse(each.until) === until),
     );

@@ -9,8 +9,8 @@ import { part, singlePane } from "../base/panes.js";
 import { place } from "../base/router.js";
 import { ago, now } from "../base/time.js";
 import { badge, button, person, toast } from "../base/widgets.js";
-import { peopleApi } from "../data/api.js";
-import { allPages } from "../data/pages.js";
+import { api } from "../data/api.js";
+import { wholeList } from "../data/pages.js";
 import { mayOperate } from "../data/session.js";
 import { write } from "../data/writes.js";
 import { visible } from "../payload/visible.js";
@@ -36,15 +36,14 @@ const INTRODUCTION =
   "Handrail remembers each person’s newest sign-in, so that it can tell them when a review needs them.";
 
 /** @returns {Promise<Person[]>} */
-const readPeople = () =>
-  allPages((cursor) => peopleApi("GET", "", { query: { cursor, limit: 1000 } }));
+const readPeople = () => wholeList("/people");
 
 /** @param {Person} known @param {() => unknown} changed */
 function openRemoveDialog(known, changed) {
   async function submit() {
     await write(
       "they are removed",
-      () => peopleApi("DELETE", `/${encodeURIComponent(known.user_id)}`),
+      () => api("DELETE", `/people/${encodeURIComponent(known.user_id)}`),
       async () => (await readPeople()).every((each) => each.user_id !== known.user_id),
     );
     toast(person(known), " is removed");

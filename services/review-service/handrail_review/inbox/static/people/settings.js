@@ -6,10 +6,10 @@ import { h } from "../base/dom.js";
 import { freshness } from "../base/freshness.js";
 import { useFeed, useState } from "../base/hooks.js";
 import { part, singlePane } from "../base/panes.js";
-import { settings } from "../base/router.js";
 import { timeLeft } from "../base/time.js";
 import { button, failure, notice, toast } from "../base/widgets.js";
-import { peopleApi, service } from "../data/api.js";
+import { api } from "../data/api.js";
+import { nullIfAbsent } from "../data/http.js";
 import { visible } from "../payload/visible.js";
 import { delegationList, openDeputyDialog, useDelegations } from "./delegations.js";
 
@@ -20,14 +20,8 @@ import { delegationList, openDeputyDialog, useDelegations } from "./delegations.
 
 const CHANNELS = { mail: "Mail", slack: "Slack", none: "Nothing" };
 
-const slackLinkApi = service(`${settings.prefix}/api/slack/link`);
-
 /** An admin may have removed this person since they signed in. @returns {Promise<Profile>} */
-const readProfile = () =>
-  peopleApi("GET", "/self").catch((/** @type {{status?: number}} */ error) => {
-    if (error.status !== 404) throw error;
-    return null;
-  });
+const readProfile = () => api("GET", "/people/self").catch(nullIfAbsent);
 
 /** Gives what went wrong last, and a function that makes a change. @param {() => unknown} changed */
 function useChange(changed) {
@@ -60,7 +54,7 @@ function Messages({ profile, changed }) {
     change(async () => {
       if (channel === "slack" && !profile.slack_linked)
         throw new Error("Link your Slack account first, below.");
-      await peopleApi("PUT", "/self/channel", { body: { channel } });
+      await api("PUT", "/people/self/channel", { body: { channel } });
       toast("Saved");
     });
   const [label, chosen] = [
@@ -102,9 +96,9 @@ function Slack({ profile, changed }) {
   const isLinked = profile.slack_linked;
   if (isLinked && link) setLink(null);
   const action = isLinked
-    ? button("Unlink", () => change(() => slackLinkApi("DELETE", "")))
+    ? button("Unlink", () => change(() => api("DELETE", "/slack/link")))
     : button(link ? "Get another code" : "Link Slack", () =>
-        change(async () => setLink(await slackLinkApi("POST", ""))),
+        change(async () => setLink(await api("POST", "/slack/link"))),
       );
   const state = `Your Slack account is ${isLinked ? "" : "not "}linked.`;
   return h(
@@ -119,7 +113,7 @@ function Slack({ profile, changed }) {
 /** @param {{changed: () => unknown}} props */
 function Forgotten({ changed }) {
   const [problem, change] = useChange(changed);
-  const remember = button("Remember me", () => change(() => peopleApi("PUT", "/self")));
+  const remember = button("Remember me", () => change(() => api("PUT", "/people/self")));
   return [
     notice("warn", h("p", null, "Handrail does not know you, so you get no messages."), remember),
     problem,

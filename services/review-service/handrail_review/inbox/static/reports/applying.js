@@ -3,9 +3,9 @@
 import { openDialog } from "../base/dialog.js";
 import { count, h } from "../base/dom.js";
 import { freshness } from "../base/freshness.js";
-import { useChanges, useLayoutEffect, useState } from "../base/hooks.js";
+import { useChanges, useLayoutEffect, useRedraw, useState } from "../base/hooks.js";
 import { button, empty, notice, toast } from "../base/widgets.js";
-import { policiesApi } from "../data/api.js";
+import { api } from "../data/api.js";
 import { Feed } from "../data/feed.js";
 import { isLost } from "../data/http.js";
 import { allPages } from "../data/pages.js";
@@ -21,7 +21,7 @@ const EVERY_MILLISECONDS = 15_000;
 const AT_ONCE = 500;
 
 /** @param {object} body */
-const ask = (body) => policiesApi("POST", "/apply", { body });
+const ask = (body) => api("POST", "/policies/apply", { body });
 
 /** @param {boolean} isDry @returns {Promise<Applied[]>} */
 const judge = (isDry) => allPages((cursor) => ask({ dry_run: isDry, cursor, limit: AT_ONCE }));
@@ -42,29 +42,27 @@ const waitInWords = (number) =>
 
 /** @param {Applied[]} seen What applying would do, as far as the person has been shown. */
 function openApplyDialog(seen) {
-  const shown = new EventTarget();
+  let redraw = () => {};
 
   function Plan() {
-    useChanges(shown);
+    redraw = useRedraw();
     return h("div.stack", null, planInWords(seen));
   }
 
   /** @param {Applied[]} latest */
   function show(latest) {
     seen = latest;
-    shown.dispatchEvent(new Event("change"));
+    redraw();
   }
 
   /** It goes review by review, so a lost answer can leave any part of it done. */
   async function findWhatIsLeft() {
     const left = await judge(true).catch(() => {
-      const words = "Handrail did not answer, so it is not known how much was applied.";
-      throw lostError("unknown", `${words} It is safe to try again.`);
+      throw lostError("Handrail did not answer, so it is not known how much was applied.");
     });
     if (left.length && (changesIn(left).length || !changesIn(seen).length)) {
       show(left);
-      const words = "Handrail did not confirm it. This is what is still left to apply.";
-      throw lostError("absent", `${words} It is safe to try again.`);
+      throw lostError("Handrail did not confirm it. This is what is still left to apply.");
     }
     return "No review is left to move or reject";
   }

@@ -1,13 +1,14 @@
 // Decisions over time, and how long reviews waited.
 
 import { dayInWords, daysBetween, daysInWords, later } from "../base/days.js";
-import { count, h } from "../base/dom.js";
+import { count, figure, h } from "../base/dom.js";
 import { go } from "../base/router.js";
-import { duration, ENDINGS, figure, reviewsPath } from "./numbers.js";
+import { duration, ENDINGS, reviewsPath } from "./numbers.js";
 import { across, legend, placeOf, plot, up } from "./plot.js";
 
 /**
- * @import { Group, Query } from "./numbers.js"
+ * @import { Filters } from "../base/router.js"
+ * @import { Group } from "./numbers.js"
  * @import { Span } from "./plot.js"
  * @typedef {Group & {key: string}} Day
  */
@@ -57,7 +58,7 @@ export const endingsLegend = () =>
     })),
   );
 
-/** A click on a part of a bar leads to its reviews, as the table's figures do. @param {Day[]} days @param {Span} span @param {Query} query */
+/** A click on a part of a bar leads to its reviews, as the table's figures do. @param {Day[]} days @param {Span} span @param {Filters} query */
 export function decisionsChart(days, span, query) {
   const size = daysPerBar(span);
   const bars = Map.groupBy(

@@ -2,7 +2,7 @@
 
 import { switcher } from "../base/controls.js";
 import { dayInWords, daysBetween, daysInWords, later, today } from "../base/days.js";
-import { h } from "../base/dom.js";
+import { figure, h } from "../base/dom.js";
 import { freshness } from "../base/freshness.js";
 import { useFeed, usePages } from "../base/hooks.js";
 import { part } from "../base/panes.js";
@@ -18,13 +18,14 @@ import {
 } from "../history/filters.js";
 import { listEnd } from "../lists/cards.js";
 import { daysPerBar, decisionsChart, endingsLegend, shareBar, waitsChart } from "./charts.js";
-import { duration, figure, percent, statsByDay, statsPage, TIME_ZONE } from "./numbers.js";
+import { duration, percent, statsByDay, statsPage, TIME_ZONE } from "./numbers.js";
 import { textures } from "./plot.js";
 import { COUNTS, EDITED, figureLink, table, WAITED, WAITS } from "./table.js";
 
 /**
  * @import { Day } from "./charts.js"
- * @import { Group, Query } from "./numbers.js"
+ * @import { Filters } from "../base/router.js"
+ * @import { Group } from "./numbers.js"
  */
 
 const EVERY_MILLISECONDS = 20_000;
@@ -32,7 +33,7 @@ const GROUPS_AT_ONCE = 25;
 const MOST_EMPTY_DAYS = 31;
 const USUAL_PERIOD = "30";
 
-/** The days to draw: those asked for, but not first months in which nothing happened. @param {Day[]} days @param {Query} query */
+/** The days to draw: those asked for, but not first months in which nothing happened. @param {Day[]} days @param {Filters} query */
 function spanOf(days, { since, until }) {
   const [first = today(), last = first] = [days[0]?.key, days.at(-1)?.key];
   const from = since && daysBetween(since, first) <= MOST_EMPTY_DAYS ? since : first;
@@ -40,11 +41,11 @@ function spanOf(days, { since, until }) {
   return { from, days: Math.max(daysBetween(from, end), daysBetween(from, last)) + 1 };
 }
 
-/** @param {Group} total @param {Query} query */
+/** @param {Group} total @param {Filters} query */
 function headline(total, query) {
   const ended = total.count - total.waiting;
   const { waiting, p95_wait: slow } = total;
-  /** @param {string} name @param {string} value @param {Query} filters @param {unknown} note */
+  /** @param {string} name @param {string} value @param {Filters} filters @param {unknown} note */
   const tile = (name, value, filters, note) =>
     h(
       "div.card.padded",
@@ -77,7 +78,7 @@ function headline(total, query) {
   );
 }
 
-/** @param {Day[]} days @param {Query} query */
+/** @param {Day[]} days @param {Filters} query */
 function overTime(days, query) {
   const span = spanOf(days, query);
   const [size, timed] = [daysPerBar(span), days.filter((day) => day.median_wait !== null)];
@@ -127,7 +128,7 @@ function overTime(days, query) {
   );
 }
 
-/** @param {{query: Query}} props */
+/** @param {{query: Filters}} props */
 function ByGroup({ query }) {
   const { by, filter, words, none } =
     FACETS.find((each) => each.by === place().filters.by) ?? FACETS[0];
@@ -174,7 +175,7 @@ function ByGroup({ query }) {
   );
 }
 
-/** @param {Query} query */
+/** @param {Filters} query */
 async function readReport(query) {
   if (endsBeforeItBegins(query)) throw new Error("The period ends before it begins.");
   return statsByDay(query);

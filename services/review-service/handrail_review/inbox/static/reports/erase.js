@@ -4,9 +4,9 @@ import { whom } from "../base/asked-by.js";
 import { AS_TYPED, labelled } from "../base/controls.js";
 import { openDialog } from "../base/dialog.js";
 import { count, h } from "../base/dom.js";
-import { settings } from "../base/router.js";
 import { notice, toast } from "../base/widgets.js";
-import { runsApi, service } from "../data/api.js";
+import { api } from "../data/api.js";
+import { nullIfAbsent } from "../data/http.js";
 import { isWaiting, reviews } from "../data/reviews.js";
 import { session } from "../data/session.js";
 import { justBefore, writeOnce } from "../data/writes.js";
@@ -29,8 +29,6 @@ const LONGEST_REASON = 2000;
 // Few enough to leave room on a phone for the fields that confirm.
 const REVIEWS_SHOWN = 2;
 const NAMING = /** @type {const} */ (["user_id", "graph_exec_id", "node_exec_id", "mention_id"]);
-
-export const erasuresApi = service(`${settings.prefix}/api/erasures`);
 
 /** @param {string} user @returns {Promise<Subject>} */
 async function findPerson(user) {
@@ -55,7 +53,7 @@ async function runIn(text) {
     return { user_id, graph_exec_id: id };
   }
   const [recorded, reviewed] = await Promise.all([
-    runsApi("GET", "", { query: { q: text } }),
+    api("GET", "/runs", { query: { q: text } }),
     reviews.page({ graph_exec_id: text }),
   ]);
   const found = [...recorded.items, ...reviewed.items].filter(
@@ -92,9 +90,7 @@ function idIn(text) {
 /** @param {string} text @returns {Promise<Subject>} */
 async function findReview(text) {
   const id = idIn(text);
-  const review = await reviews.fetch(id).catch((/** @type {{status?: number}} */ error) => {
-    if (error.status !== 404) throw error;
-  });
+  const review = await reviews.fetch(id).catch(nullIfAbsent);
   if (!review) throw new Error(`No review has the id ${id}. Check it, capitals included.`);
   const about = [
     reviewSample([review], 1),
@@ -131,8 +127,8 @@ export function confirmErasure(subject, changed) {
   const send = writeOnce(
     "the erasure has begun",
     (/** @type {string} */ reason) =>
-      erasuresApi("POST", "", { body: { ...subject.fields, reason } }),
-    async () => (await erasuresApi("GET", "")).items.find(isThis),
+      api("POST", "/erasures", { body: { ...subject.fields, reason } }),
+    async () => (await api("GET", "/erasures")).items.find(isThis),
   );
 
   /** @param {Record<string, string>} fields */

@@ -7,10 +7,11 @@ import { isOpaque } from "../base/names.js";
 import { link, place, reviewPath, runPath } from "../base/router.js";
 import { dated } from "../base/time.js";
 import { badge, button, toast } from "../base/widgets.js";
+import { api } from "../data/api.js";
 import { mayOperate } from "../data/session.js";
 import { cardList } from "../lists/cards.js";
 import { excerpt, longText, visible } from "../payload/visible.js";
-import { confirmErasure, describeRun, erasuresApi, openEraseDialog, SUBJECTS } from "./erase.js";
+import { confirmErasure, describeRun, openEraseDialog, SUBJECTS } from "./erase.js";
 import { MentionView, openSearchDialog } from "./mention.js";
 
 /**
@@ -33,7 +34,7 @@ import { MentionView, openSearchDialog } from "./mention.js";
  */
 
 const PAGE_SIZE = 20;
-const EVERY_MILLISECONDS = 1500;
+const EVERY_MILLISECONDS = { erasing: 1500, otherwise: 5000 };
 const NOUNS = {
   reviews: "review",
   calls: "tool call",
@@ -43,6 +44,9 @@ const NOUNS = {
 const INTRODUCTION =
   "An erasure removes what a person’s reviews, tool calls and runs hold, or what one run or review " +
   "holds. Who decided what stays on record, and the audit log still verifies.";
+
+/** @param {Erasure} erasure */
+const isRunning = ({ status }) => status !== "done";
 
 /** @param {Erasure} erasure */
 function progress({ erased, status, spared, waiting_for: obstacle }) {
@@ -124,9 +128,9 @@ function card(erasure, changed) {
 
 export function ErasuresView() {
   const feed = usePages(
-    (cursor) => erasuresApi("GET", "", { query: { cursor, limit: PAGE_SIZE } }),
+    (cursor) => api("GET", "/erasures", { query: { cursor, limit: PAGE_SIZE } }),
     null,
-    EVERY_MILLISECONDS,
+    ({ value }) => EVERY_MILLISECONDS[value?.items.some(isRunning) ? "erasing" : "otherwise"],
   );
   const [changed, { mention }] = [() => feed.refresh(), place().filters];
   if (mention && mayOperate()) return h(MentionView, { key: mention, id: mention, changed });

@@ -9,7 +9,7 @@ import { useFeed, useState } from "../base/hooks.js";
 import { part } from "../base/panes.js";
 import { runKey, runPath, setFilters, settings, withQuery } from "../base/router.js";
 import { button, empty, notice } from "../base/widgets.js";
-import { service } from "../data/api.js";
+import { api } from "../data/api.js";
 import { excerpt, spelledOut, visible } from "../payload/visible.js";
 import { confirmErasure } from "./erase.js";
 
@@ -44,8 +44,6 @@ const PLACES = {
 };
 const GONE = ["search", "No such search", "What a search found is kept for 7 days."];
 
-const mentionsApi = service(`${settings.prefix}/api/mentions`);
-
 /** What each search was for. It goes into no address and no storage. @type {Map<string, string>} */
 const texts = new Map();
 
@@ -59,7 +57,7 @@ export function openSearchDialog() {
   });
   /** @param {Record<string, string>} fields */
   async function submit({ text }) {
-    const { id } = await mentionsApi("POST", "", { body: { text } });
+    const { id } = await api("POST", "/mentions", { body: { text } });
     texts.set(id, text.trim());
     if (!closed.aborted) setFilters({ mention: id });
   }
@@ -160,11 +158,17 @@ function confirm({ id }, runs, begun) {
   confirmErasure({ fields, name, about, password: "erase", secret: texts.get(id) }, begun);
 }
 
+/** @param {import("../data/feed.js").Feed<Mention>} feed */
+function whileSearching({ value, error }) {
+  const isOver = error ? error.status === 404 : value?.status === "done";
+  return isOver ? Infinity : EVERY_MILLISECONDS;
+}
+
 /** @param {{id: string, changed: () => unknown}} props */
 export function MentionView({ id, changed }) {
   /** @type {() => Promise<Mention>} */
-  const load = () => mentionsApi("GET", `/${encodeURIComponent(id)}`);
-  const feed = useFeed(load, id, EVERY_MILLISECONDS);
+  const load = () => api("GET", `/mentions/${encodeURIComponent(id)}`);
+  const feed = useFeed(load, id, whileSearching);
   const [ticked, setTicked] = useState(() => new Set());
   const [mention, text] = [feed.value, texts.get(id)];
   const runs = mention?.runs ?? [];

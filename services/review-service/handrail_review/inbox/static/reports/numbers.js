@@ -5,6 +5,7 @@ import { reviewApi } from "../data/api.js";
 import { allPages } from "../data/pages.js";
 
 /**
+ * @import { Filters } from "../base/router.js"
  * @typedef {object} Group The reviews of one day, policy, agent, tool or reviewer.
  * @property {string | null} key
  * @property {string | null} name
@@ -16,8 +17,7 @@ import { allPages } from "../data/pages.js";
  * @property {number | null} edited_share
  * @property {number | null} median_wait
  * @property {number | null} p95_wait
- * @typedef {Record<string, string | undefined>} Query
- * @typedef {{name: string, words: string, filters: Query, of: (group: Group) => number}} Ending
+ * @typedef {{name: string, words: string, filters: Filters, of: (group: Group) => number}} Ending
  */
 
 export const TIME_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
@@ -49,11 +49,11 @@ export const ENDINGS = [
   },
 ];
 
-/** @param {string} by @param {Query} filters @param {object} [paging] */
+/** @param {string} by @param {Filters} filters @param {object} [paging] */
 export const statsPage = (by, filters, paging) =>
   reviewApi("GET", "/stats", { query: { ...filters, ...paging, by, tz: TIME_ZONE } });
 
-/** @param {Query} filters @returns {Promise<{total: Group, days: Group[]}>} */
+/** @param {Filters} filters @returns {Promise<{total: Group, days: Group[]}>} */
 export async function statsByDay(filters) {
   const first = await statsPage("day", filters);
   const days = await allPages(async (cursor) =>
@@ -62,11 +62,8 @@ export async function statsByDay(filters) {
   return { total: first.total, days };
 }
 
-/** The history, with the reviews that pass all of these filters. @param {Query[]} filters */
+/** The history, with the reviews that pass all of these filters. @param {Filters[]} filters */
 export const reviewsPath = (...filters) => withQuery("/history", Object.assign({}, ...filters));
-
-/** @param {number} number */
-export const figure = (number) => number.toLocaleString("en");
 
 /** It never rounds a few to none, or most to all. @param {number | null} share */
 export function percent(share) {

@@ -1,6 +1,6 @@
 // What applying today's policies would do, or did, in words.
 
-import { count, h } from "../base/dom.js";
+import { count, figure, h } from "../base/dom.js";
 import { badge } from "../base/widgets.js";
 import { reviews } from "../data/reviews.js";
 import { visible } from "../payload/visible.js";
@@ -72,7 +72,7 @@ export function planInWords(plan) {
 export function outcomeInWords(done) {
   const counts = Object.keys(EFFECTS).flatMap((effect) => {
     const number = done.filter((each) => each.effect === effect).length;
-    return number ? `${number.toLocaleString("en")} ${effect}` : [];
+    return number ? `${figure(number)} ${effect}` : [];
   });
   return `Applied: ${counts.join(", ") || "nothing was left to change"}`;
 }

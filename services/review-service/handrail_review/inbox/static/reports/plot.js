@@ -41,11 +41,11 @@ function dayLabels(span) {
  */
 export function plot({ description, span, ticks, marks }) {
   const grid = ticks.flatMap(({ share, words }) => [
-    h("line", { class: "rule", x1: 0, x2: "100%", y1: up(share), y2: up(share) }),
+    h("line.rule", { x1: 0, x2: "100%", y1: up(share), y2: up(share) }),
     h("text", { x: -8, y: up(share), dy: "0.35em", "text-anchor": "end" }, words),
   ]);
   const attributes = { role: "img", "aria-label": description };
-  return h("div.plot", null, h("svg", attributes, ...grid, ...dayLabels(span), ...marks));
+  return h("div.plot", null, h("svg", attributes, grid, dayLabels(span), marks));
 }
 
 /** @param {{words: string, sample: unknown[]}[]} entries */
@@ -75,8 +75,8 @@ export function textures() {
       mark,
     );
   return h(
-    "svg",
-    { class: "textures", "aria-hidden": "true" },
+    "svg.textures",
+    { "aria-hidden": "true" },
     pattern("rejected", h("rect", { width: 2.2, height: 4 })),
     pattern("lapsed", h("circle", { cx: 2, cy: 2, r: 1 })),
   );

@@ -1,12 +1,13 @@
 // The figures of some groups of reviews, as a table. Each leads to the reviews that it counts.
 
-import { h } from "../base/dom.js";
+import { figure, h } from "../base/dom.js";
 import { link } from "../base/router.js";
-import { duration, ENDINGS, figure, NOTHING, percent, reviewsPath } from "./numbers.js";
+import { duration, ENDINGS, NOTHING, percent, reviewsPath } from "./numbers.js";
 
 /**
- * @import { Group, Query } from "./numbers.js"
- * @typedef {{words: string, filters: Query, cell: (group: Group) => string}} Column
+ * @import { Filters } from "../base/router.js"
+ * @import { Group } from "./numbers.js"
+ * @typedef {{words: string, filters: Filters, cell: (group: Group) => string}} Column
  */
 
 export const EDITED = { edited: "true" };
@@ -29,7 +30,7 @@ export const WAITS = [
   { words: "95th percentile", filters: WAITED, cell: (group) => duration(group.p95_wait) },
 ];
 
-/** A figure that counts nothing leads nowhere. @param {string} text @param {Query[]} filters */
+/** A figure that counts nothing leads nowhere. @param {string} text @param {Filters[]} filters */
 export const figureLink = (text, ...filters) =>
   ["0", "0%", NOTHING].includes(text) ? text : link("a.figure", reviewsPath(...filters), {}, text);
 
@@ -42,7 +43,7 @@ export const figureLink = (text, ...filters) =>
  * @param {Column[]} table.columns
  * @param {G[]} table.groups
  * @param {(group: G) => unknown} table.nameOf
- * @param {(group: G) => Query} table.filtersOf
+ * @param {(group: G) => Filters} table.filtersOf
  */
 export function table({ label, heading, columns, groups, nameOf, filtersOf }) {
   const head = [heading, ...columns.map(({ words }) => words)].map((words) =>

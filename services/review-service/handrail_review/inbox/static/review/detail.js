@@ -1,7 +1,7 @@
 // One review, open. It is read again every few seconds: the gateway may be down, admins hear
 // nothing of others' reviews, and even one that has ended can be erased.
 
-import { h } from "../base/dom.js";
+import { h, joined } from "../base/dom.js";
 import { useChanges, useFeed, useLayoutEffect, useRef } from "../base/hooks.js";
 import { isOpaque } from "../base/names.js";
 import { backLink } from "../base/panes.js";
@@ -25,10 +25,8 @@ async function copyLink(id) {
 
 /** @param {any} review */
 function crumbs(review) {
-  const names = [agentOf(review), !isOpaque(review.graph_exec_id) && review.graph_exec_id].filter(
-    Boolean,
-  );
-  return names.map((name, index) => [index > 0 && " › ", visible(name)]);
+  const names = [agentOf(review), !isOpaque(review.graph_exec_id) && review.graph_exec_id];
+  return joined(names.filter(Boolean).map(visible), " › ");
 }
 
 /** @param {{id: string, back: string, next?: () => void}} props `next` opens the following review. */

@@ -2,18 +2,15 @@
 
 import { h } from "../base/dom.js";
 import { useFeed } from "../base/hooks.js";
-import { settings } from "../base/router.js";
 import { notice } from "../base/widgets.js";
-import { service } from "../data/api.js";
+import { api } from "../data/api.js";
 
 const EVERY_MILLISECONDS = 15_000;
-
-const reachApi = service(`${settings.prefix}/api/reach`);
 
 /** @param {{review: any}} props */
 export function Reach({ review }) {
   const id = review.node_exec_id;
-  const load = () => reachApi("GET", `/${encodeURIComponent(id)}`);
+  const load = () => api("GET", `/reach/${encodeURIComponent(id)}`);
   const { value: reach } = useFeed(load, [id, review.updated_at], EVERY_MILLISECONDS);
   if (reach?.known === 0)
     return notice(

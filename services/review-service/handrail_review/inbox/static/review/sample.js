@@ -1,7 +1,7 @@
 // A few of the reviews that an action would touch, so that a person knows what they confirm.
 
 import { askedBy } from "../base/asked-by.js";
-import { h } from "../base/dom.js";
+import { figure, h } from "../base/dom.js";
 import { agentOf, titleOf } from "../data/reviews.js";
 import { excerpt } from "../payload/visible.js";
 import { summary } from "./summary.js";
@@ -31,6 +31,6 @@ export function reviewSample(some, total) {
     "ul.card.divided.sample",
     null,
     shown.map(row),
-    left > 0 && h("li.hint", null, `and ${left.toLocaleString("en")} more`),
+    left > 0 && h("li.hint", null, `and ${figure(left)} more`),
   );
 }

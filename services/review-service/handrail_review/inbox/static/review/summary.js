@@ -1,9 +1,11 @@
 // A request in one line: its amounts first, in words, and without ids that only a program reads.
 
-import { count, h } from "../base/dom.js";
+import { count, h, joined } from "../base/dom.js";
 import { inWords, isOpaque } from "../base/names.js";
 import { dated } from "../base/time.js";
+import { isQuestion } from "../data/reviews.js";
 import { FILE_NAMES, WHOLE_PATCH } from "../payload/code.js";
+import { isMoment, yesOrNo } from "../payload/fields.js";
 import { grouped, isAmountAsText } from "../payload/figures.js";
 import { Digits, isContainer } from "../payload/json.js";
 import { AMOUNT } from "../payload/schema.js";
@@ -14,7 +16,6 @@ const MOST_ITEMS = 12;
 const PATH_CHARACTERS = 28;
 
 const CURRENCY = /^[A-Za-z]{3}$/;
-const MOMENT = /^\d{4}-\d\d-\d\dT\d\d:\d\d[\d:.]*(Z|[+-]\d\d:\d\d)$/;
 const PATCHED_FILE = /^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$/gm;
 
 /** A long path loses its first folders, and never its file's name. @param {string} path */
@@ -40,13 +41,11 @@ function brief(value, key = "") {
   if (value instanceof Map) return count(value.size, "field");
   if (Array.isArray(value)) {
     const isShort = value.length > 0 && value.length <= MOST_ITEMS && !value.some(isContainer);
-    return isShort
-      ? value.map((item, index) => [index > 0 && ", ", brief(item)])
-      : count(value.length, "item");
+    return isShort ? joined(value.map((item) => brief(item))) : count(value.length, "item");
   }
-  if (typeof value === "boolean") return value ? "Yes" : "No";
+  if (typeof value === "boolean") return yesOrNo(value);
   const text = String(value ?? "none");
-  return MOMENT.test(text) && Date.parse(text) ? dated(text) : excerpt(text, 60);
+  return isMoment(text) ? dated(text) : excerpt(text, 60);
 }
 
 /** Lower comes first. @param {[string, unknown]} field */
@@ -66,7 +65,7 @@ function label(key, schema) {
 /** @param {any} review */
 export function summary(review) {
   if (review.erased) return h("i", null, "Its content was erased");
-  if (review.kind === "question") return valueInALine(review.original_payload);
+  if (isQuestion(review)) return valueInALine(review.original_payload);
   return valueInALine(review.payload, review.edit_schema);
 }
 

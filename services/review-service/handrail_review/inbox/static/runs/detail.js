@@ -3,7 +3,7 @@
 import { StopControl } from "../agents/stop.js";
 import { whom } from "../base/asked-by.js";
 import { addressSearch } from "../base/controls.js";
-import { count, h } from "../base/dom.js";
+import { count, figure, h } from "../base/dom.js";
 import { freshness } from "../base/freshness.js";
 import { useLayoutEffect, useMemo, useRef } from "../base/hooks.js";
 import { inWords } from "../base/names.js";
@@ -26,7 +26,7 @@ const NOT_FOUND = [
 const NEAR_THE_END_PIXELS = 24;
 const FEW_STEPS = 10;
 
-/** @param {any} run @param {import("./record.js").RunId} id */
+/** @param {any} run @param {import("../base/router.js").RunId} id */
 function facts(run, id) {
   const data = dataCard(run.inputs, run.outputs);
   return [
@@ -102,7 +102,7 @@ export function RunPane({ id: key, back }) {
         "div.step-tools",
         null,
         addressSearch("Find a step", "step"),
-        h("span.hint", null, words ? `${shown.length.toLocaleString("en")} of ${total}` : total),
+        h("span.hint", null, words ? `${figure(shown.length)} of ${total}` : total),
         shown.length > FEW_STEPS &&
           button("Latest", () => reveal.current(keys.at(-1), toEnd), { kind: "quiet" }),
       ),

@@ -4,7 +4,7 @@ import { addressSearch } from "../base/controls.js";
 import { h } from "../base/dom.js";
 import { freshness } from "../base/freshness.js";
 import { useMemo, usePages } from "../base/hooks.js";
-import { runsApi } from "../data/api.js";
+import { api } from "../data/api.js";
 import { listEnd } from "../lists/cards.js";
 import { Split } from "../lists/split.js";
 import { useRunFilters } from "./filters.js";
@@ -21,7 +21,7 @@ const NO_RUNS = [
 export function RunsPage() {
   const { query, fields } = useRunFilters();
   const feed = usePages(
-    (cursor) => runsApi("GET", "", { query: { ...query, cursor, limit: PAGE_SIZE } }),
+    (cursor) => api("GET", "/runs", { query: { ...query, cursor, limit: PAGE_SIZE } }),
     query,
   );
   // Two agents' parts of one run open as one, under the agent that began it.

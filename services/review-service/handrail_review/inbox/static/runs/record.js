@@ -1,8 +1,9 @@
 // One run: a snapshot from its history, continued by the socket if it is the user's own run, and
 // otherwise by asking again.
 
-import { runsApi } from "../data/api.js";
+import { api } from "../data/api.js";
 import { Feed } from "../data/feed.js";
+import { nullIfAbsent } from "../data/http.js";
 import { followRun } from "../data/live.js";
 import { agentOf, reviews } from "../data/reviews.js";
 import { session } from "../data/session.js";
@@ -14,14 +15,14 @@ const MOST_STEPS = STEPS_A_PAGE * MOST_PAGES;
 const MOST_PAGES_OF_REVIEWS = 20;
 const GATHER_MILLISECONDS = 100;
 
-/** @typedef {{graph_exec_id: string, user_id: string}} RunId */
+/** @import { RunId } from "../base/router.js" */
 
 /** One agent's step never replaces another's. @param {any} step */
 export const keyOf = (step) => `${agentOf(step) ?? ""}\n${step.node_exec_id}`;
 
 /** @param {RunId} id @param {object} query */
 const readRun = ({ graph_exec_id: id, user_id }, query) =>
-  runsApi("GET", `/${encodeURIComponent(id)}`, { query: { user_id, ...query } });
+  api("GET", `/runs/${encodeURIComponent(id)}`, { query: { user_id, ...query } });
 
 /** Fires "change". */
 export class RunRecord extends EventTarget {
@@ -68,9 +69,7 @@ export class RunRecord extends EventTarget {
   }
 
   async #check() {
-    const head = await readRun(this.#id, { limit: 1 }).catch((/** @type {any} */ error) => {
-      if (error.status !== 404) throw error;
-    });
+    const head = await readRun(this.#id, { limit: 1 }).catch(nullIfAbsent);
     if (!head) {
       this.#goWithoutHistory();
       return false;

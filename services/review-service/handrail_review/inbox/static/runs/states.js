@@ -1,6 +1,6 @@
 // How a step and a run stand, as `[tone, icon, words]`.
 
-import { agentOf, reviews } from "../data/reviews.js";
+import { agentOf, isQuestion, reviews } from "../data/reviews.js";
 import { outcomeOf, RUN_STATUSES, reviewStatus } from "../review/status.js";
 
 export const UNKNOWN = ["warn", "question", "Outcome unknown"];
@@ -49,7 +49,7 @@ export function stepState(step) {
   // The tool runner's events are never behind its reports.
   const isBehind = !step.operation_status && outcome !== "dispatched";
   if (step.status === "REVIEW")
-    return BY_OUTCOME[outcome] ?? (review.kind === "question" ? ANSWERED : APPROVED);
+    return BY_OUTCOME[outcome] ?? (isQuestion(review) ? ANSWERED : APPROVED);
   return (isBehind && BY_OUTCOME[outcome]) || stateOf(step.status);
 }
 

@@ -47,7 +47,7 @@ function began(event, run) {
   return isSameDay ? clockTime(at) : dated(at);
 }
 
-/** A run, kept current, and how to draw its steps. One stays open while it is out of sight. @param {import("./record.js").RunId} id */
+/** A run, kept current, and how to draw its steps. One stays open while it is out of sight. @param {import("../base/router.js").RunId} id */
 export function useRun({ graph_exec_id, user_id }) {
   const record = useChanges(
     useLasting((signal) => new RunRecord({ graph_exec_id, user_id }, signal), []),

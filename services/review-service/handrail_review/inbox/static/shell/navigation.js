@@ -1,6 +1,6 @@
 // The links to the pages. A phone shows the first few, and the others under "More".
 
-import { h } from "../base/dom.js";
+import { figure, h } from "../base/dom.js";
 import { useId, useListener, useRef, useState } from "../base/hooks.js";
 import { icon } from "../base/icons.js";
 import { link, router } from "../base/router.js";
@@ -18,7 +18,7 @@ export function Navigation({ pages, current, waiting }) {
     setOpen(false);
   });
 
-  const tally = h("span.tally", null, waiting > 0 && waiting.toLocaleString("en"));
+  const tally = h("span.tally", null, waiting > 0 && figure(waiting));
   const links = pages.map(({ path, name, symbol }) =>
     link(
       "a",

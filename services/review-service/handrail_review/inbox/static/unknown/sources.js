@@ -20,7 +20,7 @@ import { isOverdue, OVERDUE } from "../review/status.js";
  *
  * @typedef {object} Source
  * @property {string} name
- * @property {import("../data/feed.js").FetchPage<any>} list
+ * @property {import("../data/pages.js").FetchPage<any>} list
  * @property {(item: any) => Action} read
  * @property {(id: string, finding: object) => Promise<unknown>} settle
  * @property {(id: string) => Promise<string | false>} myFinding
