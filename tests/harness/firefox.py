@@ -16,10 +16,18 @@ _LAUNCHER = """#!/bin/sh
 export LD_LIBRARY_PATH={libraries}
 exec {program} "$@"
 """
-# With no names to look up, Firefox can fetch nothing for itself.
+# With no names to look up, Firefox can fetch nothing for itself. The rest saves CPU.
 _PREFERENCES = """
 user_pref("network.dns.disabled", true);
 user_pref("dom.ipc.processPrelaunch.enabled", false);
+user_pref("fission.autostart", false);
+user_pref("browser.tabs.remote.separatePrivilegedContentProcess", false);
+user_pref("browser.newtab.preload", false);
+user_pref("extensions.webextensions.remote", false);
+user_pref("network.process.enabled", false);
+user_pref("layout.frame_rate", 10);
+user_pref("ui.prefersReducedMotion", 1);
+user_pref("javascript.options.ion", false);
 """
 
 
@@ -50,7 +58,7 @@ class Tab:
 
     async def start(self):
         await self._ask("session.new", capabilities={})
-        self._context = (await self._ask("browsingContext.create", type="tab"))["context"]
+        self._context = (await self._ask("browsingContext.getTree"))["contexts"][0]["context"]
         await self._ask("session.subscribe", events=["log.entryAdded"], contexts=[self._context])
 
     async def _ask(self, method, **params):

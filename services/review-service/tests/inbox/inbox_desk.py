@@ -46,15 +46,21 @@ REFUND_SCHEMA = {
         "reason": {"enum": ["damaged", "late", "other"]},
     },
 }
-VIOLATIONS = """async () => (await axe.run({resultTypes: ["violations"], selectors: false}))
-    .violations.map(
-    (found) => [found.id, found.nodes.map((node) => node.html.slice(0, 200))])"""
+VIOLATIONS = """async () => {
+    const options = {resultTypes: ["violations"], selectors: false, preload: false};
+    const {violations} = await axe.run(options);
+    return violations.map(({id, nodes}) => [id, nodes.map((node) => node.html.slice(0, 200))]);
+}"""
 # Playwright would try the click five times meanwhile, and then pause for half a second.
 UNTIL_SETTLED = """(dialog) => new Promise((done) => {
     const look = () => dialog.classList.contains("settling") || done();
     new MutationObserver(look).observe(dialog, {attributes: true});
     look();
 })"""
+VISIT = """(path) => {
+    history.pushState(null, "", JSON.parse(document.body.dataset.settings).prefix + path);
+    dispatchEvent(new Event("popstate"));
+}"""
 TOO_WIDE = """[document.documentElement, ...document.querySelectorAll('.scroller, .dialog-body')]
     .some((element) => element.scrollWidth > element.clientWidth)"""
 OFF_THE_EDGE = """[...document.querySelectorAll('button, input, select, a.button')]
@@ -166,8 +172,7 @@ class Desk:
         await self.call("POST", "/action", {"reviews": [item]}, self.token(user))
 
     async def new_page(self, **options):
-        context = await self._browser.new_context(ignore_https_errors=True, **options)
-        page = await context.new_page()
+        page = await self._browser.new_page(**options)
         page.on("pageerror", self.crashes.append)
         page.on("console", self._note_violation)
         return page
@@ -217,7 +222,7 @@ async def start_provider(desk, launch, node_modules, token_seconds=3600):
 
 
 async def sign_in(page, user):
-    await page.get_by_role("link", name="Sign in").click()
+    """At the provider's page."""
     await page.get_by_label("User").fill(user)
     await press(page, "Continue")
     await expect(page.locator(".account .name")).to_have_text(user)
@@ -227,16 +232,29 @@ async def press(within, name):
     await within.get_by_role("button", name=name, exact=True).click()
 
 
+async def visit(page, path):
+    """As a link within the inbox does, which costs a fifth of loading the page anew."""
+    await page.evaluate(VISIT, path)
+
+
+async def choose(dialog, name):
+    """Press a dialog's button, once that no longer counts as a slip."""
+    await dialog.evaluate(UNTIL_SETTLED)
+    await press(dialog, name)
+
+
 async def confirm(page, name="Approve"):
-    await page.get_by_role("dialog").evaluate(UNTIL_SETTLED)
-    await press(page.get_by_role("dialog"), name)
+    await choose(page.get_by_role("dialog"), name)
     await expect(page.get_by_role("dialog")).to_have_count(0)
 
 
 async def check_screen(page, node_modules):
     """axe finds nothing on the page as it stands, and nothing scrolls sideways."""
     if not await page.evaluate("'axe' in window"):
-        await page.evaluate((node_modules / "axe-core/axe.min.js").read_text())
+        # Unlike `evaluate`, this compiles a script once for all the pages of a process.
+        devtools = await page.context.new_cdp_session(page)
+        axe = (node_modules / "axe-core/axe.min.js").read_text()
+        await devtools.send("Runtime.evaluate", {"expression": axe})
     assert await page.evaluate(VIOLATIONS) == []
     await check_fit(page)
 

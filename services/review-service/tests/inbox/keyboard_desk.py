@@ -3,23 +3,29 @@
 import pytest
 from playwright.async_api import expect
 
+from inbox_desk import UNTIL_SETTLED
+
 MOST_TAB_STOPS = 60
-HAS_FOCUS = "element => element === document.activeElement"
-HAS_RING = "element => getComputedStyle(element).outlineStyle !== 'none'"
+NEXT_KEY = """([control]) => {
+    if (control === document.activeElement) return null;
+    const place = control && document.activeElement.compareDocumentPosition(control);
+    return place & Node.DOCUMENT_POSITION_PRECEDING ? "Shift+Tab" : "Tab";
+}"""
+HAS_RING = "([control]) => getComputedStyle(control).outlineStyle !== 'none'"
 
 
 async def tab_to(control):
     await expect(control).to_be_visible()
     for _ in range(MOST_TAB_STOPS):
-        if await control.evaluate(HAS_FOCUS):
+        if not (key := await control.evaluate_all(NEXT_KEY)):
             return
-        await control.page.keyboard.press("Tab")
+        await control.page.keyboard.press(key)
     pytest.fail(f"Tab does not reach {control}")
 
 
 async def activate(control):
     await tab_to(control)
-    assert await control.evaluate(HAS_RING)
+    assert await control.evaluate_all(HAS_RING)
     await control.page.keyboard.press("Enter")
 
 
@@ -34,5 +40,5 @@ def button(within, name):
 
 async def answer(dialog, name):
     """Press a dialog's button, once a second Enter no longer counts as a slip."""
-    await expect(dialog).not_to_contain_class("settling")
+    await dialog.evaluate(UNTIL_SETTLED)
     await activate(button(dialog, name))

@@ -3,9 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
-from inbox_desk import check_screen, confirm, press, set_text_size
-
-GO = "path => { history.pushState(null, '', path); dispatchEvent(new Event('popstate')) }"
+from inbox_desk import check_screen, confirm, press, set_text_size, visit
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 320)])
@@ -40,16 +38,16 @@ async def test_every_screen_is_clean_under_axe_and_fits(desk, node_modules, sche
     await check("dialog")
 
     await press(page, "Cancel")
-    await page.evaluate(GO, "/reviews/own")
+    await visit(page, "/reviews/own")
     await check(".timeline summary")
     await press(page, "Approve")
     await page.get_by_label("Approve", exact=True).select_option("bounded")
     await check("dialog fieldset")
     await confirm(page)
     for path, selector in [("/history", ".row"), ("/grants", ".entry"), ("/runs", ".row")]:
-        await page.evaluate(GO, path)
+        await visit(page, path)
         await check(selector)
-    await page.evaluate(GO, "/history?agent=refund-desk")
+    await visit(page, "/history?agent=refund-desk")
     await page.get_by_text("Filters and download").click()
     await check(".filters")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from playwright.async_api import expect
 
-from inbox_desk import confirm, press
+from inbox_desk import choose, confirm
 from operator_desk import (
     as_admin,
     check_both_looks,
@@ -45,17 +45,17 @@ async def test_a_key_is_shown_once_and_then_used_and_revoked(desk, node_modules)
     await expect(page.get_by_text("No agents yet")).to_be_visible()
     dialog = await open_dialog(page, page, "New key")
     await dialog.get_by_label("Agent").fill("süpport")
-    await press(dialog, "Create key")
+    await choose(dialog, "Create key")
     await expect(dialog.get_by_role("alert")).to_contain_text("letters without accents")
     await dialog.get_by_label("Agent").fill(" support ")
     await dialog.get_by_label("Steps and tools").fill("refund mail")
-    await press(dialog, "Create key")
+    await choose(dialog, "Create key")
     await expect(dialog.get_by_role("alert")).to_contain_text("is refund mail one name, or several")
     await dialog.get_by_label("Steps and tools").fill('refund; mail.*,\n"look up", ')
     await check_both_looks(page, node_modules)
-    await press(dialog, "Create key")
+    await choose(dialog, "Create key")
     secret = await shown_key(page)
-    await press(dialog, "Copy key")
+    await choose(dialog, "Copy key")
     await expect(dialog.get_by_role("status")).to_have_text("Copied")
     assert await page.evaluate("navigator.clipboard.readText()") == secret
     await check_both_looks(page, node_modules)
@@ -88,10 +88,10 @@ async def test_a_key_whose_answer_was_lost_is_replaced_and_survives_a_double_tap
     dialog = await open_dialog(page, page, "New key")
     await dialog.get_by_label("Agent").fill("support")
     async with losing_answers(page, "/api/keys"):
-        await press(dialog, "Create key")
+        await choose(dialog, "Create key")
         await expect(dialog.get_by_role("alert")).to_contain_text("The key was made, but")
     await page.evaluate(TAP_CLOSE_AS_IT_APPEARS)
-    await press(dialog, "Create key")
+    await choose(dialog, "Create key")
     shown = (await send(desk, await shown_key(page), "GET", "/api/keys/self")).json()
     assert await page.evaluate("wasTapped")
     keys = await listed(desk, "/api/keys")
@@ -113,7 +113,7 @@ async def test_a_stop_says_what_it_withdraws_and_others_see_it(desk, token, node
     await desk.decide("support-1", "r5")
     await expect(dialog).to_contain_text("5 waiting reviews will be withdrawn")
     await dialog.get_by_label("Reason").fill("  ")
-    await press(dialog, "Stop")
+    await choose(dialog, "Stop")
     await expect(dialog.get_by_role("alert")).to_contain_text("Give a reason")
     await dialog.get_by_label("Reason").fill("<b>It refunds twice</b>")
     await check_both_looks(admin, node_modules)
@@ -178,9 +178,9 @@ async def test_a_user_manages_their_own_keys(desk, run, node_modules):
     dialog = await open_dialog(page, page, "New key")
     await dialog.get_by_label("Name").fill("laptop")
     await check_both_looks(page, node_modules)
-    await press(dialog, "Create key")
+    await choose(dialog, "Create key")
     secret = await shown_key(page)
-    await press(dialog, "Codex")
+    await choose(dialog, "Codex")
     commands = await dialog.locator(".copied").last.inner_text()
     Path(".handrail-key").write_text(secret)
     surroundings = f'HOME=$PWD; PATH="{Path(sys.executable).parent}:$PATH"'

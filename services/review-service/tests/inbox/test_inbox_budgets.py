@@ -4,7 +4,7 @@ import re
 
 from playwright.async_api import expect
 
-from inbox_desk import confirm, press
+from inbox_desk import choose, confirm
 from operator_desk import check_both_looks, open_as_auditor, open_dialog
 
 POLICIES = """
@@ -101,7 +101,7 @@ async def test_every_dialog_shows_marks_and_accounts_and_a_changed_tool_bars_it(
     await desk.call("POST", "/items/r1/tool", {"changed": True})
     await expect(dialog).to_contain_text("cannot be approved, since its tool has changed")
     await expect(dialog.get_by_role("button", name="Approve")).to_be_disabled()
-    await press(dialog, "Cancel")
+    await choose(dialog, "Cancel")
     await expect(page.locator(".sheet")).to_contain_text("The tool has changed, so this cannot")
     await expect(page.locator(".review .actions button")).to_have_text(["Send back", "Reject"])
     await check_both_looks(page, node_modules)

@@ -4,7 +4,7 @@ import re
 
 from playwright.async_api import expect
 
-from inbox_desk import confirm, press
+from inbox_desk import choose, confirm, press, visit
 
 LARGE = {"order_id": "A-1042", "amount": 900}
 
@@ -66,7 +66,7 @@ async def test_what_others_do_meanwhile_is_said_and_what_i_typed_is_kept(desk):
     await desk.decide("finance-2", "r", reviewed_data=LARGE | {"order_id": "B-7"})
     await expect(dialog).to_contain_text("changed by someone else")
     await expect(dialog.get_by_role("button", name="Approve")).to_be_disabled()
-    await press(dialog, "Cancel")
+    await choose(dialog, "Cancel")
     await page.reload()
     await expect(page.get_by_role("alert")).to_contain_text(re.compile("finance-2 changed.*B-7"))
     await expect(page.get_by_label("Amount")).to_have_value("700")
@@ -96,7 +96,7 @@ async def test_a_page_that_has_heard_nothing_cannot_approve_a_changed_payload(de
 
     await desk.decide("finance-2", "r", reviewed_data=LARGE | {"amount": 9000})
     async with page.expect_response("**/action*") as answer:
-        await press(page.get_by_role("dialog"), "Approve 2")
+        await choose(page.get_by_role("dialog"), "Approve 2")
 
     assert (await answer.value).status == 409
     await expect(page.get_by_role("dialog").get_by_role("alert")).to_be_visible()
@@ -143,7 +143,7 @@ async def test_a_standing_approval_is_given_used_seen_and_revoked(desk):
     await expect(page.get_by_text("No standing approvals")).to_be_visible()
     assert await status_of("late", 20) == "WAITING"
 
-    await page.goto(f"{desk.url}/reviews/late")
+    await visit(page, "/reviews/late")
     await press(page, "Approve")
     await page.get_by_label("Approve", exact=True).select_option("Also later ones in this run")
     await expect(page.get_by_role("dialog")).to_contain_text("every later refund in this run")

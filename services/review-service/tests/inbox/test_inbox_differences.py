@@ -2,7 +2,6 @@
 
 import json
 import random
-import shutil
 from pathlib import Path
 
 import pytest
@@ -62,14 +61,11 @@ ROWS = [{"sku": f"part-{n}", "n": n} for n in range(200)]
 
 @pytest.fixture
 def in_node(recent_node, run, tmp_path):
-    folder = shutil.copytree(STATIC, tmp_path / "static")
-    (folder / "package.json").write_text('{"type": "module"}')
-
-    (script := folder / "script.js").write_text(SCRIPT)
+    (script := tmp_path / "script.mjs").write_text(SCRIPT)
 
     async def in_node(name, cases):
         given = json.dumps(cases)
-        return (await run(recent_node, script, folder.as_uri(), name, input=given)).json()
+        return (await run(recent_node, script, STATIC.as_uri(), name, input=given)).json()
 
     return in_node
 

@@ -7,7 +7,7 @@ from playwright.async_api import expect
 
 from handrail_service.storage.connecting import connect
 from history_desk import run_event
-from inbox_desk import check_screen, confirm, press
+from inbox_desk import check_screen, choose, confirm, press, visit
 from operator_desk import as_admin, check_both_looks
 
 SMALL_PHONE = {"width": 320, "height": 640}
@@ -44,7 +44,7 @@ async def test_what_may_run_twice_is_marked_wherever_it_can_be_approved(
     await expect(page.locator(".review .actions")).to_contain_text("Approved by support-2")
 
     for id, warning in [("again", REPEAT), ("restored", RESTORED)]:
-        await page.goto(f"{desk.url}/reviews/{id}")
+        await visit(page, f"/reviews/{id}")
         await expect(page.locator(".review")).to_contain_text(warning)
         await check_screen(page, node_modules)
         await press(page, "Approve")
@@ -52,7 +52,7 @@ async def test_what_may_run_twice_is_marked_wherever_it_can_be_approved(
 
     # The refusal is the whole truth, even if nothing else can be read.
     await page.route("**/api/review/**", lambda route: route.fulfill(status=503, json=HALTED))
-    await press(dialog, "Approve")
+    await choose(dialog, "Approve")
     await expect(dialog.locator(".dialog-problem")).to_have_text(HALTED["detail"])
     await check_screen(page, node_modules)
 
@@ -68,11 +68,11 @@ async def test_a_vote_that_a_denial_new_grounds_or_a_stop_overtook_says_which(
     page = await desk.open("support-1", "/reviews/denied", state="Not live")
     dialog = page.get_by_role("dialog")
     await press(page, "Approve")
-    await press(dialog, "Approve")
+    await choose(dialog, "Approve")
     await expect(dialog).to_contain_text("has ended. Rejected by policy")
     await expect(page.locator("#toasts")).to_be_empty()
 
-    await page.goto(f"{desk.url}/reviews/stopped")
+    await visit(page, "/reviews/stopped")
     for grounds, figure in [("facts", 61), ("totals", 72)]:
         await press(page, "Approve")
         await update_reviews(f"""{grounds} = '{{"spent": {figure}}}'""")
@@ -112,15 +112,15 @@ async def test_a_silent_agents_action_is_unknown_is_settled_once_and_shows_a_lat
     await press(page, "It did not happen")
     await desk.call("POST", "/items/r/settle", {"status": "failed"}, desk.token("admin-2"))
     await expect(page.get_by_role("dialog")).to_contain_text(re.compile("A-1042.*Reference r"))
-    await press(page.get_by_role("dialog"), "Record")
+    await choose(page.get_by_role("dialog"), "Record")
     await expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("Say how you")
     await page.get_by_label("How do you know?").fill("Not on the statement")
-    await press(page.get_by_role("dialog"), "Record")
+    await choose(page.get_by_role("dialog"), "Record")
     await expect(page.get_by_role("dialog")).to_contain_text("admin-2 has already settled it")
     await confirm(page, "Cancel")
 
     await desk.call("POST", "/items/r/outcome", {"status": "succeeded", "message": "Paid"})
-    await page.goto(f"{desk.url}/history")
+    await visit(page, "/history")
     await expect(page.locator(".row")).to_contain_text("A late report disagrees")
     await page.locator(".row a").click()
     await expect(page.locator(".review")).to_contain_text(

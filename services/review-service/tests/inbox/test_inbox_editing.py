@@ -8,7 +8,7 @@ from playwright.async_api import expect
 from handrail.tools import ToolsClient
 from handrail_tools.app import create_app
 from handrail_tools.settings import ToolsSettings
-from inbox_desk import check_screen, confirm, press
+from inbox_desk import check_screen, choose, confirm, press, visit
 from tests.harness import eventually
 
 TOOLS = '''
@@ -146,7 +146,7 @@ async def test_a_standing_approval_names_its_agent_and_limits_a_decimal(desk):
 
     for agent, schema, label in [("ann", decimal, "amount"), ("bob", None, "fees total")]:
         await ask("first", "20", agent, schema)
-        await page.goto(f"{desk.url}/reviews/first{agent}")
+        await visit(page, f"/reviews/first{agent}")
         await press(page, "Approve")
         await page.get_by_label("Approve", exact=True).select_option("bounded")
         await expect(page.get_by_role("dialog")).to_contain_text(f"requests from {agent} for")
@@ -218,14 +218,14 @@ async def test_nothing_is_sent_that_the_person_did_not_see_and_mean(desk):
     dialog = page.get_by_role("dialog")
     await press(page, "Reject")
     await page.keyboard.type("This is fraud")
-    await press(dialog, "Cancel")
+    await choose(dialog, "Cancel")
 
     # With the clock held still, every second press comes too soon.
     await page.evaluate("void (performance.now = () => Infinity)")
     await page.get_by_role("button", name="Approve", exact=True).press("Enter")
     await dialog.get_by_role("button", name="Approve").press("Enter")
-    await press(dialog, "Approve")
-    await press(dialog, "Cancel")
+    await choose(dialog, "Approve")
+    await choose(dialog, "Cancel")
     await expect(page.get_by_label("Note")).to_have_value("")
     assert (await desk.review("a"))["votes"] == []
     await page.reload()
@@ -233,7 +233,7 @@ async def test_nothing_is_sent_that_the_person_did_not_see_and_mean(desk):
     await confirm(page)
     assert (await desk.review("a"))["review_message"] is None
 
-    await page.goto(f"{desk.url}/reviews/b")
+    await visit(page, "/reviews/b")
     await press(page, "Edit")
     await page.get_by_label("Amount").fill("a lot")
     await press(page, "Reject")
@@ -311,10 +311,10 @@ async def test_the_truth_is_told_of_an_edit_that_moves_on_and_of_a_lost_answer(d
     await expect(page.locator(".review")).to_contain_text("support-1 edited AmountThey paid more")
     await expect(page.locator(".heading .facts")).to_contain_text("Waiting forthe finance group")
 
-    await page.goto(f"{desk.url}/reviews/late")
+    await visit(page, "/reviews/late")
     await page.route("**/action*", lambda route: route.abort())
     await press(page, "Approve")
-    await press(dialog, "Approve")
+    await choose(dialog, "Approve")
     await expect(dialog).to_contain_text("not recorded so far")
     await desk.decide("support-1", "late")
     await expect(dialog).to_have_count(0)

@@ -10,7 +10,7 @@ import asyncpg
 from playwright.async_api import expect
 
 from history_desk import run_event
-from inbox_desk import confirm, press
+from inbox_desk import confirm, press, visit
 from operator_desk import listed, open_as_auditor
 
 MOVE = "UPDATE handrail_review.reviews SET created_at = $1 WHERE node_exec_id <> 'recent'"
@@ -110,11 +110,11 @@ async def test_each_figure_leads_to_the_reviews_that_it_counts(desk, token, data
     await page.go_back()
     await page.get_by_role("link", name="1 review waiting").click()
     await expect(rows).to_have_text([re.compile("Waiting")])
-    await page.goto(f"{desk.url}/reviews/plain")
+    await visit(page, "/reviews/plain")
     await page.get_by_text("Audit trail").click()
     said = ["Voted by support-1: approve", "Reported by the agent\u2019s service: it failed"]
     await expect(page.locator(".fold .steps summary")).to_contain_text(said)
-    await page.goto(f"{desk.url}/reports?view=audit")
+    await visit(page, "/reports?view=audit")
     lines = await downloaded(page, "Download the audit export")
     records = await listed(desk, "/api/review/audit")
     assert sum(json.loads(line)["type"] == "record" for line in lines) == len(records)

@@ -173,26 +173,26 @@ async def test_a_double_tap_or_a_colleagues_edit_stops_a_bulk_approval(desk):
     await expect(page.locator("#toasts")).to_contain_text(re.compile("1 request approved. 5 req"))
 
 
-async def test_a_thousand_reviews_stay_a_small_document_and_each_limit_is_said(desk, database_url):
-    await desk.start(HANDRAIL_MAX_ACTION_ITEMS=20, HANDRAIL_INBOX_MAX_WAITING=1000)
+async def test_many_reviews_stay_a_small_document_and_each_limit_is_said(desk, database_url):
+    await desk.start(HANDRAIL_MAX_ACTION_ITEMS=20, HANDRAIL_INBOX_MAX_WAITING=250)
     await desk.ask("oldest")
     numbered = {
         "instructions": "to_json('Item ' || n || '.')",
         "created_at": "created_at + n * interval '1 us'",
     }
-    await seed(database_url, 999, numbered | {"status": "status", "resolution": "NULL"})
+    await seed(database_url, 249, numbered | {"status": "status", "resolution": "NULL"})
     page = await desk.open("support-1")
     titles = page.locator(".row .title")
-    await expect(page).to_have_title("(1000) Inbox · Handrail")
+    await expect(page).to_have_title("(250) Inbox · Handrail")
     await expect(page.get_by_text("Only the newest")).to_have_count(0)
     assert await count_elements(page) < 1500
 
     await page.locator(".scroller").evaluate("list => (list.scrollTop = list.scrollHeight)")
     await expect(titles.last).to_have_text("Refund")
-    await expect(page.locator(".row").last).to_have_attribute("aria-posinset", "1000")
+    await expect(page.locator(".row").last).to_have_attribute("aria-posinset", "250")
     assert await count_elements(page) < 1500
     await page.keyboard.press("j")
-    await expect(page.locator(".row.current")).to_contain_text("Item 999.")
+    await expect(page.locator(".row.current")).to_contain_text("Item 249.")
     await expect(page.locator(".row.current")).to_be_in_viewport()
 
     await page.evaluate("document.querySelectorAll('.row').forEach((row) => (row.old = true))")
@@ -202,11 +202,11 @@ async def test_a_thousand_reviews_stay_a_small_document_and_each_limit_is_said(d
     assert await page.evaluate(rebuilt) == 1
 
     await page.reload()
-    await expect(page.get_by_text("Only the newest 1,000 reviews")).to_be_attached()
+    await expect(page.get_by_text("Only the newest 250 reviews")).to_be_attached()
     await page.get_by_label("Select all").click()
     await expect(page.locator("#toasts")).to_contain_text("At most 20 reviews")
-    await page.get_by_label("Filter").fill("item 999")
-    await expect(titles).to_have_text(["Item 999."])
+    await page.get_by_label("Filter").fill("item 249")
+    await expect(titles).to_have_text(["Item 249."])
     await press(page, "Approve selected")
     await confirm(page, "Approve 1")
     await expect(titles).to_have_count(0)

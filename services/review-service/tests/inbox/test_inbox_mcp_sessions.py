@@ -4,7 +4,7 @@ from playwright.async_api import expect
 
 from handrail_tools.app import create_app
 from handrail_tools.settings import ToolsSettings
-from inbox_desk import POLICIES, confirm, press
+from inbox_desk import POLICIES, confirm, press, visit
 
 TOOLS = """
 from handrail.tools import tool
@@ -38,14 +38,14 @@ async def test_in_this_run_is_offered_only_where_the_client_named_its_session(
 
     page = await desk.open("support-1")
     scope = page.get_by_label("Approve", exact=True)
-    await page.goto(f"{desk.url}/reviews/{(await refund(1))['operation_id']}")
+    await visit(page, f"/reviews/{(await refund(1))['operation_id']}")
     await press(page, "Approve")
     await expect(scope.locator("option")).to_have_text(
         ["Only this request", "Also later ones, within limits"]
     )
 
     named = await refund(2, session_id="chat-7")
-    await page.goto(f"{desk.url}/reviews/{named['operation_id']}")
+    await visit(page, f"/reviews/{named['operation_id']}")
     await press(page, "Approve")
     await scope.select_option("Also later ones in this run")
     await confirm(page)

@@ -4,9 +4,10 @@ import re
 
 from playwright.async_api import expect
 
-from inbox_desk import confirm, press
+from inbox_desk import choose, confirm
 from keyboard_desk import activate, answer, button, tab_to, type_in
 from operator_desk import check_both_looks, listed, open_dialog
+from tests.harness import eventually
 
 
 async def test_an_admin_searches_chooses_and_erases(desk, node_modules):
@@ -23,6 +24,8 @@ async def test_an_admin_searches_chooses_and_erases(desk, node_modules):
     await type_in(dialog.get_by_label("Their name"), "jane doe")
     await answer(dialog, "Search")
     await expect(page.get_by_text("Found in 3 runs.")).to_be_visible()
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
     await expect(page.locator(".found").first).to_contain_text(re.compile("chosen.*a request"))
     await expect(button(page, "Erase 0 runs")).to_be_disabled()
     assert "jane" not in page.url.lower()
@@ -30,6 +33,9 @@ async def test_an_admin_searches_chooses_and_erases(desk, node_modules):
     await tab_to(page.get_by_label("Erase the run planted"))
     await page.keyboard.press("Space")
     await check_both_looks(page, node_modules)
+    # The stops are asked for less often than a search that is under way.
+    await eventually(lambda: sum("/api/stops" in url for url in asked) > 1)
+    assert not any("/api/mentions" in url for url in asked)
 
     await activate(button(page, "Erase 2 runs"))
     await type_in(dialog.get_by_label("Reason"), "Jane Doe asked")
@@ -54,7 +60,7 @@ async def test_an_admin_searches_chooses_and_erases(desk, node_modules):
     for what, id in ("Erase a run", "doubtful"), ("Erase a review", "planted"):
         await open_dialog(page, page, what)
         await dialog.get_by_label("Its link or id").fill(id)
-        await press(dialog, "Continue")
+        await choose(dialog, "Continue")
         await erase()
     await expect(newest).to_contain_text(re.compile("Erased 1 review.*its run, planted.*by you"))
     assert (await desk.review("planted"))["payload"] is None

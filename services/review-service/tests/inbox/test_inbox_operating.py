@@ -4,7 +4,7 @@ import re
 
 from playwright.async_api import expect
 
-from inbox_desk import POLICIES, confirm, press
+from inbox_desk import POLICIES, choose, confirm
 from operator_desk import check_both_looks, listed, losing_answers, open_as_auditor, open_dialog
 
 STRICTER = """
@@ -49,12 +49,12 @@ async def test_policies_are_applied_only_as_they_were_shown(desk, serve, token, 
     await desk.decide("support-1", "small", approved=False)
     await serve.stop(desk.url)
     await desk.start(STRICTER.replace("5000", "800"), live=False)
-    await press(dialog, "Apply")
+    await choose(dialog, "Apply")
     await expect(dialog.get_by_role("alert")).to_contain_text("nothing was applied")
     await expect(dialog).to_contain_text("2 reviews under large-refunds will be rejected")
     assert (await desk.review("large"))["status"] == "WAITING"
 
-    await press(dialog, "Cancel")
+    await choose(dialog, "Cancel")
     await serve.stop(desk.url)
     await desk.start(STRICTER, live=False)
     await open_dialog(admin.locator(".stage"), admin, "See what would move")
@@ -83,17 +83,17 @@ async def test_an_erasure_is_confirmed_and_then_followed(desk, token, node_modul
     async def find(what, label, text):
         dialog = await open_dialog(admin, admin, what)
         await dialog.get_by_label(label).fill(text)
-        await press(dialog, "Continue")
+        await choose(dialog, "Continue")
         return dialog
 
     dialog = await find("Erase a person", "Their user id", "bob")
     await expect(dialog).to_contain_text("No review is theirs")
-    await press(dialog, "Cancel")
+    await choose(dialog, "Cancel")
     await find("Erase a person", "Their user id", " Bob ")
     await expect(dialog).to_contain_text(re.compile("PRIVATE.*their 2 reviews.*1 waiting review"))
     await dialog.get_by_label("Reason").fill("Request 12")
     await dialog.get_by_label("to confirm").fill("Rob")
-    await press(dialog, "Erase")
+    await choose(dialog, "Erase")
     await expect(dialog.get_by_role("alert")).to_contain_text("To confirm, type Bob")
     assert await listed(desk, "/api/erasures") == []
     await dialog.get_by_label("to confirm").fill("Bob")
@@ -113,6 +113,6 @@ async def test_an_erasure_is_confirmed_and_then_followed(desk, token, node_modul
     ]:
         await find("Erase a review", "Its link or id", mistake)
         await expect(dialog.get_by_role("alert")).to_contain_text(cause)
-        await press(dialog, "Cancel")
+        await choose(dialog, "Cancel")
     await find("Erase a review", "Its link or id", f"{desk.url}/reviews/a%2F1")
     await expect(dialog).to_contain_text("SECRET")

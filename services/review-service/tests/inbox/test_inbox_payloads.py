@@ -5,7 +5,7 @@ import re
 
 from playwright.async_api import expect
 
-from inbox_desk import confirm, press
+from inbox_desk import confirm, press, visit
 
 BIG = 9007199254740993
 MARKUP = '<img src="/x" onerror="document.title=1"><script>document.title=1</script>'
@@ -154,5 +154,5 @@ async def test_odd_payloads_and_ids_can_be_opened_edited_and_approved(desk):
         await confirm(page)
         assert (await desk.call("GET", "/items?limit=1"))["items"][0]["payload"] == after
 
-    await page.goto(f"{desk.url}/reviews/missing")
+    await visit(page, "/reviews/missing")
     await expect(page.get_by_text("No such review")).to_be_visible()

@@ -5,9 +5,16 @@ from datetime import UTC, datetime, timedelta
 
 from playwright.async_api import expect
 
-from inbox_desk import confirm, press
+from inbox_desk import choose, confirm
 from keyboard_desk import activate, answer, button, type_in
-from operator_desk import NARROW_AND_DARK, as_admin, check_both_looks, open_dialog, send
+from operator_desk import (
+    NARROW_AND_DARK,
+    as_admin,
+    check_both_looks,
+    losing_answers,
+    open_dialog,
+    send,
+)
 from slack_stand_in import Slack
 from tests.harness import free_port
 
@@ -114,6 +121,18 @@ async def test_a_deputy_sends_back_and_then_approves_the_next_try(desk, node_mod
     await expect(ann.get_by_text("While you are away")).to_be_visible()
 
 
+async def test_a_name_is_asked_for_again_if_its_answer_was_lost(desk):
+    await desk.start(POLICIES, live=False)
+    await send(desk, desk.token("customer-1", name="Cy Young"), "PUT", "/api/people/self")
+    page = await desk.open("finance-1", state="Not live")
+    async with (
+        losing_answers(page, "/api/people/names", lambda sent: "customer" in sent.post_data),
+        page.expect_event("requestfailed", lambda sent: "/names" in sent.url),
+    ):
+        await desk.ask("r")
+    await expect(page.locator(".row")).to_contain_text("for Cy Young customer-1")
+
+
 async def test_an_admin_sees_and_removes_people(desk, token, node_modules):
     await desk.start(POLICIES)
     await send(desk, desk.token("finance-1", **ANN), "PUT", "/api/people/self")
@@ -139,5 +158,5 @@ async def test_an_admin_sees_and_removes_people(desk, token, node_modules):
     dialog = await open_dialog(page, page, "New key")
     await dialog.get_by_label("Agent", exact=True).fill("mailer")
     await dialog.get_by_label("Connections it may use").fill("mail, tracker")
-    await press(dialog, "Create key")
+    await choose(dialog, "Create key")
     await expect(dialog).to_contain_text("act with the accounts connected to mail, tracker")

@@ -2,7 +2,7 @@
 
 from playwright.async_api import expect
 
-from inbox_desk import check_screen, confirm, press
+from inbox_desk import check_screen, confirm, press, visit
 
 DELIVERY = {
     "type": "object",
@@ -15,7 +15,7 @@ DELIVERY = {
 }
 
 
-async def test_a_question_is_answered_in_text(desk):
+async def test_a_question_is_answered_in_text_or_with_a_no(desk):
     await desk.start()
     await desk.ask("q", "Which <b>order</b>?", "order", kind="question")
     page = await desk.open("customer-1", "/reviews/q")
@@ -31,6 +31,15 @@ async def test_a_question_is_answered_in_text(desk):
     assert (await desk.review("q"))["payload"] == "1042"
     await expect(review).to_contain_text("The answer1042")
     await expect(review).not_to_contain_text("has not reported")
+
+    await desk.ask("ship", "Ship?", "order", kind="question", edit_schema={"type": "boolean"})
+    await visit(page, "/reviews/ship")
+    await page.get_by_label("Your answer").select_option("No")
+    await press(page, "Answer")
+    await confirm(page, "Answer")
+    assert (await desk.review("ship"))["payload"] is False
+    await expect(page.locator(".actions")).to_have_text("Answered by customer-1.")
+    await expect(page.locator("main")).not_to_contain_text("pproved")
 
 
 async def test_a_form_is_filled_in_by_one_person_and_confirmed_by_another(desk, node_modules):
@@ -54,15 +63,3 @@ async def test_a_form_is_filled_in_by_one_person_and_confirmed_by_another(desk, 
     review = await desk.review("q")
     answer = {"when": "Monday", "insured": False, "parcels": 1}
     assert (review["status"], review["payload"]) == ("APPROVED", answer)
-
-
-async def test_no_is_an_answer(desk):
-    await desk.start()
-    await desk.ask("q", "Ship?", "order", kind="question", edit_schema={"type": "boolean"})
-    page = await desk.open("customer-1", "/reviews/q")
-    await page.get_by_label("Your answer").select_option("No")
-    await press(page, "Answer")
-    await confirm(page, "Answer")
-    assert (await desk.review("q"))["payload"] is False
-    await expect(page.locator(".actions")).to_have_text("Answered by customer-1.")
-    await expect(page.locator("main")).not_to_contain_text("pproved")

@@ -4,7 +4,7 @@ import re
 
 from playwright.async_api import expect
 
-from inbox_desk import check_screen, confirm, press
+from inbox_desk import check_screen, confirm, press, visit
 
 PHONE = {"viewport": {"width": 360, "height": 760}, "color_scheme": "dark"}
 COMMAND = "pytest -q " + "tests/a_long_name.py " * 90 + "\n" * 40 + "rm -rf build"
@@ -18,7 +18,7 @@ async def test_a_coding_agents_request_hides_nothing_that_will_run(desk, node_mo
 
     async def look_at(id, payload):
         await desk.ask(id, payload, "claude-code.Tool")
-        await page.goto(f"{desk.url}/reviews/{id}")
+        await visit(page, f"/reviews/{id}")
         await expect(shown).to_be_visible()
         await expect(shown.locator(".more")).to_have_count(0)
 
@@ -90,7 +90,7 @@ async def test_a_reviewer_sees_the_run_only_where_the_policy_allows(desk):
         await desk.ask(node, node=node, graph_exec_id=node)
     page = await desk.open("support-1", "/reviews/shown")
     await expect(page.get_by_role("heading", name="The run so far")).to_be_visible()
-    await page.goto(f"{desk.url}/reviews/closed")
+    await visit(page, "/reviews/closed")
     await press(page, "Approve")
     await confirm(page)
     await expect(page.get_by_role("heading", name="The run so far")).to_be_hidden()

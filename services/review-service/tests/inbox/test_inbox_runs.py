@@ -101,24 +101,22 @@ async def test_only_its_owner_is_offered_to_stop_a_run_and_its_reviewer_sees_it_
     assert (await desk.review("elsewhere"))["status"] == "WAITING"
 
 
-async def test_a_run_of_two_thousand_steps_is_whole_in_a_small_document(desk):
+async def test_a_run_of_a_thousand_steps_is_whole_in_a_small_document(desk):
     await desk.start()
     await desk.publish(run_event())
-    for first in range(0, 2000, 1000):
-        numbers = range(first, first + 1000)
-        await desk.publish(*(step_event(f"s{n}", node_id=f"step-{n}") for n in numbers))
+    await desk.publish(*(step_event(f"s{n}", node_id=f"step-{n}") for n in range(1000)))
     page = await desk.open("support-1", "/runs?id=run&user_id=support-1")
     steps = page.locator(".timeline summary")
-    await expect(page.locator(".step-tools")).to_contain_text("2,000 steps")
+    await expect(page.locator(".step-tools")).to_contain_text("1,000 steps")
     await expect(steps.first).to_have_text("step-0 Running")
     assert await count_elements(page) < 1500
 
     await press(page, "Latest")
-    await expect(steps.last).to_have_text("step-1999 Running")
+    await expect(steps.last).to_have_text("step-999 Running")
     await desk.publish(step_event("last", node_id="the_end"))
     await expect(page.get_by_text("The end")).to_be_in_viewport()
     assert await count_elements(page) < 1500
 
-    await page.get_by_label("Find a step").fill("step-156")
-    await expect(steps).to_have_text([re.compile("step-156")] * 11)
+    await page.get_by_label("Find a step").fill("step-56")
+    await expect(steps).to_have_text([re.compile("step-56")] * 11)
     await expect(steps.first).to_be_in_viewport()

@@ -6,7 +6,7 @@ import sys
 
 from playwright.async_api import expect
 
-from inbox_desk import confirm, press, sign_in, start_provider
+from inbox_desk import choose, confirm, press, sign_in, start_provider
 from tests.harness import ROOT
 
 EXAMPLE = ROOT / "examples/refund_desk"
@@ -19,7 +19,7 @@ async def test_two_reviewers_edit_and_approve_a_refund_that_reaches_the_ledger_o
     await desk.start((EXAMPLE / "handrail.toml").read_text(), **oidc)
     owner, first, second = pages = [await desk.new_page() for _ in range(3)]
     for page, user in zip(pages, ["support-1", "finance-1", "finance-2"], strict=True):
-        await page.goto(desk.url)
+        await page.goto(f"{desk.url}/auth/login")
         await sign_in(page, user)
         await expect(page.locator(".liveness")).to_have_text("Live")
         await expect(page.get_by_text("Nothing needs you")).to_be_visible()
@@ -68,6 +68,7 @@ async def test_a_link_survives_sign_in_tokens_renew_and_sign_out_is_whole(
     await page.get_by_role("link", name="Sign in").click()
     await press(page, "Refuse")
     await expect(page.get_by_role("alert")).to_have_text("The provider refused: <b>not today</b>")
+    await page.get_by_role("link", name="Sign in").click()
     await sign_in(page, "support-1")
     await expect(page.locator(".payload")).to_contain_text("A-1042")
     assert page.url == link
@@ -87,7 +88,7 @@ async def test_a_link_survives_sign_in_tokens_renew_and_sign_out_is_whole(
     await page.get_by_label("Note").fill("Kept")
     for path in ("session", "review/action*"):
         await page.route(f"**/api/{path}", lambda route: route.fulfill(status=401, json={}))
-    await press(page.get_by_role("dialog"), "Approve")
+    await choose(page.get_by_role("dialog"), "Approve")
     await expect(again := page.get_by_role("dialog").get_by_role("link")).to_have_text("Sign in")
     await page.unroute_all()
     async with page.expect_event("load"):

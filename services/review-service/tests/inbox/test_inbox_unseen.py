@@ -5,7 +5,7 @@ import re
 
 from playwright.async_api import expect
 
-from inbox_desk import confirm, press
+from inbox_desk import choose, confirm, press, visit
 
 ROWS = [{"payee": f"payee-{n}", "amount": n, "memo": "May"} for n in range(1, 201)]
 PAYMENT = {"order_id": "A", "amount": 900, "rows": ROWS, "to": {"iban": "DE89"}, "currency": "KWD"}
@@ -83,7 +83,7 @@ async def test_a_long_value_hides_no_field_after_it(desk):
     rows = [row | {"bank": {"iban": "DE89"}} for row in ROWS]
     steps = [{"rows": rows, "script": "true\n" * 2000}, {"command": command}]
     await desk.ask("nested", {"job": {"steps": steps, "host": "live"}}, "run", user_id="finance-1")
-    await page.goto(f"{desk.url}/reviews/nested")
+    await visit(page, "/reviews/nested")
     await expect(page.locator(".payload")).to_contain_text(re.compile("rm -rf buildHostlive"))
     await expect(page.locator(".payload .more")).to_have_text(
         [re.compile("more items"), re.compile("more lines")]
@@ -146,8 +146,8 @@ async def test_a_note_stays_with_its_reviews_and_a_sent_vote_is_not_passed_off_a
     await page.route("**/action*", hold)
     await page.go_forward()
     await press(page, "Approve")
-    await press(dialog, "Approve")
-    await press(dialog, "Cancel")
+    await choose(dialog, "Approve")
+    await choose(dialog, "Cancel")
     await expect(dialog).to_contain_text("can no longer be cancelled")
     for _ in range(3):
         await page.keyboard.press("Escape")
