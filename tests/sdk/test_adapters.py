@@ -10,9 +10,9 @@ from tests.sdk.desk import EDITED, OWNER, REFUND, statuses
 @pytest.fixture
 def frameworks(_no_framework_telemetry):
     # Imported here, so that collecting other tests does not load three frameworks.
-    from tests.sdk import agents_under_test
+    from tests.sdk import framework_agents
 
-    return agents_under_test
+    return framework_agents
 
 
 @pytest.fixture(params=["LangChain", "OpenAIAgents", "PydanticAI"])

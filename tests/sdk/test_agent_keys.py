@@ -261,9 +261,9 @@ async def test_a_worker_keeps_an_approval_until_the_stop_is_lifted(
 async def test_an_adapter_works_with_a_key_and_tells_its_model_of_a_stop(
     desk, become_agent, admin, framework
 ):
-    from tests.sdk import agents_under_test
+    from tests.sdk import framework_agents
 
-    agent = getattr(agents_under_test, framework)()
+    agent = getattr(framework_agents, framework)()
     await become_agent(nodes=["refund"])
     async with handrail.AsyncRun("desk", user_id=OWNER, on_wait=desk.decide):
         assert (await agent.start())["data"] == REFUND

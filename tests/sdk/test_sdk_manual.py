@@ -7,7 +7,7 @@ from tests.sdk.desk import OWNER
 
 
 async def test_each_example_in_the_manual_refunds_once(desk):
-    from tests.sdk import agents_under_test as frameworks
+    from tests.sdk import framework_agents as frameworks
 
     await desk.start("tools")
     sent = []

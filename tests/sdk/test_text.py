@@ -68,7 +68,7 @@ def test_threads_lose_no_piece_and_a_step_that_fails_keeps_its_text(fake):
 
 @pytest.mark.filterwarnings("ignore:`astream_events")
 async def test_each_way_to_stream_in_a_framework_writes_the_text_once(fake):
-    from tests.sdk import chats_under_test as chats
+    from tests.sdk import framework_chats as chats
 
     graph, typed = chats.LangChain(), chats.PydanticAI()
     typed._tools.stream = False
