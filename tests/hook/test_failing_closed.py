@@ -1,6 +1,7 @@
 """Whatever goes wrong, the hook exits with 2 and a reason, and leaves no review waiting."""
 
 import asyncio
+import io
 import os
 import signal
 import sys
@@ -12,7 +13,10 @@ from starlette.applications import Starlette
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse
 from starlette.routing import Mount
 
-from handrail.hook.call import MAX_INPUT_BYTES
+from handrail.hook import settings
+from handrail.hook.blocked import Blocked
+from handrail.hook.call import MAX_INPUT_BYTES, read_call
+from handrail.hook.clients import CLIENTS
 from tests.harness import free_port
 from tests.hook.laptop import HOOK, REMOVAL, answer_of, hook, input_of, reason_of
 
@@ -69,13 +73,11 @@ async def ending_of(process):
     return await process.wait(), reason
 
 
-async def test_bad_input_arguments_and_settings(run, monkeypatch):
-    monkeypatch.setenv("HANDRAIL_REVIEW_URL", f"http://127.0.0.1:{free_port()}")
-    monkeypatch.setenv("HANDRAIL_KEY", KEY)
-    good = input_of("codex")
-    inputs = [
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
         ("", "not valid JSON"),
-        ("[" * 100_000, "not valid JSON"),
+        pytest.param("[" * 100_000, "not valid JSON", id="deep"),
         (input_of("codex", given={"a": float("nan")}), "not valid JSON"),
         (input_of("codex", given={"a": "\ud800"}), "not valid JSON"),
         ("[]", "must be an object"),
@@ -83,12 +85,39 @@ async def test_bad_input_arguments_and_settings(run, monkeypatch):
         (input_of("codex", session_id=None), "session_id"),
         (input_of("codex", tool_name=""), "tool_name"),
         (input_of("codex", given="ls"), "tool_input"),
-        (good.ljust(MAX_INPUT_BYTES + 1), "is over"),
-        (good.ljust(MAX_INPUT_BYTES), "Cannot reach Handrail"),
-    ]
-    runs = (run(HOOK, "codex", input=text, check=False) for text, _ in inputs)
-    for result, (_, cause) in zip(await asyncio.gather(*runs), inputs, strict=True):
-        assert cause in reason_of(result)
+    ],
+)
+def test_bad_input_is_named(text, cause):
+    with pytest.raises(Blocked, match=cause):
+        read_call(io.BytesIO(text.encode()), CLIENTS["codex"].event)
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"HANDRAIL_KEY": f"{KEY}\nmore"}, "must hold a key"),
+        ({"HANDRAIL_KEY": "", "HANDRAIL_KEY_FILE": KEY}, "Cannot read the file"),
+        ({"HANDRAIL_KEY_FILE": "key"}, "not both"),
+        ({"HANDRAIL_REVIEW_URL": " "}, "HANDRAIL_REVIEW_URL is not set"),
+        ({"HANDRAIL_REVIEW_URL": "localhost:1"}, "must be an address"),
+    ],
+)
+def test_a_bad_setting_is_named_and_the_key_is_not(variables, cause, monkeypatch):
+    good = {"HANDRAIL_KEY": KEY, "HANDRAIL_REVIEW_URL": "https://handrail.invalid"}
+    for name, value in (good | variables).items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(Blocked, match=cause) as blocked:
+        settings.review_url()
+        settings.key()
+    assert KEY not in str(blocked.value)
+
+
+async def test_bad_input_arguments_and_settings_block(run, monkeypatch):
+    monkeypatch.setenv("HANDRAIL_REVIEW_URL", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setenv("HANDRAIL_KEY", KEY)
+    good = input_of("codex")
+    for size, cause in (MAX_INPUT_BYTES + 1, "is over"), (MAX_INPUT_BYTES, "Cannot reach Handrail"):
+        assert cause in reason_of(await run(HOOK, "codex", input=good.ljust(size), check=False))
 
     for arguments in ["", "cursor", "codex --set", "codex --timeout 0", "codex --timeout nan"]:
         assert "usage" in reason_of(await run(HOOK, *arguments.split(), input=good, check=False))
@@ -96,16 +125,11 @@ async def test_bad_input_arguments_and_settings(run, monkeypatch):
     # A project's folder does not get to choose the service.
     Path(".handrail").mkdir()
     Path(".handrail/env").write_text(f"HANDRAIL_KEY={KEY}\nHANDRAIL_REVIEW_URL=http://127.0.0.1:1")
-    settings = [
+    for variables, cause in [
         ({"HANDRAIL_KEY": None}, "HANDRAIL_KEY is not set"),
-        ({"HANDRAIL_KEY": f"{KEY}\nmore"}, "must hold a key"),
-        ({"HANDRAIL_KEY": None, "HANDRAIL_KEY_FILE": KEY}, "Cannot read the file"),
-        ({"HANDRAIL_KEY_FILE": "key"}, "not both"),
-        ({"HANDRAIL_REVIEW_URL": " "}, "HANDRAIL_REVIEW_URL is not set"),
-        ({"HANDRAIL_REVIEW_URL": "localhost:1"}, "must be an address"),
+        ({"HANDRAIL_REVIEW_URL": None}, "HANDRAIL_REVIEW_URL is not set"),
         ({"HANDRAIL_REVIEW_URL": "http://[::1"}, "The hook failed: ValueError"),
-    ]
-    for variables, cause in settings:
+    ]:
         reason = reason_of(await hook("codex", **variables))
         assert (cause in reason, KEY in reason) == (True, False), reason
 

@@ -11,7 +11,7 @@ from tests.harness.manual import examples_in
 from tests.hook.laptop import HOOK, POLICIES, answer_of, input_of
 
 
-async def test_the_steps_make_a_key_and_settings_that_work(laptop, run, monkeypatch):
+async def test_the_steps_make_a_key_and_settings_that_work(laptop, run, shell, monkeypatch):
     start, set_up, trial = examples_in("coding-agents.md", "sh")
     assert ROOT / shlex.split(start)[-1] == POLICIES
     monkeypatch.setenv("PATH", str(HOOK.parent), prepend=os.pathsep)
@@ -19,7 +19,7 @@ async def test_the_steps_make_a_key_and_settings_that_work(laptop, run, monkeypa
     monkeypatch.delenv("HANDRAIL_KEY")
 
     steps = set_up.replace("http://127.0.0.1:8006", laptop.url) + trial
-    running = asyncio.create_task(run("bash", "-ec", steps))
+    running = asyncio.create_task(shell(steps))
     review = await laptop.decide()
     assert (review["agent"], review["payload"]) == ("alice/laptop", {"command": "touch hello"})
     settings, _ = json.JSONDecoder().raw_decode((await running).stdout)

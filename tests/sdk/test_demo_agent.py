@@ -11,6 +11,7 @@ from tests.harness import ROOT, eventually
 from tests.sdk.desk import OWNER
 
 DEMO = [sys.executable, "-m", "handrail_cli.demo"]
+AN_AGENTS_SETTINGS = {"HANDRAIL_KEY", "HANDRAIL_REVIEW_URL", "HANDRAIL_TOOLS_URL"}
 
 
 @pytest.fixture
@@ -34,15 +35,24 @@ async def printed_commands(demo, least=2):
     return await eventually(both)
 
 
-async def test_the_printed_commands_finish_the_demo_across_restarts(launch, handrail, tmp_path):
+def settings_of_the_agent(demo):
+    [agent] = psutil.Process(demo.pid).children()
+    return {name for name in agent.environ() if name.startswith("HANDRAIL_")}
+
+
+async def test_the_printed_commands_finish_the_demo_across_restarts_each_with_only_a_new_key(
+    launch, handrail, tmp_path
+):
     demo = await launch(*DEMO)
     _, with_an_edit = await printed_commands(demo)
+    assert settings_of_the_agent(demo) == AN_AGENTS_SETTINGS
     await demo.stop()
     await handrail(*with_an_edit)
 
     demo = await launch(*DEMO)
     first, second = await printed_commands(demo)
     assert "approved with your edit" in demo.log()
+    assert settings_of_the_agent(demo) == AN_AGENTS_SETTINGS
     await demo.stop()
     await handrail(*first)
 
@@ -54,6 +64,8 @@ async def test_the_printed_commands_finish_the_demo_across_restarts(launch, hand
     assert "Refunded, once" in demo.log()
     ledger = (tmp_path / "demo/ledger.jsonl").read_text()
     assert json.loads(ledger) == {"order": "A-1042", "amount": 40}
+    keys = (await handrail("keys", "list", "--agent", "support-desk", "--json")).json()
+    assert [bool(key["revoked_at"]) for key in keys] == [False, True, True]
 
 
 async def test_the_printed_link_signs_in_and_a_rejection_ends_the_demo(desk, launch, tmp_path):
@@ -69,19 +81,6 @@ async def test_the_printed_link_signs_in_and_a_rejection_ends_the_demo(desk, lau
     assert await demo.wait() == 0
     assert "nothing is refunded: Not today" in demo.log()
     assert list((tmp_path / "demo").iterdir()) == []
-
-
-async def test_the_sample_agent_has_its_own_key_and_no_other_secret(desk, launch, handrail):
-    for _ in range(2):
-        demo = await launch(*DEMO)
-        await printed_commands(demo)
-        [agent] = psutil.Process(demo.pid).children()
-        names = {name for name in agent.environ() if name.startswith("HANDRAIL_")}
-        assert names == {"HANDRAIL_KEY", "HANDRAIL_REVIEW_URL", "HANDRAIL_TOOLS_URL"}
-        await demo.stop()
-
-    new, old = (await handrail("keys", "list", "--agent", "support-desk", "--json")).json()
-    assert (new["revoked_at"], bool(old["revoked_at"])) == (None, True)
 
 
 async def test_a_refund_of_more_than_was_paid_needs_a_director_too(desk, launch, handrail):

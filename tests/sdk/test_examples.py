@@ -1,5 +1,6 @@
 import asyncio
 import os
+import runpy
 import signal
 import sys
 
@@ -14,18 +15,21 @@ from tests.sdk.desk import EDITED, EXAMPLE, OWNER, statuses
 @pytest.mark.parametrize(
     "script", ["plain.py", "with_langchain.py", "with_openai_agents.py", "with_pydantic_ai.py"]
 )
-async def test_the_refund_desk_pays_the_edited_amount_once(script, desk, launch):
+async def test_the_refund_desk_pays_the_edited_amount_once(script, desk, monkeypatch, capsys):
     await desk.start("tools")
-    arguments = ["--user", OWNER, "--amount", 900, "--run-id", "ticket"]
-    agent = await launch(sys.executable, EXAMPLE / script, *arguments)
+    # In this process, which loads each framework once for all its tests.
+    monkeypatch.syspath_prepend(EXAMPLE)
+    arguments = ["--user", OWNER, "--amount", "900", "--run-id", "ticket"]
+    monkeypatch.setattr(sys, "argv", [script, *arguments])
+    agent = asyncio.create_task(asyncio.to_thread(runpy.run_path, EXAMPLE / script))
     review = await desk.waiting()
-    await eventually(lambda: review.node_exec_id in agent.log())
+    await eventually(lambda: review.node_exec_id in capsys.readouterr().out)
 
     await desk.decide(review, user="finance-1", groups=["finance"], reviewed_data=EDITED)
     assert (await desk.read(review)).status == "WAITING"
     await desk.decide(review, user="finance-2", groups=["finance"])
 
-    assert await agent.wait() == 0
+    await agent
     assert desk.refunds() == [40]
     assert statuses(await desk.events("ticket"), "look_up_order")[-1] == "COMPLETED"
 

@@ -18,8 +18,7 @@ from tests.sdk.desk import EDITED, OWNER, REFUND, statuses
 WAITING_AGENT = """
 import handrail
 with handrail.Run("desk", user_id="owner", run_id="run") as run:
-    with run.review("pay", {"amount": 100}) as approved:
-        print("paid", approved["amount"])
+    run.review("pay", {"amount": 100})
 """
 
 
@@ -247,13 +246,14 @@ async def test_ctrl_c_withdraws_a_sync_runs_review(desk, launch):
     await desk.events("run", until="TERMINATED")
 
 
-async def test_after_a_crash_the_same_review_is_found_and_still_unused(desk, launch, run):
+async def test_after_a_crash_the_same_review_is_found_and_still_unused(desk, launch):
     crashed = await launch(sys.executable, "-c", WAITING_AGENT)
     await desk.events("run", "REVIEW")
     await crashed.kill()
     await desk.decide()
 
-    assert (await run(sys.executable, "-c", WAITING_AGENT)).stdout == "paid 100\n"
+    async with a_run(pause_after=0) as run:
+        assert (await run.review("pay", {"amount": 100})).data == {"amount": 100}
 
 
 async def test_only_an_action_that_began_and_was_never_reported_becomes_unknown(desk, database_url):

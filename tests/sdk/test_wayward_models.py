@@ -142,7 +142,7 @@ async def test_bad_arguments_or_a_made_up_tool_get_an_error_and_the_agent_goes_o
         '{"times": "often"}': "times",
         '{"times": NaN}': "times: JSON may not hold NaN",
         '{"times": 1e999}': "times: JSON may not hold Infinity",
-        json.dumps({"tune": "la" * 3_000_000}): "bytes",
+        json.dumps({"tune": "la" * 2**21}): "bytes",
     }
     turn = [(f"bad-{n}", "ring", text) for n, text in enumerate(bad)]
     empty = [(f"empty-{n}", "ring", text) for n, text in enumerate(["", " ", "null"])]
