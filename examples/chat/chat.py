@@ -1,7 +1,7 @@
 """The agent: one turn of a conversation. This is the part that is about Handrail."""
 
 import asyncio
-from collections import defaultdict
+from weakref import WeakValueDictionary
 
 import store
 from model import chosen_model
@@ -20,12 +20,12 @@ agent = Agent(
     capabilities=[tools],
     output_type=[str, DeferredToolRequests],
 )
-turns = defaultdict(asyncio.Lock)
+turns = WeakValueDictionary()  # A lock for each customer, while any of their turns needs it.
 
 
 async def take_turn(customer, text=None):
     """Answer `text`. With none, tell the customer how a refund ended, unless they know."""
-    async with turns[customer]:
+    async with turns.setdefault(customer, asyncio.Lock()):
         history = store.load(customer)
         shown = {"after": len(history), "text": text}
         async with handrail.AsyncRun(

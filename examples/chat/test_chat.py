@@ -4,7 +4,8 @@ import asyncio
 
 import model
 import pytest
-from chat import take_turn, worker
+import store
+from chat import take_turn, turns, worker
 from shop import refund
 
 from handrail.testing import Fake
@@ -53,3 +54,9 @@ async def test_the_customer_hears_why_a_refund_was_rejected(fake):
     await take_turn("ann", "Please refund 100 for A-17")
     assert answers(fake)[-1] == "I could not make that refund. That order was refunded in May"
     assert fake.calls == []
+
+
+async def test_a_customers_turns_go_one_at_a_time_and_leave_no_lock_behind(fake):
+    await asyncio.gather(*(take_turn("bob", text) for text in ("Hello", "Anyone there?")))
+    assert len(store.load("bob")) == 4
+    assert "bob" not in turns
