@@ -1,6 +1,6 @@
 """Carrying one OpenTelemetry trace across HTTP, stored rows and the broker.
 
-Without the `otel` extra, or until a tracer provider is set, all of this does nothing.
+Until a tracer provider is set, all of this does nothing.
 """
 
 from contextlib import AbstractContextManager, nullcontext

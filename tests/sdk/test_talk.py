@@ -11,7 +11,7 @@ import handrail
 from handrail.testing import Fake
 from handrail.tools import tool
 from tests.harness.manual import examples_in
-from tests.sdk.desk import OWNER
+from tests.sdk.desk import OWNER, statuses
 from tests.sdk.worlds import TOOLS, services, world
 
 __all__ = ["services", "world"]
@@ -27,9 +27,9 @@ LESS = {"order": "A-17", "amount": 40}
 
 class Talk:
     def __init__(self, kind, story):
-        from tests.sdk import chats_under_test
+        from tests.sdk import framework_chats
 
-        self.chat, self.run_id = getattr(chats_under_test, kind)(), f"{kind}: {story}"
+        self.chat, self.run_id = getattr(framework_chats, kind)(), f"{kind}: {story}"
 
     def opening(self, pause_after=0, user=OWNER):
         return handrail.AsyncRun("desk", user_id=user, run_id=self.run_id, pause_after=pause_after)
@@ -136,6 +136,22 @@ async def test_talk_withdraws_nothing_sends_nothing_and_believes_no_imitation(ki
         talk.run_id = "another run"
         assert results_in(await talk.say("Any news?"))[-1]["error"] == "no_record"
         assert [each.revises for each in fake.reviews] == [None, review.node_exec_id]
+
+
+@pytest.mark.parametrize("is_approved", [True, False])
+async def test_an_opening_that_learns_how_its_paused_call_ended_completes(is_approved, monkeypatch):
+    monkeypatch.setenv("SHOP_LEDGER", "ledger")
+    with Fake(TOOLS) as fake:
+        fake.on("refund").wait()
+        talk = Talk("PydanticAI", "one opening")
+        async with talk.opening() as run:
+            await talk.chat.say(run, "Refund")
+            if is_approved:
+                fake.on("refund").approve()
+                await talk.chat.say(run, "Any news?")
+            else:
+                await talk.chat.refuse(run)
+    assert statuses(fake.events) == ["RUNNING", "REVIEW", "RUNNING", "COMPLETED"]
 
 
 @pytest.mark.parametrize("kind", CHATS)

@@ -3,9 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from handrail.models.base import (
-    WireModel,
-)
+from handrail.models.base import WireModel
 
 
 class Budget(WireModel):

@@ -5,11 +5,7 @@ from typing import Annotated
 
 from pydantic import Field, StrictInt
 
-from handrail.models.base import (
-    RequestModel,
-    Seconds,
-    WireModel,
-)
+from handrail.models.base import RequestModel, Seconds, WireModel
 
 
 class GrantTerms(RequestModel):

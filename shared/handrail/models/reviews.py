@@ -6,11 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StrictBool
 
-from handrail.models.base import (
-    Id,
-    RequestModel,
-    WireModel,
-)
+from handrail.models.base import Id, RequestModel, WireModel
 
 MAX_WAIT_SECONDS = 60
 

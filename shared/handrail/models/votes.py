@@ -4,11 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, StrictBool
 
-from handrail.models.base import (
-    Id,
-    RequestModel,
-    WireModel,
-)
+from handrail.models.base import Id, RequestModel, WireModel
 from handrail.models.grants import GrantTerms
 from handrail.models.reviews import Review
 

@@ -66,8 +66,7 @@ class AsyncApproval:
 
     async def __aenter__(self) -> Any:
         if not (self.is_fresh or self._has_lapsed or self._reported):
-            # An approval that is held for long is listed as unknown, so an admin may have settled
-            # it.
+            # One that is held for long is listed as unknown, so an admin may have settled it.
             now = await self._reviews.get(self._step.id)
             if now.outcome and now.outcome.status is not OutcomeStatus.DISPATCHED:
                 self._reported = True

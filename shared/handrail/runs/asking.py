@@ -16,8 +16,9 @@ from handrail.models import (
     ReviewRequest,
     ReviewStatus,
 )
-from handrail.review.client import ReviewClient, find_review
+from handrail.review.client import find_review
 from handrail.runs.approval import AsyncApproval
+from handrail.runs.clients import Clients
 from handrail.runs.endings import AlreadyDone, AlreadyUsed, Paused, Rejected
 from handrail.runs.revisions import Revisions
 from handrail.runs.timeline import Step, Timeline
@@ -40,9 +41,10 @@ class ReviewOptions(QuestionOptions, total=False):
 
 class Reviews:
     def __init__(
-        self, client: ReviewClient, timeline: Timeline, waits: Waits, cleanup_seconds: float
+        self, clients: Clients, timeline: Timeline, waits: Waits, cleanup_seconds: float
     ) -> None:
-        self._client = client
+        self.has_asked = False
+        self._clients = clients
         self._timeline = timeline
         self._waits = waits
         self._cleanup_seconds = cleanup_seconds
@@ -72,9 +74,9 @@ class Reviews:
         for claim in list(self._unanswered.values()):
             # Repeating a claim shows whether it won. But it would take an unclaimed approval, so
             # first check that someone has claimed it.
-            outcome = (await self._client.get(claim.node_exec_id)).outcome
+            outcome = (await self._clients.reviews.get(claim.node_exec_id)).outcome
             if outcome and outcome.status is OutcomeStatus.DISPATCHED:
-                answer = await self._client.request(claim)
+                answer = await self._clients.reviews.request(claim)
                 if answer.first_use:
                     await self._approval_of(answer.review).lapse()
 
@@ -84,7 +86,7 @@ class Reviews:
 
     def _approval_of(self, review: Review) -> AsyncApproval:
         approval = AsyncApproval(
-            review, self._client, self._timeline, self._waits, self._cleanup_seconds
+            review, self._clients.reviews, self._timeline, self._waits, self._cleanup_seconds
         )
         self._approvals = [*(each for each in self._approvals if each.is_unused), approval]
         return approval
@@ -134,7 +136,7 @@ class Reviews:
             fields = {"claim": uuid.uuid4().hex, "will_report": acts, "dispatches": acts}
             claim = request.model_copy(update=fields)
         try:
-            return await self._client.request(claim)
+            return await self._clients.reviews.request(claim)
         except BaseException as error:
             if not (isinstance(error, ApiError) and error.status < 500):
                 self._unanswered.setdefault(request.node_exec_id, claim)
@@ -166,17 +168,19 @@ class Reviews:
 
     async def _open(self, request: ReviewRequest) -> tuple[ReviewRequest, ReviewAnswer]:
         """Get or create the review, or its successor if it has been sent back."""
+        client = self._clients.reviews
         await self._timeline.let_steps_arrive()
+        self.has_asked = True
         while True:
             review_id, revises = self._revisions.latest(request.node_exec_id)
             if revises:
                 request = request.model_copy(update={"node_exec_id": review_id, "revises": revises})
             try:
-                return request, await self._waits.create(self._client.request(request))
+                return request, await self._waits.create(client.request(request))
             except ApiError as error:
                 if error.code != "request_changed":
                     raise
-                earlier = await find_review(self._client, review_id)
+                earlier = await find_review(client, review_id)
                 if not (earlier and earlier.revise):
                     detail = (
                         f"This run has already asked for {request.node_id!r} with other data. "
@@ -196,7 +200,7 @@ class Reviews:
 
     async def _still_waits(self, review_id: str, after: float | None) -> bool:
         try:
-            return await self._client.status(review_id, wait=after) is ReviewStatus.WAITING
+            return await self._clients.reviews.status(review_id, wait=after) is ReviewStatus.WAITING
         except ApiError as refusal:
             if refusal.code != "not_found":
                 raise

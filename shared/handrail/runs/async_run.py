@@ -56,4 +56,4 @@ class AsyncRun(BaseRun):
 
     async def withdraw(self, reason: str = WITHDRAWN) -> None:
         """As `Run.withdraw`."""
-        await self._attempt.withdraw(reason)
+        await self._attempt.withdrawal.of_run(reason)

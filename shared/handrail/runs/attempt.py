@@ -5,16 +5,13 @@ import logging
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import cached_property
-from typing import TypeVar
 
 from handrail import environment
 from handrail.errors import ConfigurationError, HandrailError
 from handrail.models import ExecutionStatus, ReviewStatus
-from handrail.rest import RestClient
-from handrail.review import ReviewClient
 from handrail.runs.asking import Reviews
 from handrail.runs.calls import ToolCalls
+from handrail.runs.clients import Clients
 from handrail.runs.endings import Paused, in_resume_handler, is_final
 from handrail.runs.limits import Limits
 from handrail.runs.publisher import RunPublisher
@@ -22,11 +19,8 @@ from handrail.runs.talk import Talk
 from handrail.runs.timeline import HasOutput, Timeline, status_after
 from handrail.runs.waits import Waits
 from handrail.runs.withdrawal import Withdrawal, has_failed, is_on_purpose, reason_for
-from handrail.tools import ToolsClient
 
 log = logging.getLogger("handrail")
-
-Client = TypeVar("Client", bound=RestClient)
 
 
 class Attempt:
@@ -51,55 +45,14 @@ class Attempt:
         self.is_open = False
         self._keep_reviews = keep_reviews
         self._in_resume_handler = in_resume_handler.get()
-        self._groups = groups
         self._settings = settings
-        self._limits = Limits.of(settings)
+        self._limits = limits = Limits.of(settings)
         self._waits = waits
-        self._clients = AsyncExitStack()
-        self._reviews: Reviews | None = None
-        self._tools: ToolCalls | None = None
-
-    # Made on first use, so that a run needs the address only of the services that it uses.
-    @cached_property
-    def _review_client(self) -> ReviewClient:
-        return self._client_of(ReviewClient)
-
-    @cached_property
-    def _tools_client(self) -> ToolsClient:
-        return self._client_of(ToolsClient)
-
-    def _client_of(self, kind: type[Client]) -> Client:
-        seconds = self._limits.outage_seconds
-        client = kind(retry_for=seconds, settings=self._settings)
-        self._clients.push_async_exit(client)
-        return client
-
-    @cached_property
-    def talk(self) -> Talk:
-        return Talk(self.tools, self._tools_client, lambda: self._review_client, self.timeline)
-
-    @property
-    def reviews(self) -> Reviews:
-        if self._reviews is None:
-            seconds = self._limits.cleanup_seconds
-            self._reviews = Reviews(self._review_client, self.timeline, self._waits, seconds)
-        return self._reviews
-
-    @property
-    def tools(self) -> ToolCalls:
-        if self._tools is None:
-            self._tools = ToolCalls(
-                self._tools_client,
-                lambda: self._review_client,
-                self.timeline,
-                self._waits,
-                self._groups,
-            )
-        return self._tools
-
-    async def withdraw(self, reason: str) -> None:
-        has_called = self._tools is not None and self._tools.has_called
-        await self._withdrawal(reason).of_run(lambda: self.tools, has_called)
+        self._clients = clients = Clients(settings, limits.outage_seconds)
+        self.reviews = Reviews(clients, timeline, waits, limits.cleanup_seconds)
+        self.tools = ToolCalls(clients, timeline, waits, groups)
+        self.talk = Talk(clients, timeline, waits, self.tools)
+        self.withdrawal = Withdrawal(clients, timeline, waits, self.tools, limits.cleanup_seconds)
 
     @asynccontextmanager
     async def opened(self, run: HasOutput) -> AsyncIterator[None]:
@@ -108,9 +61,10 @@ class Attempt:
         self.loop = asyncio.get_running_loop()
         seconds = self._limits.outage_seconds
         self.timeline.publisher = RunPublisher(self._settings, seconds)
-        async with self._clients:
-            self._clients.push_async_callback(self.timeline.publisher.leave)
-            self._clients.push_async_callback(self._waits.abandon)
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(self.timeline.publisher.leave)
+            stack.push_async_callback(self._waits.abandon)
+            stack.push_async_callback(self._clients.close)
             try:
                 await self.timeline.show_run(ExecutionStatus.RUNNING)
                 self.is_open = True
@@ -125,10 +79,10 @@ class Attempt:
             await self._show_end(run, None)
 
     async def _report_unused(self) -> None:
-        if self._reviews and self._reviews.may_have_unused:
+        if self.reviews.may_have_unused:
             try:
                 async with asyncio.timeout(self._limits.cleanup_seconds):
-                    await self._reviews.report_unused()
+                    await self.reviews.report_unused()
             except (HandrailError, TimeoutError) as failure:
                 log.error("Run %r may have an unused approval: %r", self.timeline.run_id, failure)
 
@@ -137,9 +91,8 @@ class Attempt:
         seconds = self._limits.cleanup_seconds
         if self._withdraws_after(error):
             try:
-                withdrawal = self._withdrawal(reason_for(error))
                 async with asyncio.timeout(seconds):
-                    await withdrawal.of_opening(self._tools, is_on_purpose(error))
+                    await self.withdrawal.of_opening(reason_for(error), is_on_purpose(error))
             except (HandrailError, TimeoutError) as failure:
                 log.error("Run %r may still have reviews: %r", self.timeline.run_id, failure)
         try:
@@ -149,16 +102,12 @@ class Attempt:
             log.error("Run %r could not send its last events: %r", self.timeline.run_id, failure)
 
     def _withdraws_after(self, error: BaseException) -> bool:
-        has_asked = self._reviews or self._tools
+        has_asked = self.reviews.has_asked or self.tools.has_called
         will_be_retried = self._in_resume_handler and not is_final(error)
         if self._keep_reviews or will_be_retried or not has_asked:
             return False
         # A run that may pause is opened again, and its reviewers' votes must still be there.
         return is_on_purpose(error) or (has_failed(error) and not self.may_pause)
-
-    def _withdrawal(self, reason: str) -> Withdrawal:
-        seconds = self._limits.cleanup_seconds
-        return Withdrawal(self._review_client, self.timeline, self._waits, seconds, reason)
 
     async def _show_end(self, run: HasOutput, error: BaseException | None) -> None:
         status = status_after(error)
@@ -178,15 +127,11 @@ class Attempt:
         timeline, is_known_to_wait = self.timeline, bool(self._waits.review_ids)
         if not is_known_to_wait and (timeline.is_new or self._waits.has_just_heard_of_none):
             return False
-        run = {"user_id": timeline.user_id, "graph_exec_id": timeline.run_id}
         try:
             async with asyncio.timeout(self._limits.cleanup_seconds / 4):
-                page = await self._review_client.history(
-                    **run, status=ReviewStatus.WAITING.value, limit=1
-                )
+                return await self.withdrawal.has_review(status=ReviewStatus.WAITING.value)
         except ConfigurationError:
             return False  # A run that only shows steps needs no more than the broker.
         except (HandrailError, TimeoutError) as failure:
             log.warning("Run %r may still have reviews: %r", timeline.run_id, failure)
             return is_known_to_wait
-        return bool(page.items)

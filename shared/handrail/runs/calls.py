@@ -19,7 +19,8 @@ from handrail.models import (
     StreamToolOutputAvailable,
 )
 from handrail.models.reviews import MAX_WAIT_SECONDS
-from handrail.review.client import ReviewClient, find_review
+from handrail.review.client import find_review
+from handrail.runs.clients import Clients
 from handrail.runs.endings import Paused
 from handrail.runs.keyless import KeylessCalls
 from handrail.runs.result import ToolResult, met_a_stop
@@ -52,15 +53,9 @@ async def definitions(client: ToolsClient, only: Collection[str] | None) -> list
 
 class ToolCalls:
     def __init__(
-        self,
-        client: ToolsClient,
-        reviews: Callable[[], ReviewClient],
-        timeline: Timeline,
-        waits: Waits,
-        groups: list[str],
+        self, clients: Clients, timeline: Timeline, waits: Waits, groups: list[str]
     ) -> None:
-        self._client = client
-        self._reviews = reviews
+        self._clients = clients
         self._timeline = timeline
         self._waits = waits
         self._groups = groups
@@ -68,13 +63,13 @@ class ToolCalls:
         self.unfinished: dict[str, bool] = {}
         """For each operation that it follows: whether this opening is known to have made it."""
         self._revisions = Revisions()
-        self._keyless = KeylessCalls(client)
+        self._keyless = KeylessCalls(clients)
         self._whose = {"user_id": timeline.user_id, "session_id": timeline.run_id}
         self._definitions: dict[frozenset[str] | None, list[dict[str, Any]]] = {}
 
     async def definitions(self, only: frozenset[str] | None) -> list[dict[str, Any]]:
         if only not in self._definitions:
-            self._definitions[only] = await definitions(self._client, only)
+            self._definitions[only] = await definitions(self._clients.tools, only)
         return self._definitions[only]
 
     async def call(self, name: str, arguments: Arguments, key: Any, context: Any) -> ToolResult:
@@ -122,12 +117,14 @@ class ToolCalls:
     async def cancel_unless_started(self, operation_id: str) -> None:
         """Cutting off a running tool would lose its outcome."""
         run_id = self._timeline.run_id
-        await self._client.cancel(operation_id, session_id=run_id, unless_started=True)
+        await self._clients.tools.cancel(operation_id, session_id=run_id, unless_started=True)
 
     async def _operations(self, status: OperationStatus) -> AsyncIterator[Operation]:
         cursor = None
         while True:
-            page = await self._client.operations(**self._whose, status=status.value, cursor=cursor)
+            page = await self._clients.tools.operations(
+                **self._whose, status=status.value, cursor=cursor
+            )
             for operation in page.items:
                 yield operation
             if not (cursor := page.next_cursor):
@@ -136,8 +133,9 @@ class ToolCalls:
     async def _send(
         self, name: str, arguments: Arguments, call_id: str, context: Any = None
     ) -> StreamToolOutputAvailable:
+        client = self._clients.tools
         self.has_called = True
-        sent = await self._client.call(
+        sent = await client.call(
             name,
             arguments,
             session_id=self._timeline.run_id,
@@ -196,7 +194,7 @@ class ToolCalls:
         return await self._find(call_id) is not None
 
     async def _find(self, call_id: str) -> Operation | None:
-        return await find_operation(self._client.operations, call_id, **self._whose)
+        return await find_operation(self._clients.tools.operations, call_id, **self._whose)
 
     async def _final(
         self,
@@ -234,14 +232,14 @@ class ToolCalls:
     ) -> Operation:
         pause_after = self._waits.pause_after if may_pause else None
         pause_at = math.inf if pause_after is None else time.monotonic() + pause_after
-        operation = await self._client.operation(operation_id)
+        operation = await self._clients.tools.operation(operation_id)
         self.unfinished[operation_id] = operation.opening == self._timeline.opening
         while not operation.status.is_final:
             seconds: float = MAX_WAIT_SECONDS
             if operation.status is OperationStatus.AWAITING_REVIEW:
                 # The runner hears of a decision a moment late, so the review has the last word:
                 # a run that was resumed for that decision must not pause again.
-                review = await find_review(self._reviews(), operation_id)
+                review = await find_review(self._clients.reviews, operation_id)
                 if review is None:
                     seconds = _SECONDS_UNTIL_ASKED
                 elif review.status is ReviewStatus.WAITING:
@@ -249,7 +247,7 @@ class ToolCalls:
                     seconds = min(seconds, pause_at - time.monotonic())
                     if seconds <= 0:
                         raise Paused(operation_id, review_url)
-            operation = await self._client.operation(operation_id, wait=seconds)
+            operation = await self._clients.tools.operation(operation_id, wait=seconds)
         self.unfinished.pop(operation_id, None)
         await self._waits.end(operation_id)
         return operation

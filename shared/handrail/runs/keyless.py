@@ -5,14 +5,14 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from handrail.errors import InvalidData
-from handrail.tools import ToolsClient
+from handrail.runs.clients import Clients
 
 
 class KeylessCalls:
-    def __init__(self, client: ToolsClient) -> None:
+    def __init__(self, clients: Clients) -> None:
         self.returned: set[str] = set()
         """The tools whose stored call has given this opening its result."""
-        self._client = client
+        self._clients = clients
         self._under_way: Counter[str] = Counter()
         self._stored_tools: set[str] | None = None
 
@@ -32,6 +32,6 @@ class KeylessCalls:
 
     async def _is_stored(self, name: str) -> bool:
         if self._stored_tools is None:
-            tools = await self._client.list_tools(stored=True)
+            tools = await self._clients.tools.list_tools(stored=True)
             self._stored_tools = {tool["function"]["name"] for tool in tools}
         return name in self._stored_tools

@@ -44,10 +44,7 @@ class _Loops:
             return self._spare.pop() if self._spare else _started()
 
     async def take_back(self) -> None:
-        """Cancel a lent loop's tasks, and keep the loop for reuse.
-
-        It runs on that loop, once it is free.
-        """
+        """Cancel a lent loop's tasks, and keep the loop for reuse. It runs on that loop."""
         loop = asyncio.get_running_loop()
         left = asyncio.all_tasks() - {asyncio.current_task()}
         await asyncio.gather(*(task for task in left if task.cancel()), return_exceptions=True)

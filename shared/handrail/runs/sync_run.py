@@ -115,7 +115,7 @@ class Run(BaseRun):
 
         That includes what other openings made, even with `keep_reviews`. Reviewers see `reason`.
         """
-        self._wait_for(self._attempt.withdraw(reason))
+        self._wait_for(self._attempt.withdrawal.of_run(reason))
 
     def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:
         return block_on(self._prepared.loop, work, self._prepared.opening_thread)

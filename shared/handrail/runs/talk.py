@@ -5,18 +5,20 @@ All is worked out from the conversation's own messages, so Handrail stores none 
 
 import asyncio
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
 from handrail import jsontext
 from handrail.errors import ApiError, InvalidData
 from handrail.models import Operation, OperationStatus, ReviewStatus
-from handrail.review.client import ReviewClient, find_review
+from handrail.review.client import find_review
 from handrail.runs.calls import ToolCalls
+from handrail.runs.clients import Clients
 from handrail.runs.result import ToolResult
 from handrail.runs.timeline import Timeline
-from handrail.tools import ToolsClient, results
+from handrail.runs.waits import Waits
+from handrail.tools import results
 from handrail.tools.images import text_and_images
 from handrail.tools.model_calls import ModelCall, checked_arguments, refused, result_or_refusal
 
@@ -47,16 +49,12 @@ class Talk:
     """It follows no call, so a turn that fails or is aborted withdraws none that it asked about."""
 
     def __init__(
-        self,
-        calls: ToolCalls,
-        client: ToolsClient,
-        reviews: Callable[[], ReviewClient],
-        timeline: Timeline,
+        self, clients: Clients, timeline: Timeline, waits: Waits, calls: ToolCalls
     ) -> None:
-        self._calls = calls
-        self._client = client
-        self._reviews = reviews
+        self._clients = clients
         self._timeline = timeline
+        self._waits = waits
+        self._calls = calls
         self._ended: dict[str, Operation | None] = {}
         self._awaited: set[str] = set()
 
@@ -77,6 +75,7 @@ class Talk:
             return None
         await self._calls.cancel_unless_started(operation.operation_id)
         operation = await self._read(operation.operation_id, wait=_SECONDS_FOR_AN_END)
+        await self._waits.end(operation.operation_id)
         said = {"user_said": reason} if reason else {}
         return await self._result_so_far(call, operation, **said)
 
@@ -99,7 +98,7 @@ class Talk:
         if operation.result:
             return ToolResult.of(operation.result, **changes)
         # Repeating a stored call runs nothing. The answer has the link, or why there is no result.
-        repeat = self._client.call(
+        repeat = self._clients.tools.call(
             call.name,
             checked_arguments(call.arguments),
             session_id=operation.session_id,
@@ -136,19 +135,21 @@ class Talk:
         return operation if operation.user_id == self._timeline.user_id else None
 
     async def _given_a_moment(self, operation: Operation) -> Operation:
-        if operation.status.is_final:
-            return operation
+        operation_id = operation.operation_id
         if operation.status is OperationStatus.AWAITING_REVIEW:
-            review = await find_review(self._reviews(), operation.operation_id)
+            review = await find_review(self._clients.reviews, operation_id)
             if review is None or review.status is ReviewStatus.WAITING:
                 return operation
-        elif operation.operation_id in self._awaited:
+        # This opening may have paused at the call, in an earlier turn.
+        await self._waits.end(operation_id)
+        if operation.status.is_final or operation_id in self._awaited:
             return operation
-        self._awaited.add(operation.operation_id)
-        return await self._read(operation.operation_id, wait=_SECONDS_FOR_AN_END)
+        self._awaited.add(operation_id)
+        return await self._read(operation_id, wait=_SECONDS_FOR_AN_END)
 
     async def _read(self, operation_id: str, wait: float | None = 0) -> Operation:
-        return await self._client.operation(operation_id, wait, session_id=self._timeline.run_id)
+        run_id = self._timeline.run_id
+        return await self._clients.tools.operation(operation_id, wait, session_id=run_id)
 
 
 def _unfinished_in(output: str) -> str | None:

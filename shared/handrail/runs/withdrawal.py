@@ -2,14 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
 from typing import Any
 
 from handrail.errors import ConfigurationError, Erased, Stopped, Unavailable
 from handrail.models import ExecutionStatus, Operation
 from handrail.models.tools import CHAT
-from handrail.review import ReviewClient
 from handrail.runs.calls import ToolCalls
+from handrail.runs.clients import Clients
 from handrail.runs.endings import Rejected, is_final
 from handrail.runs.timeline import Timeline, status_after
 from handrail.runs.waits import Waits
@@ -52,63 +51,64 @@ def reason_for(error: BaseException) -> str:
 
 class Withdrawal:
     def __init__(
-        self, reviews: ReviewClient, timeline: Timeline, waits: Waits, seconds: float, reason: str
+        self, clients: Clients, timeline: Timeline, waits: Waits, calls: ToolCalls, seconds: float
     ) -> None:
-        self._reviews = reviews
+        self._clients = clients
         self._timeline = timeline
         self._waits = waits
+        self._calls = calls
         self._seconds = seconds
-        self._reason = reason
 
-    async def of_opening(self, calls: ToolCalls | None, with_found: bool) -> None:
+    async def of_opening(self, reason: str, with_found: bool) -> None:
         """What this opening made and, `with_found`, what else it waits for."""
         # A request that is under way may still make a review. A slow one must leave us time.
         await self._waits.settle(self._seconds / 2)
         opening = self._timeline.opening
         ids = set(self._waits.review_ids if with_found else ())
-        if calls:
-            ids |= {id for id, is_made in calls.unfinished.items() if is_made or with_found}
-        reviews = asyncio.create_task(self._cancel(opening=opening, node_exec_ids=sorted(ids)))
+        ids |= {id for id, is_made in self._calls.unfinished.items() if is_made or with_found}
+        cancelling = self._cancel(reason, opening=opening, node_exec_ids=sorted(ids))
+        reviews = asyncio.create_task(cancelling)
 
         def is_ours(call: Operation) -> bool:
             return call.opening == opening or call.operation_id in ids
 
         async def withdraw_calls() -> None:
-            if calls:
+            if self._calls.has_called:
                 # Reviews go first, or the runner would withdraw them, without our reason.
                 await asyncio.wait([reviews], timeout=self._seconds / 8)
-                await calls.withdraw(is_ours)
+                await self._calls.withdraw(is_ours)
 
         for failure in await asyncio.gather(reviews, withdraw_calls(), return_exceptions=True):
             if failure:
                 raise failure
 
-    async def of_run(self, calls: Callable[[], ToolCalls], has_called: bool) -> None:
+    async def of_run(self, reason: str) -> None:
         """Everything, whichever opening made it."""
         await self._waits.settle(self._seconds / 2)
         was_waiting = bool(self._waits.review_ids)
-        await self._cancel()
+        await self._cancel(reason)
         if was_waiting and not self._waits.review_ids:
             await self._timeline.show_run(ExecutionStatus.RUNNING)
 
         try:
-            await asyncio.wait_for(calls().withdraw(), self._seconds / 4)
+            await asyncio.wait_for(self._calls.withdraw(), self._seconds / 4)
         except ConfigurationError:
             pass  # An agent with no address for the tool runner has made no call.
         except (Unavailable, TimeoutError):
             # An agent that calls no tools must not have to wait for a tool runner.
-            if has_called or await self._has_reviewed_calls():
-                await calls().withdraw()
+            if self._calls.has_called or await self.has_review(graph_id=CHAT):
+                await self._calls.withdraw()
             else:
                 log.warning("Run %r could not ask the tool runner for calls", self._timeline.run_id)
 
-    async def _cancel(self, **which: Any) -> None:
+    async def has_review(self, **filters: str) -> bool:
+        """Whether any of the run's reviews fits `filters`, whichever opening made it."""
+        run = {"user_id": self._timeline.user_id, "graph_exec_id": self._timeline.run_id}
+        return bool((await self._clients.reviews.history(**run, **filters, limit=1)).items)
+
+    async def _cancel(self, reason: str, **which: Any) -> None:
         run_id, user_id = self._timeline.run_id, self._timeline.user_id
-        ended = await self._reviews.cancel_run(
-            run_id, user_id=user_id, reason=self._reason, **which
+        ended = await self._clients.reviews.cancel_run(
+            run_id, user_id=user_id, reason=reason, **which
         )
         self._waits.review_ids -= {review.node_exec_id for review in ended}
-
-    async def _has_reviewed_calls(self) -> bool:
-        run = {"user_id": self._timeline.user_id, "graph_exec_id": self._timeline.run_id}
-        return bool((await self._reviews.history(**run, graph_id=CHAT, limit=1)).items)
