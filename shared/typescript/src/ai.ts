@@ -100,7 +100,7 @@ export function handrailModel(model: Parameters<Wrap>[0]["model"], run?: Run): R
         ]);
         return { ...params, prompt: withOutputs(prompt, outputs) as typeof params.prompt };
       },
-      wrapGenerate: async ({ doGenerate }) => watched(await doGenerate()),
+      wrapGenerate: async ({ doGenerate, params }) => watched(await doGenerate(), params.tools),
       wrapStream: async ({ doStream, params }) => watched(await doStream(), params.tools, run),
     },
   });
@@ -147,7 +147,7 @@ function outputsForErrors(prompt: ModelMessage[], tools?: Offered[]) {
 }
 
 function runsOf(tools: Offered[] = []): RunOf {
-  return (name) => runOfTool(tools.find((tool) => tool.name === name));
+  return (name) => runOfTool(tools, name);
 }
 
 /** A telemetry hook cannot replace the prompt, but that holds these very output objects. */
@@ -226,7 +226,7 @@ function calling(run: Run, name: string) {
       if (attempt.pauseAfterMs === Infinity) return false;
       const call = callAt(name, input, place);
       if (!call.isNew) return true;
-      if (isUnscreened(name, place.toolCallId)) return false;
+      if (isUnscreened(run, name, place.toolCallId)) return false;
       try {
         results.set(JSON.stringify(call), await resultOf(place, call, attempt.pauseAfterMs));
         return false;

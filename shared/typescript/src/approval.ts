@@ -42,10 +42,7 @@ export async function actOn<Data, Result>(
   const end = async (signal: AbortSignal, status: Outcome, message?: string) => {
     isReported = true;
     const logUnrecorded = (cause: unknown) =>
-      console.error(
-        "%s",
-        `The outcome of review ${step.id} was not recorded as ${status}: ${cause}`,
-      );
+      console.error(`The outcome of review ${step.id} was not recorded as ${status}: ${cause}`);
     timeline.showStep(step, { status: SHOWN_AS[status], output: message ?? status });
     await send(signal, status, message).then(({ outcome, waiting_in_run }) => {
       attempt.heardOfNoneAt = waiting_in_run === 0 ? performance.now() : -Infinity;

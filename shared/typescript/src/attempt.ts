@@ -1,21 +1,23 @@
 /** One process's attempt at a run: what its parts share, and what it has in hand. */
 
 import { ApiError, HandrailError, InvalidData, type Review } from "./errors.js";
-import { type RunOptions, refuseUnknown } from "./options.js";
+import { checkedMs, type RunOptions, refuseUnknown } from "./options.js";
 import { Publisher } from "./publisher.js";
 import { Service } from "./service.js";
 import { readSettings, type Settings } from "./settings.js";
 import { waitUpTo, withGrace } from "./time.js";
 import { Timeline } from "./timeline.js";
 
+// biome-ignore format: a list of words
+const OPTIONS: (keyof RunOptions)[] = [
+  "userId", "runId", "inputs", "version", "groups", "signal", "pauseAfterMs", "resumeQueue",
+  "onWait", "keepReviews", "turn", "apiKey", "reviewUrl", "toolsUrl", "outageMs",
+];
+
 function check(options: RunOptions): void {
-  const { userId, runId, inputs, version, groups, signal, pauseAfterMs, ...more } = options;
-  const { resumeQueue, onWait, keepReviews, turn, apiKey, reviewUrl, toolsUrl, ...last } = more;
-  const { outageMs, ...rest } = last;
-  refuseUnknown(rest);
-  for (const [name, ms = 0] of Object.entries({ pauseAfterMs, outageMs })) {
-    if (!(typeof ms === "number" && ms >= 0)) throw new InvalidData(`${name} must be 0 or more`);
-  }
+  const { version, groups } = options;
+  refuseUnknown(options, OPTIONS);
+  checkedMs("pauseAfterMs", options.pauseAfterMs);
   if (version !== undefined && !(Number.isInteger(version) && version >= 0)) {
     throw new InvalidData("version must be a whole number");
   }

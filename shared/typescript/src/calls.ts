@@ -65,6 +65,8 @@ const textIn = (value: unknown) => (typeof value === "string" ? value : undefine
 function resultOf(answer: Answer): ToolResult {
   const { type, message, data, ...more } = outputOf(answer);
   const { success = true, output } = answer;
+  // A tool's own answer may have any type, and must not pass for a reviewer's or the runner's.
+  const refusal = success ? undefined : type;
   return {
     success,
     type,
@@ -72,8 +74,8 @@ function resultOf(answer: Answer): ToolResult {
     data,
     reviewMessage: textIn(more.review_message),
     stopped: type === "rejected" && !!more.stopped,
-    revise: type === "rejected" && more.revise === true,
-    connectUrl: type === "need_connection" ? textIn(more.connect_url) : undefined,
+    revise: refusal === "rejected" && more.revise === true,
+    connectUrl: refusal === "need_connection" ? textIn(more.connect_url) : undefined,
     output,
   };
 }

@@ -38,7 +38,7 @@ export async function endEarly(
   const state = stateAfter(error, options.signal);
   const orLog = (problem: string, work: (signal: AbortSignal) => Promise<void>) =>
     within(settings.cleanupMs, work).catch((failure) => {
-      console.error("%s", `Run ${JSON.stringify(timeline.runId)} ${problem}: ${failure}`);
+      console.error(`Run ${JSON.stringify(timeline.runId)} ${problem}: ${failure}`);
     });
 
   const cause = gravest(error);
@@ -90,7 +90,7 @@ async function hasWaitingReview(attempt: Attempt): Promise<boolean> {
   if (!isKnownToWait && (options.runId === undefined || hasJustHeard)) return false;
   const ask = (signal: AbortSignal) => hasReview(attempt, { status: "WAITING" }, signal);
   return within(settings.cleanupMs / 4, ask).catch((failure) => {
-    console.warn("%s", `Run ${JSON.stringify(timeline.runId)} may still have reviews: ${failure}`);
+    console.warn(`Run ${JSON.stringify(timeline.runId)} may still have reviews: ${failure}`);
     return isKnownToWait;
   });
 }

@@ -33,7 +33,6 @@ const WHOLE = ["stop", "tool-calls"];
 const NO_ENDING = { unified: "no ending" };
 /** The only key of the input that takes the place of an unfit call's own. */
 const UNFIT = "REPLY_ENDED_EARLY";
-const MAX_REMEMBERED_CALLS = 10_000;
 
 /** `ai` 7 lets us wrap every model call. It also never executes a tool after an unfit ending. */
 const { registerTelemetry } = { ...ai } as { registerTelemetry?: (integration: object) => void };
@@ -41,7 +40,8 @@ export const IS_VERSION_7 = registerTelemetry !== undefined;
 const runOfSchema = new WeakMap<object, Run>();
 const watchedStreams = new WeakSet<object>();
 const watchedTools = new Set<string | undefined>();
-const wholeCalls = new Set<string>();
+/** By run, since models use their ids again. */
+const wholeCalls = new WeakMap<Run, Set<string>>();
 let isRegistered = false;
 
 /** In `ai` 7, has each model call go through `integration`. Only the first one is taken. */
@@ -54,11 +54,12 @@ export function seeModelCalls(integration: object): void {
 export function watchCallsOf(run: Run, toolName: string, schema: object): void {
   watchedTools.add(toolName);
   runOfSchema.set(schema, run);
+  if (!wholeCalls.has(run)) wholeCalls.set(run, new Set());
 }
 
 /** Of all that makes up a tool, only its schema reaches the model as the same object. */
-export function runOfTool(tool?: Offered): Run | undefined {
-  return runOfSchema.get(tool?.inputSchema ?? {});
+export function runOfTool(tools: Offered[], name?: string): Run | undefined {
+  return runOfSchema.get(tools.find((tool) => tool.name === name)?.inputSchema ?? {});
 }
 
 /** For a tool's schema. The AI SDK gives the model this error, and neither asks nor executes. */
@@ -72,31 +73,33 @@ export function refuseUnfit(value: unknown) {
 }
 
 /** Whether the call must wait for `execute`, by which time `ai` 7 has seen its reply's ending. */
-export function isUnscreened(toolName: string, toolCallId: string): boolean {
-  return IS_VERSION_7 && !wholeCalls.has(keyOf({ toolName, toolCallId }));
+export function isUnscreened(run: Run, toolName: string, toolCallId: string): boolean {
+  return IS_VERSION_7 && !wholeCalls.get(run)?.has(keyOf({ toolName, toolCallId }));
 }
 
 /** The reply with its unfit calls spoilt, and with its streamed text shown in its run. */
 export function watched<R extends Reply>(
   reply: R,
   tools: Offered[] = [],
-  run = tools.map(runOfTool).find(Boolean),
+  run = tools.map(({ inputSchema = {} }) => runOfSchema.get(inputSchema)).find(Boolean),
 ): R {
   if (!("stream" in reply)) {
-    return { ...reply, content: reply.content.map((part) => judged(part, reply.finishReason)) };
+    const content = reply.content.map((part) => judged(part, reply.finishReason, tools));
+    return { ...reply, content };
   }
   // `ai` 7 also hands us what has been through `handrailModel`.
   if (watchedStreams.has(reply.stream)) return reply;
-  const stream = (run ? showingText(run, reply.stream) : reply.stream).pipeThrough(holdingCalls());
+  const shown = run ? showingText(run, reply.stream) : reply.stream;
+  const stream = shown.pipeThrough(holdingCalls(tools));
   watchedStreams.add(stream);
   return { ...reply, stream };
 }
 
 /** A stream gives its calls before its ending, so ours, and any calls after them, are held. */
-function holdingCalls(): TransformStream<Part, Part> {
+function holdingCalls(tools: Offered[]): TransformStream<Part, Part> {
   const held: Part[] = [];
   const release = (to: TransformStreamDefaultController<Part>, ending: Ending = NO_ENDING) => {
-    for (const call of held.splice(0)) to.enqueue(judged(call, ending));
+    for (const call of held.splice(0)) to.enqueue(judged(call, ending, tools));
   };
   return new TransformStream({
     transform(part, to) {
@@ -108,16 +111,16 @@ function holdingCalls(): TransformStream<Part, Part> {
   });
 }
 
-function judged(part: Part, ending: Ending): Part & { input?: string } {
+function judged(part: Part, ending: Ending, tools: Offered[]): Part & { input?: string } {
   if (!isOurs(part)) return part;
-  wholeCalls.delete(keyOf(part));
-  if (!WHOLE.includes(ending.unified)) {
-    return { ...part, input: JSON.stringify({ [UNFIT]: ending.raw ?? ending.unified }) };
+  const run = runOfTool(tools, part.toolName);
+  const whole = run && wholeCalls.get(run);
+  if (WHOLE.includes(ending.unified)) {
+    whole?.add(keyOf(part));
+    return part;
   }
-  const [oldest = ""] = wholeCalls;
-  if (wholeCalls.size >= MAX_REMEMBERED_CALLS) wholeCalls.delete(oldest);
-  wholeCalls.add(keyOf(part));
-  return part;
+  whole?.delete(keyOf(part));
+  return { ...part, input: JSON.stringify({ [UNFIT]: ending.raw ?? ending.unified }) };
 }
 
 function isOurs(part: Part): boolean {

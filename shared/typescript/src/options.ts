@@ -75,7 +75,16 @@ export interface QuestionOptions extends RequestOptions {
 export const isKeyless = ({ key }: Keyed) => key === undefined || key === null;
 
 /** Without a compiler, a misspelt `runId` would be random, and the action would be asked anew. */
-export function refuseUnknown(rest: object): void {
-  const [name] = Object.keys(rest);
+export function refuseUnknown<Options extends object>(
+  options: Options,
+  known: (keyof Options)[] = [],
+): void {
+  const name = Object.keys(options).find((each) => !known.includes(each as keyof Options));
   if (name !== undefined) throw new InvalidData(`There is no option ${JSON.stringify(name)}`);
+}
+
+/** A time that is `NaN` would never be up. */
+export function checkedMs(name: string, ms: number | undefined): number | undefined {
+  if (ms === undefined || (typeof ms === "number" && ms >= 0)) return ms;
+  throw new InvalidData(`${name} must be 0 or more`);
 }

@@ -1,5 +1,5 @@
 import { ConfigurationError } from "./errors.js";
-import type { Connection } from "./options.js";
+import { type Connection, checkedMs } from "./options.js";
 
 const AGENT_KEY_PREFIX = "hr_";
 
@@ -57,7 +57,8 @@ export function readSettings(options: Connection & { toolsUrl?: string }) {
     reviewUrl: address(options.reviewUrl, "HANDRAIL_REVIEW_URL", "reviewUrl"),
     // Read on use, since a run that calls no tool needs no tool runner.
     toolsUrl: () => address(options.toolsUrl, "HANDRAIL_TOOLS_URL", "toolsUrl"),
-    outageMs: options.outageMs ?? milliseconds("HANDRAIL_OUTAGE_SECONDS", 600),
+    outageMs:
+      checkedMs("outageMs", options.outageMs) ?? milliseconds("HANDRAIL_OUTAGE_SECONDS", 600),
     cleanupMs: milliseconds("HANDRAIL_CLEANUP_SECONDS", 10),
   };
 }

@@ -138,10 +138,12 @@ async function usersOwn({ calls, attempt }: Run, id: string): Promise<Operation 
 
 async function givenAMoment({ calls, attempt }: Run, operation: Operation): Promise<Operation> {
   const id = operation.operation_id;
-  if (isFinal(operation)) return operation;
   if (operation.status === "awaiting_review") {
     const review = await attempt.findReview(id);
     if (!review || review.status === "WAITING") return operation;
   }
+  // This opening may have paused at the call, in an earlier turn.
+  attempt.endWait(id);
+  if (isFinal(operation)) return operation;
   return calls.operation(id, attempt.waitSignal, SECONDS_FOR_AN_END);
 }

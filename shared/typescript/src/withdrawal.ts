@@ -52,10 +52,7 @@ export async function withdrawRun(
     if (calls.hasCalled || (await hasReview(attempt, { graph_id: "chat" }, signal))) {
       return withdrawCalls(signal);
     }
-    console.warn(
-      "%s",
-      `Run ${JSON.stringify(timeline.runId)} could not ask the tool runner for calls`,
-    );
+    console.warn(`Run ${JSON.stringify(timeline.runId)} could not ask the tool runner for calls`);
   }
 }
 

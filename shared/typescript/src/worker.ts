@@ -1,4 +1,4 @@
-/** Resuming runs from a queue, which the review service lends a message of for a minute at a time. */
+/** Resuming runs from a queue, whose messages the review service lends for a minute at a time. */
 
 import { beingHandled } from "./ending.js";
 import { ApiError, InvalidData, isFinal, Stopped } from "./errors.js";
@@ -45,8 +45,8 @@ export class ResumeWorker {
     handler: (message: ResumeMessage) => unknown,
     options: WorkerOptions = {},
   ) {
-    const { concurrency = 16, apiKey, reviewUrl, outageMs, ...rest } = options;
-    refuseUnknown(rest);
+    refuseUnknown(options, ["concurrency", "apiKey", "reviewUrl", "outageMs"]);
+    const { concurrency = 16 } = options;
     if (typeof handler !== "function") throw new InvalidData("The handler must be a function");
     if (!(Number.isInteger(concurrency) && concurrency >= 1 && concurrency <= MAX_HELD)) {
       throw new InvalidData(`concurrency must be a whole number from 1 to ${MAX_HELD}`);
@@ -87,7 +87,7 @@ export class ResumeWorker {
       } catch (error) {
         signal.throwIfAborted();
         if (error instanceof ApiError && error.status < 500 && error.status !== 429) throw error;
-        console.warn("%s", `Cannot take from the resume queue "${this.#queue}": ${error}`);
+        console.warn(`Cannot take from the resume queue "${this.#queue}": ${error}`);
         await sleep(backoff(failures++, LONGEST_RETRY_MS), signal);
       }
     }
@@ -147,7 +147,7 @@ export class ResumeWorker {
     } catch (error) {
       if (isFinal(error)) return true;
       const run = `Run ${JSON.stringify(message.graph_exec_id)}`;
-      if (error instanceof Stopped) console.warn("%s", `${run} waits for a stop to be lifted`);
+      if (error instanceof Stopped) console.warn(`${run} waits for a stop to be lifted`);
       else console.error("%s", `${run} failed to resume, and will be tried again:`, error);
       return false;
     } finally {
@@ -165,7 +165,7 @@ export class ResumeWorker {
 
   async #orWarn(tell: (signal: AbortSignal) => Promise<unknown>): Promise<void> {
     await within(MS_BETWEEN_RENEWALS, tell).catch((error) => {
-      console.warn("%s", `Messages of the resume queue "${this.#queue}" may come again: ${error}`);
+      console.warn(`Messages of the resume queue "${this.#queue}" may come again: ${error}`);
     });
   }
 }
