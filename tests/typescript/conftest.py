@@ -1,58 +1,36 @@
 import fcntl
-import json
 import os
 import shutil
 
 import pytest
 
+from tests.harness.commands import environment_with
 from tests.sdk.admin import admin, personal_keys
 from tests.sdk.conftest import config, desk
-from tests.typescript.project import Agent, install, pack
+from tests.typescript.players import Players
+from tests.typescript.project import build
 
 __all__ = ["admin", "config", "desk", "personal_keys"]
 
 
 @pytest.fixture(scope="session")
-def built_once(tmp_path_factory):
-    """Gives a folder that the first worker to ask has built, since compiling takes seconds."""
+def built(tmp_path_factory, node_modules):
+    """The folder of project.py, which the first worker to ask builds for all."""
     own = tmp_path_factory.getbasetemp()
-    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
-
-    def built_once(name, build):
-        folder, done = shared / name, shared / f"{name}.done"
-        with (shared / f"{name}.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not done.exists():
-                shutil.rmtree(folder, ignore_errors=True)
-                build(folder)
-                done.touch()
-        return folder
-
-    return built_once
-
-
-@pytest.fixture(scope="session")
-def tarball(built_once, node_modules):
-    [tarball] = built_once("npm-package", lambda folder: pack(folder, node_modules)).glob("*.tgz")
-    return tarball
-
-
-@pytest.fixture(scope="session")
-def project(built_once, tarball, node_modules):
-    return built_once("ai-6", lambda folder: install(folder, tarball, node_modules, "ai-6"))
-
-
-@pytest.fixture(scope="session")
-def recent_project(built_once, tarball, node_modules):
-    return built_once("ai-7", lambda folder: install(folder, tarball, node_modules, "ai"))
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "typescript"
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (done := folder / "done").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            build(folder, node_modules)
+            done.touch()
+    return folder
 
 
 @pytest.fixture(params=["ai-6", "ai-7"])
-def each_ai(request):
-    """A Node.js and its project. Building both for one test could outlast its time limit."""
-    if request.param == "ai-6":
-        return "node", request.getfixturevalue("project")
-    return request.getfixturevalue("recent_node"), request.getfixturevalue("recent_project")
+def each_ai(request, built, recent_node):
+    """A Node.js and its project."""
+    return "node" if request.param == "ai-6" else recent_node, built / request.param
 
 
 @pytest.fixture
@@ -65,15 +43,27 @@ async def agent_settings(admin):
 
 
 @pytest.fixture
-def program(project):
-    return "node", project / "runs.js"
+def program(built):
+    return "node", built / "ai-6/runs.js"
+
+
+@pytest.fixture(scope="session")
+async def _players():
+    players = Players()
+    yield players
+    await players.close()
 
 
 @pytest.fixture
-def start(program, launch, agent_settings):
-    async def start(scenario, **options):
-        # Optimising the HTTP parser of `fetch` would take a quarter of such a short life.
-        command = program[0], "--liftoff-only", program[1], scenario, json.dumps(options)
-        return Agent(await launch(*command, **agent_settings))
+async def start(_players, program, agent_settings):
+    agents = []
 
-    return start
+    async def start(scenario, in_new_process=False, **options):
+        env = environment_with(agent_settings)
+        agents.append(await _players.play(*program, scenario, options, env, in_new_process))
+        return agents[-1]
+
+    yield start
+    for agent in agents:
+        await agent.stop()
+        print(agent.log()[-10_000:])

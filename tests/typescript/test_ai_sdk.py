@@ -49,8 +49,8 @@ async def test_a_paused_agent_resumes_in_another_process_and_runs_each_call_once
     assert (error["name"], error["reviewId"]) == ("Paused", reviews[50].node_exec_id)
     await desk.decide(reviews[50], approved=False, message="Once is enough")
 
-    for _ in range(2):
-        agent = await start("pause", pauseAfterMs=0)
+    for in_new_process in (True, False):
+        agent = await start("pause", in_new_process, pauseAfterMs=0)
         assert await agent.result() == "Done"
         assert [told["type"] for told in agent.told()] == ["result", "result", "rejected"]
         assert "Once is enough" in agent.told()[2]["message"]
@@ -58,23 +58,24 @@ async def test_a_paused_agent_resumes_in_another_process_and_runs_each_call_once
     assert desk.refunds() == [100]
 
 
-async def test_no_call_runs_or_waits_unless_its_reply_ended_whole(desk, start, request):
-    is_version_7 = "ai-7" in request.node.name
+async def test_no_call_runs_or_waits_unless_its_reply_ended_whole(desk, start, each_ai):
+    is_version_7 = each_ai[1].name == "ai-7"
     agent = await start("cutOff" if is_version_7 else "cutOffWrapped")
     await agent.result()
     told = [output["value"] for output in agent.said("told")]
     for ending in ("length", "content-filter"):
         assert sum(f"cut off or discarded ({ending})" in text for text in told) == 2 * 2 * 2
-    if is_version_7:
-        await (await start("cutOffUnwatched")).result()
-    async with ToolsClient() as tools:
-        assert (await tools.operations(user_id=OWNER)).items == []
 
-    whole = await start(
-        "pauseInAStream" if is_version_7 else "pauseInAWrappedStream", pauseAfterMs=0
-    )
+    scenario = "pauseInAStream" if is_version_7 else "pauseInAWrappedStream"
+    whole = await start(scenario, pauseAfterMs=0, runId="whole")
     assert await whole.result() == ["tool-approval-request", *["tool-call"] * 2, "tool-result"]
     assert (await desk.waiting()).payload["amount"] == 100
+
+    if is_version_7:
+        # In the same process, and with an id that has just come in another run's whole reply.
+        await (await start("cutOffUnwatched")).result()
+    async with ToolsClient() as tools:
+        assert (await tools.operations(user_id=OWNER, session_id="r")).items == []
 
 
 async def test_the_framework_neither_decides_a_call_nor_lets_a_model_repeat_a_lost_one(desk, start):
@@ -120,11 +121,12 @@ async def test_a_wayward_model_runs_each_of_its_calls_once_under_pythons_ids(des
 
 
 @pytest.mark.parametrize("config", [HERE / "photos.toml"], ids=["photos"])
-async def test_a_model_is_shown_an_image_and_then_told_of_a_stop(admin, start):
+async def test_a_model_is_shown_an_image_and_then_told_of_a_stop(admin, start, each_ai):
     agent = await start("photo")
     await agent.result()
     [(text, image)] = [output["value"] for output in agent.said("told")]
-    assert PNG in str(image)
+    kind = {"ai-6": "image-data", "ai-7": "file-data"}[each_ai[1].name]
+    assert (image["type"], image["mediaType"], image["data"]) == (kind, "image/png", PNG)
     assert "deprecated" not in agent.log()
     assert PNG not in text["text"]
     assert "Cannot be shown to a model" in text["text"]

@@ -127,5 +127,18 @@ async def test_a_no_in_the_framework_withdraws_a_call_unless_it_has_run(desk, st
     assert desk.refunds() == [100]
 
 
+async def test_an_opening_that_learns_how_its_paused_call_ended_completes(desk, start):
+    saved = Path("chat.json")
+    saved.write_text(json.dumps([{"role": "user", "content": "Refund it"}]))
+    agent = await start("twoTurns")
+    await eventually(lambda: agent.said("paused"))
+    await ended(await desk.decide())
+    saved.write_text(json.dumps([*json.loads(saved.read_text()), {"role": "user", "content": "?"}]))
+    agent.interrupt()
+
+    await agent.result()
+    assert statuses(await desk.events("r")) == ["RUNNING", "REVIEW", "RUNNING", "COMPLETED"]
+
+
 async def is_withdrawn(desk, review):
     return (await desk.read(review)).resolution == "cancelled"

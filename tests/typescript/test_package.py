@@ -1,7 +1,6 @@
 """What the package shares with the services, with the Python SDK and with the manual."""
 
 import json
-import re
 import shutil
 import tarfile
 from pathlib import Path
@@ -12,7 +11,8 @@ from tests.harness import ROOT, eventually
 from tests.harness.manual import examples_in, text_of
 from tests.sdk.desk import EDITED, EXAMPLE, OWNER
 from tests.typescript import wire_types
-from tests.typescript.project import HERE, PACKAGE, Agent, compile_in
+from tests.typescript.players import said_in
+from tests.typescript.project import HERE, PACKAGE
 
 VECTORS = ROOT / "shared/tests/id_vectors.json"
 
@@ -32,17 +32,18 @@ def test_python_derives_the_shared_ids_and_digests():
     ]
 
 
-async def test_typescript_derives_the_shared_ids_and_digests(project, run):
+async def test_typescript_derives_the_shared_ids_and_digests(built, run):
     vectors = json.loads(VECTORS.read_text(encoding="utf-8"))
     script = HERE / "derive.mjs"
-    derived = await run("node", script, project / "node_modules/handrail-sdk/dist", VECTORS)
+    derived = await run("node", script, built / "ai-6/node_modules/handrail-sdk/dist", VECTORS)
     assert derived.json() == {
         "ids": [each["id"] for each in vectors["ids"]],
         "digests": [each["digest"] for each in vectors["digests"]],
     }
 
 
-def test_the_tarball_is_built_with_the_tested_versions_and_depends_on_nothing(tarball):
+def test_the_tarball_is_built_with_the_tested_versions_and_depends_on_nothing(built):
+    [tarball] = built.glob("package/*.tgz")
     manifest = json.loads((PACKAGE / "package.json").read_text())
     tested = json.loads((ROOT / "tests/node/package.json").read_text())["devDependencies"]
     assert manifest["devDependencies"] == {
@@ -56,14 +57,19 @@ def test_the_tarball_is_built_with_the_tested_versions_and_depends_on_nothing(ta
     assert others == {"package/package.json", "package/LICENSE", "package/README.md"}
 
 
-async def test_what_the_package_exports_stays(project, run):
+def test_the_agents_and_the_manuals_examples_fit_the_packages_types(built):
+    assert (built / "tsc.log").read_text() == ""
+
+
+async def test_what_the_package_exports_stays(built, run):
     script = """
         const { Run, ...errors } = await import("handrail-sdk");
         const ai = await import("handrail-sdk/ai");
         const methods = Object.getOwnPropertyNames(Run.prototype);
         console.log(...methods, ...Object.keys(errors), ...Object.keys(ai));
     """
-    assert (await run("node", "--input-type=module", input=script, cwd=project)).stdout.split() == [
+    printed = await run("node", "--input-type=module", input=script, cwd=built / "ai-6")
+    assert printed.stdout.split() == [
         *("constructor", "step", "review", "ask", "callTool", "withdraw"),
         *("AlreadyDone", "AlreadyUsed", "ApiError", "ConfigurationError", "Erased"),
         *("HandrailError", "InvalidData", "Paused", "Rejected", "ResumeWorker", "Stopped"),
@@ -72,10 +78,10 @@ async def test_what_the_package_exports_stays(project, run):
 
 
 async def test_the_refund_desk_pays_the_edited_amount_once(
-    desk, recent_project, recent_node, launch, agent_settings
+    desk, built, recent_node, launch, agent_settings
 ):
     await desk.start("tools")
-    script = shutil.copy(EXAMPLE / "with_ai_sdk.mts", recent_project)
+    script = shutil.copy(EXAMPLE / "with_ai_sdk.mts", built / "ai-7")
     arguments = ["--user", OWNER, "--amount", 900, "--run-id", "ticket"]
     agent = await launch(recent_node, script, *arguments, **agent_settings)
     review = await desk.waiting()
@@ -88,24 +94,18 @@ async def test_the_refund_desk_pays_the_edited_amount_once(
     assert desk.refunds() == [40]
 
 
-async def test_each_example_in_the_manual_compiles_and_refunds_once(
-    desk, recent_project, recent_node, node_modules, launch, agent_settings
+async def test_each_example_in_the_manual_refunds_once(
+    desk, built, recent_node, launch, agent_settings
 ):
     await desk.start("tools")
     examples = examples_in("typescript.md", "ts")
     assert len(examples) >= 5
-    imports = 'import { model, sendRefund, user } from "./reader.js";\n'
-    files = [recent_project / f"manual_{number}.ts" for number in range(len(examples))]
-    for file, example in zip(files, examples, strict=True):
-        file.write_text(imports + example)
-        imports += "".join(re.findall(r"^import .*\n", example, re.MULTILINE))
-    compile_in(recent_project, node_modules, *files)
     Path("env").write_text(f"HANDRAIL_KEY='{agent_settings['HANDRAIL_KEY']}'\n")
     settings = agent_settings | {"HANDRAIL_KEY": None}
 
-    for file, example in zip(files, examples, strict=True):
-        before = len(desk.refunds())
-        process = await launch(recent_node, "--env-file=env", file.with_suffix(".js"), **settings)
+    for number, example in enumerate(examples):
+        before, file = len(desk.refunds()), built / f"ai-7/manual_{number}.js"
+        process = await launch(recent_node, "--liftoff-only", "--env-file=env", file, **settings)
         for answer in ("A-1042", 40) if "run.ask" in example else ():
             await desk.decide(reviewed_data=answer)
         review = await desk.waiting()
@@ -114,4 +114,4 @@ async def test_each_example_in_the_manual_compiles_and_refunds_once(
             await desk.events(review.graph_exec_id, "REVIEW")
         await desk.decide(review)
         assert await process.wait() == 0
-        assert len(Agent(process).said("acted")) + len(desk.refunds()) == before + 1, example
+        assert len(said_in(process.log(), "acted")) + len(desk.refunds()) == before + 1, example

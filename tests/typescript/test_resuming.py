@@ -62,7 +62,9 @@ async def test_a_send_back_that_ends_the_run_withdraws_nothing(desk, start):
 
 
 @pytest.mark.parametrize("config", [HERE / "mail.toml"], ids=["mail"])
-async def test_a_user_who_is_not_connected_is_given_a_link(desk, admin, start, monkeypatch):
+async def test_the_runner_may_ask_for_a_connection_but_no_tool_for_another_try(
+    desk, admin, start, monkeypatch
+):
     monkeypatch.setenv("HANDRAIL_CONNECTIONS_KEY", "k" * 32)
     await desk.start("tools")
     key = (await admin("POST", "/api/keys", agent="support", connections=["mail"]))["key"]
@@ -71,6 +73,10 @@ async def test_a_user_who_is_not_connected_is_given_a_link(desk, admin, start, m
 
     assert (first["success"], first["type"], again) == (False, "need_connection", first)
     assert first["connectUrl"] in first["message"]
+
+    # With `revise`, its next call would have a new id, and run again.
+    imitation = await (await start("imitate")).result()
+    assert (imitation["success"], imitation["revise"]) == (True, False)
 
 
 async def test_a_worker_with_only_a_key_resumes_runs_and_tries_again(desk, admin, start):

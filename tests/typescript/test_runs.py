@@ -80,7 +80,7 @@ async def test_a_run_that_pauses_in_one_sdk_resumes_in_the_other(
 
     async def typescript():
         agent = await start("whole", pauseAfterMs=0, apiKey=key)
-        await eventually(lambda: agent.said("result") or agent.said("error"))
+        await agent.ended()
         acted.extend(agent.said("acted"))
         return [*agent.said("result"), *(error["reviewId"] for error in agent.said("error"))][0]
 
@@ -374,6 +374,8 @@ async def test_each_mistake_is_named_and_asks_nobody(desk, start, agent_settings
         "user": "InvalidData: userId must be a string, not number",
         "dots": 'InvalidData: runId may not be ".."',
         "pause": "InvalidData: pauseAfterMs must be 0 or more",
+        "outage": "InvalidData: outageMs must be 0 or more",
+        "workersOutage": "InvalidData: outageMs must be 0 or more",
         "address": "ConfigurationError: toolsUrl must be an address that starts with http://",
         "key": "ConfigurationError: The key holds characters that no header can carry",
         "wrongKey": "ApiError: ",

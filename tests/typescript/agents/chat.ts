@@ -1,11 +1,12 @@
 /** One turn of a chat, whose messages the test keeps in a file and adds to. */
 
 import { readFileSync, writeFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { stepCountIs, streamText } from "ai";
 import type { Run } from "handrail-sdk";
 import { handrailModel, handrailTools, withResults } from "handrail-sdk/ai";
 import { call, scripted } from "./model.js";
-import { open, play, REFUND, say } from "./scenario.js";
+import { interrupted, open, REFUND, say } from "./scenario.js";
 
 const SAVED = "chat.json";
 
@@ -32,10 +33,20 @@ async function turn(run: Run, prepare = withResults, wrap = handrailModel) {
 const asItIs = (value: unknown) => value as never;
 const pausing = { pauseAfterMs: 0 };
 
-await play({
+export default {
   turn: () => open(turn, pausing),
   turnAsItIs: () => open((run) => turn(run, asItIs), pausing),
   turnWithNoWrapper: () => open((run) => turn(run, asItIs, asItIs), pausing),
+  /** A turn that pauses and, once the test interrupts, a second turn in the same opening. */
+  twoTurns() {
+    const twoTurns = async (run: Run) => {
+      await turn(run);
+      say("paused", true);
+      await sleep(60_000, null, { signal: interrupted.signal }).catch(() => {});
+      return turn(run);
+    };
+    return open(twoTurns, { ...pausing, signal: undefined });
+  },
   abortedTurn() {
     const aborted = new AbortController();
     const turnThenAbort = async (run: Run) => {
@@ -45,4 +56,4 @@ await play({
     };
     return open(turnThenAbort, { ...pausing, signal: aborted.signal });
   },
-});
+};

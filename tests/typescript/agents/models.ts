@@ -3,7 +3,7 @@ import { generateText, type LanguageModel, type ModelMessage, stepCountIs, strea
 import type { Run } from "handrail-sdk";
 import { handrailModel, handrailTools, withResults } from "handrail-sdk/ai";
 import { call, type Ending, endingFirstWith, scripted } from "./model.js";
-import { interrupted, onAnswer, open, play, REFUND } from "./scenario.js";
+import { interrupted, onAnswer, open, REFUND } from "./scenario.js";
 
 const SAVED = "saved.json";
 const refund = (id: string, amount: number) => call(id, "refund", { ...REFUND, amount });
@@ -48,7 +48,7 @@ const pauseInAStream = (prepare: (model: Model) => Model) =>
     return content.map(({ type }) => type).sort();
   });
 
-await play({
+export default {
   cutOff: () => cutOff((model) => model),
   cutOffWrapped: () => cutOff(handrailModel),
   cutOffUnwatched: () => cutOff((model) => model, { telemetry: { isEnabled: false } }),
@@ -127,4 +127,4 @@ await play({
 
   photo: () => generate(scripted([call("1", "photo", "")])),
   unknown: () => open((run) => handrailTools(run, { only: ["refnud"] })),
-});
+};

@@ -9,16 +9,17 @@ import {
   type RunOptions,
   type Step,
 } from "handrail-sdk";
-import { given, interrupted, onAnswer, open, play, REFUND, say } from "./scenario.js";
+import { given, interrupted, onAnswer, open, REFUND, say } from "./scenario.js";
 
 const act = (approved: unknown) => say("acted", approved);
 const review = () => open((run) => run.review("offer", REFUND, { editable: true }, act));
 const LESS = { ...REFUND, amount: 40 };
 const isClaim = (body: string) => body.includes('"claim"');
 
-await play({
+export default {
   review,
   call: () => open((run) => run.callTool("refund", REFUND)),
+  imitate: () => open((run) => run.callTool("imitate")),
   callTwice: () =>
     open(async (run) => [
       await run.callTool("refund", REFUND),
@@ -300,6 +301,8 @@ await play({
       user: opening({ userId: 7 }),
       dots: opening({ runId: ".." }),
       pause: opening({ pauseAfterMs: -1 }),
+      outage: opening({ outageMs: "5" }),
+      workersOutage: async () => new ResumeWorker("desk", act, { outageMs: Number.NaN }),
       address: opening({ toolsUrl: "localhost:8007" }),
       key: opening({ apiKey: "hr_a\nb" }),
       wrongKey: opening({ apiKey: "hr_wrong", keepReviews: true }),
@@ -310,4 +313,4 @@ await play({
     }
     return messages;
   },
-});
+};

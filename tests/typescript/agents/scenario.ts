@@ -1,14 +1,17 @@
-/** Runs the scenario that the command line names, and prints what happens as lines of JSON. */
+/** What the scenarios share. Each prints what happens as lines of JSON. */
 
-import { inspect } from "node:util";
-import { HandrailError, type Rejected, Run, type RunOptions } from "handrail-sdk";
+import { Run, type RunOptions } from "handrail-sdk";
 
 export const REFUND = { order_id: "A-1042", amount: 100 };
 
-const [name = "", options = "{}"] = process.argv.slice(2);
-export const given: Partial<RunOptions> = JSON.parse(options);
-export const interrupted = new AbortController();
-process.once("SIGINT", () => interrupted.abort());
+/** The test's options for the scenario that is being played. */
+export let given: Partial<RunOptions> = {};
+export let interrupted = new AbortController();
+
+export function begin(options: Partial<RunOptions>) {
+  given = options;
+  interrupted = new AbortController();
+}
 
 export function say(kind: string, value: unknown) {
   const text = JSON.stringify([kind, value], (_, v) => (typeof v === "bigint" ? `${v}n` : v));
@@ -25,12 +28,6 @@ export function open<T>(body: (run: Run) => T | Promise<T>, more?: Partial<RunOp
   return Run.open("desk", { ...usual, ...given, ...more }, body);
 }
 
-function described(error: unknown) {
-  const { name, message, review } = error as Rejected;
-  const printed = inspect(error);
-  return { ...(error instanceof HandrailError && error), name, message, review, printed };
-}
-
 /** Lets `tamper` see each request, and the real service's answer, before the SDK does. */
 export function onAnswer(tamper: (url: string, body: string) => unknown) {
   const realFetch = fetch;
@@ -39,11 +36,4 @@ export function onAnswer(tamper: (url: string, body: string) => unknown) {
     await tamper(String(url), String(init?.body));
     return response;
   };
-}
-
-export async function play(scenarios: Record<string, () => Promise<unknown>>) {
-  await scenarios[name]().then(
-    (result) => say("result", result),
-    (error) => say("error", described(error)),
-  );
 }
