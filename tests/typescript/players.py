@@ -8,6 +8,7 @@ import json
 import re
 import signal
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 from tests.harness import eventually
@@ -18,6 +19,11 @@ _END = b"would exit\n"
 def said_in(log, kind):
     lines = map(json.loads, re.findall(r"^said (.*)\n", log, re.MULTILINE))
     return [value for each, value in lines if each == kind]
+
+
+def _kill(process):
+    with suppress(ProcessLookupError):
+        process.kill()
 
 
 class Players:
@@ -33,7 +39,7 @@ class Players:
 
     async def close(self):
         for process in self._all:
-            process.stdin.close()
+            _kill(process)
             await process.wait()
 
     async def _start(self, node, program):
@@ -92,6 +98,6 @@ class Agent:
                 assert line, f"Node.js has ended:\n{self.log()}"
                 self._lines.append(line)
         except asyncio.CancelledError:
-            self._process.kill()
+            _kill(self._process)
             raise
         idle.append(self._process)
