@@ -52,14 +52,12 @@ class Statement:
     lock_order: tuple[str, ...] = ()
     """The values by which its rows are sorted, so that two writers lock them in one order."""
     is_whole: bool = False
-    """It does all or nothing, and gives a row that says which. Alone, it needs no transaction."""
+    """It does all or nothing, and its first column says which. Alone, it needs no transaction."""
 
 
 class Write(NamedTuple):
     statement: Statement
     values: Row
-    then: Callable[[Row], Iterable["Write"]] | None = None
-    """Given the row that a fenced statement returns, gives writes for later statements."""
     size: int = 0
     """About how many bytes it stores, if they may be many."""
 
@@ -110,10 +108,11 @@ class Writer:
         is_whole = len(writes) == 1 and writes[0].statement.is_whole
         # Under a stricter isolation, it would miss what commits while it waits for its table.
         if is_whole and size <= MAX_SHARED_BYTES and self._database.reads_committed:
-            if (row := await self._wholes[writes[0].statement].join(writes[0])) is None:
+            is_stored = await self._wholes[writes[0].statement].join(writes[0])
+            if is_stored is None:
                 await self._commit_all([writes], ALONE)
-            elif writes[0].then:
-                writes[0].then(row)
+            elif not is_stored:
+                raise Conflict
         elif writes:
             await self._commits.commit(writes, size)
 
@@ -140,30 +139,25 @@ class Writer:
         due: dict[Statement, list[Write]] = defaultdict(list)
         for write in writes:
             due[write.statement].append(write)
+        if unknown := due.keys() - self._statements:
+            raise LookupError(f"Not in the writer's order: {unknown.pop().sql}")
         written = {}
-        for statement in self._statements:
-            if statement not in due:
-                continue
-            batch = _in_lock_order(due.pop(statement), statement.lock_order)
+        for statement in filter(due.__contains__, self._statements):
+            batch = _in_lock_order(due[statement], statement.lock_order)
             written[statement] = [write.values for write in batch]
             returned = await connection.fetch_each(statement.sql, written[statement])
-            if not statement.fenced:
-                continue
-            if len(returned) != len(batch):
+            if statement.fenced and len(returned) != len(batch):
                 raise Conflict
-            for write, row in zip(batch, returned, strict=True):
-                for later in write.then(row) if write.then else ():
-                    due[later.statement].append(later)
-        if due:
-            raise LookupError(f"Not in the writer's order, or too late: {next(iter(due)).sql}")
+            if statement.is_whole and not all(map(_is_stored, returned)):
+                raise Conflict
         return written
 
     async def _commit_all(self, changes: list[list[Write]], settings: Settings) -> None:
         async with self.transaction(settings) as (_, writes):
             writes += chain.from_iterable(changes)
 
-    async def _commit_wholes(self, writes: list[Write]) -> Sequence[Row | None]:
-        """The row that each gives, or None for all if each is to be tried alone."""
+    async def _commit_wholes(self, writes: list[Write]) -> Sequence[bool | None]:
+        """Whether each was stored, or None for all if each is to be tried alone."""
         statement = writes[0].statement
         batch = _in_lock_order(writes, statement.lock_order)
         values: list[Row] = [{**w.values, "lock_timeout": SHARED_LOCK_TIMEOUT} for w in batch]
@@ -177,7 +171,7 @@ class Writer:
             raise
         self._tell_listeners({statement: values})
         row_of = dict(zip(map(id, batch), rows, strict=True))
-        return [row_of[id(write)] for write in writes]
+        return [_is_stored(row_of[id(write)]) for write in writes]
 
 
 def again_on_conflict(command: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
@@ -193,6 +187,10 @@ def again_on_conflict(command: Callable[P, Awaitable[T]]) -> Callable[P, Corouti
         raise ApiError(503, "contended", "It keeps changing; try again", {"Retry-After": "1"})
 
     return run
+
+
+def _is_stored(row_of_a_whole: Row) -> bool:
+    return bool(next(iter(row_of_a_whole.values())))
 
 
 def _in_lock_order(writes: list[Write], names: tuple[str, ...]) -> list[Write]:

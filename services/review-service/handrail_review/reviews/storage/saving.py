@@ -12,7 +12,7 @@ from handrail_review.schema import outbox
 from handrail_service.outbox.messages import RESUME_LANE
 from handrail_service.storage.database import Row
 from handrail_service.storage.sql import equal, listed
-from handrail_service.storage.writer import LIMIT_LOCK_WAITS, Conflict, Statement, Write
+from handrail_service.storage.writer import LIMIT_LOCK_WAITS, Statement, Write
 
 WAKEUP_CHANNEL = "handrail_review"
 
@@ -80,7 +80,6 @@ SAVE = Statement(
         THEN pg_notify('{WAKEUP_CHANNEL}', :node_exec_id) END
     ) FROM saved
     """,
-    fenced=True,
     is_whole=True,
     lock_order=("user_id", "graph_exec_id", "node_exec_id"),
 )
@@ -100,14 +99,8 @@ def save(change: Change) -> Write:
         "lock_timeout": None,
     }
     size = sum(each.size for each in records) + sum(len(each.body) for each in messages)
-    return Write(SAVE, values, _unless_lost, size)
+    return Write(SAVE, values, size)
 
 
 def lanes_in(saved: list[Row]) -> set[str]:
     return {each.lane for values in saved for each in values["messages"]}
-
-
-def _unless_lost(result: Row) -> list[Write]:
-    if not result["is_saved"]:
-        raise Conflict
-    return []
