@@ -1,4 +1,4 @@
-"""`handrail dev`, as a real process."""
+"""`handrail dev`, as a real process. test_install.py runs it on servers that it is given."""
 
 import contextlib
 import json
@@ -13,6 +13,8 @@ import psutil
 import pytest
 from websockets.asyncio.client import connect
 
+from deploy.tests.forked_dev import launch_dev
+from deploy.tests.processes import family, survivors
 from deploy.tests.review_loop import Deployment, next_frame
 from handrail.environment import read_env_file
 from handrail.errors import HandrailError
@@ -23,6 +25,8 @@ from handrail_cli.stack.postgres import Postgres
 from handrail_service.storage.database import Database
 from tests.harness import HANDRAIL, eventually, free_port
 
+__all__ = ["launch_dev"]
+
 
 @pytest.fixture
 def folder(tmp_path):
@@ -32,22 +36,14 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def start(launch, folder):
+def start(launch_dev, folder):
     async def start(**extra_env):
-        dev = await launch(*HANDRAIL, "dev", "--dir", folder, "--free-ports", **extra_env)
+        dev = launch_dev("--dir", folder, "--free-ports", **extra_env)
         await eventually(lambda: "admin " in dev.log() or not dev.running, timeout=150)
         assert dev.running, dev.log()
         return dev, Deployment(read_env_file(folder / "env"))
 
     return start
-
-
-def family(dev):
-    return psutil.Process(dev.pid).children(recursive=True)
-
-
-def survivors(processes):
-    return [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
 
 
 def listening_hosts(processes):
@@ -58,10 +54,37 @@ def listening_hosts(processes):
     return hosts
 
 
+async def check_that_pages_may_call(deployment):
+    socket_url = f"{deployment.settings['HANDRAIL_GATEWAY_URL']}?token={deployment.token()}"
+    async with connect(socket_url, origin="http://localhost:3000") as own_front_end:
+        await own_front_end.send('{"method":"heartbeat"}')
+        assert (await next_frame(own_front_end, "heartbeat"))["data"] == "pong"
+    inbox, tools = (deployment.settings[f"HANDRAIL_{name}_URL"] for name in ("REVIEW", "TOOLS"))
+    answer = httpx2.get(f"{tools}/api/tools", headers={"Origin": inbox}, verify=False)
+    assert (answer.status_code, answer.headers["access-control-allow-origin"]) == (200, inbox)
+
+
+async def check_that_saving_reloads(dev, deployment, config):
+    async def metrics_show(line):
+        async with httpx2.AsyncClient(verify=False) as http:
+            url = deployment.settings["HANDRAIL_REVIEW_URL"]
+            return line in (await http.get(f"{url}/metrics")).text
+
+    policy = '[[policy]]\nname = "all"\nnodes = ["*"]\n'
+    config.write_text(f"{policy}quorum = 0")
+    await eventually(lambda: metrics_show("handrail_config_reload_failed 1"))
+    await eventually(lambda: "stay as they were. handrail.toml: policy.0.quorum" in dev.log())
+    config.write_text(policy)
+    await eventually(lambda: metrics_show("handrail_reviews_outdated 1"))
+
+
 @pytest.mark.timeout(400)
-async def test_a_waiting_review_outlives_a_kill_and_a_stop(start, folder, handrail):
+async def test_a_waiting_review_outlives_a_kill_a_change_of_broker_and_a_stop(
+    amqp_url, start, folder, handrail, tmp_path
+):
     dev, first = await start()
     await first.check_loop()
+    await check_that_pages_may_call(first)
     await first.request("kept")
     assert stat.S_IMODE((folder / "env").stat().st_mode) == 0o600
     assert stat.S_IMODE(folder.parent.stat().st_mode) == 0o700
@@ -79,13 +102,15 @@ async def test_a_waiting_review_outlives_a_kill_and_a_stop(start, folder, handra
     orphans = family(dev)
     await dev.kill()
     # As from a shell that has read the `env` file.
-    dev, second = await start(**first.settings)
+    dev, second = await start(**first.settings | {"HANDRAIL_AMQP_URL": amqp_url})
     assert not survivors(orphans)
     assert second.settings["HANDRAIL_PUBLIC_URL"] == second.settings["HANDRAIL_REVIEW_URL"]
+    assert "HANDRAIL_STREAM_URL" not in second.settings
     for kept in ("JWT_SECRET", "SERVICE_KEY", "AUDIT_KEY", "SESSION_SECRET", "DATABASE_URL"):
         assert second.settings[f"HANDRAIL_{kept}"] == first.settings[f"HANDRAIL_{kept}"]
     assert [review["node_exec_id"] for review in await second.pending()] == ["kept"]
     await second.check_loop()
+    await check_that_saving_reloads(dev, second, tmp_path / "handrail.toml")
 
     children = family(dev)
     os.kill(dev.pid, signal.SIGINT)
@@ -99,49 +124,6 @@ async def test_a_waiting_review_outlives_a_kill_and_a_stop(start, folder, handra
                     "SELECT node_exec_id FROM handrail_review.reviews WHERE status = 'WAITING'"
                 )
                 assert await database.value(waiting) == "kept"
-
-
-async def check_that_saving_reloads(dev, deployment, config):
-    async def metrics_show(line):
-        async with httpx2.AsyncClient(verify=False) as http:
-            url = deployment.settings["HANDRAIL_REVIEW_URL"]
-            return line in (await http.get(f"{url}/metrics")).text
-
-    await deployment.request("waits")
-    policy = '[[policy]]\nname = "all"\nnodes = ["*"]\n'
-    config.write_text(f"{policy}quorum = 0")
-    await eventually(lambda: metrics_show("handrail_config_reload_failed 1"))
-    await eventually(lambda: "stay as they were. handrail.toml: policy.0.quorum" in dev.log())
-    config.write_text(policy)
-    await eventually(lambda: metrics_show("handrail_reviews_outdated 1"))
-
-
-async def test_it_uses_given_servers_reloads_a_saved_file_and_reports_a_dead_child(
-    empty_database_url, amqp_url, start, folder, tmp_path
-):
-    dev, deployment = await start(
-        HANDRAIL_DATABASE_URL=empty_database_url, HANDRAIL_AMQP_URL=amqp_url
-    )
-    await deployment.check_loop()
-    children = family(dev)
-    assert not (folder / "postgres").exists() and not (folder / "rabbitmq").exists()
-    assert "HANDRAIL_STREAM_URL" not in deployment.settings
-
-    socket_url = f"{deployment.settings['HANDRAIL_GATEWAY_URL']}?token={deployment.token()}"
-    async with connect(socket_url, origin="http://localhost:3000") as own_front_end:
-        await own_front_end.send('{"method":"heartbeat"}')
-        assert (await next_frame(own_front_end, "heartbeat"))["data"] == "pong"
-    inbox, tools = (deployment.settings[f"HANDRAIL_{name}_URL"] for name in ("REVIEW", "TOOLS"))
-    answer = httpx2.get(f"{tools}/api/tools", headers={"Origin": inbox})
-    assert (answer.status_code, answer.headers["access-control-allow-origin"]) == (200, inbox)
-
-    await check_that_saving_reloads(dev, deployment, tmp_path / "handrail.toml")
-
-    next(child for child in children if "review" in child.cmdline()).kill()
-    assert await dev.wait() == 1
-    assert f"review exited with status -9. The end of {folder}/logs/review.log" in dev.log()
-    await eventually(lambda: not survivors(children))
-    assert not (folder / "env").exists()
 
 
 async def test_a_signal_during_start_up_leaves_nothing_running(launch, folder):

@@ -3,13 +3,17 @@
 import asyncio
 import json
 import re
+import shutil
 import sys
+import sysconfig
 from pathlib import Path
 from zipfile import ZipFile
 
 import httpx2
 import pytest
+from uv import find_uv_bin
 
+from deploy.tests.processes import family, survivors
 from deploy.tests.review_loop import Deployment
 from handrail.environment import read_env_file
 from tests.harness import ROOT, eventually
@@ -23,15 +27,34 @@ SERVER_LIBRARIES = {"alembic", "asyncpg", "mcp", "rstream", "sqlalchemy", "starl
 
 
 async def uv(*arguments):
-    return await run_program(sys.executable, "-m", "uv", *arguments, UV_PYTHON=sys.executable)
+    return await run_program(find_uv_bin(), *arguments, UV_PYTHON=sys.executable)
 
 
 async def install(*arguments):
-    """Install into a new ./venv, and return the names of all that it then holds."""
-    await uv("venv", "venv")
+    """Install into ./venv, and return the names of all that it then holds."""
+    if not Path("venv").exists():
+        await uv("venv", "venv")
     await uv("pip", "install", "--python", "venv/bin/python", *arguments)
-    listed = await uv("pip", "list", "--python", "venv/bin/python", "--format", "json")
-    return {package["name"] for package in listed.json()}
+    installed = [each.name for each in site().glob("*.dist-info")]
+    for name in installed:
+        if not name.startswith("handrail"):
+            use_compiled_twin(name)
+    return {name.partition("-")[0].lower().replace("_", "-") for name in installed}
+
+
+def site():
+    (folder,) = Path("venv/lib").glob("*/site-packages")
+    return folder
+
+
+def use_compiled_twin(dist_info):
+    """Compiling libraries would cost most of a test, so link to ours where it is that version."""
+    ours = Path(sysconfig.get_path("purelib"))
+    if (record := ours / dist_info / "RECORD").exists():
+        for package in re.findall(r"^(\w+)/__init__\.py,", record.read_text(), re.MULTILINE):
+            if not (site() / package).is_symlink():
+                shutil.rmtree(site() / package)
+                (site() / package).symlink_to(ours / package)
 
 
 async def wheel_of(project, folder):
@@ -47,8 +70,7 @@ def code_in(wheel):
 
 
 def is_installed(files):
-    (site,) = Path("venv/lib").glob("*/site-packages")
-    return all((site / name).is_file() for name in files)
+    return all((site() / name).is_file() for name in files)
 
 
 async def check_hook():
@@ -82,15 +104,19 @@ async def git_url(tmp_path_factory):
     return f"git+{repository.as_uri()}"
 
 
-async def test_the_wheel_runs_the_demo(wheel, empty_database_url, amqp_url, run, launch, tmp_path):
+async def test_the_wheel_runs_the_demo_on_given_servers_until_a_service_dies(
+    wheel, empty_database_url, amqp_url, run, launch, tmp_path
+):
     await install(*PINNED, wheel)
 
     handrail = tmp_path / "venv/bin/handrail"
     servers = {"HANDRAIL_DATABASE_URL": empty_database_url, "HANDRAIL_AMQP_URL": amqp_url}
     dev = await launch(handrail, "dev", "--demo", "--free-ports", **servers)
-    await eventually(lambda: (tmp_path / ".handrail/env").exists() or not dev.running, timeout=150)
+    folder = tmp_path / ".handrail"
+    await eventually(lambda: (folder / "env").exists() or not dev.running, timeout=150)
     assert dev.running
-    deployment = Deployment(read_env_file(tmp_path / ".handrail/env"))
+    deployment = Deployment(read_env_file(folder / "env"))
+    assert not (folder / "postgres").exists() and not (folder / "rabbitmq").exists()
 
     (offer,) = await eventually(deployment.pending)
     edit = json.dumps(offer["payload"] | {"amount": 40})
@@ -105,6 +131,13 @@ async def test_the_wheel_runs_the_demo(wheel, empty_database_url, amqp_url, run,
     async with httpx2.AsyncClient(base_url=deployment.settings["HANDRAIL_REVIEW_URL"]) as client:
         script = re.search(r'<script[^>]* src="(.+?)"', (await client.get("/")).text)[1]
         assert (await client.get(script)).status_code == 200
+
+    children = family(dev)
+    next(child for child in children if "review" in child.cmdline()).kill()
+    assert await dev.wait() == 1
+    assert f"review exited with status -9. The end of {folder}/logs/review.log" in dev.log()
+    await eventually(lambda: not survivors(children))
+    assert not (folder / "env").exists()
 
 
 async def test_everything_installs_from_a_git_url(git_url, wheel, run, keys):
@@ -144,10 +177,11 @@ async def test_the_sdk_works_at_its_lowest_versions(sdk_wheel, tour, run):
 
     # These lean on the finer points of the libraries, and need neither a server nor a fixture.
     tests = [ROOT / f"shared/tests/test_{name}.py" for name in ("jsontext", "tool_definitions")]
-    tools = ["hypothesis", "pytest", "pytest-asyncio"]
-    await uv("pip", "install", "--python", "venv/bin/python", *PINNED, *tools)
+    await install(*PINNED, "hypothesis", "pytest", "pytest-asyncio")
     Path("pytest.ini").write_text("[pytest]\nasyncio_mode = auto\n")
-    await run("venv/bin/python", "-m", "pytest", "-c", "pytest.ini", "--noconftest", *tests)
+    pytest_there = ["venv/bin/python", "-m", "pytest", "-c", "pytest.ini", "--noconftest"]
+    # Hypothesis takes seconds to make its tables of Unicode, so both runs keep them in one place.
+    await run(*pytest_there, *tests, HYPOTHESIS_STORAGE_DIRECTORY=ROOT / ".hypothesis")
 
 
 async def test_the_sdk_works_from_a_git_url(git_url, sdk_wheel, tour):

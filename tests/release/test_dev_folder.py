@@ -5,23 +5,26 @@ from pathlib import Path
 import jwt
 import pytest
 
-from tests.harness import HANDRAIL as TODAY
+from deploy.tests.forked_dev import launch_dev
 from tests.harness import eventually
 from tests.release.api import Api, node_events
 from tests.release.call_stories import dispatches
 from tests.release.source import HANDRAIL
 
+__all__ = ["launch_dev"]
+
 ENV = Path(".handrail/env")
-DEV = "dev", "--free-ports", "--config", Path(__file__).with_name("handrail.toml")
+OPTIONS = "--free-ports", "--config", Path(__file__).with_name("handrail.toml")
 
 
 @pytest.mark.timeout(400)
-async def test_todays_dev_goes_on_where_the_releases_stopped(release, launch, http, token):
-    async def start(*command, **variables):
-        dev = await launch(*command, *DEV, **variables)
+async def test_todays_dev_goes_on_where_the_releases_stopped(
+    release, launch, launch_dev, http, token
+):
+    async def settings_of(dev):
         await eventually(lambda: ENV.exists() or not dev.running, timeout=150)
         assert dev.running
-        return dev, dict(line.split("=", 1) for line in ENV.read_text().splitlines())
+        return dict(line.split("=", 1) for line in ENV.read_text().splitlines())
 
     def signing(audience=None):
         def sign(*person, **options):
@@ -32,7 +35,8 @@ async def test_todays_dev_goes_on_where_the_releases_stopped(release, launch, ht
 
         return sign
 
-    dev, old = await start(*HANDRAIL, **release)
+    dev = await launch(*HANDRAIL, "dev", *OPTIONS, **release)
+    old = await settings_of(dev)
     api = Api(http, signing("authenticated"), old)
     async with api.watching("chat", since="now") as (_, reply):
         call = await api.start("kept", "refund", {"amount": 900})
@@ -41,7 +45,8 @@ async def test_todays_dev_goes_on_where_the_releases_stopped(release, launch, ht
     await api.vote("decided")
     assert await dev.stop() == 0
 
-    _, new = await start(*TODAY)
+    dev = launch_dev(*OPTIONS)
+    new = await settings_of(dev)
     for secret in ("JWT_SECRET", "SERVICE_KEY", "AUDIT_KEY", "SESSION_SECRET"):
         assert new[f"HANDRAIL_{secret}"] == old[f"HANDRAIL_{secret}"]
     api = Api(http, signing(), new)
@@ -52,3 +57,4 @@ async def test_todays_dev_goes_on_where_the_releases_stopped(release, launch, ht
     async with api.watching("chat", since=reply["cursor"]) as (socket, reply):
         assert reply["recovered"] is True
         assert (await node_events(socket, 1))[0]["data"]["status"] == "REVIEW"
+    assert await dev.stop() == 0
