@@ -41,16 +41,28 @@ class Company:
         self.inbox = environment["HANDRAIL_REVIEW_URL"]
         self.tools = environment["HANDRAIL_TOOLS_URL"]
 
-    async def start(self, name, reviewers='["group:finance"]', **changes):
+    async def start_inbox(self, name, reviewers='["group:finance"]', **changes):
         Path("company_tools.py").write_text(TOOLS)
         Path("handrail.toml").write_text(CONFIG.format(reviewers=reviewers))
         self.provider = Provider(name)
         await self._serve(self.provider.app, at=self.provider.url)
         ours = {"HANDRAIL_JWT_SECRET": None, "HANDRAIL_PUBLIC_URL": self.inbox}
-        merged = self._environment | self.provider.recipe() | ours | changes
-        settings = {name: value for name, value in merged.items() if value is not None}
-        await self._serve(create_review(ReviewSettings.from_environment(settings)), at=self.inbox)
-        await self._serve(create_tools(ToolsSettings.from_environment(settings)), at=self.tools)
+        self._environment = self._environment | self.provider.recipe() | ours | changes
+        await self._serve(create_review(self._read(ReviewSettings, {})), at=self.inbox)
+
+    async def start_tools(self, **changes):
+        await self._serve(create_tools(self._read(ToolsSettings, changes)), at=self.tools)
+
+    def _read(self, shape, changes):
+        merged = self._environment | changes
+        return shape.from_environment({name: value for name, value in merged.items() if value})
+
+    async def ask(self, owner):
+        """Asks for the review of a refund, as the tool runner would."""
+        ids = dict.fromkeys(["node_exec_id", "node_id", "graph_exec_id", "graph_id"], "refund")
+        request = ids | {"user_id": owner.id, "input_data": {"amount": 1}, "editable": False}
+        key = self._environment["HANDRAIL_SERVICE_KEY"]
+        (await self.send(key, "POST", "/api/review/request", request)).raise_for_status()
 
     async def sign_in(self, person):
         """Returns the page that the person ends on."""

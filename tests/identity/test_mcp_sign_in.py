@@ -44,53 +44,58 @@ class Desktop:
         return AuthorizationCodeResult(**dict(parse_qsl(urlsplit(self._back).query)))
 
 
-async def start(company, **changes):
+@pytest.fixture
+async def start(company):
+    """Starts a runner with the manual's settings, and gives the address of its /mcp."""
     url = f"{company.tools}/mcp"
     settings = settings_under("Signing in with OAuth", "mcp.md") | {"HANDRAIL_MCP_URL": url}
-    await company.start("Keycloak", **settings | changes)
+    await company.start_inbox("Keycloak", **settings)
     company.provider.person = ANN
-    return url
+
+    async def start(**changes):
+        await company.start_tools(**changes)
+        return url
+
+    return start
 
 
-@pytest.mark.parametrize("mode", ["legacy", "2026-07-28"])
-async def test_a_client_signs_in_as_it_connects_and_its_token_is_for_mcp_alone(company, mode):
-    url, desktop = await start(company), Desktop(company.http)
-    oauth = OAuthClientProvider(
-        url, OAuthClientMetadata(**CALLBACK), desktop, desktop.open_browser, desktop.come_back
-    )
-    async with (
-        httpx2.AsyncClient(auth=oauth, trust_env=False, verify=False, timeout=60) as http,
-        Client(streamable_http_client(url, http_client=http), mode=mode) as client,
-    ):
-        assert "refund" in [tool.name for tool in (await client.list_tools()).tools]
-    [asked] = company.provider.requests
-    assert (asked["scope"], asked["resource"]) == ("handrail", url)
+async def test_a_client_signs_in_as_it_connects_and_its_token_is_for_mcp_alone(company, start):
+    url = await start()
+    for mode in ("legacy", "2026-07-28"):
+        desktop = Desktop(company.http)
+        oauth = OAuthClientProvider(
+            url, OAuthClientMetadata(**CALLBACK), desktop, desktop.open_browser, desktop.come_back
+        )
+        async with (
+            httpx2.AsyncClient(auth=oauth, trust_env=False, verify=False, timeout=60) as http,
+            Client(streamable_http_client(url, http_client=http), mode=mode) as client,
+        ):
+            assert "refund" in [tool.name for tool in (await client.list_tools()).tools], mode
+        [asked] = company.provider.requests
+        assert (asked["scope"], asked["resource"]) == ("handrail", url), mode
+        company.provider.requests.clear()
 
-    token = desktop.tokens.access_token
-    assert "Monday" in (await company.send(token, "POST", "/mcp", TODAY)).text
-    assert (await company.refund(token)).status_code == 401
-    review = {"node_exec_id": "any", "digest": None}
-    assert (await company.approve(token, review)).status_code == 401
+        token = desktop.tokens.access_token
+        assert "Monday" in (await company.send(token, "POST", "/mcp", TODAY)).text
+        assert (await company.refund(token)).status_code == 401
+        review = {"node_exec_id": "any", "digest": None}
+        assert (await company.approve(token, review)).status_code == 401
 
 
-@pytest.mark.parametrize(
-    ("sign_in", "anonymous", "for_the_url"),
-    [("connect", 401, 200), ("call", 200, 200), (None, 200, 401)],
-)
-async def test_the_setting_says_who_gets_in(company, sign_in, anonymous, for_the_url):
-    url = await start(company, HANDRAIL_MCP_SIGN_IN=sign_in)
-
+async def test_the_setting_says_who_gets_in(company, start, serve):
     async def call(audience):
         token = audience and company.provider.agents_token(ANN, aud=audience)
         return await company.send(token, "POST", "/mcp", TODAY)
 
-    assert (await call(None)).status_code == anonymous
-    assert (await call(url)).status_code == for_the_url
-    assert (await call("handrail")).status_code == 200
-    challenge = (await call("https://other.example/mcp")).headers["www-authenticate"]
-    assert challenge.endswith('/mcp", scope="handrail", error="invalid_token"')
-    metadata = await company.http.get(f"{company.tools}/.well-known/oauth-protected-resource/mcp")
-    assert metadata.json()["scopes_supported"] == ["handrail"]
+    for sign_in, statuses in {"connect": [401, 200], "call": [200, 200], None: [200, 401]}.items():
+        url = await start(HANDRAIL_MCP_SIGN_IN=sign_in)
+        assert [(await call(audience)).status_code for audience in (None, url)] == statuses, sign_in
+        assert (await call("handrail")).status_code == 200
+        challenge = (await call("https://other.example/mcp")).headers["www-authenticate"]
+        assert challenge.endswith('/mcp", scope="handrail", error="invalid_token"')
+        metadata = f"{company.tools}/.well-known/oauth-protected-resource/mcp"
+        assert (await company.http.get(metadata)).json()["scopes_supported"] == ["handrail"]
+        await serve.stop(company.tools)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ LIST_TOOLS = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 @pytest.mark.parametrize("name", SHAPES)
 async def test_only_another_person_in_the_inbox_approves(company, name):
     reviewers = '["user:ann", "user:ADMIN_USER_ID"]' if name == "Google" else '["group:finance"]'
-    await company.start(name, reviewers)
+    await company.start_inbox(name, reviewers)
+    await company.start_tools()
     send, provider = company.send, company.provider
     assert (await company.refund(provider.agents_token(ANN))).is_success
 
@@ -59,7 +60,7 @@ async def test_only_another_person_in_the_inbox_approves(company, name):
 
 
 async def test_a_google_service_account_gets_nothing_by_choosing_its_audience(company):
-    await company.start("Google")
+    await company.start_inbox("Google")
     for audience in (AGENT, INBOX):
         token = company.provider.agents_token(BOSS, "a-service-account", aud=audience)
         answer = await company.send(token, "GET", "/api/review/pending")
@@ -67,14 +68,16 @@ async def test_a_google_service_account_gets_nothing_by_choosing_its_audience(co
 
 
 async def test_an_opaque_token_says_what_to_change(company):
-    await company.start("Auth0", HANDRAIL_OIDC_PARAMETERS=None)
+    await company.start_inbox("Auth0", HANDRAIL_OIDC_PARAMETERS=None)
     page = await company.sign_in(ANN)
     assert page.status_code == 400
     assert "is not a JWT" in page.text and "HANDRAIL_OIDC_PARAMETERS" in page.text
 
 
 async def test_an_id_token_that_can_decide_stays_out_of_the_sign_out_address(company):
-    await company.start("Auth0", HANDRAIL_OIDC_PARAMETERS=None, HANDRAIL_REVIEW_AUDIENCE=INBOX)
+    await company.start_inbox(
+        "Auth0", HANDRAIL_OIDC_PARAMETERS=None, HANDRAIL_REVIEW_AUDIENCE=INBOX
+    )
     await company.sign_in(ANN)
     session = await company.session()
     assert session["may_decide"]
@@ -84,15 +87,15 @@ async def test_an_id_token_that_can_decide_stays_out_of_the_sign_out_address(com
 
 
 async def test_a_policy_names_a_group_by_its_full_path(company):
-    await company.start("Keycloak", '["group:/finance"]')
-    await company.refund(company.provider.agents_token(ANN))
+    await company.start_inbox("Keycloak", '["group:/finance"]')
+    await company.ask(ANN)
     for group, count in (("finance", 0), ("/eu/finance", 0), ("/finance", 1)):
         await company.sign_in(Person("bob", "Bob", (group,)))
         assert len(await company.waiting((await company.session())["token"])) == count
 
 
 async def test_the_inbox_shows_a_name_as_text_and_says_when_groups_were_left_out(company, page):
-    await company.start("Entra ID", HANDRAIL_JWT_GROUPS_CLAIM=None)
+    await company.start_inbox("Entra ID", HANDRAIL_JWT_GROUPS_CLAIM=None)
     company.provider.overrides = {"_claim_names": {"groups": "src1"}}
     company.provider.person = Person("ann", "<b>Ann</b>")
     await page.goto(f"{company.inbox}/auth/login")
@@ -102,8 +105,8 @@ async def test_the_inbox_shows_a_name_as_text_and_says_when_groups_were_left_out
 
 
 async def test_reviewers_read_who_approved(company, page):
-    await company.start("Okta")
-    await company.refund(company.provider.agents_token(ANN))
+    await company.start_inbox("Okta")
+    await company.ask(ANN)
     await company.sign_in(Person("00u1", "<i>Bob</i>\u202e", ("finance",)))
     token = (await company.session())["token"]
     [review] = await company.waiting(token)

@@ -1,15 +1,18 @@
 """A program written for the release's SDK, which runs on that SDK or on today's.
 
-It takes the name of a function below, and prints as JSON what that returns, and where the SDK is.
+For each line of its input, it runs the function of that name in a new process, and prints as JSON
+what that returns, and where the SDK is.
 """
 
 import asyncio
 import json
+import multiprocessing
 import os
 import sys
 from contextlib import suppress
 
 import handrail
+from handrail import AsyncRun, ResumeWorker
 from handrail.errors import ApiError
 from handrail.models import ActionItem
 from handrail.review import HITLReviewHelper, ReviewClient
@@ -32,14 +35,14 @@ def answering(approved=True, **fields):
 async def whole_loop():
     seen = {}
     edit = answering(reviewed_data={"amount": 40, "currency": "EUR"})
-    async with handrail.AsyncRun("shop", user_id="alice", run_id="loop", on_wait=edit) as run:
+    async with AsyncRun("shop", user_id="alice", run_id="loop", on_wait=edit) as run:
         async with run.step("draft") as step:
             step.output = "drafted"
         async with await run.review("refund", {"amount": 100}, editable=True) as approved:
             seen["approved"] = approved
         seen["tool"] = (await run.call_tool("refund", {"amount": 90})).data
     try:
-        async with handrail.AsyncRun("shop", user_id="alice", on_wait=answering(False)) as run:
+        async with AsyncRun("shop", user_id="alice", on_wait=answering(False)) as run:
             await run.review("refund", {"amount": 1})
     except handrail.Rejected as rejected:
         seen["rejected by"] = rejected.review.resolution
@@ -76,7 +79,7 @@ async def _read_back():
 
 
 async def _ticket(acted):
-    async with handrail.AsyncRun("shop", user_id="alice", run_id="t", resume_queue="desk") as run:
+    async with AsyncRun("shop", user_id="alice", run_id="t", resume_queue="desk") as run:
         await run.call_tool("remember", {"text": "asked"}, key="note")
         with suppress(handrail.AlreadyDone):
             async with await run.review("refund", {"amount": 5}, key="first") as approved:
@@ -100,7 +103,7 @@ async def refusal():
 
 
 async def _call(acted):
-    async with handrail.AsyncRun("shop", user_id="alice", run_id="c", resume_queue="desk") as run:
+    async with AsyncRun("shop", user_id="alice", run_id="c", resume_queue="desk") as run:
         acted.append((await run.call_tool("refund", {"amount": 5})).data)
 
 
@@ -119,11 +122,20 @@ async def resume(agent=_ticket):
         await agent(acted)
         done.set()
 
-    worker = asyncio.create_task(handrail.ResumeWorker("desk", handle).serve())
+    worker = asyncio.create_task(ResumeWorker("desk", handle).serve())
     await done.wait()
     worker.cancel()
     return acted
 
 
-answer = asyncio.run(asyncio.wait_for(globals()[sys.argv[1]](), 60))
-print(json.dumps([answer, handrail.__file__]))
+def step(name):
+    answer = asyncio.run(asyncio.wait_for(globals()[name](), 60))
+    print(json.dumps([answer, handrail.__file__]), flush=True)
+
+
+for line in sys.stdin:
+    process = multiprocessing.get_context("fork").Process(target=step, args=[line.strip()])
+    process.start()
+    process.join()
+    if process.exitcode:
+        sys.exit(1)
