@@ -45,8 +45,11 @@ class Cluster:
 
 
 @pytest.fixture
-async def cluster(tmp_path, launch):
+async def cluster(tmp_path, launch, monkeypatch):
     """With one namespace, which admits only pods of the restricted level."""
+    # Go's programs otherwise spend much of a short life on collecting garbage and on idle threads.
+    monkeypatch.setenv("GOGC", "400")
+    monkeypatch.setenv("GOMAXPROCS", "1")
     folder, (etcd, servers) = tmp_path, _programs()
     authority, token, port = trustme.CA(), secrets.token_hex(16), free_port()
     url, store, peer = (
@@ -71,7 +74,7 @@ async def cluster(tmp_path, launch):
     started = [
         await launch(
             etcd / "bin/etcd",
-            f"--data-dir={folder}/etcd",
+            *(f"--data-dir={folder}/etcd", "--unsafe-no-fsync"),
             *(f"--listen-client-urls={store}", f"--advertise-client-urls={store}"),
             *(f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}"),
             f"--initial-cluster=default={peer}",
@@ -79,6 +82,7 @@ async def cluster(tmp_path, launch):
         await launch(
             servers / "bin/kube-apiserver",
             f"--etcd-servers={store}",
+            *("--enable-priority-and-fairness=false", "--watch-cache=false"),
             *("--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", f"--secure-port={port}"),
             *("--endpoint-reconciler-type=none", "--service-cluster-ip-range=192.0.2.0/24"),
             *(f"--tls-cert-file={folder}/server.crt", f"--tls-private-key-file={key}"),

@@ -12,6 +12,7 @@ import aio_pika
 import httpx2
 import pytest
 
+from handrail.broker import STREAM_ARGUMENTS, declare_queue
 from handrail_cli.database import migrate_all
 from handrail_cli.stack import builds
 from handrail_service.continuity.beats import Beat, signed
@@ -214,17 +215,15 @@ async def test_a_move_loses_nothing_and_a_forged_beat_halts_nothing(
     database = Database(database_url, 1)
     beat = Beat("handrail_review", "forged", await database.now(), True)
     database.close()
-    await shop.start()
     async with await aio_pika.connect(amqp_url) as connection:
+        await declare_queue(connection, STREAM, STREAM_ARGUMENTS)
         for header in (signed(beat, "not the service key"), "é", "", "a {"):
             message = aio_pika.Message(b"", headers={HEADER: header})
             await (await connection.channel()).default_exchange.publish(message, STREAM)
-    await shop.ask("approved")
-    await shop.vote("approved")
-    await shop.kill()
-
     await shop.start()
     assert await shop.works()
+    await shop.ask("approved")
+    await shop.vote("approved")
     await shop.kill()
 
     moved = await copy()

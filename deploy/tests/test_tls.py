@@ -24,7 +24,7 @@ from tests.harness.forks import ForkedService
 from tests.harness.infra import LocalPostgres
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def certificates():
     """Where PostgreSQL can read them even as `nobody`."""
     with tempfile.TemporaryDirectory() as name:
@@ -40,13 +40,19 @@ def certificates():
         yield folder
 
 
+@pytest.fixture(scope="module")
+async def tls_postgres(certificates, tmp_path_factory):
+    folder, pem = tmp_path_factory.mktemp("postgres"), certificates / "server.pem"
+    async with LocalPostgres(folder, ssl="on", ssl_cert_file=pem, ssl_key_file=pem) as server:
+        yield server
+
+
 @pytest.mark.integration
 async def test_the_loop_runs_over_verified_tls_with_secrets_from_files(
-    certificates, keys, tmp_path
+    certificates, tls_postgres, keys, tmp_path
 ):
     authority, stranger, pem = (certificates / f"{n}.pem" for n in ("ca", "stranger", "server"))
     amqps, streams = free_port(), free_port()
-    postgres = LocalPostgres(tmp_path / "pg", ssl="on", ssl_cert_file=pem, ssl_key_file=pem)
     rabbitmq = RabbitMQ(
         tmp_path / "mq",
         "password",
@@ -58,7 +64,7 @@ async def test_the_loop_runs_over_verified_tls_with_secrets_from_files(
             "ssl_options.keyfile": pem,
         },
     )
-    database = postgres.url.replace("postgresql:", "postgres:") + "?sslmode=verify-full"
+    database = tls_postgres.url.replace("postgresql:", "postgres:") + "?sslmode=verify-full"
     amqp = rabbitmq.url.replace("amqp:", "amqps:").replace(f":{rabbitmq.port}/", f":{amqps}/")
     stream = rabbitmq.stream_url.replace("stream:", "stream+tls:")
     settings = keys | {
@@ -74,7 +80,7 @@ async def test_the_loop_runs_over_verified_tls_with_secrets_from_files(
     addresses = {k.url_setting: k.address("127.0.0.1", ports[n]) for n, k in SERVICES.items()}
 
     async with contextlib.AsyncExitStack() as stack:
-        await asyncio.gather(*map(stack.enter_async_context, (postgres, rabbitmq)))
+        await stack.enter_async_context(rabbitmq)
         stack.push_async_callback(rabbitmq.child.kill)  # A clean stop takes seconds.
         with pytest.raises(Unavailable, match="certificate verify failed"):
             await migrate(f"{database}&sslrootcert={stranger}", "handrail_review")
@@ -91,19 +97,15 @@ async def test_the_loop_runs_over_verified_tls_with_secrets_from_files(
 
 @pytest.mark.integration
 async def test_addresses_as_hosts_print_them_get_the_tls_that_they_ask_for(
-    certificates, tmp_path, monkeypatch
+    certificates, tls_postgres, monkeypatch
 ):
-    pem = certificates / "server.pem"
     verifying = ["sslmode=require&channel_binding=require", "sslrootcert=system"]
-    async with LocalPostgres(tmp_path / "pg", ssl="on", ssl_cert_file=pem, ssl_key_file=pem) as pg:
-        monkeypatch.setenv("SSL_CERT_FILE", str(certificates / "ca.pem"))
-        for query in [*verifying, "ssl=require&connect_timeout=10"]:
-            connection = await connect(f"{pg.url}?{query}")
-            assert await connection.fetchval(
-                "SELECT ssl FROM pg_stat_get_activity(pg_backend_pid())"
-            )
-            await connection.close()
-        monkeypatch.setenv("SSL_CERT_FILE", str(certificates / "stranger.pem"))
-        for query in verifying:
-            with pytest.raises(Unavailable, match=r"verify failed.*sslrootcert or channel_binding"):
-                await connect(f"{pg.url}?{query}")
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificates / "ca.pem"))
+    for query in [*verifying, "ssl=require&connect_timeout=10"]:
+        connection = await connect(f"{tls_postgres.url}?{query}")
+        assert await connection.fetchval("SELECT ssl FROM pg_stat_get_activity(pg_backend_pid())")
+        await connection.close()
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificates / "stranger.pem"))
+    for query in verifying:
+        with pytest.raises(Unavailable, match=r"verify failed.*sslrootcert or channel_binding"):
+            await connect(f"{tls_postgres.url}?{query}")

@@ -148,7 +148,8 @@ async def test_npm_installs_it_with_its_types_and_its_json_is_exact(run, node_mo
         parseJson(`["${"\\\\n".repeat(2 ** 22)}", 9007199254740993]`);
         console.log(stringifyJson(parseJson(process.argv[2])));
     """)
-    await run(node_modules / ".bin/tsc", "--strict", "--module", "nodenext", "use.ts")
+    options = ["--strict", "--skipDefaultLibCheck", "--module", "nodenext"]
+    await run(node_modules / ".bin/tsc", *options, "use.ts")
     value = {
         "big": [2**53, -(2**53) - 1, 10**40, 2**53 - 1, 0.12345678901234566, 1.5e300],
         "90071992547409931": 'text \\" 90071992547409931 \x00\\',
