@@ -28,7 +28,7 @@ async def open_desk(environment, serve, token, tmp_path):
 
     yield open_desk
     for desk in desks:
-        await desk.http.aclose()
+        await desk.close()
 
 
 @pytest.fixture

@@ -35,11 +35,8 @@ class History:
 
     async def call(self, who, method, path, expect=200, headers=None, **options):
         __tracebackhide__ = True
-        signed = (
-            {"Authorization": f"Bearer {who}"} if who.startswith("hr_") else self.desk.headers(who)
-        )
-        url, headers = f"{self.desk.url}/api{path}", signed | (headers or {})
-        response = await self.desk.http.request(method, url, headers=headers, **options)
+        url = f"{self.desk.url}/api{path}"
+        response = await self.desk.send(who, method, url, headers=headers, **options)
         assert response.status_code == expect, response.text[:2000]
         return response.json()
 

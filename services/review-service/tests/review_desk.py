@@ -1,7 +1,9 @@
 """Short ways to call a review service, and to read what it wrote and published."""
 
-import json
+from io import BytesIO
+from json import dumps, loads
 
+import aiohttp
 import httpx2
 
 from tests.harness import eventually
@@ -68,25 +70,39 @@ class Desk:
     def __init__(self, url, token):
         self.url = url
         self.token = token
-        self.http = httpx2.AsyncClient(
-            base_url=f"{url}/api/review",
-            timeout=90,
-            verify=False,
-            limits=httpx2.Limits(max_connections=None),
-        )
+        self.http = httpx2.AsyncClient(base_url=f"{url}/api/review", timeout=90, verify=False)
+        # For `send`, where httpx would take as much CPU as the service does.
+        self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
+
+    async def close(self):
+        await self.http.aclose()
+        await self._session.close()
 
     def headers(self, who):
         if who == "service":
             return {"Authorization": f"Bearer {SERVICE_KEY}"}
-        signed = self.token(who, GROUPS.get(who, ()), admin=who == "root")
-        return {"Authorization": f"Bearer {who if who.startswith(('eyJ', 'hr_')) else signed}"}
+        if not who.startswith(("eyJ", "hr_")):
+            who = self.token(who, GROUPS.get(who, ()), admin=who == "root")
+        return {"Authorization": f"Bearer {who}"}
+
+    async def send(self, who, method, path, json=None, content=None, params=None, headers=None):
+        """As httpx would. `path` is a URL, or lies under /api/review."""
+        url = path if path.startswith("http") else f"{self.url}/api/review{path}"
+        if json is not None:
+            content = dumps(json, ensure_ascii=False, separators=(",", ":"))
+        async with self._session.request(
+            method,
+            f"{url}?{httpx2.QueryParams(params)}",
+            data=content and BytesIO(content.encode()),
+            headers=self.headers(who) | {"Content-Type": "application/json"} | (headers or {}),
+        ) as answer:
+            body = await answer.read()
+        return httpx2.Response(answer.status, headers=answer.raw_headers, content=body)
 
     async def call(self, who, method, path, body=None, expect=200, **query):
         """The parsed answer, or with `expect=None` the response."""
         __tracebackhide__ = True
-        response = await self.http.request(
-            method, path, json=body, params=query, headers=self.headers(who)
-        )
+        response = await self.send(who, method, path, json=body, params=query)
         if expect is None:
             return response
         assert response.status_code == expect, response.text[:2000]
@@ -165,7 +181,7 @@ async def audit_trail(sql, review_id):
     rows = await sql.fetch(
         "SELECT body, content FROM audit_records WHERE node_exec_id = $1 ORDER BY id", review_id
     )
-    return [json.loads(row["body"]) | json.loads(row["content"] or "{}") for row in rows]
+    return [loads(row["body"]) | loads(row["content"] or "{}") for row in rows]
 
 
 async def audited(sql, review_id):
