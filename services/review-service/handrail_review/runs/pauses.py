@@ -41,7 +41,7 @@ class Reviewed:
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class StoredStep:
     """How a step stands in the history."""
 
     status: str
@@ -51,13 +51,13 @@ class Standing:
 def settled(
     entries: Iterable[Entry],
     reviews: Mapping[StepKey, Reviewed],
-    stored: Mapping[StepKey, Standing],
+    stored: Mapping[StepKey, StoredStep],
 ) -> Iterator[Entry]:
     """The entries, less pauses that are already over.
 
     Then an entry for each pause that a review has ended.
     """
-    latest: dict[StepKey, Entry | Standing] = dict(stored)
+    latest: dict[StepKey, Entry | StoredStep] = dict(stored)
     for entry in entries:
         if entry.node_exec_id:
             key = entry.run, entry.node_exec_id
@@ -71,7 +71,7 @@ def settled(
             yield Entry(*key, review.graph_id, status, start=None, body=None, is_paused=True)
 
 
-def _is_overtaken(step: Entry | Standing | None, review: Reviewed | None) -> bool:
+def _is_overtaken(step: Entry | StoredStep | None, review: Reviewed | None) -> bool:
     if step is None or step.is_paused:
         return False
     if review is None or review.status is ReviewStatus.REJECTED:

@@ -47,7 +47,7 @@ class History:
             for identities in _in_parts(latest.items()):
                 seen |= await writing.renew_identities(transaction, dict(identities))
             reviews = await writing.reviews_of(transaction, batch.review_ids)
-            stored = await writing.standings_of(transaction, batch.review_ids)
+            stored = await writing.stored_steps(transaction, batch.review_ids)
             erased = await self.find_erased(transaction, batch.entries)
 
             fresh = without_repeats(batch.entries, seen)

@@ -6,7 +6,7 @@ from datetime import datetime
 from handrail.models import OutcomeStatus, ReviewStatus
 from handrail_review.reviews.storage import reviews
 from handrail_review.runs.events import RunKey
-from handrail_review.runs.pauses import Reviewed, Standing, StepKey
+from handrail_review.runs.pauses import Reviewed, StepKey, StoredStep
 from handrail_review.runs.runs import OPEN, RunChange, StepChange
 from handrail_review.runs.storage import tables
 from handrail_review.runs.storage.tables import IS_OPEN, TIE_BREAKER, TIES
@@ -39,7 +39,7 @@ _REVIEWS = f"""
         status, outcome, CASE WHEN {reviews.SHOWS_RUN} THEN audience END AS readers
     FROM {reviews.table} WHERE node_exec_id = ANY(:ids)
 """
-_STANDINGS = f"""
+_STORED_STEPS = f"""
     SELECT node_exec_id, user_id, graph_exec_id, agent, status, is_paused
     FROM {tables.steps} WHERE node_exec_id = ANY(:ids)
 """
@@ -141,9 +141,9 @@ async def reviews_of(queries: Queries, ids: Collection[str]) -> dict[StepKey, Re
     }
 
 
-async def standings_of(queries: Queries, ids: Collection[str]) -> dict[StepKey, Standing]:
-    rows = await queries.fetch(_STANDINGS, ids=list(ids)) if ids else ()
-    return {_step_in(row): Standing(row["status"], row["is_paused"]) for row in rows}
+async def stored_steps(queries: Queries, ids: Collection[str]) -> dict[StepKey, StoredStep]:
+    rows = await queries.fetch(_STORED_STEPS, ids=list(ids)) if ids else ()
+    return {_step_in(row): StoredStep(row["status"], row["is_paused"]) for row in rows}
 
 
 async def save_steps(queries: Queries, changes: Collection[StepChange]) -> None:
