@@ -19,6 +19,7 @@ from handrail_review.audit.keys import PublicKey
 MAX_LINE_BYTES = 256 * 1024**2
 
 _AnyLine = chain.Header | chain.Record | chain.Content | chain.Checkpoint | chain.End
+_DECODER = msgspec.json.Decoder(_AnyLine)
 
 
 class _Erasure(msgspec.Struct):
@@ -75,7 +76,6 @@ class _Verifier:
     ) -> None:
         self._keys = {key.text: key for key in keys}
         self._anchors = anchors
-        self._decoder = msgspec.json.Decoder(_AnyLine)
         self._lines = self._read(file, longest)
         self._line = 0
         self._seq = 0
@@ -127,7 +127,7 @@ class _Verifier:
 
     def _parse(self, text: bytes) -> _AnyLine | None:
         try:
-            line: _AnyLine = self._decoder.decode(text)
+            line: _AnyLine = _DECODER.decode(text)
         except (ValueError, RecursionError):
             return None
         # A repeated key, say, would let other programs read what was not checked.
