@@ -136,7 +136,7 @@ class Policies:
     def tally(
         self, node_id: str, amounts: tuple[Amount, ...], others: Mapping[Account, Decimal]
     ) -> Tally:
-        """`others` is what every other request comes to, in each of `accounts_read_for`."""
+        """`others` is what every other request comes to, in each account and its `of_unknowns`."""
         values: dict[str, Decimal | None] = {
             t.name: None for t in self.totals if matches(node_id, t.nodes)
         }

@@ -67,10 +67,6 @@ def known(amounts: Iterable[Amount]) -> tuple[Amount, ...]:
     return tuple(each for each in amounts if not each.is_unknown)
 
 
-def accounts_read_for(amounts: Iterable[Amount]) -> list[Account]:
-    return [to for each in known(amounts) for to in (each.account, each.account.of_unknowns)]
-
-
 def uncounted_in(total: str) -> Amount:
     """Adds one to the number of approvals for which a total was unknown."""
     return Amount(f"unknown {total}", "", Decimal(1))

@@ -16,7 +16,6 @@ from handrail_review.policies.totals import (
     Account,
     Amount,
     Tally,
-    accounts_read_for,
     as_json,
     known,
 )
@@ -109,7 +108,8 @@ class Replay:
 
     def _tally(self, subject: Subject) -> Tally:
         amounts = self._draft.amounts_of(subject)
-        others = {to: self._ledger.sum_at(to, self._now) for to in accounts_read_for(amounts)}
+        read = (to for each in known(amounts) for to in (each.account, each.account.of_unknowns))
+        others = {account: self._ledger.sum_at(account, self._now) for account in read}
         return self._draft.tally(subject.node_id, amounts, others)
 
     def _count(self, past: PastRequest, action: Action, first: Tally, last: Tally) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from decimal import Decimal
 from functools import partial
 
 from handrail import jsontext
@@ -9,7 +10,7 @@ from handrail_review.people.storage import delegations
 from handrail_review.person import with_givers
 from handrail_review.policies.condition import Subject
 from handrail_review.policies.policies import InForce, Policies
-from handrail_review.policies.totals import Move, Tally, accounts_read_for, exact_sum
+from handrail_review.policies.totals import Account, Move, Tally, exact_sum, known
 from handrail_review.reviews import counting, refusals
 from handrail_review.reviews.announcer import Announcer
 from handrail_review.reviews.change import change_of, gains_approval
@@ -76,9 +77,10 @@ class ReviewStore:
             return Tally()
         weight = policies.weight_of(subject.data, subject.facts)
         amounts = await off_the_loop(weight, lambda: policies.amounts_of(subject))
-        accounts = accounts_read_for(amounts)
-        sums = await totals.read(self.database, accounts, policies.spans, now)
-        others = dict(zip(accounts, sums, strict=True))
+        others: dict[Account, Decimal] = {}
+        for each in known(amounts):
+            since = policies.spans[each.total].start(now)
+            others |= await totals.read(self.database, each.account, since)
         for move in unsaved:
             if move.account in others:
                 others[move.account] = exact_sum(

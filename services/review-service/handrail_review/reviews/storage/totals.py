@@ -4,7 +4,6 @@ An account's `approved` is all that was ever approved in it, and a reading notes
 each approval. So what was approved since some moment is `approved`, less the last reading before.
 """
 
-import asyncio
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -65,7 +64,12 @@ def spent_since(moment: str) -> str:
 
 
 _SUM = f"account.waiting + {spent_since(':since')}"
-_READ = f"SELECT coalesce((SELECT {_SUM} FROM {accounts} AS account WHERE {_THIS}), 0) AS sum"
+_READ = f"""
+    SELECT coalesce((SELECT {_SUM} FROM {accounts} AS account WHERE {_THIS}), 0) AS sum,
+        coalesce((
+            SELECT {_SUM} FROM {accounts} AS account WHERE (total, key) = (:total, :unknowns_key)
+        ), 0) AS unknowns
+"""
 # A statement that waited for the lock sees the account as it is now, but the readings as they were.
 # So it leaves in the sum whatever was given back meanwhile, or it could take that off twice.
 _GIVEN_BACK_MEANWHILE = f"""greatest(
@@ -129,12 +133,11 @@ _IDLE = f"""
 """
 
 
-async def read(
-    database: Database, each: Sequence[Account], spans: Mapping[str, Span], now: datetime
-) -> list[Decimal]:
-    """What waits in each account, with what was approved within its span. One round trip."""
-    asked = [database.look_up(_READ, since=spans[a.total].start(now), **a._asdict()) for a in each]
-    return [row["sum"] for row in await asyncio.gather(*asked)]
+async def read(database: Database, account: Account, since: datetime) -> dict[Account, Decimal]:
+    """What waits or was approved from that moment on: in an account, and in its `of_unknowns`."""
+    unknowns = account.of_unknowns
+    row = await database.look_up(_READ, since=since, unknowns_key=unknowns.key, **account._asdict())
+    return {account: row["sum"], unknowns: row["unknowns"]}
 
 
 def entry(review: Review, move: Move, in_force: Mapping[str, Span]) -> Row:
