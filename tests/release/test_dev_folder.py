@@ -1,15 +1,16 @@
 """A folder that the release's `handrail dev` made, with its own PostgreSQL and RabbitMQ."""
 
+import sys
 from pathlib import Path
 
 import jwt
 import pytest
 
+from deploy.tests import forked_services
 from deploy.tests.forked_dev import launch_dev
 from tests.harness import eventually
 from tests.release.api import Api, node_events
 from tests.release.call_stories import dispatches
-from tests.release.source import HANDRAIL
 
 __all__ = ["launch_dev"]
 
@@ -35,7 +36,7 @@ async def test_todays_dev_goes_on_where_the_releases_stopped(
 
         return sign
 
-    dev = await launch(*HANDRAIL, "dev", *OPTIONS, **release)
+    dev = await launch(sys.executable, "-P", forked_services.__file__, "dev", *OPTIONS, **release)
     old = await settings_of(dev)
     api = Api(http, signing("authenticated"), old)
     async with api.watching("chat", since="now") as (_, reply):

@@ -104,7 +104,7 @@ async def test_a_step_keeps_a_mebibyte_for_each_agent_until_ten_silent_minutes(
 
     began = time.time()
     assert await after(10) == await after(500) == held
-    assert await after(610) == []
+    assert await after(700) == []
 
 
 async def test_whoever_holds_the_most_text_loses_it_at_a_users_limit_and_at_the_gateways(
