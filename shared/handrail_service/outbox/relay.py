@@ -13,7 +13,7 @@ from handrail.errors import Unavailable, describe
 from handrail_service.outbox.broker_alarm import AlarmProbe
 from handrail_service.outbox.consumer import Consumer, Failure
 from handrail_service.outbox.messages import EVENTS_LANE, RESUME_LANE
-from handrail_service.outbox.resumer import Resumer
+from handrail_service.outbox.resume_relay import ResumeRelay
 from handrail_service.outbox.table import Outbox
 from handrail_service.process.background import in_background
 from handrail_service.process.health import Health
@@ -51,7 +51,7 @@ class Relay:
         self._table = outbox.table.fullname
         self._publisher = broker.Publisher(amqp_urls)
         self._consumer = Consumer(outbox, self._take_under_lock, self._send, SWEEP_SECONDS)
-        self._resumer = Resumer(database, outbox, amqp_urls)
+        self._resumes = ResumeRelay(database, outbox, amqp_urls)
         self._oldest: Listing[Row] = Listing(
             f"SELECT id, lane, address, body, trace, due_at FROM {self._table}",
             key="id",
@@ -80,11 +80,11 @@ class Relay:
         if EVENTS_LANE in lanes:
             self._consumer.wake()
         if RESUME_LANE in lanes:
-            self._resumer.wake()
+            self._resumes.wake()
 
     async def run(self) -> None:
         try:
-            async with in_background(self._consumer.run, self._resumer.run):
+            async with in_background(self._consumer.run, self._resumes.run):
                 await asyncio.Event().wait()
         finally:
             await asyncio.gather(self._publisher.close(), self._probe.close())

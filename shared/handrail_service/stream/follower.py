@@ -92,7 +92,6 @@ class Follower:
         self._behind_since: float | None = time.monotonic()
         self._last_lag = 0.0
         self._hurry = Alarm()
-        self._markers_written = self._markers_read = 0
         self._awaited_since = self._read_until = -math.inf
 
     @property
@@ -238,13 +237,12 @@ class Follower:
                 log.info("following_stream", offset=offset)
             self._last_lag = time.monotonic() - (self._behind_since or 0)
             self._trouble = self._behind_since = None
-            self._markers_read, self._read_until = self._markers_written, self._awaited_since
+            self._awaited, self._read_until = None, self._awaited_since
             self._returned.set()
             self._returned.clear()
 
     def _expect_marker(self) -> Marker:
         self._awaited, self._awaited_since = self._lineage.next_marker(), time.monotonic()
-        self._markers_written += 1
         self._behind_since = self._behind_since or time.monotonic()
         return self._awaited
 
@@ -257,7 +255,7 @@ class Follower:
                 await stream.write(self._expect_marker())
 
     async def _wait_for_marker(self) -> None:
-        while self._markers_read < self._markers_written:
+        while self._awaited:
             before = self._sink.position
             try:
                 async with asyncio.timeout(self._timeout):

@@ -22,7 +22,7 @@ from handrail_service.process.health import Health
 from handrail_service.web import api_docs
 from handrail_service.web.observe import Observe, error_response
 from handrail_service.web.openapi import build_openapi
-from handrail_service.web.routes import Guard, endpoints_of
+from handrail_service.web.routes import Guard, Responder, endpoints_of
 
 if TYPE_CHECKING:  # The gateway has no database, and need not load its libraries.
     from handrail_service.continuity.guard import Continuity
@@ -47,7 +47,7 @@ def rest_routes(
         return HTMLResponse(page(), headers=api_docs.HEADERS)
 
     return [
-        *(endpoint.as_route(authenticator, settings, guard) for endpoint in endpoints),
+        *(Responder(each, authenticator, settings, guard).as_route() for each in endpoints),
         Route("/openapi.json", openapi),
         Route("/docs", docs),
     ]

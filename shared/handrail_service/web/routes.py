@@ -104,19 +104,8 @@ class Endpoint:
         self.path_parameters = _PATH_PARAMETER.findall(self.declaration.path)
         self.hints, self.body, self.query, self.answer = _shapes_of(handler.__func__)
 
-    def as_route(
-        self,
-        authenticator: Authenticator,
-        settings: RestServiceSettings,
-        guard: Guard | None = None,
-    ) -> Route:
-        # An id may hold a slash, which arrives decoded.
-        path = _PATH_PARAMETER.sub(r"{\1:path}", self.declaration.path)
-        responder = _Responder(self, authenticator, settings, guard)
-        return Route(path, responder, methods=[self.declaration.method], name=self.handler.__name__)
 
-
-class _Responder:
+class Responder:
     """A bare ASGI application. Starlette would wrap a function in handlers that we do not use."""
 
     def __init__(
@@ -130,6 +119,12 @@ class _Responder:
         self._authenticator = authenticator
         self._settings = settings
         self._guard = guard
+
+    def as_route(self) -> Route:
+        declared, name = self._endpoint.declaration, self._endpoint.handler.__name__
+        # An id may hold a slash, which arrives decoded.
+        path = _PATH_PARAMETER.sub(r"{\1:path}", declared.path)
+        return Route(path, self, methods=[declared.method], name=name)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         endpoint, request = self._endpoint, Request(scope, receive, send)

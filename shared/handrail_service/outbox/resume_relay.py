@@ -23,7 +23,7 @@ _FIRST_SLOW_ATTEMPT = 2
 log = structlog.get_logger()
 
 
-class Resumer:
+class ResumeRelay:
     """Has two consumers, so that one queue's trouble does not delay the messages of others.
 
     The quick one sends to queues that are known to exist. The slow one takes each message whose
