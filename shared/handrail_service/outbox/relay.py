@@ -113,13 +113,8 @@ class Relay:
             events[row["address"]].append(row)
         sent: set[int] = set()
         sending = [self._send_events(user, theirs, sent) for user, theirs in events.items()]
-        # Ends before PostgreSQL ends the idle transaction and, with it, our lock.
-        errors = await asyncio.gather(
-            *(asyncio.wait_for(each, broker.CONFIRM_TIMEOUT + 1) for each in sending),
-            return_exceptions=True,
-        )
         failure = None
-        for error in filter(None, errors):
+        for error in filter(None, await asyncio.gather(*sending, return_exceptions=True)):
             if not isinstance(error, Unavailable | TimeoutError | asyncio.CancelledError):
                 raise error
             failure = Failure(describe(error), RETRY_SECONDS)
@@ -128,10 +123,12 @@ class Relay:
         return [None if row["id"] in sent else failure for row in rows]
 
     async def _send_events(self, user_id: str, rows: list[Row], sent: set[int]) -> None:
-        for batch in broker.batches(rows, lambda row: len(row["body"])):
-            with tracing.span("publish events", batch[0]["trace"]):
-                await self._publisher.publish_events(user_id, [row["body"] for row in batch])
-            sent.update(row["id"] for row in batch)
+        # Ends before PostgreSQL ends the idle transaction and, with it, our lock.
+        async with asyncio.timeout(broker.CONFIRM_TIMEOUT + 1):
+            for batch in broker.batches(rows, lambda row: len(row["body"])):
+                with tracing.span("publish events", batch[0]["trace"]):
+                    await self._publisher.publish_events(user_id, [row["body"] for row in batch])
+                sent.update(row["id"] for row in batch)
 
     async def _look_for_alarm(self) -> None:
         self._blocked.set(await self._probe.is_blocked())
