@@ -6,7 +6,6 @@ pytest_plugins = [
     "tests.harness.tiers",
     "tests.harness.workers",
     "tests.harness.supplies",
-    "tests.harness.pg_types",
     "tests.harness.servers",
     "tests.harness.databases",
     "tests.harness.commands",

@@ -39,6 +39,7 @@ Services
         `.url` (http), `.ws_url`, `.port`, `.pid`, `.log()`, `await .kill()`,
         `await .terminate()` (returns the exit status), `await .start()` again on the same port.
         With `ready=False` it waits for /healthz only. Logs are shown when the test fails.
+    cold_workers            Tool workers start as in production, not forked (tool_workers.py).
 
 Faults
     link = await proxy(url)
@@ -52,6 +53,7 @@ Programs
         `.json()`.
     invoke("token", "ann", fails=False)     From `commands`: the same, in this process.
     result = await run(program, *arguments, ...)      The same for any program.
+    result = await shell(script, ...)       The same for a script that runs `handrail` (shell.py).
     running = await launch(program, *arguments, **extra_env)
         A program in the background, stopped after the test: `.log()`, `.pid`, `await .stop()`,
         `await .wait()`. `launch(*HANDRAIL, "watch")`, with HANDRAIL from `tests.harness`.
