@@ -66,6 +66,7 @@ class Browser:
                 await page.close()
             if await blank.evaluate(_IS_AS_NEW):
                 await context.clear_cookies()
+                await context.clear_permissions()
                 self._spare.append(context)
         for context in self._chromium.contexts:
             if context not in self._spare:

@@ -46,9 +46,9 @@ REFUND_SCHEMA = {
         "reason": {"enum": ["damaged", "late", "other"]},
     },
 }
-VIOLATIONS = """async () => {
+VIOLATIONS = """async (exclude) => {
     const options = {resultTypes: ["violations"], selectors: false, preload: false};
-    const {violations} = await axe.run(options);
+    const {violations} = await axe.run({exclude}, options);
     return violations.map(({id, nodes}) => [id, nodes.map((node) => node.html.slice(0, 200))]);
 }"""
 # Playwright would try the click five times meanwhile, and then pause for half a second.
@@ -248,20 +248,22 @@ async def confirm(page, name="Approve"):
     await expect(page.get_by_role("dialog")).to_have_count(0)
 
 
-async def check_screen(page, node_modules):
-    """axe finds nothing on the page as it stands, and nothing scrolls sideways."""
+async def check_screen(page, node_modules, with_sidebar=False):
+    """axe finds nothing on the page as it stands, and nothing scrolls sideways.
+
+    The sidebar is the same on every page, and would take a third of axe's time.
+    """
     if not await page.evaluate("'axe' in window"):
         # Unlike `evaluate`, this compiles a script once for all the pages of a process.
         devtools = await page.context.new_cdp_session(page)
         axe = (node_modules / "axe-core/axe.min.js").read_text()
         await devtools.send("Runtime.evaluate", {"expression": axe})
-    assert await page.evaluate(VIOLATIONS) == []
+    assert await page.evaluate(VIOLATIONS, [] if with_sidebar else [".sidebar"]) == []
     await check_fit(page)
 
 
 async def check_fit(page):
-    assert await page.evaluate(OFF_THE_EDGE) == []
-    assert not await page.evaluate(TOO_WIDE)
+    assert await page.evaluate(f"[{OFF_THE_EDGE}, {TOO_WIDE}]") == [[], False]
 
 
 async def set_text_size(page, pixels):

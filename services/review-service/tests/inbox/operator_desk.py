@@ -1,5 +1,6 @@
 """What the tests of the Agents and Reports pages share."""
 
+import asyncio
 from contextlib import asynccontextmanager
 
 from playwright.async_api import expect
@@ -54,14 +55,24 @@ async def losing_answers(page, path, to=lambda request: request.method != "GET")
     assert lost
 
 
-async def check_both_looks(page, node_modules):
-    for look in (NARROW_AND_DARK, WIDE_AND_LIGHT):
-        await page.emulate_media(color_scheme=look["color_scheme"])
-        await page.set_viewport_size(look["viewport"])
-        await check_screen(page, node_modules)
+async def _change_look(page, color_scheme, viewport, text_size=16):
+    # At once, so that the page is drawn once.
+    await asyncio.gather(
+        page.emulate_media(color_scheme=color_scheme),
+        page.set_viewport_size(viewport),
+        set_text_size(page, text_size),
+    )
+    await expect(page.locator("html")).to_have_css("font-size", f"{text_size}px")
+
+
+async def check_both_looks(page, node_modules, with_sidebar=False):
+    """A page that was on the narrow phone is left there, and any other is left wide."""
+    looks = [NARROW_AND_DARK, WIDE_AND_LIGHT]
+    if page.viewport_size == NARROW_AND_DARK["viewport"]:
+        looks.reverse()
+    for look in looks:
         if look is NARROW_AND_DARK:
-            await set_text_size(page, 24)
-            await expect(page.locator("html")).to_have_css("font-size", "24px")
+            await _change_look(page, **look, text_size=24)
             await check_fit(page)
-            await set_text_size(page, 16)
-            await expect(page.locator("html")).to_have_css("font-size", "16px")
+        await _change_look(page, **look)
+        await check_screen(page, node_modules, with_sidebar)

@@ -204,7 +204,7 @@ async def test_take_pictures(desk, database_url, node_modules, monkeypatch):
             await page.set_viewport_size(size)
             await page.emulate_media(color_scheme=scheme)
             await page.screenshot(path=folder / f"{name}{ending}.png", animations="disabled")
-            await check_screen(page, node_modules)
+            await check_screen(page, node_modules, with_sidebar=True)
         await page.context.close()
 
     async def approve_all(page):

@@ -4,6 +4,7 @@ import pytest
 from playwright.async_api import expect
 
 from inbox_desk import check_screen, confirm, press, set_text_size, visit
+from operator_desk import check_both_looks
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 320)])
@@ -20,7 +21,7 @@ async def test_every_screen_is_clean_under_axe_and_fits(desk, node_modules, sche
 
     async def check(selector):
         await expect(page.locator(selector).first).to_be_visible()
-        await check_screen(page, node_modules)
+        await check_screen(page, node_modules, with_sidebar=selector == ".row")
 
     await page.goto(desk.url)
     await check(".welcome")
@@ -52,7 +53,9 @@ async def test_every_screen_is_clean_under_axe_and_fits(desk, node_modules, sche
     await check(".filters")
 
 
-async def test_each_person_is_offered_their_own_places_and_a_phone_cuts_none_off(desk):
+async def test_each_person_is_offered_their_own_places_and_a_phone_cuts_none_off(
+    desk, node_modules
+):
     await desk.start()
     everyones = ["Inbox", "History", "Runs", "Standing approvals"]
     admins = [*everyones, "Unknown outcomes", "Agents", "Budgets", "Reports", "People"]
@@ -68,3 +71,5 @@ async def test_each_person_is_offered_their_own_places_and_a_phone_cuts_none_off
         await links.nth(3).press("Enter")
         await expect(page.get_by_role("heading", level=1)).to_have_text("Standing approvals")
         await expect(page.get_by_role("button", name="More")).to_be_focused()
+    await press(page, "More")
+    await check_both_looks(page, node_modules, with_sidebar=True)

@@ -41,7 +41,8 @@ async def close(page):
 
 async def test_a_key_is_shown_once_and_then_used_and_revoked(desk, node_modules):
     await desk.start()
-    page = await desk.open("admin", "/agents", permissions=["clipboard-read", "clipboard-write"])
+    page = await desk.open("admin", "/agents")
+    await page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     await expect(page.get_by_text("No agents yet")).to_be_visible()
     dialog = await open_dialog(page, page, "New key")
     await dialog.get_by_label("Agent").fill("süpport")

@@ -48,7 +48,8 @@ async def test_a_person_connects_an_account_and_its_reviewer_sees_it(desk, launc
         return json.loads(answered.json()["output"])
 
     path = (await call("first"))["connect_url"].removeprefix(desk.url)
-    ann = await desk.open("ann", path, extra_http_headers={"X-Person": "ann"}, **NARROW_AND_DARK)
+    ann = await desk.open("ann", path, **NARROW_AND_DARK)
+    await ann.set_extra_http_headers({"X-Person": "ann"})
     card = ann.locator(".entry")
     await expect(card).to_contain_text(re.compile("mailNo account yet.*send_mail.*mail.send"))
     async with ann.expect_request(re.compile("/connections/mail.*code=")) as returned:

@@ -35,11 +35,6 @@ async def open_phone(desk, user, path, **claims):
     return page
 
 
-async def check_and_go_back_to_the_phone(page, node_modules):
-    await check_both_looks(page, node_modules)
-    await page.set_viewport_size(NARROW_AND_DARK["viewport"])
-
-
 async def test_a_person_chooses_their_messages_and_links_slack(desk, serve, node_modules):
     slack = Slack()
     slack.url = await serve(slack.app)
@@ -56,7 +51,7 @@ async def test_a_person_chooses_their_messages_and_links_slack(desk, serve, node
 
     await activate(button(page, "Link Slack"))
     code = await page.locator(".copied").text_content()
-    await check_and_go_back_to_the_phone(page, node_modules)
+    await check_both_looks(page, node_modules, with_sidebar=True)
     await slack.say("UANN", code)
     await expect(button(page, "Slack")).to_have_attribute("aria-pressed", "true")
     await expect(page.locator(".copied")).to_have_count(0)
@@ -80,21 +75,21 @@ async def test_a_deputy_sends_back_and_then_approves_the_next_try(desk, node_mod
     await ann.keyboard.type("1 ")
     await expect(dialog).to_contain_text("That is Bo Berg sales-1")
     await dialog.get_by_label("Last day").fill(f"{datetime.now(UTC) + timedelta(days=7):%F}")
-    await check_and_go_back_to_the_phone(ann, node_modules)
+    await check_both_looks(ann, node_modules)
     await answer(dialog, "Delegate")
     await expect(ann.get_by_text("Bo Berg sales-1 stands in for you until")).to_be_visible()
 
     await deputy.goto(f"{desk.url}/reviews/first")
     in_her_place = "in the place of Ann <i>Lee</i> finance-1"
     await expect(deputy.locator(".sheet")).to_contain_text(f"You decide {in_her_place}")
-    await check_and_go_back_to_the_phone(deputy, node_modules)
+    await check_both_looks(deputy, node_modules)
     await activate(button(deputy, "Send back"))
     dialog = deputy.get_by_role("dialog")
     await expect(dialog).to_contain_text("A-1042")
     await answer(dialog, "Send back")
     await expect(dialog.get_by_role("alert")).to_have_text("Say what the agent should change.")
     await type_in(dialog.get_by_label("What should change"), "Only half")
-    await check_and_go_back_to_the_phone(deputy, node_modules)
+    await check_both_looks(deputy, node_modules)
     await answer(dialog, "Send back")
     await expect(deputy.locator(".heading .badge")).to_have_text("Sent back")
     await expect(admin.locator(".steps").first).to_contain_text(
@@ -109,7 +104,7 @@ async def test_a_deputy_sends_back_and_then_approves_the_next_try(desk, node_mod
     await expect(deputy.locator(".section", has_text="This is another try")).to_contain_text(
         re.compile("Sent back by Bo Berg.*Only half.*Amount.*100.*50")
     )
-    await check_and_go_back_to_the_phone(deputy, node_modules)
+    await check_both_looks(deputy, node_modules)
     await activate(button(deputy, "Approve"))
     await expect(dialog).to_contain_text(re.compile(f"You decide {in_her_place}.*Only half"))
     await expect(dialog.get_by_role("combobox")).to_have_count(0)
