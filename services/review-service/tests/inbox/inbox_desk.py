@@ -245,7 +245,7 @@ async def choose(dialog, name):
 
 async def confirm(page, name="Approve"):
     await choose(page.get_by_role("dialog"), name)
-    await expect(page.get_by_role("dialog")).to_have_count(0)
+    await expect(page.locator("dialog")).to_have_count(0)
 
 
 async def check_screen(page, node_modules, with_sidebar=False):

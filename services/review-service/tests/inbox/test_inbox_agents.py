@@ -36,7 +36,7 @@ async def shown_key(page):
 
 async def close(page):
     await page.keyboard.press("Escape")
-    await expect(page.get_by_role("dialog")).to_have_count(0)
+    await expect(page.locator("dialog")).to_have_count(0)
 
 
 async def test_a_key_is_shown_once_and_then_used_and_revoked(desk, node_modules):

@@ -14,6 +14,11 @@ DOUBLE_TAP = """() => {
         document.querySelector(button).dispatchEvent(
             new MouseEvent("click", {bubbles: true, cancelable: true, detail: n + 1}));
 }"""
+# Within one frame, before the closed dialog has left the document.
+CANCEL_AND_PRESS_A = """() => {
+    document.querySelector(".dialog-actions button").click();
+    document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "a", bubbles: true}));
+}"""
 
 
 def too_many_requests(route):
@@ -133,8 +138,7 @@ async def test_a_bulk_decision_sends_only_what_was_seen_and_meant(desk):
 
     await press(page, "Reject selected")
     await dialog.get_by_label("Reason").fill("Looks like fraud")
-    await confirm(page, "Cancel")
-    await page.keyboard.press("a")
+    await page.evaluate(CANCEL_AND_PRESS_A)
     await expect(dialog).to_contain_text(re.compile("Left out.*changes to it that are not sent"))
     await expect(dialog.get_by_label("Note")).to_have_value("")
 

@@ -43,7 +43,7 @@ function leave(field) {
 export function useKeys(act) {
   function listener(event) {
     if (event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
-    if (document.querySelector("dialog")) return;
+    if (document.querySelector("dialog[open]")) return;
     if (event.target.matches("textarea, select, input:not([type=checkbox])")) {
       if (event.key === "Escape") leave(event.target);
     } else if (act(event.key.toLowerCase())) event.preventDefault();

@@ -120,7 +120,7 @@ export function Sheet({ review: latest, next, isGone }) {
     isChecking.current = true;
     const checked = await edit?.checked();
     isChecking.current = false;
-    const isInterrupted = signal.aborted || document.querySelector("dialog");
+    const isInterrupted = signal.aborted || document.querySelector("dialog[open]");
     if (checked !== null && !isInterrupted)
       confirmDecision(review, "approve", { checked, done: closeEditor, signal });
   }
