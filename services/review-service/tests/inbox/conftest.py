@@ -1,5 +1,4 @@
 import socket
-from contextlib import suppress
 
 import pytest
 
@@ -12,12 +11,15 @@ from tests.harness.firefox import firefox  # noqa: F401
 def _lasting_url():
     """One address for all of a worker's inboxes, so that the browser's cache serves them all."""
     # As `free_port` does, but for good, and from below its range.
-    with socket.socket(type=socket.SOCK_DGRAM) as reservation:
-        for port in filter(is_free, range(14_000, 15_000)):
-            with suppress(OSError):
+    for port in range(14_000, 15_000):
+        with socket.socket(type=socket.SOCK_DGRAM) as reservation:
+            try:
                 reservation.bind((HOST, port))
-                break
-        yield f"http://{HOST}:{port}"
+            except OSError:
+                continue
+            if is_free(port):
+                yield f"http://{HOST}:{port}"
+                return
 
 
 @pytest.fixture
