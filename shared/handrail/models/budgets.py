@@ -21,7 +21,11 @@ class Budget(WireModel):
     reserved: str
     """What waits."""
     left: str | None
-    """The limit less both. It is negative once the limit is passed."""
+    """The limit less both, negative once it is passed. Null while the total is unknown."""
+    uncounted: int = 0
+    """How many approvals `spent` lacks, as their amount is not a number."""
+    unknown_until: datetime | None = None
+    """Set while there are any. Until then, the total is unknown and conditions fail closed."""
     resets_at: datetime | None
     """The end of the period. Null for a window, which slides."""
     period: Literal["day", "week", "month"] | None
@@ -34,6 +38,8 @@ class BudgetPage(WireModel):
     names: list[str] = []
     """In the list of all: every total of the file, also those that are not on this page."""
     uncounted: dict[str, int] = {}
-    """On its first page, by total: how many approvals it lacks, as it was unknown for them."""
+    """On its first page, by total: how many approvals it lacks, as they could not be counted."""
+    makes_unknown: list[str] = []
+    """For a waiting review: the totals that its approval would make unknown."""
     items: list[Budget]
     next_cursor: str | None

@@ -32,6 +32,8 @@ class EditCheck(WireModel):
     facts: dict[str, Any] | None
     totals: dict[str, int | float | str | None] | None = None
     """As they would be with the edit."""
+    makes_unknown: list[str] = []
+    """The totals that its approval would make unknown, as its amount is not a number."""
     policy: str | None
     quorum: int
 

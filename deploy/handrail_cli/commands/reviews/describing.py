@@ -1,35 +1,36 @@
 """One review in full, as a person reads it before deciding."""
 
 import json
-from collections.abc import Sequence
 from typing import Any
 
 import click
 
 from handrail.models import Review, ReviewStatus
-from handrail.models.budgets import Budget, BudgetPage
+from handrail.models.budgets import BudgetPage
 from handrail.models.reviews import ConnectedAccount, Mark, Vote
 from handrail.rest import path_segment
 from handrail.review.client import find_review
 from handrail_cli.client import Client
-from handrail_cli.terminal.budgets import budget_row
-from handrail_cli.terminal.output import print_facts, print_json, print_list
+from handrail_cli.terminal.budgets import print_budgets
+from handrail_cli.terminal.output import print_facts, print_json, warn
 from handrail_cli.terminal.words import local_time
 from handrail_review.reviews.wording import stage_of
 
 
 async def describe_in_full(client: Client, review: Review) -> None:
     """With its budgets as they stand, and the try that was sent back before it."""
-    budgets, earlier = [], None
+    budgets = earlier = None
     if review.totals:
         path = f"/api/review/budgets/{path_segment(review.node_exec_id)}"
-        budgets = (await client.page(BudgetPage, path)).items
+        budgets = await client.page(BudgetPage, path)
     if review.revises:  # It is not found if it had other reviewers.
         earlier = await find_review(client, review.revises)
     describe(review, budgets, earlier)
 
 
-def describe(review: Review, budgets: Sequence[Budget] = (), earlier: Review | None = None) -> None:
+def describe(
+    review: Review, budgets: BudgetPage | None = None, earlier: Review | None = None
+) -> None:
     is_question = review.kind == "question"
     facts = {
         "Review": review.node_exec_id,
@@ -67,9 +68,14 @@ def describe(review: Review, budgets: Sequence[Budget] = (), earlier: Review | N
         return
     print_section("Facts, as looked up and not as claimed", review.facts)
     print_section("Totals, with this request", review.totals or None)
-    if budgets:
+    if budgets and budgets.items:
         click.echo("Totals now:")
-        print_list(budgets, budget_row, "", len(budgets), as_json=False)
+        print_budgets(budgets.items, len(budgets.items))
+        for total in budgets.makes_unknown:
+            warn(
+                f"Its amount is not a number. If it is approved, {total} is unknown for a whole "
+                "window or the rest of the period, and later requests may be held up or denied."
+            )
     print_section("Context, in the requester's words", review.context)
     if is_question:
         _describe_question(review)

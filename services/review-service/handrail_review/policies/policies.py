@@ -1,13 +1,12 @@
 """The totals and marks of a file, and its policies in order: the first match wins."""
 
-from collections.abc import Container, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
 
 from handrail import jsontext
-from handrail_review.policies.condition import CannotEvaluate, Subject
+from handrail_review.policies.condition import Subject
 from handrail_review.policies.policy import Policy
 from handrail_review.policies.terms import OWNER_DECIDES, Terms
 from handrail_review.policies.totals import (
@@ -17,8 +16,8 @@ from handrail_review.policies.totals import (
     Total,
     TotalValues,
     as_text,
+    counted,
     exact_sum,
-    known,
 )
 from handrail_service.configuration.tables.policies import Action, MarkTable
 from handrail_service.identity.agents import matches
@@ -125,32 +124,24 @@ class Policies:
         return Verdict("review", self._owner_answers.model_copy(update={"allow_grants": False}))
 
     def amounts_of(self, subject: Subject) -> tuple[Amount, ...]:
-        """What a request adds to each total that names its node, and has an account for it."""
-        amounts = []
-        for total in self.totals:
-            if matches(subject.node_id, total.nodes):
-                with suppress(CannotEvaluate):
-                    amounts.append(total.amount_or_unknown(subject))
-        return tuple(amounts)
+        """What a request adds to each total that names its node."""
+        naming = (total for total in self.totals if matches(subject.node_id, total.nodes))
+        return tuple(total.amount_or_uncounted(subject) for total in naming)
 
-    def tally(
-        self, node_id: str, amounts: tuple[Amount, ...], others: Mapping[Account, Decimal]
-    ) -> Tally:
-        """`others` is what every other request comes to, in each account and its `of_unknowns`."""
-        values: dict[str, Decimal | None] = {
-            t.name: None for t in self.totals if matches(node_id, t.nodes)
-        }
-        for each in known(amounts):
-            if not others.get(each.account.of_unknowns):
+    def tally(self, amounts: tuple[Amount, ...], others: Mapping[Account, Decimal]) -> Tally:
+        """`others` is what every other request comes to, in each account and its `of_uncounted`."""
+        values: dict[str, Decimal | None] = {each.total: None for each in amounts}
+        for each in counted(amounts):
+            if not others.get(each.account.of_uncounted):
                 values[each.total] = exact_sum([each.amount, others.get(each.account, Decimal(0))])
         return Tally(amounts, values, self.spans)
 
     def alone_in_totals(self, subject: Subject) -> TotalValues:
         """What its totals come to with no other request."""
-        return self.tally(subject.node_id, self.amounts_of(subject), {}).values
+        return self.tally(self.amounts_of(subject), {}).values
 
     def judge_edit(self, own: Terms, before: Subject, after: Subject) -> Verdict:
-        """What becomes of a review that is edited. It never gets lighter terms."""
+        """What becomes of a review that is edited. It never moves to a policy lower in the file."""
         first = self._first_match(after)
         if first and first.action == "deny":
             return Verdict("deny", first.terms)
@@ -158,6 +149,13 @@ class Policies:
             if policy.action == "review" and self._meets(after, policy):
                 return Verdict("review", self._terms[policy.name])
         return Verdict("review", own)
+
+    def tried_for(self, node_id: str, verdict: Verdict) -> Iterator[Policy]:
+        """Those that name the node, down to the one that the request met."""
+        for policy in self._naming(node_id):
+            yield policy
+            if policy.name == verdict.terms.policy:
+                return
 
     def _first_match(self, subject: Subject) -> Policy | None:
         naming = self._naming(subject.node_id)

@@ -1,7 +1,13 @@
-"""A `[[total]]` at work: what a request adds to it, and under which key."""
+"""A `[[total]]` at work: what a request adds to it, and under which key.
+
+A request that adds no number is *uncounted*, and its approval adds 1 to a count of such approvals.
+Each account has such a count, and its sum is *unknown* while that is above 0. A total has one more,
+of those that put no account in doubt.
+"""
 
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from decimal import MAX_PREC, Context, Decimal
@@ -25,8 +31,8 @@ _EXACT = Context(prec=MAX_PREC)
 LONGEST_PER_SHOWN = 200
 EVERYONE = jsontext.digest([])
 """The key of the one account of a total that has no `per`."""
-UNKNOWNS = " unknown"
-"""Ends the key of an `Account.of_unknowns`."""
+UNCOUNTED = " unknown"
+"""Ends the key of a count of uncounted approvals. Alone, it is the key of those with no account."""
 
 TotalValues = Mapping[str, Decimal | None]
 """By name. None is unknown, and conditions on it fail closed."""
@@ -39,9 +45,13 @@ class Account(NamedTuple):
     key: str
 
     @property
-    def of_unknowns(self) -> "Account":
+    def of_numbers(self) -> "Account":
+        return Account(self.total, self.key.removesuffix(UNCOUNTED))
+
+    @property
+    def of_uncounted(self) -> "Account":
         """Counts the approvals that belong in this account, but whose amount was no number."""
-        return Account(self.total, self.key + UNKNOWNS)
+        return Account(self.total, self.of_numbers.key + UNCOUNTED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,18 +68,25 @@ class Amount:
         return Account(self.total, self.key)
 
     @property
-    def is_unknown(self) -> bool:
-        """Then it reserves nothing, but once it is approved, nobody knows its account's sum."""
-        return self.key.endswith(UNKNOWNS)
+    def is_counted(self) -> bool:
+        return not self.key.endswith(UNCOUNTED)
+
+    @property
+    def has_account(self) -> bool:
+        return self.key != UNCOUNTED
+
+    @property
+    def makes_unknown(self) -> bool:
+        """Whether nobody knows its account's sum, once it is approved."""
+        return self.has_account and not self.is_counted
 
 
-def known(amounts: Iterable[Amount]) -> tuple[Amount, ...]:
-    return tuple(each for each in amounts if not each.is_unknown)
+def counted(amounts: Iterable[Amount]) -> tuple[Amount, ...]:
+    return tuple(each for each in amounts if each.is_counted)
 
 
-def uncounted_in(total: str) -> Amount:
-    """Adds one to the number of approvals for which a total was unknown."""
-    return Amount(f"unknown {total}", "", Decimal(1))
+def in_no_account(total: str) -> Amount:
+    return Amount(total, UNCOUNTED, Decimal(1))
 
 
 class Move(NamedTuple):
@@ -131,7 +148,7 @@ class Total(TotalTable):
         return self.sums_facts or any(expression.names_facts for expression in self._per)
 
     def amount_of(self, subject: Subject) -> Amount:
-        """Raises `CannotEvaluate`, which makes this total unknown for the request."""
+        """Raises `CannotEvaluate`, saying why the request is uncounted."""
         number = self._sum.value(subject)
         if isinstance(number, str):  # As JSON carries a decimal. The action will read it as one.
             number = from_text(number)
@@ -139,19 +156,25 @@ class Total(TotalTable):
             raise CannotEvaluate(f"`{self.sum}` is not a number")
         if number < 0:
             raise _SpendsNothing(f"`{self.sum}` is negative")
-        per = [each.value(subject) for each in self._per]
+        key, per = self._holder_of(subject)
         amount = Decimal(math.ceil(number * 10**PLACES)).scaleb(-PLACES, _EXACT)
-        return Amount(self.name, jsontext.digest(_spelt(per)), amount, per=list(map(_shown, per)))
+        return Amount(self.name, key, amount, per=per)
 
-    def amount_or_unknown(self, subject: Subject) -> Amount:
-        """Raises `CannotEvaluate` if the request spends nothing, or belongs in no account."""
+    def amount_or_uncounted(self, subject: Subject) -> Amount:
         try:
             return self.amount_of(subject)
         except _SpendsNothing:
-            raise
+            pass
         except CannotEvaluate:
-            key = jsontext.digest(_spelt([each.value(subject) for each in self._per]))
-            return Amount(*Account(self.name, key).of_unknowns, Decimal(1))
+            with suppress(CannotEvaluate):
+                key, per = self._holder_of(subject)
+                return Amount(self.name, key + UNCOUNTED, Decimal(1), per=per)
+        return in_no_account(self.name)
+
+    def _holder_of(self, subject: Subject) -> tuple[str, list[str]]:
+        """The key of its account, and the `per` values as they are shown."""
+        per = [each.value(subject) for each in self._per]
+        return jsontext.digest(_spelt(per)), list(map(_shown, per))
 
 
 def exact_sum(numbers: Iterable[Decimal]) -> Decimal:
@@ -161,9 +184,12 @@ def exact_sum(numbers: Iterable[Decimal]) -> Decimal:
 def moves_between(
     held: Iterable[Amount], waiting: Iterable[Amount], approved: Iterable[Amount]
 ) -> list[Move]:
-    """How each account changes when a review releases `held`, and adds the other amounts."""
-    parts = [(each.account, each.amount.copy_negate(), Decimal(0)) for each in known(held)]
-    parts += [(each.account, each.amount, Decimal(0)) for each in known(waiting)]
+    """How each account changes when a review releases `held`, and adds the other amounts.
+
+    What is uncounted reserves nothing, or an agent could make a total unknown just by asking.
+    """
+    parts = [(each.account, each.amount.copy_negate(), Decimal(0)) for each in counted(held)]
+    parts += [(each.account, each.amount, Decimal(0)) for each in counted(waiting)]
     parts += [(each.account, Decimal(0), each.amount) for each in approved]
     return [
         Move(

@@ -50,7 +50,7 @@ def apply_file(review: Review, policies: Policies, lacking: TotalValues, actor: 
         # A look-up that failed ends nothing. A vote looks the facts up again.
         if not (review.lacks_facts and denial_rests_on_facts(policies, review.node_id, verdict)):
             effect, review.totals = "rejected", as_json(totals) or None
-            end_as_denied(review, verdict, actor)
+            end_as_denied(review, policies, verdict, actor)
     elif verdict.action == "review" and verdict.terms.policy:
         effect, review.totals, review.votes = "moved", as_json(totals) or None, []
         review.place_under(verdict.terms)

@@ -17,7 +17,7 @@ from handrail_review.policies.totals import (
     Amount,
     Tally,
     as_json,
-    known,
+    counted,
 )
 from handrail_review.policy_changes.past import Handling, PastRequest, as_request
 from handrail_review.reviews.missing_facts import totals_on_facts
@@ -108,25 +108,25 @@ class Replay:
 
     def _tally(self, subject: Subject) -> Tally:
         amounts = self._draft.amounts_of(subject)
-        read = (to for each in known(amounts) for to in (each.account, each.account.of_unknowns))
+        read = (to for each in counted(amounts) for to in (each.account, each.account.of_uncounted))
         others = {account: self._ledger.sum_at(account, self._now) for account in read}
-        return self._draft.tally(subject.node_id, amounts, others)
+        return self._draft.tally(amounts, others)
 
     def _count(self, past: PastRequest, action: Action, first: Tally, last: Tally) -> None:
         """People are taken to end a review as it really ended, and at the same time."""
         if action == "allow":
-            self._approve(past, known(first.amounts), self._now)
+            self._approve(past, counted(first.amounts), self._now)
         elif action == "review" and past.reviewed_at is None:
             self._hold(last.amounts, until=None)
         elif action == "review" and past.reviewed_at:
             if past.reviewed_at > self._now:
                 self._hold(first.amounts, until=past.reviewed_at)
             if past.status is ReviewStatus.APPROVED:
-                spent = known(last.amounts) if past.kind == "question" else last.amounts
+                spent = counted(last.amounts) if past.kind == "question" else last.amounts
                 self._approve(past, spent, past.reviewed_at)
 
     def _hold(self, amounts: Iterable[Amount], until: datetime | None) -> None:
-        for each in known(amounts):
+        for each in counted(amounts):
             self._ledger.add(each.account, each.amount, self._now)
             if until:
                 self._ledger.add(each.account, each.amount.copy_negate(), until)

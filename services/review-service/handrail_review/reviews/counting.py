@@ -1,18 +1,18 @@
 """How a review counts in totals: what it adds, and whether its verdict survives the true sums."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 
 from handrail.models import AuditEvent, ReviewStatus
 from handrail_review.policies.totals import (
     Account,
+    Amount,
     Move,
     Tally,
     as_json,
+    counted,
     from_json,
-    known,
     moves_between,
-    uncounted_in,
 )
 from handrail_review.reviews.review import Judge, Review
 
@@ -20,9 +20,22 @@ from handrail_review.reviews.review import Judge, Review
 def count_in(review: Review, tally: Tally, judge: Judge) -> None:
     """Take a payload's amounts. `judge` gives its verdict for any values of the totals."""
     # A question seldom holds an amount, and its answer spends nothing.
-    review.amounts = known(tally.amounts) if review.is_question else tally.amounts
+    review.amounts = counted(tally.amounts) if review.is_question else tally.amounts
     review.totals = as_json(tally.values) or None
     review.judge, review.spans = judge if review.amounts else None, tally.spans
+
+
+def lacking(review: Review, today: Iterable[Amount]) -> list[Amount]:
+    """Of a waiting review's amounts by today's file, those that a vote must count first.
+
+    It keeps a number that it was judged by, even if today's file could not work that out.
+    """
+    values = review.totals or {}
+    return [
+        each
+        for each in (counted(today) if review.is_question else today)
+        if values.get(each.total) is None or (each.is_counted and each not in review.held)
+    ]
 
 
 def recount(review: Review, tally: Tally, judge: Judge) -> None:
@@ -40,8 +53,7 @@ def moves(review: Review) -> list[Move]:
     if review.counting_again:
         return moves_between(held=(), waiting=(), approved=review.counting_again)
     if review.status is ReviewStatus.APPROVED and review.has_recorded(AuditEvent.DECIDED):
-        approved = *review.amounts, *map(uncounted_in, _left_out_of(review))
-        return moves_between(review.held, waiting=(), approved=approved)
+        return moves_between(review.held, waiting=(), approved=review.amounts)
     waiting = review.amounts if review.is_waiting else ()
     if review.judge or waiting != review.held:
         return moves_between(review.held, waiting, approved=())
@@ -61,7 +73,9 @@ def stands_with(review: Review, sums: Mapping[Account, Decimal]) -> bool:
     if review.judge is None or review.status is ReviewStatus.REJECTED:
         return True
     read = from_json(review.totals)
-    were_read = (a for a in review.amounts if a.total in review.spans and read[a.total] is not None)
+    were_read = (
+        a for a in counted(review.amounts) if a.total in review.spans and read[a.total] is not None
+    )
     true = {**read, **{each.total: sums[each.account] for each in were_read}}
     if true != read:
         if review.judge(true) != review.judge(read):
@@ -71,10 +85,3 @@ def stands_with(review: Review, sums: Mapping[Account, Decimal]) -> bool:
             if "totals" in entry.details:
                 entry.details["totals"] = review.totals
     return True
-
-
-def _left_out_of(review: Review) -> list[str]:
-    """The totals that name its node, and to which it adds no number."""
-    counted = {each.total for each in known(review.amounts)}
-    unknown = (name for name, value in (review.totals or {}).items() if value is None)
-    return [] if review.is_question else [name for name in unknown if name not in counted]

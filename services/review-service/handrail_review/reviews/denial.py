@@ -1,6 +1,7 @@
-"""When today's file denies a review that waits under an older one."""
+"""Why a request is denied, and when today's file denies a review that waits under an older one."""
 
 from handrail.models import Resolution
+from handrail_review.policies.condition import Subject
 from handrail_review.policies.policies import Policies, Verdict
 from handrail_review.policies.terms import Terms
 from handrail_review.reviews.ballots import Ruling
@@ -12,10 +13,25 @@ def denies(policies: Policies, own: Terms, verdict: Verdict) -> bool:
     return verdict.action == "deny" and still_under(own, verdict, policies) is None
 
 
-def end_as_denied(review: Review, verdict: Verdict, actor: str) -> None:
+def end_as_denied(review: Review, policies: Policies, verdict: Verdict, actor: str) -> None:
     # The rest of its terms still say who may see its votes, facts and totals.
     review.terms = review.terms.model_copy(update={"policy": verdict.terms.policy})
-    review.end(Ruling(Resolution.POLICY, approved=False, actor=actor))
+    why = unknown_total_behind(verdict, review.subject(), policies)
+    review.end(Ruling(Resolution.POLICY, approved=False, actor=actor, message=why))
+
+
+def unknown_total_behind(verdict: Verdict, subject: Subject, policies: Policies) -> str | None:
+    """A sentence, if a policy on the way to this denial failed closed on a total.
+
+    The requester reads it, so it holds no amount, and nothing of the other request.
+    """
+    read = {name for p in policies.tried_for(subject.node_id, verdict) for name in p.totals_named}
+    for name, value in subject.totals.items():
+        if value is None and name in read:
+            is_its_own = policies.alone_in_totals(subject).get(name) is None
+            whose = "this request" if is_its_own else "an earlier approval"
+            return f"The total {name} is unknown, as {whose} could not be counted in it"
+    return None
 
 
 def still_under(own: Terms, verdict: Verdict, policies: Policies) -> Terms | None:

@@ -13,6 +13,7 @@ from handrail_review.policies.terms import Terms
 from handrail_review.policies.totals import TotalValues
 from handrail_review.reviews import counting, missing_facts, refusals
 from handrail_review.reviews.ballots import Ballot, Findings, MadeEdit
+from handrail_review.reviews.denial import unknown_total_behind
 from handrail_review.reviews.review import Judge, Review
 from handrail_review.reviews.rounding import rounded_integer
 
@@ -43,7 +44,9 @@ def terms_after(
     if approves:
         missing_facts.check_edit(review, findings.facts, policies, verdict)
     if verdict.action == "deny":
-        raise refusals.edit_denied(review.node_exec_id, verdict.terms.policy)
+        edited = review.subject_with(data, findings.facts).with_totals(findings.tally.values)
+        cause = unknown_total_behind(verdict, edited, policies)
+        raise refusals.edit_denied(review.node_exec_id, verdict.terms.policy, cause)
     return verdict.terms
 
 

@@ -50,5 +50,5 @@ def _note(review: Review, moved: tuple[Amount, ...], event: AuditEvent) -> None:
             replace(each, is_given_back=not each.is_given_back) if each in moved else each
             for each in review.amounts
         )
-        amounts = {each.total: None if each.is_unknown else each.amount for each in moved}
+        amounts = {each.total: each.amount if each.is_counted else None for each in moved}
         review.record(event, SYSTEM, amounts=as_json(amounts))

@@ -21,12 +21,8 @@ def denial_rests_on_facts(policies: Policies, node_id: str, verdict: Verdict) ->
     if verdict.action != "deny":
         return False
     totals = totals_on_facts(policies, node_id)
-    for policy in policies.all:
-        if policy.names(node_id) and (policy.reads_facts or policy.totals_named & totals):
-            return True
-        if policy.name == verdict.terms.policy:
-            break
-    return False
+    tried = policies.tried_for(node_id, verdict)
+    return any(policy.reads_facts or policy.totals_named & totals for policy in tried)
 
 
 def cannot_be_counted(review: Review, policies: Policies) -> bool:

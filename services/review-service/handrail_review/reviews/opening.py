@@ -8,9 +8,10 @@ from handrail.errors import ApiError
 from handrail.models import AuditEvent, Grant, Resolution, ReviewRequest
 from handrail_review.audit.records import SERVICE, SYSTEM
 from handrail_review.policies.policies import Policies, Verdict
-from handrail_review.policies.totals import Tally, TotalValues, known
+from handrail_review.policies.totals import Tally, TotalValues, in_no_account
 from handrail_review.reviews import counting, missing_facts, refusals
 from handrail_review.reviews.ballots import Ruling, withdrawal
+from handrail_review.reviews.denial import end_as_denied
 from handrail_review.reviews.review import Review
 from handrail_service.identity.agents import (
     TOOL_RUNNER_QUEUE,
@@ -99,11 +100,15 @@ def open_review(review: Review, request: ReviewRequest, policies: Policies, tall
     review.place_under(verdict.terms)
     if verdict.action == "review":
         review.expire_within(request.expires_in)
-    else:  # The file does not hold this request to its totals, so it leaves none in doubt.
-        review.amounts = known(review.amounts)
     _record_request(review)
-    if verdict.action != "review":
-        review.end(Ruling(Resolution.POLICY, verdict.action == "allow", SYSTEM))
+    if verdict.action == "deny":
+        end_as_denied(review, policies, verdict, SYSTEM)
+    elif verdict.action == "allow":
+        # If it is uncounted, the file does not hold it to that total, so it leaves none in doubt.
+        review.amounts = tuple(
+            each if each.is_counted else in_no_account(each.total) for each in review.amounts
+        )
+        review.end(Ruling(Resolution.POLICY, True, SYSTEM))
     return review
 
 

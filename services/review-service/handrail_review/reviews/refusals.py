@@ -77,10 +77,10 @@ def needs_answer(review_id: str) -> ApiError:
     return ApiError(400, "invalid_edit", detail)
 
 
-def edit_denied(review_id: str, policy: str | None) -> ApiError:
+def edit_denied(review_id: str, policy: str | None, cause: str | None) -> ApiError:
     why = f"by policy {policy}" if policy else "because no policy matches it"
     detail = f"The edit of review {review_id} is denied {why}"
-    return ApiError(400, "edit_denied", detail)
+    return ApiError(400, "edit_denied", f"{detail}. {cause}" if cause else detail)
 
 
 def grant_refused(review_id: str, why: str) -> ApiError:

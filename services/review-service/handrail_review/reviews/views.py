@@ -126,7 +126,7 @@ def answer(review: Review, caller: Caller, claim: str | None, public_url: str) -
 def _decision(review: Review) -> dict[str, Any]:
     return {
         "should_proceed": review.status is ReviewStatus.APPROVED,
-        "message": review.review_message or _explanation(review),
+        "message": _explanation(review),
         "review_result": {
             "data": review.payload,
             "status": review.status,
@@ -138,6 +138,13 @@ def _decision(review: Review) -> dict[str, Any]:
 
 
 def _explanation(review: Review) -> str:
+    """A policy's message only adds to its name. Anyone else's stands alone."""
+    if review.review_message and review.resolution is Resolution.POLICY:
+        return f"{_ending(review)}. {review.review_message}"
+    return review.review_message or _ending(review)
+
+
+def _ending(review: Review) -> str:
     ending = f"Execution {review.status.lower()}"
     if review.resolution is Resolution.EXPIRED:
         return f"{ending}: the review expired"

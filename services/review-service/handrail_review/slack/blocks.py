@@ -125,12 +125,16 @@ def _details(review: Review, shown: models.Review) -> tuple[list[Block], str | N
             blocks += [_label(name), _box(excerpt.text)]
             if not excerpt.is_whole:
                 obstacle = "This is too long to show whole"
+    if None in (review.totals or {}).values():
+        blocks.append(_section("A total that is null is unknown, so policies assume the worst."))
     if review.is_question:
         obstacle = "It needs an answer"
     elif review.lacks_facts:
         obstacle = "Its facts could not be looked up"
     elif shown.tool_changed_at:
         obstacle = "Its tool has changed"
+    elif any(each.makes_unknown for each in review.amounts):
+        obstacle = "Its amount cannot be counted, and approving it would make a total unknown"
     return blocks, obstacle
 
 

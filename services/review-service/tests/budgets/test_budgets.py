@@ -4,6 +4,7 @@ import asyncio
 import csv
 import io
 import json
+import re
 from datetime import datetime, timedelta
 from decimal import Decimal
 
@@ -96,14 +97,9 @@ async def test_the_page_shows_what_a_policy_would_see(open_desk, sql):
     await page(desk, "fay", expect=403)
     await page(desk, name="refund", expect=404)
     assert (await page(desk, name=""))["uncounted"] == {}
-    for name, approved in (("no number", True), ("refused", False)):
-        await desk.refund(name, "1,200")
-        await desk.vote("fay", name, approved=approved)
-    assert (await page(desk))["uncounted"] == {"refunded": 1, "succeeded": 1}
     settings = {"HANDRAIL_REVIEW_URL": desk.url, "HANDRAIL_USER": "root"}
     printed = await asyncio.to_thread(invoke, "budgets", "--name", "refunded", env=settings)
     assert "graph" in printed.stdout and "1,900.5" in printed.stdout
-    assert "refunded leaves out 1 approved request," in printed.stderr
     assert "succeeded" not in printed.stdout + printed.stderr
 
     async def evidence(who):
@@ -126,6 +122,54 @@ async def test_the_page_shows_what_a_policy_would_see(open_desk, sql):
     # As a release that kept no `per` values left it.
     await sql.execute("DELETE FROM account_holders")
     assert [each["per"] for each in (await page(desk))["items"]] == [None, None, None, []]
+
+
+async def test_an_unknown_total_is_listed_with_whose_it_is_why_and_until_when(open_desk, sql):
+    desk = await open_desk(FILE)
+
+    async def handrail(*words):
+        settings = {"HANDRAIL_REVIEW_URL": desk.url, "HANDRAIL_USER": "root"}
+        return await asyncio.to_thread(invoke, *words, env=settings)
+
+    async def one_by_one():
+        pages = [await page(desk, limit=1)]
+        while cursor := pages[-1]["next_cursor"]:
+            pages.append(await page(desk, limit=1, cursor=cursor))
+        return [budget for each in pages for budget in each["items"]]
+
+    await desk.refund("counted", 100, agent="old")
+    await desk.refund("first", "1,900", agent="old")
+    await desk.refund("second", "1,900", agent="new")
+    await desk.refund("third", "1,900", agent="new", **A_TOOLS)
+    assert (await desk.get("fay", "/budgets/second"))["items"][0]["per"] == ["new"]
+    shown = await handrail("reviews", "show", "second", "--admin")
+    assert "If it is approved, refunded is unknown" in shown.stderr
+    for name in ("first", "second", "third"):
+        await desk.vote("fay", name)
+    await report(desk, "third", "cancelled", never_dispatched=True)
+
+    *agents, everyone = await one_by_one()
+    figures = sorted((a["per"], a["spent"], a["left"], a["uncounted"]) for a in agents)
+    assert figures == [(["new"], "0", None, 1), (["old"], "100", None, 1)]
+    assert all(each["unknown_until"] == each["resets_at"] for each in agents)
+    second = await sql.fetchval(
+        "SELECT at FROM account_marks WHERE total = 'succeeded' AND approved = 2 ORDER BY at"
+    )
+    assert datetime.fromisoformat(everyone["unknown_until"]) == second + timedelta(hours=1)
+    printed = await handrail("budgets", "--name", "refunded")
+    assert re.search(r"old +2,000 +at least 100 +0 +unknown", printed.stdout)
+    assert "refunded is unknown for new until" in printed.stderr
+    assert "refunded leaves out 2 approved requests," in printed.stderr
+
+    # Either kind of review leads to all that names its account.
+    for name in ("counted", "second"):
+        erasure = {"node_exec_id": name, "reason": "Asked for"}
+        await desk.call("root", "POST", f"{desk.url}/api/erasures", erasure, expect=202)
+    await eventually(
+        lambda: sql.fetchval("SELECT count(*) = 0 FROM account_holders WHERE total = 'refunded'")
+    )
+    listed = (await page(desk, name="refunded"))["items"]
+    assert [(each["per"], each["uncounted"]) for each in listed] == [(None, 1)] * 2
 
 
 class Clock:

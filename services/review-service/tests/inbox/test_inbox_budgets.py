@@ -4,7 +4,7 @@ import re
 
 from playwright.async_api import expect
 
-from inbox_desk import choose, confirm
+from inbox_desk import choose, confirm, press
 from operator_desk import check_both_looks, open_as_auditor, open_dialog
 
 POLICIES = """
@@ -46,8 +46,6 @@ async def test_a_budget_reads_the_same_on_its_page_and_on_a_review(desk, token, 
     refunds = [("support", 1500.1), ("support", 600.2), ("<b>returns</b>", 1140)]
     for number, (agent, amount) in enumerate(refunds):
         await desk.ask(f"r{number}", {"order_id": "A-1", "amount": amount}, agent=agent)
-    await desk.ask("vague", {"order_id": "A-1"}, agent="support", edit_schema=None)
-    await desk.decide("finance-2", "vague")
     over = "Over the limit.*Spent1,?500.10 EUR.*600.20 EUR.*now2,?100.30 EUR.*Over by100.30 EUR"
 
     auditor = await open_as_auditor(desk, token, "/budgets")
@@ -60,7 +58,6 @@ async def test_a_budget_reads_the_same_on_its_page_and_on_a_review(desk, token, 
     support = refunded.locator(".budget", has_text="Agent: support")
     await expect(support).to_contain_text(re.compile(over))
     await expect(refunded).to_contain_text(re.compile("<b>returns</b>57% used.*Left860 EUR"))
-    await expect(refunded).to_contain_text("This leaves out 1 approved request")
     await expect(auditor.get_by_text("No limit. Counted in any 12 hours.")).to_be_visible()
     await check_both_looks(auditor, node_modules)
 
@@ -80,6 +77,41 @@ async def test_a_budget_reads_the_same_on_its_page_and_on_a_review(desk, token, 
     await desk.decide("finance-2", "r1", approved=False)
     await auditor.evaluate("dispatchEvent(new Event('online'))")  # Or it looks again in 10 s.
     await expect(support).to_contain_text("Left499.90 EUR")
+
+
+async def test_an_amount_that_is_no_number_is_warned_of_and_then_leaves_nothing_left(desk, token):
+    await desk.start(POLICIES)
+    await desk.ask("paid", agent="support")
+    for name in ("mended", "vague"):
+        await desk.ask(name, {"amount": "1,900"}, agent="support", edit_schema=None)
+    warning = "This amount cannot be counted"
+    page = await desk.open("finance-1", "/reviews/mended")
+    await expect(page.locator(".sheet")).to_contain_text(warning)
+    await page.get_by_label("Select all").check()
+    dialog = await open_dialog(page, page, "Approve selected")
+    await expect(dialog).to_contain_text(re.compile(f"2 of these cannot be counted.*{warning}"))
+    await page.keyboard.press("Escape")
+    await page.get_by_label("Select all").uncheck()
+    await press(page, "Edit")
+    for typed, is_warned_of in (("1.900,00", True), ("1900", False)):
+        await page.get_by_label("Amount").fill(typed)
+        await page.keyboard.press("Control+Enter")
+        await expect(dialog.locator(".budget")).to_be_visible()
+        await expect(dialog.get_by_text(warning)).to_have_count(int(is_warned_of))
+        await page.keyboard.press("Escape")
+
+    await desk.decide("finance-2", "vague")
+    await desk.ask("small", agent="support")
+    unknown = re.compile(
+        "Agent: supportTotal unknownSpentAt least 100 EUR.*LeftUnknown"
+        "The amount of 1 approved request is not a number, so this total is unknown until "
+    )
+    auditor = await open_as_auditor(desk, token, "/budgets")
+    await expect(auditor.locator(".budget", has_text="support")).to_contain_text(unknown)
+    await expect(auditor.get_by_text("This leaves out 1 approved request")).to_be_visible()
+    await auditor.goto(f"{desk.url}/reviews/small")
+    await expect(auditor.locator(".budget")).to_contain_text(unknown)
+    await expect(auditor.get_by_text(warning)).to_have_count(0)
 
 
 async def test_every_dialog_shows_marks_and_accounts_and_a_changed_tool_bars_it(desk, node_modules):

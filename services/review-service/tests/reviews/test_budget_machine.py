@@ -59,7 +59,7 @@ class Store:
             - sum(own.amount for own in held)
             for each in amounts
         }
-        return policies.tally(subject.node_id, amounts, others)
+        return policies.tally(amounts, others)
 
     def load(self, review_id):
         review = copy.copy(self.reviews[review_id])

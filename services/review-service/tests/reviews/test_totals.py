@@ -2,7 +2,7 @@
 
 import asyncio
 
-from review_desk import BUDGET, total
+from review_desk import BUDGET, audited, total
 from tests.harness import eventually
 
 EXEMPT = """
@@ -90,6 +90,12 @@ async def test_a_huge_amount_leaves_no_trace_and_a_decimal_in_text_counts(open_d
     assert await total(desk, "next") == "1501.350000000000000001"
 
 
+async def uncounted(desk):
+    """By agent, and by total."""
+    page = await desk.get("root", f"{desk.url}/api/budgets")
+    return {each["per"][0]: each["uncounted"] for each in page["items"]}, page["uncounted"]
+
+
 async def test_once_a_person_approves_what_is_no_number_its_account_is_unknown(open_desk, sql):
     desk = await open_desk(EXEMPT + BUDGET)
     assert (await desk.refund("exempt", "all", user_id="ceo"))["status"] == "APPROVED"
@@ -108,14 +114,14 @@ async def test_once_a_person_approves_what_is_no_number_its_account_is_unknown(o
     assert (await desk.refund("after", 400))["policy"] == "over"
     assert (await desk.vote("fay", "after"))["totals"] == {"refunded": None}
     assert (await desk.refund("another agent's", 400, agent="other"))["policy"] == "small"
-    page = await desk.get("root", f"{desk.url}/api/budgets")
-    assert sorted(each["spent"] for each in page["items"]) == ["400", "401"]
-    assert page["uncounted"] == {"refunded": 3}
+    assert "recounted" not in await audited(sql, "approved") + await audited(sql, "after")
+    assert await uncounted(desk) == ({"graph": 1, "other": 0}, {"refunded": 3})
 
     never_sent = {"status": "cancelled", "never_dispatched": True}
     await desk.call("service", "POST", "/items/approved/outcome", never_sent)
     await desk.refund("given back", 2)
     assert await total(desk, "given back") == 403
+    assert await uncounted(desk) == ({"graph": 0, "other": 0}, {"refunded": 2})
 
     await desk.refund("again", "1,900")
     await desk.vote("fay", "again")
@@ -125,3 +131,52 @@ async def test_once_a_person_approves_what_is_no_number_its_account_is_unknown(o
     """)
     await desk.refund("a day later", 3)
     assert await total(desk, "a day later") == 3
+
+
+async def test_a_denial_says_that_a_total_is_unknown_and_whose_amount_made_it_so(open_desk):
+    asking = '[[policy]]\nname = "vip"\nnodes = ["refund"]\nwhen = "user_id == \'vip\'"\n'
+    denying = BUDGET.replace('reviewers = ["group:finance"]', 'action = "deny"')
+    desk = await open_desk(asking + denying)
+
+    async def denial(name, amount):
+        answer = await desk.request(name, {"amount": amount}, node_id="refund")
+        return answer["decision"]["message"].removeprefix("Execution rejected by policy over")
+
+    assert await denial("too much", 2001) == ""
+    unknown = ". The total refunded is unknown, as {} could not be counted in it"
+    assert await denial("no number", "1,900") == unknown.format("this request")
+    await desk.refund("waits", 600)
+    await desk.refund("vip's", "1,900", user_id="vip")
+    await desk.vote("vip", "vip's")
+    await desk.refund("vip's next", 5, user_id="vip")
+    earlier = unknown.format("an earlier approval")
+    assert await denial("later", 1) == earlier
+    refusal = await desk.vote("sam", "waits", reviewed_data={"amount": 550}, expect=400)
+    assert refusal["detail"].endswith(f"denied by policy over{earlier}")
+    await desk.reload(denying)
+    await desk.vote("vip", "vip's next", expect=400)
+    assert (await desk.review("vip's next"))["review_message"] == earlier.removeprefix(". ")
+
+
+async def test_a_review_warns_of_what_its_approval_would_do_by_todays_file(open_desk):
+    desk = await open_desk(BUDGET)
+
+    async def makes_unknown(name):
+        return (await desk.get("root", f"/budgets/{name}"))["makes_unknown"]
+
+    await desk.refund("counted", 600)
+    await desk.refund("negative", -1)
+    await desk.request("in euros", {"eur": 7}, node_id="refund", editable=True)
+    found = [await makes_unknown(name) for name in ("counted", "negative", "in euros")]
+    assert found == [[], [], ["refunded"]]
+    for amount, expected in ((1900, []), ("1,900", ["refunded"])):
+        edit = {"reviewed_data": {"amount": amount}}
+        check = await desk.call("fay", "POST", "/items/in euros/check", edit)
+        assert check["makes_unknown"] == expected
+
+    await desk.reload(BUDGET.replace('sum = "data.amount"', 'sum = "data.eur"'))
+    for name, who in (("counted", "sam"), ("in euros", "fay")):
+        assert await makes_unknown(name) == [], name
+        await desk.vote(who, name)
+    assert await uncounted(desk) == ({"graph": 0}, {})
+    assert await total(desk, "in euros") == 607

@@ -120,3 +120,15 @@ def test_a_message_shows_the_facts_and_the_totals():
     review.facts, review.totals = {"paid": 9}, {"refunded": 1200}
     message = message_about(review, FAY, "https://inbox.example")._asdict()
     assert boxes_of(message) == [{"amount": 5}, {"paid": 9}, {"refunded": 1200}]
+
+
+def test_an_amount_that_would_make_a_total_unknown_is_not_approved_in_slack():
+    total = '[[total]]\nname = "paid"\nnodes = ["refund"]\nsum = "data.amount"\nwindow = "1h"\n'
+    bench = Bench(MANUALS + total)
+    for amount, buttons in ((5, ALL), ("1,900", ALL[1:])):
+        review = bench.refund(amount)
+        review.amounts, review.totals = bench.policies.amounts_of(review.subject()), {"paid": None}
+        message = message_about(review, FAY, "https://inbox.example")._asdict()
+        assert list(buttons_of(message)) == buttons
+        assert ("Its amount cannot be counted" in text_of(message)) == (buttons != ALL)
+        assert "A total that is null is unknown" in text_of(message)

@@ -69,7 +69,7 @@ async def test_an_edit_is_judged_by_fresh_facts(shop, monkeypatch, sam):
 
     answer = (await check(shop, id, sam, edit)).json()
     judged = {"totals": {"refunded": 121}, "policy": "more-than-paid", "quorum": 2}
-    assert answer == {"payload": edit, "facts": facts, **judged}
+    assert answer == {"payload": edit, "facts": facts, "makes_unknown": [], **judged}
     failed = (await check(shop, id, sam, REFUND | {"order": "list"})).json()
     assert (failed["facts"], failed["policy"]) == (None, "more-than-paid")
     assert (await seen(shop, id))["policy"] == "usual"

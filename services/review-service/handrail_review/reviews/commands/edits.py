@@ -39,16 +39,23 @@ class Edits:
         check_may_vote(review, decider(caller, "Checking an edit"), approves=True)
         policies = self.in_force.policies
         terms, facts, totals = review.terms, review.facts, review.totals or {}
+        amounts = review.amounts
         if review.is_edit(data):
             editing.check_editable(review, data, approves=True)
             data, findings = await self.examine(review, data)
             findings = await self.with_totals(policies, review, data, findings)
             terms, facts = editing.terms_after(review, data, findings, policies), findings.facts
             totals = totals if review.is_question else as_json(findings.tally.values)
+            amounts = findings.tally.amounts
         else:
             data = review.payload
         return EditCheck(
-            payload=data, facts=facts, totals=totals, policy=terms.policy, quorum=terms.quorum
+            payload=data,
+            facts=facts,
+            totals=totals,
+            makes_unknown=[each.total for each in amounts if each.makes_unknown],
+            policy=terms.policy,
+            quorum=terms.quorum,
         )
 
     async def examine(

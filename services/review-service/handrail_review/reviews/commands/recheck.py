@@ -6,7 +6,6 @@ from handrail.errors import Unavailable
 from handrail.models import AuditEvent
 from handrail_review.audit.records import SYSTEM
 from handrail_review.policies.policies import Policies, Verdict
-from handrail_review.policies.totals import known
 from handrail_review.reviews import counting, refusals
 from handrail_review.reviews.denial import denies, end_as_denied
 from handrail_review.reviews.missing_facts import cannot_be_counted, denial_rests_on_facts
@@ -23,14 +22,14 @@ async def recheck(store: ReviewStore, tools: ToolLink, policies: Policies, revie
     """
     if not policies.name(review.node_id) and not policies.count(review.node_id):
         return
-    lacked_facts = review.lacks_facts
+    before = _grounds(review)
     verdict = await _judge(store, policies, review)
     if cannot_be_counted(review, policies) or (
         review.lacks_facts and denial_rests_on_facts(policies, review.node_id, verdict)
     ):
         await _look_up_facts(tools, review)
         verdict = await _judge(store, policies, review)
-    await _conclude(store, policies, review, verdict, lacked_facts != review.lacks_facts)
+    await _conclude(store, policies, review, verdict, _grounds(review) != before)
 
 
 async def take_facts(
@@ -46,24 +45,25 @@ async def _judge(store: ReviewStore, policies: Policies, review: Review) -> Verd
     subject, rule = review.subject(), review.rule_in(policies)
     weight = policies.weight_of(subject.data, subject.facts)
     amounts = await off_the_loop(weight, partial(policies.amounts_of, subject))
-    amounts = known(amounts) if review.is_question else amounts
-    uncounted = {each.total for each in amounts if each not in review.held}
-    uncounted |= {each.total for each in known(amounts) if subject.totals.get(each.total) is None}
-    if uncounted:
-        counted = {total.name for total in policies.totals} - uncounted
-        lacking = policies.without_totals(counted)
-        read = await store.tally(lacking, subject, review.now, counting.releases(review))
+    if lacking := {each.total for each in counting.lacking(review, amounts)}:
+        only_those = policies.without_totals(policies.spans.keys() - lacking)
+        read = await store.tally(only_those, subject, review.now, counting.releases(review))
         counting.recount(review, read, lambda totals: rule(subject.with_totals(totals)))
     return await off_the_loop(weight, partial(rule, review.subject()))
 
 
+def _grounds(review: Review) -> object:
+    return review.lacks_facts, review.totals, set(review.amounts)
+
+
 async def _conclude(
-    store: ReviewStore, policies: Policies, review: Review, verdict: Verdict, has_new_facts: bool
+    store: ReviewStore, policies: Policies, review: Review, verdict: Verdict, has_new_grounds: bool
 ) -> None:
-    if has_new_facts or review.judge:
+    if has_new_grounds:
         review.record(AuditEvent.RECOUNTED, SYSTEM, **review.evidence)
     if denies(policies, review.terms, verdict):
-        end_as_denied(review, verdict, SYSTEM)
+        weight = policies.weight_of(review.payload, review.facts)
+        await off_the_loop(weight, partial(end_as_denied, review, policies, verdict, SYSTEM))
     await store.save(review)
 
 

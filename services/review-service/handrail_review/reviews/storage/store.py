@@ -10,7 +10,7 @@ from handrail_review.people.storage import delegations
 from handrail_review.person import with_givers
 from handrail_review.policies.condition import Subject
 from handrail_review.policies.policies import InForce, Policies
-from handrail_review.policies.totals import Account, Move, Tally, exact_sum, known
+from handrail_review.policies.totals import Account, Move, Tally, counted, exact_sum
 from handrail_review.reviews import counting, refusals
 from handrail_review.reviews.announcer import Announcer
 from handrail_review.reviews.change import change_of, gains_approval
@@ -78,7 +78,7 @@ class ReviewStore:
         weight = policies.weight_of(subject.data, subject.facts)
         amounts = await off_the_loop(weight, lambda: policies.amounts_of(subject))
         others: dict[Account, Decimal] = {}
-        for each in known(amounts):
+        for each in counted(amounts):
             since = policies.spans[each.total].start(now)
             others |= await totals.read(self.database, each.account, since)
         for move in unsaved:
@@ -86,7 +86,7 @@ class ReviewStore:
                 others[move.account] = exact_sum(
                     [others[move.account], move.waiting, move.approved]
                 )
-        return policies.tally(subject.node_id, amounts, others)
+        return policies.tally(amounts, others)
 
     async def save(self, *loaded: Review) -> None:
         """Store what has happened to all these reviews or, raising `Conflict`, to none.

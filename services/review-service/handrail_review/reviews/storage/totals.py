@@ -67,8 +67,8 @@ _SUM = f"account.waiting + {spent_since(':since')}"
 _READ = f"""
     SELECT coalesce((SELECT {_SUM} FROM {accounts} AS account WHERE {_THIS}), 0) AS sum,
         coalesce((
-            SELECT {_SUM} FROM {accounts} AS account WHERE (total, key) = (:total, :unknowns_key)
-        ), 0) AS unknowns
+            SELECT {_SUM} FROM {accounts} AS account WHERE (total, key) = (:total, :uncounted_key)
+        ), 0) AS uncounted
 """
 # A statement that waited for the lock sees the account as it is now, but the readings as they were.
 # So it leaves in the sum whatever was given back meanwhile, or it could take that off twice.
@@ -134,10 +134,10 @@ _IDLE = f"""
 
 
 async def read(database: Database, account: Account, since: datetime) -> dict[Account, Decimal]:
-    """What waits or was approved from that moment on: in an account, and in its `of_unknowns`."""
-    unknowns = account.of_unknowns
-    row = await database.look_up(_READ, since=since, unknowns_key=unknowns.key, **account._asdict())
-    return {account: row["sum"], unknowns: row["unknowns"]}
+    """What waits or was approved from that moment on: in an account, and in its `of_uncounted`."""
+    count = account.of_uncounted
+    row = await database.look_up(_READ, since=since, uncounted_key=count.key, **account._asdict())
+    return {account: row["sum"], count: row["uncounted"]}
 
 
 def entry(review: Review, move: Move, in_force: Mapping[str, Span]) -> Row:
@@ -185,8 +185,10 @@ async def give_back(transaction: Queries, review: Review) -> None:
 
 
 async def forget_holders(transaction: Queries, each: Sequence[Row]) -> None:
-    """Remove the `per` values of each `total` and `key`. Its sum stays."""
-    in_order = sorted(each, key=lambda row: (row["total"], row["key"]))
+    """Remove the `per` values of each `total` and `key`, wherever they are kept. Its sum stays."""
+    named = (Account(row["total"], row["key"]) for row in each)
+    both = {to for account in named for to in (account.of_numbers, account.of_uncounted)}
+    in_order = [account._asdict() for account in sorted(both)]
     await transaction.fetch_each(f"DELETE FROM {holders} WHERE {_THIS}", in_order)
 
 

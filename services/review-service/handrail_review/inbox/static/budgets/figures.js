@@ -18,6 +18,8 @@ import { excerpt, visible } from "../payload/visible.js";
  * @property {string} spent
  * @property {string} reserved
  * @property {string | null} left
+ * @property {number} uncounted
+ * @property {string | null} unknown_until
  * @property {string | null} resets_at
  * @property {string | null} period
  * @property {string | null} tz
@@ -115,8 +117,30 @@ function bar({ spent, reserved, limit }) {
   );
 }
 
+export const WHILE_UNKNOWN = "requests may be sent for review or denied, however small they are.";
+
+/** @param {Budget} budget @param {string} until @param {unknown} title */
+const unknown = (budget, until, title) => [
+  h("p.line.wrapping", null, h("b", null, title), badge("warn", "warning", "Total unknown")),
+  h(
+    "dl.facts",
+    null,
+    fact("Spent", h("span", null, "At least ", amount(budget.spent, budget))),
+    fact("Waiting", amount(budget.reserved, budget)),
+    fact("Total now", "Unknown"),
+    budget.limit !== null && fact("Left", "Unknown"),
+  ),
+  h("p", null, `The amount of ${count(budget.uncounted, "approved request")} is not a number, `, [
+    "so this total is unknown until ",
+    dated(until),
+    ". Until then, ",
+    WHILE_UNKNOWN,
+  ]),
+];
+
 /** @param {Budget} budget @param {unknown} title */
 export function standing(budget, title) {
+  if (budget.unknown_until) return unknown(budget, budget.unknown_until, title);
   const { spent, reserved, limit, left } = budget;
   const total = sum(spent, reserved);
   return [

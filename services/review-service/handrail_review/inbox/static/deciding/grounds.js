@@ -93,7 +93,7 @@ export function grounds(review, { checked, rows, budgets }) {
       ? [captioned("The question", card(review.original_payload)), captioned("Your answer", shown)]
       : [changesTo(review, checked), captioned("What will run", shown)],
     review.revises && h(Revised, { review }),
-    budgetsOf(review, budgets),
+    budgetsOf(review, { shared: budgets, edit }),
     evidence(known, { rows, whose }),
   ];
 }

@@ -8,7 +8,7 @@ import { isContainer } from "../payload/json.js";
 import { spelledOut } from "../payload/visible.js";
 
 /**
- * @typedef {{payload: unknown, facts: any, totals?: any, policy: string | null, quorum: number}} Checked
+ * @typedef {{payload: unknown, facts: any, totals?: any, makes_unknown?: string[], policy: string | null, quorum: number}} Checked
  * @typedef {object} Cause Something that is wrong with an edit.
  * @property {string} field Such as `lines.0.sku`, or "" for the whole.
  * @property {string} words
@@ -31,7 +31,7 @@ const PLAINER = [
   [/^('.*' is a required property|Field required)$/s, "Fill this in"],
   [/^(Decimal input|Input|String|List|Value) should /, "This must "],
   [/ (does not )?match (the )?pattern (.*)/s, " $1have the form that is needed ($3)"],
-  [/^is denied by policy (.*)/s, "The policy “$1” does not allow this"],
+  [/^is denied by policy (.*?)(\. The total .*)?$/s, "The policy “$1” does not allow this$2"],
   [/^rounds an integer to a double.*?: (.*?)\. Leave out.*/s, "This looks rounded: $1"],
 ];
 
