@@ -237,6 +237,13 @@ async def visit(page, path):
     await page.evaluate(VISIT, path)
 
 
+async def unroute(page, *patterns):
+    """Keeps one idle route, since Chromium can lose a request as the last one is removed."""
+    await page.route("/nothing", lambda route: route.fallback())
+    for pattern in patterns:
+        await page.unroute(pattern)
+
+
 async def choose(dialog, name):
     """Press a dialog's button, once that no longer counts as a slip."""
     await dialog.evaluate(UNTIL_SETTLED)

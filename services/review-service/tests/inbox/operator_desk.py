@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from playwright.async_api import expect
 
-from inbox_desk import check_fit, check_screen, press, set_text_size
+from inbox_desk import check_fit, check_screen, press, set_text_size, unroute
 
 WIDE_AND_LIGHT = {"color_scheme": "light", "viewport": {"width": 1280, "height": 800}}
 NARROW_AND_DARK = {"color_scheme": "dark", "viewport": {"width": 320, "height": 640}}
@@ -51,7 +51,7 @@ async def losing_answers(page, path, to=lambda request: request.method != "GET")
 
     await page.route(f"**{path}*", lose)
     yield
-    await page.unroute(f"**{path}*", lose)
+    await unroute(page, f"**{path}*")
     assert lost
 
 

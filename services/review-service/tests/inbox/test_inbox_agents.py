@@ -6,7 +6,7 @@ from pathlib import Path
 
 from playwright.async_api import expect
 
-from inbox_desk import choose, confirm
+from inbox_desk import choose, confirm, unroute
 from operator_desk import (
     as_admin,
     check_both_looks,
@@ -135,7 +135,7 @@ async def test_a_stop_says_what_it_withdraws_and_others_see_it(desk, token, node
 
     await reviewer.route("**/api/stops*", lambda route: route.abort())
     await expect(banner).to_contain_text("This may be out of date")
-    await reviewer.unroute("**/api/stops*")
+    await unroute(reviewer, "**/api/stops*")
     await open_dialog(card(admin, "support"), admin, "Lift")
     await check_both_looks(admin, node_modules)
     await confirm(admin, "Lift")

@@ -300,7 +300,7 @@ async def test_the_truth_is_told_of_an_edit_that_moves_on_and_of_a_lost_answer(d
         await route.fetch()
         await route.abort()
 
-    await page.route("**/action*", lose_the_answer, times=1)
+    await page.route("**/action*", lose_the_answer)
     await press(page, "Edit")
     await page.get_by_label("Amount").fill("900")
     await press(page, "Review changes")

@@ -5,7 +5,7 @@ import re
 from playwright.async_api import expect
 
 from benchmarks.reviews.seeding import seed
-from inbox_desk import confirm, count_elements, press
+from inbox_desk import confirm, count_elements, press, unroute
 
 # In one script, so that a busy machine cannot put half a second between the taps.
 DOUBLE_TAP = """() => {
@@ -55,7 +55,7 @@ async def test_rows_read_as_words_and_are_found_by_them(desk):
     await expect(page.get_by_role("alert")).to_contain_text("This could not be loaded")
     await expect(rows).to_have_count(0)
     await expect(page.get_by_text("No match")).to_have_count(0)
-    await page.unroute("**/items?*q=*")
+    await unroute(page, "**/items?*q=*")
     await expect(rows).to_have_text([re.compile("B-7")])
 
 
@@ -111,7 +111,7 @@ async def test_a_rate_limit_on_the_session_signs_nobody_out(desk):
     await page.route("**/api/session", too_many_requests)
     await page.reload()
     await expect(page.get_by_role("alert")).to_contain_text("HTTP 429")
-    await page.unroute("**/api/session")
+    await unroute(page, "**/api/session")
     await expect(page.locator(".row")).to_have_count(1)
 
     # Half a minute before the token expires, each request tries to renew it.

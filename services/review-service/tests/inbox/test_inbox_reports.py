@@ -8,7 +8,7 @@ from pathlib import Path
 import asyncpg
 from playwright.async_api import expect
 
-from inbox_desk import press
+from inbox_desk import press, unroute
 from operator_desk import check_both_looks, open_as_auditor
 
 # Chromium gives this zone by its old name, and German has a decimal comma.
@@ -96,6 +96,6 @@ async def test_an_auditor_reads_filters_and_downloads_a_report(
     await page.get_by_label("Period").select_option("Last 7 days")
     await expect(page.get_by_text("This could not be loaded").first).to_be_visible()
     await expect(figures.first).to_be_hidden()
-    await page.unroute("**/stats*")
+    await unroute(page, "**/stats*")
     await page.get_by_role("link", name="Reports").click()
     await expect(figures.first).to_have_text("5")

@@ -7,7 +7,7 @@ from functools import partial
 from playwright.async_api import expect
 
 import history_desk
-from inbox_desk import POLICIES, confirm, count_elements, press
+from inbox_desk import POLICIES, confirm, count_elements, press, unroute
 
 OWN = {"user_id": "support-1", "graph_id": "refund-desk"}
 run_event = partial(history_desk.run_event, **OWN)
@@ -74,7 +74,7 @@ async def test_a_run_goes_on_live_for_its_owner_and_for_a_reviewer_whom_it_is_sh
     await desk.publish(step_event("r", "COMPLETED", node_id="refund"), step_event("s3"))
     await both_show("Look up Finished", "Refund Finished", "Send Running")
 
-    await owner.unroute("**/api/runs/run*")
+    await unroute(owner, "**/api/runs/run*")
     await desk.stop_gateway()
     await desk.publish(step_event("s3", "FAILED"), run_event("FAILED"))
     await both_show("Look up Finished", "Refund Finished", "Send Failed")

@@ -6,7 +6,7 @@ import sys
 
 from playwright.async_api import expect
 
-from inbox_desk import choose, confirm, press, sign_in, start_provider
+from inbox_desk import choose, confirm, press, sign_in, start_provider, unroute
 from tests.harness import ROOT
 
 EXAMPLE = ROOT / "examples/refund_desk"
@@ -86,11 +86,12 @@ async def test_a_link_survives_sign_in_tokens_renew_and_sign_out_is_whole(
     await desk.http.get(toggle_busy)
     await press(page, "Approve")
     await page.get_by_label("Note").fill("Kept")
-    for path in ("session", "review/action*"):
-        await page.route(f"**/api/{path}", lambda route: route.fulfill(status=401, json={}))
+    refused = [f"**/api/{path}" for path in ("session", "review/action*")]
+    for pattern in refused:
+        await page.route(pattern, lambda route: route.fulfill(status=401, json={}))
     await choose(page.get_by_role("dialog"), "Approve")
     await expect(again := page.get_by_role("dialog").get_by_role("link")).to_have_text("Sign in")
-    await page.unroute_all()
+    await unroute(page, *refused)
     async with page.expect_event("load"):
         await again.click()
     await press(page, "Approve")

@@ -8,7 +8,7 @@ from playwright.async_api import expect
 from handrail.tools import ToolsClient
 from handrail_tools.app import create_app
 from handrail_tools.settings import ToolsSettings
-from inbox_desk import check_screen, confirm, press
+from inbox_desk import check_screen, confirm, press, unroute
 from operator_desk import as_admin
 
 TOOL = '''
@@ -104,6 +104,6 @@ async def test_every_approving_dialog_shows_the_same_grounds_on_a_small_phone(
     await expect(dialog).to_have_count(0)
     await expect(page.locator("body")).not_to_contain_text("12500")
     # This page has missed the news, and finds only that the review no longer waits.
-    await behind.unroute_all()
+    await unroute(behind, re.compile("/items"))
     await expect(bulk).to_have_count(0, timeout=30_000)
     await expect(behind.locator("body")).not_to_contain_text("12500")
