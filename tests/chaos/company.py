@@ -8,15 +8,14 @@ from tests.chaos.cast import AGENTS, RESUME_QUEUE, SECONDS_TO_TAKE_HOLD
 from tests.chaos.client import rest
 from tests.harness import eventually
 
-SECONDS_STOPPED = 7
 SECONDS_BETWEEN = 5
 
 
 class Company:
-    def __init__(self, client):
+    def __init__(self, client, stop_seconds):
         self.latest_payout = None
         self.is_done = False
-        self._client = client
+        self._client, self._stop_seconds = client, stop_seconds
         self._note = client.journal.note
         self._keys = {}
 
@@ -86,7 +85,7 @@ class Company:
         self._note("stopping", **stop)
         await self._ask("/stops", stop, 201)
         self._note("stopped", **stop)
-        await rest(SECONDS_STOPPED, enough)
+        await rest(self._stop_seconds, enough)
         await self.lift_stops()
 
     async def _erase(self, _):

@@ -104,7 +104,7 @@ def stops():
 
 def totals():
     """Each request is judged as if it were its account's first."""
-    _wrap(Policies, "tally", lambda real, policies, node, own, _: real(policies, node, own, {}))
+    _wrap(Policies, "tally", lambda real, policies, own, _: real(policies, own, {}))
     _wrap(counting, "stands_with", lambda *_: True)
 
 

@@ -48,6 +48,8 @@ class Plan:
     """Seconds that events and outcomes may lag behind the last result."""
     tool_seconds: float = 0.25
     """What the tool takes on each side of its effect, for a fault to land in."""
+    stop_seconds: float = 7
+    """How long an agent stays stopped."""
     guards_removed: list = field(default_factory=list)
 
 
@@ -77,7 +79,7 @@ class _Run:
         self._cluster, self._journal = client.cluster, client.journal
         self._folder = client.cluster.folder
         self._start = group.create_task
-        self._company = Company(client)
+        self._company = Company(client, plan.stop_seconds)
         self._least_calls = self._midnight = math.inf
 
     async def play(self):

@@ -79,6 +79,7 @@ async def test_each_guard_taken_out_is_noticed(servers, vhost, tmp_path_factory)
     killed = [("kill and deploy", f"tools-{n}") for n in (1, 2)] + [("refuse", "clients>gateway-1")]
     without = Plan(1, faults(*killed, spacing=0), 50, rate=50, at_once=60, patience=30, settling=0)
     without.tool_seconds, without.guards_removed = 1.5, list(guards.GUARDS)
+    without.stop_seconds = 12  # It outlasts their restart, or nothing could run under it.
     found = []
     for _ in range(4):
         found += (await run(without, servers, tmp_path_factory.mktemp("unguarded")))[1]
