@@ -138,3 +138,18 @@ def test_only_a_rejection_or_an_interruption_ends_a_run_on_purpose():
     others = [TimeoutError(), SystemExit(1), group(stopped("Enough")), group(REJECTED, KeyError())]
     assert all(map(is_on_purpose, on_purpose))
     assert not any(map(is_on_purpose, others))
+
+
+async def test_what_is_not_yet_sent_when_a_run_fails_is_never_sent(desk):
+    await desk.start("tools")
+    with pytest.raises(KeyError):
+        async with a_run("failing") as run:
+            async with run.step("look up"):
+                pass
+            # Each first waits for that step's events, and nothing cancels it.
+            asking = asyncio.gather(*review_and_call(run, "late"), return_exceptions=True)
+            await asyncio.sleep(0)
+            raise KeyError
+    assert [str(each) for each in await asking] == ["The run ended before this was sent"] * 2
+    async with ReviewClient() as reviews, ToolsClient() as tools:
+        assert (await reviews.history()).items == (await tools.operations()).items == []

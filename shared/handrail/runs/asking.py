@@ -43,7 +43,6 @@ class Reviews:
     def __init__(
         self, clients: Clients, timeline: Timeline, waits: Waits, cleanup_seconds: float
     ) -> None:
-        self.has_asked = False
         self._clients = clients
         self._timeline = timeline
         self._waits = waits
@@ -170,7 +169,6 @@ class Reviews:
         """Get or create the review, or its successor if it has been sent back."""
         client = self._clients.reviews
         await self._timeline.let_steps_arrive()
-        self.has_asked = True
         while True:
             review_id, revises = self._revisions.latest(request.node_exec_id)
             if revises:

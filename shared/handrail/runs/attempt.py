@@ -42,7 +42,6 @@ class Attempt:
         self.new_calls: Counter[str] = Counter()
         """The ids of calls that a model has just asked for, as against those of a saved turn."""
         self.pauses: dict[str, Paused] = {}
-        self.is_open = False
         self._keep_reviews = keep_reviews
         self._in_resume_handler = in_resume_handler.get()
         self._settings = settings
@@ -53,6 +52,10 @@ class Attempt:
         self.tools = ToolCalls(clients, timeline, waits, groups)
         self.talk = Talk(clients, timeline, waits, self.tools)
         self.withdrawal = Withdrawal(clients, timeline, waits, self.tools, limits.cleanup_seconds)
+
+    @property
+    def is_open(self) -> bool:
+        return self._waits.is_open
 
     @asynccontextmanager
     async def opened(self, run: HasOutput) -> AsyncIterator[None]:
@@ -67,14 +70,14 @@ class Attempt:
             stack.push_async_callback(self._clients.close)
             try:
                 await self.timeline.show_run(ExecutionStatus.RUNNING)
-                self.is_open = True
+                self._waits.is_open = True
                 yield
             except BaseException as error:
-                self.is_open = False
+                self._waits.is_open = False
                 await self._report_unused()
                 await self._end_early(run, error)
                 raise
-            self.is_open = False
+            self._waits.is_open = False
             await self._report_unused()
             await self._show_end(run, None)
 
@@ -102,9 +105,8 @@ class Attempt:
             log.error("Run %r could not send its last events: %r", self.timeline.run_id, failure)
 
     def _withdraws_after(self, error: BaseException) -> bool:
-        has_asked = self.reviews.has_asked or self.tools.has_called
         will_be_retried = self._in_resume_handler and not is_final(error)
-        if self._keep_reviews or will_be_retried or not has_asked:
+        if self._keep_reviews or will_be_retried or not self._waits.has_asked:
             return False
         # A run that may pause is opened again, and its reviewers' votes must still be there.
         return is_on_purpose(error) or (has_failed(error) and not self.may_pause)

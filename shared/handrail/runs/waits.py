@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
+from handrail.errors import HandrailError
 from handrail.models import ExecutionStatus, Review
 from handrail.runs import loop
 from handrail.runs.timeline import Timeline
@@ -28,6 +29,8 @@ class Waits:
         """None if the run never pauses."""
         self.resume_queue = resume_queue
         self.call_back: Callable[..., Awaitable[None]] = loop.call
+        self.has_asked = False
+        self.is_open = False
         self._on_wait = on_wait
         self._timeline = timeline
         self._requests: set[asyncio.Task[Any]] = set()
@@ -62,6 +65,10 @@ class Waits:
 
         Were it dropped, it could still arrive after the withdrawal, and leave a review behind.
         """
+        if not self.is_open:
+            request.close()
+            raise HandrailError("The run ended before this was sent")
+        self.has_asked = True
         task = asyncio.create_task(request)
         self._requests.add(task)
         task.add_done_callback(self._requests.discard)
