@@ -163,6 +163,13 @@ def test_an_export_goes_through_a_pipe_or_a_link_and_replaces_neither():
         assert reader.read() == Path("march.csv").read_bytes() == b"rows"
 
 
+def test_an_export_to_dev_stdout_follows_what_is_there(capfdbinary):
+    os.write(1, b"earlier ")
+    with writing(Path("/dev/stdout")) as file:
+        file.write(b"rows")
+    assert capfdbinary.readouterr().out == b"earlier rows"
+
+
 def test_a_table_keeps_each_row_on_one_line(capsys):
     print_table(["name", "n"], [[HOSTILE, 1], ["[bold]x", None]])
     header, hostile, markup = capsys.readouterr().out.splitlines()

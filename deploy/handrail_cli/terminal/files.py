@@ -1,6 +1,7 @@
 """Writing what a command downloads."""
 
 import itertools
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,16 +23,24 @@ output_option = click.option(
 @contextmanager
 def writing(path: Path | None) -> Iterator[BinaryIO]:
     """A file appears only when it is whole, so a failure leaves an earlier export alone."""
-    if path is None or path == Path("-"):
+    if path is None or _is_standard_output(path):
         yield sys.stdout.buffer
         return
     try:
-        # Neither a pipe, a device nor a link, such as /dev/stdout, may itself be replaced.
+        # Neither a pipe, a device nor a link may itself be replaced.
         is_special = path.exists() and not path.is_file()
         with path.open("wb") if is_special else _replacing(path.resolve()) as file:
             yield file
     except OSError as error:
         raise HandrailError(f"Cannot write {path}: {error.strerror}") from None
+
+
+def _is_standard_output(path: Path) -> bool:
+    """/dev/stdout may lead to a file that the shell is appending to."""
+    try:
+        return path == Path("-") or os.path.samestat(path.stat(), os.fstat(1))
+    except OSError:
+        return False
 
 
 @contextmanager
