@@ -74,6 +74,6 @@ async def test_no_request_crashes_a_service_or_leaves_its_document(
     stored = {"node_exec_id": "r1", "graph_exec_id": "run", "operation_id": operation.operation_id}
 
     service = {"review": review, "tools": tools}[name]
-    await fuzz(run, service.url, token(admin=True, for_tools=name == "tools"), {})
+    await fuzz(run, service.url, token(admin=True), {})
     await fuzz(run, service.url, environment["HANDRAIL_SERVICE_KEY"], stored)
     assert "crashed" not in service.log()

@@ -38,8 +38,8 @@ async def shell(run, handrail, tmp_path_factory):
         map(str, [command.parent, Path(sys.executable).parent, *os.get_exec_path()])
     )
 
-    async def shell(script, **options):
-        return await run("bash", "-ec", script, **{"PATH": path} | options)
+    async def shell(script, program="sh", **options):
+        return await run(program, "-ec", script, **{"PATH": path} | options)
 
     with closing(await asyncio.start_server(run_command, "127.0.0.1", limit=2**24)) as server:
         port = server.sockets[0].getsockname()[1]

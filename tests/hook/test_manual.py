@@ -19,7 +19,7 @@ async def test_the_steps_make_a_key_and_settings_that_work(laptop, run, shell, m
     monkeypatch.delenv("HANDRAIL_KEY")
 
     steps = set_up.replace("http://127.0.0.1:8006", laptop.url) + trial
-    running = asyncio.create_task(shell(steps))
+    running = asyncio.create_task(shell(steps, "bash"))
     review = await laptop.decide()
     assert (review["agent"], review["payload"]) == ("alice/laptop", {"command": "touch hello"})
     settings, _ = json.JSONDecoder().raw_decode((await running).stdout)

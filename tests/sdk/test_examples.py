@@ -21,9 +21,10 @@ async def test_the_refund_desk_pays_the_edited_amount_once(script, desk, monkeyp
     monkeypatch.syspath_prepend(EXAMPLE)
     arguments = ["--user", OWNER, "--amount", "900", "--run-id", "ticket"]
     monkeypatch.setattr(sys, "argv", [script, *arguments])
-    agent = asyncio.create_task(asyncio.to_thread(runpy.run_path, EXAMPLE / script))
+    agent = asyncio.create_task(asyncio.to_thread(runpy.run_path, str(EXAMPLE / script)))
     review = await desk.waiting()
-    await eventually(lambda: review.node_exec_id in capsys.readouterr().out)
+    # `capsys.readouterr` would drop what that thread prints as it is read.
+    await eventually(lambda: review.node_exec_id in sys.stdout.getvalue())
 
     await desk.decide(review, user="finance-1", groups=["finance"], reviewed_data=EDITED)
     assert (await desk.read(review)).status == "WAITING"

@@ -11,6 +11,7 @@ from condition_support import DECIMAL, holds, seeded, subject
 from handrail.errors import ConfigurationError
 from handrail_review.policies.policy import Policy
 from handrail_review.policies.reading import read_policies
+from handrail_service.cel import schema_walk
 from handrail_service.configuration.file import ConfigFile
 from review_desk import REFUNDS
 
@@ -80,7 +81,8 @@ def test_a_string_that_may_be_a_number_is_one(text, expected):
 
 
 def test_a_schema_too_complex_to_read_fails_closed(monkeypatch):
-    monkeypatch.setattr("handrail_service.cel.schema_walk.MAX_STEPS", 10_000)
+    assert schema_walk.MAX_STEPS == 1_000_000
+    monkeypatch.setattr(schema_walk, "MAX_STEPS", 10_000)
     schema = {"items": {"anyOf": [{} for _ in range(200)]}}
     assert holds("true", ["1"] * 40, schema) is True
     assert holds("true", ["1"] * 60, schema) is None
