@@ -80,6 +80,7 @@ CREATE TABLE accounts (
 WITH (fillfactor='70');
 ALTER TABLE ONLY accounts
     ADD CONSTRAINT accounts_pkey PRIMARY KEY (total, key);
+CREATE INDEX accounts_uncounted ON accounts (total) WHERE (key ~~ '% unknown'::text);
 
 -- alembic_version
 CREATE TABLE alembic_version (

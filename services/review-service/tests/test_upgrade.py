@@ -1,11 +1,14 @@
 """What the migrations from schema 0011 make of stored reviews, grants and totals."""
 
 import json
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 from alembic import command
 
+from handrail_review.budgets.storage import uncounted_in
+from handrail_review.policies.totals import Total
 from handrail_review.reviews.storage import lists, reviews
 from handrail_service.storage.database import Database, connect
 from handrail_service.storage.migrations import migrate
@@ -102,3 +105,42 @@ async def test_old_rows_open_whole_and_spoilt_totals_are_mended(old, empty_datab
     staged = found["staged"]
     assert (staged.panel, staged.terms.reviewers) == (("group:leads",), ())
     assert (staged.terms.show_run, staged.agent, found["sound"].agent) == (True, None, "shop")
+
+
+async def test_old_counts_of_uncounted_approvals_are_kept_and_indexed(old, empty_database_url):
+    def day(number):
+        return datetime(2020, 1, number, tzinfo=UTC)
+
+    async def count(total, key, *days):
+        account = {"total": total, "key": key, "waiting": 0, "approved": len(days)}
+        await store(old, "accounts", **account, changed_at=str(day(days[-1])))
+        for nth, at in enumerate(days, 1):
+            await store(old, "account_marks", total=total, key=key, approved=nth, at=str(day(at)))
+
+    await count("unknown old", "", 1, 3)
+    await count("unknown both", "", 1, 3)
+    await count("both", " unknown", 5, 7)
+    await old.execute("""
+        INSERT INTO accounts (total, key, waiting, approved, changed_at)
+        SELECT 'both', md5(n::text), 0, 1, now() FROM generate_series(1, 1000) AS n
+    """)
+    await migrate(empty_database_url, "handrail_review")
+    await old.execute("ANALYZE accounts")
+    counts = await old.fetch("SELECT total, key FROM accounts WHERE length(key) < 32 ORDER BY 1")
+    assert list(map(tuple, counts)) == [("both", " unknown"), ("old", " unknown")]
+
+    database, plan = Database(empty_database_url, 1), []
+
+    async def explained(sql, **values):
+        plan[:] = await database.fetch(f"EXPLAIN {sql}", **values)
+        return await database.value(sql, **values)
+
+    try:
+        for name, expected in (("old", [2, 1, 0, 0, 0]), ("both", [4, 3, 2, 1, 0])):
+            total = Total(name=name, nodes=["refund"], window="1h")
+            queries = SimpleNamespace(value=explained)
+            found = [await uncounted_in(queries, total, day(n)) for n in (1, 2, 4, 6, 8)]
+            assert found == expected, name
+    finally:
+        database.close()
+    assert any("accounts_uncounted" in line["QUERY PLAN"] for line in plan)

@@ -2,20 +2,17 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 
 from handrail.errors import ApiError
 from handrail.models.budgets import Budget, BudgetPage
 from handrail_review.budgets import storage
 from handrail_review.budgets.storage import Balance
 from handrail_review.policies.policies import Policies
-from handrail_review.policies.totals import Amount, Total, as_text, exact_sum
-from handrail_review.reviews import counting
-from handrail_review.reviews.review import Review
+from handrail_review.policies.totals import Total, as_text, exact_sum
+from handrail_review.reviews.commands.recheck import amounts_today
 from handrail_review.reviews.storage.store import ReviewStore
 from handrail_review.reviews.views import sees_evidence
 from handrail_service.identity.callers import Caller
-from handrail_service.process.fairness import off_the_loop
 from handrail_service.storage.database import Pool
 from handrail_service.storage.writer import again_on_conflict
 
@@ -67,7 +64,8 @@ class Budgets:
         caller = await self.store.as_deputy(caller)
         (review,) = await self.store.load_for(caller, [review_id])
         policies, page = self.store.in_force.policies, BudgetPage(items=[], next_cursor=None)
-        amounts = await _amounts_of(review, policies) if sees_evidence(review, caller) else {}
+        seen = await amounts_today(review, policies) if sees_evidence(review, caller) else ()
+        amounts = {each.total: each for each in seen}
         for total in policies.totals:
             if (amount := amounts.get(total.name)) and amount.has_account:
                 since = total.span.start(review.now)
@@ -79,17 +77,6 @@ class Budgets:
                 if review.is_waiting and amount.makes_unknown and not awaits_facts:
                     page.makes_unknown.append(total.name)
         return page
-
-
-async def _amounts_of(review: Review, policies: Policies) -> dict[str, Amount]:
-    """By total. If it waits, they are as its approval would count them, by today's file."""
-    amounts = list(review.amounts)
-    if review.is_waiting:
-        subject = review.subject()
-        weight = policies.weight_of(subject.data, subject.facts)
-        today = await off_the_loop(weight, partial(policies.amounts_of, subject))
-        amounts += counting.lacking(review, today)
-    return {each.total: each for each in amounts}
 
 
 def _budget(policies: Policies, total: Total, balance: Balance, now: datetime) -> Budget:

@@ -6,13 +6,18 @@ from datetime import datetime
 from decimal import Decimal
 
 from handrail_review.policies.totals import EVERYONE, UNCOUNTED, Account, Total
-from handrail_review.reviews.storage.totals import accounts, holders, readings, spent_since
+from handrail_review.reviews.storage.totals import (
+    IS_A_COUNT,
+    accounts,
+    holders,
+    readings,
+    spent_since,
+)
 from handrail_service.storage.database import Queries, Row
 
-_IS_A_COUNT = f"key LIKE '%{UNCOUNTED}'"
 # Readings after the last approval that stands are of those that were given back, and add nothing.
 _SELECT = f"""
-    SELECT key, per, waiting, {spent_since(":since")} AS spent, CASE WHEN {_IS_A_COUNT} THEN (
+    SELECT key, per, waiting, {spent_since(":since")} AS spent, CASE WHEN {IS_A_COUNT} THEN (
         SELECT min(at) FROM {readings} WHERE (total, key) = (account.total, account.key)
         AND at >= :since AND approved >= account.approved
     ) END AS last_uncounted_at
@@ -59,7 +64,7 @@ async def read(queries: Queries, account: Account, since: datetime) -> Balance:
 
 async def uncounted_in(queries: Queries, total: Total, since: datetime) -> int:
     """How many approvals it lacks, in any account or in none."""
-    counts = f"SELECT coalesce(sum(spent), 0) FROM ({_SELECT} AND {_IS_A_COUNT}) AS counts"
+    counts = f"SELECT coalesce(sum(spent), 0) FROM ({_SELECT} AND {IS_A_COUNT}) AS counts"
     return int(await queries.value(counts, total=total.name, since=since))
 
 

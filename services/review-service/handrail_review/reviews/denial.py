@@ -1,11 +1,13 @@
 """Why a request is denied, and when today's file denies a review that waits under an older one."""
 
+from decimal import Decimal
+
 from handrail.models import Resolution
 from handrail_review.policies.condition import Subject
 from handrail_review.policies.policies import Policies, Verdict
 from handrail_review.policies.terms import Terms
 from handrail_review.reviews.ballots import Ruling
-from handrail_review.reviews.review import Review
+from handrail_review.reviews.review import Judge, Review
 
 
 def denies(policies: Policies, own: Terms, verdict: Verdict) -> bool:
@@ -16,20 +18,22 @@ def denies(policies: Policies, own: Terms, verdict: Verdict) -> bool:
 def end_as_denied(review: Review, policies: Policies, verdict: Verdict, actor: str) -> None:
     # The rest of its terms still say who may see its votes, facts and totals.
     review.terms = review.terms.model_copy(update={"policy": verdict.terms.policy})
-    why = unknown_total_behind(verdict, review.subject(), policies)
+    subject, rule = review.subject(), review.rule_in(policies)
+    why = unknown_total_behind(lambda totals: rule(subject.with_totals(totals)), subject, policies)
     review.end(Ruling(Resolution.POLICY, approved=False, actor=actor, message=why))
 
 
-def unknown_total_behind(verdict: Verdict, subject: Subject, policies: Policies) -> str | None:
-    """A sentence, if a policy on the way to this denial failed closed on a total.
+def unknown_total_behind(judge: Judge, subject: Subject, policies: Policies) -> str | None:
+    """A sentence, if this denial would be lifted were its totals known, and as low as they can be.
 
     The requester reads it, so it holds no amount, and nothing of the other request.
     """
-    read = {name for p in policies.tried_for(subject.node_id, verdict) for name in p.totals_named}
-    for name, value in subject.totals.items():
-        if value is None and name in read:
-            is_its_own = policies.alone_in_totals(subject).get(name) is None
-            whose = "this request" if is_its_own else "an earlier approval"
+    known = dict(subject.totals)
+    for name in [name for name, value in known.items() if value is None]:
+        alone = policies.alone_in_totals(subject).get(name)
+        known[name] = alone or Decimal(0)
+        if judge(known).action != "deny":
+            whose = "this request" if alone is None else "an earlier approval"
             return f"The total {name} is unknown, as {whose} could not be counted in it"
     return None
 

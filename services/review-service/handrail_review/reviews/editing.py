@@ -40,12 +40,13 @@ def terms_after(
         raise refusals.refused_by_tool(review.node_exec_id, review.node_id, findings.tool_problem)
     if review.is_question:
         return review.terms
-    verdict = judge_of(review, data, findings, policies)(findings.tally.values)
+    judge = judge_of(review, data, findings, policies)
+    verdict = judge(findings.tally.values)
     if approves:
         missing_facts.check_edit(review, findings.facts, policies, verdict)
     if verdict.action == "deny":
         edited = review.subject_with(data, findings.facts).with_totals(findings.tally.values)
-        cause = unknown_total_behind(verdict, edited, policies)
+        cause = unknown_total_behind(judge, edited, policies)
         raise refusals.edit_denied(review.node_exec_id, verdict.terms.policy, cause)
     return verdict.terms
 

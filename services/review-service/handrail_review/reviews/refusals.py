@@ -72,6 +72,14 @@ def edit_cannot_be_counted(review_id: str, total: str) -> ApiError:
     return ApiError(400, "invalid_edit", detail)
 
 
+def needs_a_warning(review_id: str) -> ApiError:
+    detail = (
+        f"The amount of review {review_id} cannot be counted, and approving it would make a total "
+        "unknown. Open it in the inbox to go on"
+    )
+    return ApiError(400, "invalid_request", detail)
+
+
 def needs_answer(review_id: str) -> ApiError:
     detail = f"Review {review_id} is a question, so an approval needs the answer as reviewed_data"
     return ApiError(400, "invalid_edit", detail)

@@ -229,6 +229,10 @@ class Review:
         return any(mark.node_id is None for mark in self.marks)
 
     @property
+    def makes_a_total_unknown(self) -> bool:
+        return any(each.makes_unknown for each in self.amounts)
+
+    @property
     def has_new_edit(self) -> bool:
         return self.has_recorded(AuditEvent.EDITED)
 

@@ -133,7 +133,7 @@ def _details(review: Review, shown: models.Review) -> tuple[list[Block], str | N
         obstacle = "Its facts could not be looked up"
     elif shown.tool_changed_at:
         obstacle = "Its tool has changed"
-    elif any(each.makes_unknown for each in review.amounts):
+    elif review.makes_a_total_unknown:
         obstacle = "Its amount cannot be counted, and approving it would make a total unknown"
     return blocks, obstacle
 

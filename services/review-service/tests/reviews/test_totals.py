@@ -2,6 +2,8 @@
 
 import asyncio
 
+from handrail_review.reviews.denial import end_as_denied
+from review_bench import Bench
 from review_desk import BUDGET, audited, total
 from tests.harness import eventually
 
@@ -151,11 +153,34 @@ async def test_a_denial_says_that_a_total_is_unknown_and_whose_amount_made_it_so
     await desk.refund("vip's next", 5, user_id="vip")
     earlier = unknown.format("an earlier approval")
     assert await denial("later", 1) == earlier
+    assert await denial("too much by itself", 2001) == ""
     refusal = await desk.vote("sam", "waits", reviewed_data={"amount": 550}, expect=400)
     assert refusal["detail"].endswith(f"denied by policy over{earlier}")
     await desk.reload(denying)
     await desk.vote("vip", "vip's next", expect=400)
     assert (await desk.review("vip's next"))["review_message"] == earlier.removeprefix(". ")
+
+
+def test_a_denial_blames_no_total_that_played_no_part():
+    bench = Bench("""
+        [[total]]
+        name = "x"
+        nodes = ["refund"]
+        sum = "data.amount"
+        window = "1h"
+        limit = 100
+
+        [[policy]]
+        name = "euros"
+        nodes = ["refund"]
+        when = "!over.x && data.currency == 'EUR'"
+        action = "allow"
+    """)
+    for currency, is_blamed in (("EUR", True), ("USD", False)):
+        review = bench.request({"amount": "1,900", "currency": currency}, node_id="other")
+        review.node_id, review.totals = "refund", {"x": None}
+        end_as_denied(review, bench.policies, bench.policies.judge(review.subject()), "system")
+        assert ("The total x is unknown" in (review.review_message or "")) == is_blamed, currency
 
 
 async def test_a_review_warns_of_what_its_approval_would_do_by_todays_file(open_desk):

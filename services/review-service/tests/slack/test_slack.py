@@ -123,6 +123,31 @@ async def test_a_press_is_one_vote_by_someone_who_may_cast_it(office):
     await office.told("fay", presses.NOT_HERE)
 
 
+async def test_no_press_makes_a_total_unknown_that_a_reload_has_added(office):
+    desk = await office.open(POLICIES)
+    for who in ("fay", "finn"):
+        await office.link(who, "finance")
+    await desk.refund("r", "1,900")
+    buttons = buttons_of(await office.told("fay", "1,900"))
+    await office.quiet()
+    total = '[[total]]\nname = "paid"\nnodes = ["refund"]\nsum = "data.amount"\nwindow = "1h"\n'
+    await desk.reload(total + desk.file.read_text())
+    check = await desk.call("fay", "POST", "/items/r/check", {"reviewed_data": {"amount": "1,900"}})
+    assert check["makes_unknown"] == ["paid"]
+
+    # A press that is refused earlier has its message written again, and counts nothing.
+    stale = json.loads(buttons["Approve"]["value"]) | {"grounds": "other"}
+    await office.slack.press("finn", buttons["Approve"] | {"value": json.dumps(stale)})
+    assert "Approve" not in buttons_of(await office.told("finn", "Its amount cannot be counted"))
+
+    await office.slack.press("fay", buttons["Approve"])
+    await office.told("fay", "Open it in the inbox to go on")
+    assert await votes_on(office, "r") == []
+    await office.slack.press("fay", buttons["Reject"])
+    await office.told("fay", "Rejected")
+    assert await votes_on(office, "r") == [("user:fay", "slack")]
+
+
 async def test_a_press_counts_though_another_writer_came_first(office, monkeypatch):
     desk = await office.open(POLICIES)
     await office.link("fay", "finance")

@@ -14,6 +14,7 @@ from handrail_review.policies.totals import Move, as_json
 from handrail_review.reviews import counting, editing
 from handrail_review.reviews.ballots import Findings
 from handrail_review.reviews.commands.checks import Checks
+from handrail_review.reviews.commands.recheck import amounts_today
 from handrail_review.reviews.review import Review
 from handrail_review.reviews.storage.store import ReviewStore
 from handrail_review.reviews.voting import check_may_vote
@@ -39,7 +40,6 @@ class Edits:
         check_may_vote(review, decider(caller, "Checking an edit"), approves=True)
         policies = self.in_force.policies
         terms, facts, totals = review.terms, review.facts, review.totals or {}
-        amounts = review.amounts
         if review.is_edit(data):
             editing.check_editable(review, data, approves=True)
             data, findings = await self.examine(review, data)
@@ -48,7 +48,7 @@ class Edits:
             totals = totals if review.is_question else as_json(findings.tally.values)
             amounts = findings.tally.amounts
         else:
-            data = review.payload
+            data, amounts = review.payload, await amounts_today(review, policies)
         return EditCheck(
             payload=data,
             facts=facts,

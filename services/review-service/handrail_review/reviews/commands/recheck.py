@@ -6,6 +6,7 @@ from handrail.errors import Unavailable
 from handrail.models import AuditEvent
 from handrail_review.audit.records import SYSTEM
 from handrail_review.policies.policies import Policies, Verdict
+from handrail_review.policies.totals import Amount
 from handrail_review.reviews import counting, refusals
 from handrail_review.reviews.denial import denies, end_as_denied
 from handrail_review.reviews.missing_facts import cannot_be_counted, denial_rests_on_facts
@@ -30,6 +31,17 @@ async def recheck(store: ReviewStore, tools: ToolLink, policies: Policies, revie
         await _look_up_facts(tools, review)
         verdict = await _judge(store, policies, review)
     await _conclude(store, policies, review, verdict, _grounds(review) != before)
+
+
+async def amounts_today(review: Review, policies: Policies) -> tuple[Amount, ...]:
+    """If it waits, its amounts as `recheck` would leave them. Nothing is changed."""
+    amounts = list(review.amounts)
+    if review.is_waiting and policies.count(review.node_id):
+        subject = review.subject()
+        weight = policies.weight_of(subject.data, subject.facts)
+        today = await off_the_loop(weight, partial(policies.amounts_of, subject))
+        amounts += counting.lacking(review, today)
+    return tuple({each.total: each for each in amounts}.values())
 
 
 async def take_facts(

@@ -10,7 +10,7 @@ from handrail.models.reviews import Via
 from handrail_review.person import Person, decider
 from handrail_review.policies.policies import InForce
 from handrail_review.policies.totals import Move
-from handrail_review.reviews import counting, voting
+from handrail_review.reviews import counting, refusals, voting
 from handrail_review.reviews.ballots import Ballot, Findings
 from handrail_review.reviews.commands.edits import Edits
 from handrail_review.reviews.commands.grants import Grants
@@ -45,6 +45,9 @@ class Votes:
         for review, item in pairs:
             if _approves_as_it_stands(review, voter, item):
                 await recheck(self.store, self.tools, policies, review)
+                # Only now is it counted by today's file, and a press has shown no warning.
+                if via == "slack" and review.is_waiting and review.makes_a_total_unknown:
+                    raise refusals.needs_a_warning(review.node_exec_id)
         edited = [(review, item) for review, item in pairs if _needs_examining(review, voter, item)]
         # At once, so that a runner that does not answer is waited for once.
         examined = dict(await asyncio.gather(*(self._examine(*pair) for pair in edited)))

@@ -11,12 +11,14 @@ from decimal import Decimal
 from sqlalchemy import Column, ForeignKeyConstraint, Index, Numeric, Table, Text
 
 from handrail_review.policies.spans import LONGEST_REACH, Calendar, Span
-from handrail_review.policies.totals import Account, Move
+from handrail_review.policies.totals import UNCOUNTED, Account, Move
 from handrail_review.reviews.review import Review
 from handrail_review.schema import metadata
 from handrail_service.storage.database import Database, Queries, Row
 from handrail_service.storage.sql import Json, Time
 from handrail_service.storage.writer import Conflict
+
+IS_A_COUNT = f"key LIKE '%{UNCOUNTED}'"
 
 accounts = Table(
     "accounts",
@@ -28,6 +30,7 @@ accounts = Table(
     Column("changed_at", Time, nullable=False),
     Column("opened_at", Time),
     Column("given_back", Numeric, nullable=False, server_default="0"),
+    Index("accounts_uncounted", "total", postgresql_where=IS_A_COUNT),
 )
 readings = Table(
     "account_marks",

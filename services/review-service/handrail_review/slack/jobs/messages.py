@@ -1,7 +1,7 @@
 """One attempt at posting a direct message, or at bringing one up to date."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from handrail_review.deliveries.addresses import Reason
@@ -12,6 +12,8 @@ from handrail_review.messages.storage import asked
 from handrail_review.people.storage import slack_messages as stored
 from handrail_review.people.storage.slack_messages import Message
 from handrail_review.policies.policies import InForce
+from handrail_review.reviews.commands.recheck import amounts_today
+from handrail_review.reviews.review import Review
 from handrail_review.reviews.storage import reviews
 from handrail_review.slack import blocks
 from handrail_review.slack.blocks import Content
@@ -54,6 +56,10 @@ class Updater:
                     return message._replace(ts=each["ts"])
         return None
 
+    async def content_of(self, review: Review, to: Recipient, reason: Reason) -> Content:
+        today = replace(review, amounts=await amounts_today(review, self.in_force.policies))
+        return blocks.message_about(today, to.person, self.public_url, reason)
+
     async def settle(
         self, message: Message, showing: Content | None = None, reason: Reason = "requested"
     ) -> None:
@@ -68,7 +74,7 @@ class Updater:
                 return
             if to.access != access:
                 await stored.note_access(self.database, message.id, access := to.access)
-            content = blocks.message_about(review, to.person, self.public_url, reason)
+            content = await self.content_of(review, to, reason)
             if content == showing:
                 break
             try:
@@ -119,7 +125,7 @@ class Poster:
         if not notice.still_holds(review, to.person):
             await stored.remove(database, id)
             return
-        content = blocks.message_about(review, to.person, updater.public_url, notice.reason)
+        content = await updater.content_of(review, to, notice.reason)
         marked = [content.blocks[0] | {"block_id": id}, *content.blocks[1:]]
         try:
             ts = await updater.api.post(channel, content._replace(blocks=marked))
