@@ -36,6 +36,8 @@ class Scene:
     costly: Costly
     other_does: str
     step: Step
+    begin: Step | None = None
+    """What happens as the costly caller starts."""
     afterwards: Callable[[], Awaitable[str]] | None = None
     """Says what else shows that the costly input took effect."""
 
@@ -93,8 +95,12 @@ async def _compare(site: Site, scene: Scene, apart: Executor, seconds: float) ->
     if alone.failures:
         raise RuntimeError(f"{scene.other_does} failed even alone: {alone.failures}")
 
-    costly = asyncio.wrap_future(apart.submit(scene.costly.run, seconds))
-    beside = await _paced(site, scene.step, costly)
+    async def be_costly() -> Counter[str]:
+        if scene.begin:
+            await scene.begin()
+        return await asyncio.wrap_future(apart.submit(scene.costly.run, seconds))
+
+    beside = await _paced(site, scene.step, costly := asyncio.create_task(be_costly()))
     answers = costly.result()
     said = [f"{answer} × {count:,}" for answer, count in answers.most_common()]  # noqa: RUF001
     if scene.afterwards:
