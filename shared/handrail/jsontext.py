@@ -1,5 +1,6 @@
 """JSON that survives the trip: exact integers, key order, and every character."""
 
+import gc
 import hashlib
 import json
 import math
@@ -94,17 +95,12 @@ def _too_many_digits() -> InvalidData:
 
 
 def _check_depth(value: Any, max_depth: int) -> None:
-    level = [value] if isinstance(value, dict | list) else []
+    level = [value]
     for _ in range(max_depth):
-        if not level:
+        # What these lists and dicts hold, found many times faster than by a loop.
+        if not (level := gc.get_referents(*level)):
             return
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, dict | list)
-        ]
-    if level:
+    if any(isinstance(item, dict | list) for item in level):
         raise _too_deep(max_depth)
 
 
