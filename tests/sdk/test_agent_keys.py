@@ -51,18 +51,21 @@ def run_event(**fields):
 
 @pytest.mark.parametrize("personal", [False, True])
 async def test_a_whole_run_needs_only_two_addresses_and_a_key(desk, become_agent, personal):
-    key = await become_agent(personal=personal)
+    key, awaited = await become_agent(personal=personal), []
 
     def agent():
-        with handrail.Run("another name", user_id=OWNER, run_id="r") as run:
+        with handrail.Run("another name", user_id=OWNER, run_id="r", on_wait=awaited.append) as run:
             with run.step("think"):
                 pass
             with run.review("offer", REFUND, editable=True) as offer:
                 return run.call_tool("refund", offer)
 
     running = asyncio.create_task(asyncio.to_thread(agent))
-    offer = await desk.decide(reviewed_data=EDITED)
-    call = await desk.decide()
+    # A review that is decided before the run has seen it wait is never shown as REVIEW.
+    await eventually(lambda: awaited)
+    offer = await desk.decide(awaited.pop(), reviewed_data=EDITED)
+    await eventually(lambda: awaited)
+    call = await desk.decide(awaited.pop())
 
     assert (await running).success
     assert desk.refunds() == [40]
